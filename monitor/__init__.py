@@ -1,0 +1,1 @@
+"""mainswatch: a read-only monitor of a water network's meters."""

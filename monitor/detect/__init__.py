@@ -1,0 +1,1 @@
+"""What the meters' own history says about each new row."""

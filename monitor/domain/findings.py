@@ -1,0 +1,58 @@
+"""What an analysis finds, and the events that operators see."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Kind(StrEnum):
+    INCONSISTENT = "inconsistent"
+    BIAS = "bias"
+    DRIFT = "drift"
+    SCALE = "scale"
+    REVERSED = "reversed"
+    SWAPPED = "swapped"
+    FROZEN = "frozen"
+    OUT_OF_RANGE = "out_of_range"
+    LEAK = "leak"
+    NO_DATA = "no_data"
+    UNOBSERVABLE = "unobservable"
+    MODEL_MISMATCH = "model_mismatch"
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """One thing that is wrong, as one analysis sees it."""
+
+    kind: Kind
+    start: int  # estimated onset
+    summary: str  # what is wrong and what to do, for an operator
+    meters: tuple[str, ...] = ()  # likeliest first
+    elements: tuple[str, ...] = ()  # likeliest first
+    size: float | None = None
+    unit: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """An analysis raises, revises or (with no finding) withdraws one cause, after its own hysteresis."""
+
+    time: int  # of the row that showed it
+    cause: str  # the same for as long as the cause lasts, and unique across analyses
+    finding: Finding | None
+
+
+class State(StrEnum):
+    OPEN = "open"
+    CLEARED = "cleared"
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    id: str
+    finding: Finding
+    raised: int
+    cleared: int | None = None
+
+    @property
+    def state(self) -> State:
+        return State.OPEN if self.cleared is None else State.CLEARED

@@ -1,0 +1,1 @@
+"""Findings become events, one a cause."""

@@ -1,0 +1,1 @@
+"""Readings in: OPC UA, MQTT and historian files."""

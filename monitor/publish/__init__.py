@@ -1,0 +1,1 @@
+"""Results out: metrics, MQTT alerts, HTTP and CSV."""

@@ -1,0 +1,1 @@
+"""The daemon and replay: two drivers of one engine."""

@@ -1,0 +1,26 @@
+"""The mathematics of Nagar's paper, on plain arrays."""
+
+from monitor.spatial.bounds import BoundedEstimate, bounded_estimate, ellipsoid_half_widths
+from monitor.spatial.orthogonal import (
+    Addition,
+    MostOrthogonal,
+    Spectrum,
+    add_missing,
+    most_orthogonal,
+    spectrum,
+)
+from monitor.spatial.pseudo import PseudoSVD, pseudo_svd
+
+__all__ = [
+    "Addition",
+    "BoundedEstimate",
+    "MostOrthogonal",
+    "PseudoSVD",
+    "Spectrum",
+    "add_missing",
+    "bounded_estimate",
+    "ellipsoid_half_widths",
+    "most_orthogonal",
+    "pseudo_svd",
+    "spectrum",
+]

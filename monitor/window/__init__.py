@@ -1,0 +1,1 @@
+"""Readings become rows, by source time."""
