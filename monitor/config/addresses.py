@@ -1,0 +1,50 @@
+"""The syntax of MQTT topics and OPC UA node ids. Each check raises ValueError with the remedy."""
+
+import re
+
+_NODE_ID = re.compile(
+    r"(?:ns=(?P<index>[0-9]{1,5});|nsu=[^;]+;)?"
+    r"(?:i=(?P<number>[0-9]{1,10})|s=.+|g=[0-9A-Fa-f]{8}(?:-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}|b=[A-Za-z0-9+/]+=*)"
+)
+
+
+def check_node_id(address: str) -> str:
+    match = _NODE_ID.fullmatch(address)
+    if not match or int(match["index"] or 0) >= 2**16 or int(match["number"] or 0) >= 2**32:
+        raise ValueError(
+            f"{address!r} is not an OPC UA node id: write one such as ns=2;s=PS1.Flow, ns=2;i=1001 "
+            "or nsu=urn:plant;s=PS1.Flow"
+        )
+    return address
+
+
+def _check_text(topic: str) -> None:
+    if not topic or not topic.isprintable() or len(topic.encode()) > 65_000:
+        raise ValueError(f"{topic[:80]!r} is not an MQTT topic: write one such as scada/ps1/flow")
+
+
+def check_topic(topic: str) -> str:
+    _check_text(topic)
+    if "+" in topic or "#" in topic:
+        raise ValueError(f"{topic!r} holds a wildcard: write one whole topic, with no + or #")
+    return topic
+
+
+def check_filter(pattern: str) -> str:
+    _check_text(pattern)
+    if not re.fullmatch(r"(?:(?:\+|[^/+#]*)/)*(?:[+#]|[^/+#]*)", pattern):
+        raise ValueError(
+            f"{pattern!r} is not a topic filter: + stands for one whole level and # for the rest, "
+            "as in scada/+/flow or scada/#"
+        )
+    return pattern
+
+
+def covers(pattern: str, topic: str) -> bool:
+    """Whether a subscription to the filter receives the topic."""
+    wanted, levels = re.sub(r"^\$share/[^/]+/", "", pattern).split("/"), topic.split("/")
+    if topic.startswith("$") and wanted[0] in ("+", "#"):
+        return False
+    if wanted[-1] == "#":
+        wanted, levels = wanted[:-1], levels[: len(wanted) - 1]
+    return len(wanted) == len(levels) and all(a in ("+", b) for a, b in zip(wanted, levels, strict=True))

@@ -1,0 +1,137 @@
+"""The meters table."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import TypeVar
+
+from monitor.domain import units
+from monitor.domain.errors import ConfigError, InputError
+from monitor.domain.meters import Meter, Quantity, Reporting
+from monitor.tables import Table, read_numbers, read_table
+from monitor.tables.names import closest, fold, some, suggest
+from monitor.tables.text import MIB
+
+MAX_METERS = 100_000
+MAX_BYTES = 256 * MIB
+COLUMNS = ("tag", "quantity", "unit", "element", "sigma", "group", "source", "address", "reporting")
+
+Choice = TypeVar("Choice", bound=StrEnum)
+
+
+@contextmanager
+def as_config_errors() -> Iterator[None]:
+    """A file that cannot be read is a bad config when it is part of one."""
+    try:
+        yield
+    except InputError as error:
+        raise ConfigError(error.problem, error.path, error.line) from error
+
+
+def read_meters(path: Path) -> tuple[Meter, ...]:
+    return read_meters_with_notes(path)[0]
+
+
+def read_meters_with_notes(path: Path) -> tuple[tuple[Meter, ...], tuple[str, ...]]:
+    """The meters, and what was skipped or assumed in reading them."""
+    with as_config_errors():
+        table = read_table(Path(path), headings=COLUMNS, limit=MAX_BYTES)
+        columns = _find_columns(table)
+        if len(table.lines) > MAX_METERS:
+            raise table.error(f"the table is past the limit of {MAX_METERS:,} meters: split the site up")
+        meters, assumed = _read_rows(table, columns)
+    unused = [table.label(at) for at in range(len(table.names)) if at not in columns.values()]
+    notes = [*table.notes, *([f"columns not used: {some(unused)}"] if unused else [])]
+    notes += [f"{assumption}: {some(tags)}" for assumption, tags in assumed.items()]
+    return meters, tuple(f"{table.path.name}: {note}" for note in notes)
+
+
+def _find_columns(table: Table) -> dict[str, int]:
+    columns: dict[str, int] = {}
+    for at, name in enumerate(table.names):
+        if fold(name) in columns:
+            raise table.error(f"there are two {fold(name)!r} columns: keep one of them")
+        if fold(name) in COLUMNS:
+            columns[fold(name)] = at
+    absent = [column for column in COLUMNS if column not in columns]
+    for name in table.names:
+        if fold(name) not in columns and (match := closest(fold(name.partition("(")[0]), absent, 0.75)):
+            raise table.error(
+                f"unknown column {name!r}: did you mean {match!r}? If not, give it a less similar name"
+            )
+    if "tag" not in columns:
+        raise table.error(f"there is no `tag` column: start with a header row from {', '.join(COLUMNS)}")
+    return columns
+
+
+def _read_rows(table: Table, columns: dict[str, int]) -> tuple[tuple[Meter, ...], dict[str, list[str]]]:
+    texts = {name: table.text(at).fill_null("").to_list() for name, at in columns.items()}
+    sigmas = read_numbers(table, [columns["sigma"]]).values[:, 0].tolist() if "sigma" in columns else []
+    meters: dict[str, Meter] = {}
+    assumed: dict[str, list[str]] = defaultdict(list)
+    for row, line in enumerate(table.lines):
+        cells = dict.fromkeys(COLUMNS, "") | {name: column[row] for name, column in texts.items()}
+        tag = cells["tag"] = " ".join(cells["tag"].split())  # as in a file's header
+        if not any(cells.values()) or all(fold(cells[name]) == name for name in columns):
+            continue  # a note, or the header again
+        if tag.startswith("#") and (tag.startswith("# ") or sum(map(bool, cells.values())) == 1):
+            assumed["skipped as comments"].append(f"line {line}")
+            continue
+        if tag in meters:
+            raise table.error(f"the tag {tag!r} is already on line {meters[tag].line}: keep one of them", row)
+        try:
+            meters[tag] = _meter(cells, sigmas[row] if cells["sigma"] else None, line)
+        except ValueError as error:
+            raise table.error(str(error), row) from error
+        if assumption := _assumption(cells, meters[tag]):
+            assumed[assumption].append(tag)
+    if not meters:
+        raise table.error("the table lists no meters: add a row for each")
+    return tuple(meters.values()), assumed
+
+
+def _meter(cells: dict[str, str], sigma: float | None, line: int) -> Meter:
+    tag = cells["tag"]
+    if not tag:
+        raise ValueError("this row has no tag: name the meter, or delete the row")
+    if ";" in tag or not tag.isprintable():
+        raise ValueError(f"the tag {tag!r} holds a control character or a ;, which joins tags: rename it")
+    if sigma is not None and not sigma > 0:
+        raise ValueError(
+            f"the sigma {cells['sigma']!r} is not a number above zero: give the standard error in the "
+            "meter's own unit, or leave it empty"
+        )
+    inferred = units.quantity_of(cells["unit"]) or Quantity.OTHER
+    quantity = _choice(Quantity, "quantity", cells["quantity"] or inferred)
+    unit = cells["unit"] or units.default_unit(quantity)
+    return Meter(
+        tag=tag,
+        quantity=quantity,
+        unit=unit,
+        to_si=units.to_si(quantity, unit),
+        element=cells["element"],
+        sigma=sigma,
+        group=cells["group"],
+        source=cells["source"],
+        address=cells["address"],
+        reporting=_choice(Reporting, "reporting", cells["reporting"] or Reporting.AUTO),
+        line=line,
+    )
+
+
+def _choice(choices: type[Choice], column: str, text: str) -> Choice:
+    try:
+        return choices(text.lower().replace(" ", "_").replace("-", "_"))
+    except ValueError:
+        raise ValueError(f"unknown {column} {text!r}: {suggest(text, map(str, choices))}") from None
+
+
+def _assumption(cells: dict[str, str], meter: Meter) -> str | None:
+    if meter.unit and not cells["unit"]:
+        return f"no unit, so taken as {meter.unit}"
+    if meter.unit and not cells["quantity"]:
+        taken = "a totaliser" if meter.quantity is Quantity.VOLUME else meter.quantity
+        return f"no quantity, so taken from the unit as {taken}"
+    return None

@@ -1,0 +1,127 @@
+"""The config's keys. Once validated, durations are microseconds, paths are whole and defaults are filled."""
+
+from typing import Self
+
+from pydantic import Field, ValidationInfo, field_validator, model_validator
+
+from monitor.config.connections import Alerts, Source
+from monitor.config.values import (
+    Address,
+    Duration,
+    ExistingFile,
+    KeyProblemError,
+    Name,
+    RelativePath,
+    Section,
+    Timezone,
+    split_address,
+)
+from monitor.domain.settings import Clock
+from monitor.domain.times import DAY, MILLISECOND, format_duration
+
+_LONGEST = 3660 * DAY
+
+
+class Http(Section):
+    """The server of the metrics, the health checks and the status page."""
+
+    listen: Address = Field("127.0.0.1:9810", description="The HOST:PORT to listen on.")
+
+    @property
+    def host(self) -> str:
+        return split_address(self.listen)[0]
+
+    @property
+    def port(self) -> int:
+        return split_address(self.listen)[1]
+
+
+class Analysis(Section):
+    """The rolling matrix and its analyzer."""
+
+    step: Duration = Field("1m", description="The time that one row of the matrix covers; from 100ms up.")  # type: ignore[assignment]
+    learn: Duration = Field("14d", description="The history needed before learned-model events are raised.")  # type: ignore[assignment]
+    window: Duration | None = Field(
+        None, description="The usable history that the baseline rolls over. By default, twice `learn`."
+    )
+    every: Duration = Field(
+        default_factory=lambda keys: keys.get("step", 0),
+        validate_default=False,
+        description="How often the analyzer runs. By default, one step.",
+    )
+    lateness: Duration = Field(
+        default_factory=lambda keys: 2 * keys.get("step", 0),
+        validate_default=False,
+        description="How long a row waits for stragglers. By default, two steps.",
+    )
+    clock: Clock = Field(
+        Clock.WALL, description="`wall`, or `data` to let time follow the readings' stamps, as in play-back."
+    )
+
+    @model_validator(mode="after")
+    def _in_proportion(self) -> Self:
+        least = {
+            "step": (100 * MILLISECOND, "100ms"),
+            "learn": (self.step, f"one step, {format_duration(self.step)}"),
+            "window": (self.learn, f"`learn`, {format_duration(self.learn)}"),
+            "every": (MILLISECOND, "1ms"),
+            "lateness": (0, "0s"),
+        }
+        for key, (shortest, words) in least.items():
+            duration = getattr(self, key)
+            if duration is not None and duration < shortest:
+                raise KeyProblemError(f"{format_duration(duration)} is too short: give at least {words}", key)
+            if duration is not None and duration > _LONGEST:
+                raise KeyProblemError(f"this is too long: give at most {format_duration(_LONGEST)}", key)
+        return self
+
+
+class Linear(Section):
+    """A linear model of the site."""
+
+    matrix: ExistingFile = Field(description="The table that relates the meters to the states.")
+
+
+class Network(Section):
+    """A model of the network, of either kind."""
+
+    inp: ExistingFile | None = Field(None, description="An EPANET input file.")
+    linear: Linear | None = Field(None, description="A linear model, in place of an EPANET one.")
+
+    @model_validator(mode="after")
+    def _one_model(self) -> Self:
+        if (self.inp is None) == (self.linear is None):
+            raise ValueError("a network has one model: give it either `inp` or `linear`")
+        return self
+
+
+class Config(Section):
+    """A mainswatch site. Paths are relative to this file."""
+
+    site: Name = Field(description="The site's name in topics and pages, such as north.")
+    timezone: Timezone = Field("UTC", description="The zone of daily patterns, such as Europe/London.")
+    state_dir: RelativePath = Field("state", description="The folder for what must survive a restart.")  # type: ignore[assignment]
+    http: Http = Field(default_factory=Http, description="Where metrics and the status page are served.")
+    analysis: Analysis = Field(default_factory=Analysis, description="The timing of the analysis.")
+    meters: ExistingFile = Field(description="The meters table, such as meters.csv.")
+    network: Network | None = Field(None, description="A model of the network, if there is one.")
+    sources: tuple[Source, ...] = Field((), description="Where live readings come from.")
+    alerts: Alerts = Field(default_factory=Alerts, description="Where events are sent.")
+
+    @field_validator("sources")
+    @classmethod
+    def _named_once(cls, sources: tuple[Source, ...]) -> tuple[Source, ...]:
+        names: set[str] = set()
+        for at, source in enumerate(sources):
+            if source.name in names:
+                raise KeyProblemError(f"another source is called {source.name!r}: rename one", at, "name")
+            names.add(source.name)
+        return sources
+
+    @field_validator("alerts")
+    @classmethod
+    def _default_topic(cls, alerts: Alerts, info: ValidationInfo) -> Alerts:
+        if alerts.mqtt is None or alerts.mqtt.topic:
+            return alerts
+        mqtt = alerts.mqtt.model_copy(update={"topic": f"mainswatch/{info.data.get('site')}"})
+        return alerts.model_copy(update={"mqtt": mqtt})

@@ -1,0 +1,88 @@
+"""A config and its meters table, checked against each other."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from monitor.config.connections import Source
+from monitor.config.document import read_document
+from monitor.config.meters import as_config_errors, read_meters_with_notes
+from monitor.config.mistakes import first_mistake
+from monitor.config.schema import Config
+from monitor.domain.errors import ConfigError
+from monitor.domain.meters import Meter, Reporting
+from monitor.domain.settings import Settings
+from monitor.tables.names import suggest
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    path: Path
+    config: Config
+    meters: tuple[Meter, ...]
+    settings: Settings
+    notes: tuple[str, ...] = ()  # what was skipped or assumed
+
+
+def load_config(path: Path, live: bool = True) -> Site:
+    """Read a site, or raise ConfigError. Unless it is to run `live`, it needs no sources or addresses."""
+    path = Path(path)
+    with as_config_errors():
+        document = read_document(path)
+    try:
+        config = Config.model_validate(document.content, context={"folder": path.absolute().parent})
+    except ValidationError as failure:
+        raise first_mistake(failure, Config, document) from None
+    meters, notes = read_meters_with_notes(config.meters)
+    sources = {source.name: source for source in config.sources}
+    if live:
+        if not sources:
+            raise document.error(
+                "there is nothing to read: add an `opcua` or `mqtt` source under `sources`", "sources"
+            )
+        _check_addresses(meters, sources, config.meters)
+        used = {meter.source for meter in meters}
+        notes += tuple(f"no meter reads from the source {name!r}" for name in sources if name not in used)
+
+    analysis = config.analysis
+    settings = Settings(
+        step=analysis.step,
+        learn=analysis.learn,
+        window=analysis.window,
+        lateness=analysis.lateness,
+        clock=analysis.clock,
+        timezone=config.timezone,
+    )
+    return Site(path, config, tuple(_with_reporting(meter, sources) for meter in meters), settings, notes)
+
+
+def _check_addresses(meters: tuple[Meter, ...], sources: Mapping[str, Source], path: Path) -> None:
+    taken: dict[tuple[str, str], Meter] = {}
+    for meter in meters:
+        try:
+            _check_address(meter, sources)
+        except ValueError as error:
+            raise ConfigError(f"{meter.tag}: {error}", path, meter.line) from error
+        # Two meters on one address would always agree, and so vouch for each other.
+        first = taken.setdefault((meter.source, meter.address), meter)
+        if first is not meter:
+            problem = f"{meter.tag} has the address of {first.tag} on line {first.line}: give each its own"
+            raise ConfigError(problem, path, meter.line)
+
+
+def _check_address(meter: Meter, sources: Mapping[str, Source]) -> None:
+    if meter.source not in sources:
+        problem = f"unknown source {meter.source!r}" if meter.source else "the `source` column is empty"
+        raise ValueError(f"{problem}: {suggest(meter.source, sources)}")
+    if not meter.address:
+        raise ValueError("the `address` column is empty: give the meter's node id or topic")
+    sources[meter.source].link.check_address(meter.address)
+
+
+def _with_reporting(meter: Meter, sources: Mapping[str, Source]) -> Meter:
+    """An OPC UA subscription sends only changes."""
+    if meter.reporting is Reporting.AUTO and meter.source in sources and sources[meter.source].opcua:
+        return replace(meter, reporting=Reporting.ON_CHANGE)
+    return meter

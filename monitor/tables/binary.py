@@ -1,0 +1,61 @@
+"""Workbooks and Parquet files."""
+
+import io
+import zipfile
+from pathlib import Path
+
+import fastexcel
+import polars as pl
+
+from monitor.domain.errors import InputError
+from monitor.tables.grid import LINE, Grid, check_size
+from monitor.tables.text import too_large
+
+
+def is_workbook(content: bytes) -> bool:
+    return content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
+
+
+def is_parquet(content: bytes) -> bool:
+    return content.startswith(b"PAR1") and b"\0" in content[:4096]
+
+
+def read_sheets(content: bytes, path: Path, limit: int) -> dict[str, Grid]:
+    """Every visible sheet that holds anything, by name."""
+    grids = {}
+    try:
+        if content.startswith(b"PK"):
+            with zipfile.ZipFile(io.BytesIO(content)) as archive:
+                if sum(member.file_size for member in archive.infolist()) > limit:
+                    raise too_large(path, limit)
+        book = fastexcel.read_excel(content)
+        for name in book.sheet_names:
+            sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+            if sheet.visible == "visible" and sheet.width:
+                check_size(sheet.height, sheet.width, path)
+                grids[name] = Grid.trimmed(sheet.to_polars().with_row_index(LINE, offset=1))
+    except (zipfile.BadZipFile, fastexcel.FastExcelError) as error:
+        raise InputError(
+            "this is not a readable workbook: unpack it if it is a zip file, or save it again with no password",
+            path,
+        ) from error
+    return grids
+
+
+def read_parquet(content: bytes, path: Path) -> pl.DataFrame:
+    """Numbers stay numbers; whatever else fits in a cell becomes text."""
+    try:
+        scan = pl.scan_parquet(io.BytesIO(content))
+        schema = scan.collect_schema()
+        check_size(scan.select(pl.len()).collect().item(), len(schema), path)
+        return scan.select(_as_cells(pl.nth(at), kind) for at, kind in enumerate(schema.dtypes())).collect()
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise InputError("the Parquet file is damaged: copy or export it again", path) from error
+
+
+def _as_cells(column: pl.Expr, kind: pl.DataType) -> pl.Expr:
+    if kind.is_numeric():
+        return column
+    if kind.is_nested() or kind in (pl.Binary, pl.Duration):
+        return pl.when(column.is_not_null()).then(pl.lit(str(kind.base_type()))).name.keep()
+    return column.cast(pl.String).str.strip_chars().replace("", None)

@@ -1,0 +1,80 @@
+"""Delimited text as a grid of cells."""
+
+import csv
+import io
+import re
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+
+from monitor.domain.errors import InputError
+from monitor.tables.grid import LINE, MAX_COLUMNS, TOP_ROWS, Grid, check_size
+
+_SEPARATORS = ",;\t|"
+_WHOLE_CELL = re.compile(r"[^,;\t|]+|\s*[-+]?[\d. ]+,\d+\s*")
+_SAMPLE = 2**20  # characters
+
+
+def read_delimited(text: str, path: Path) -> Grid:
+    separator = _choose_separator(text)
+    try:
+        if not _quoted_strictly(text, separator):
+            text = _requote(text, separator, path)
+        widths = [len(row) for row in _top_rows(text[: 8 * _SAMPLE], separator, TOP_ROWS)]
+        # Spare columns catch the rows that are longer than the header.
+        width = min(max(widths, default=0), MAX_COLUMNS) + 2
+        lines = text.count("\n") + (not text.endswith("\n"))
+        check_size(lines, width - 2 if max(widths, default=0) <= MAX_COLUMNS else max(widths), path)
+        cells = pl.read_csv(
+            text.encode(),
+            has_header=False,
+            separator=separator,
+            schema={str(column): pl.String for column in range(width)},
+            missing_columns="insert",
+            extra_columns="ignore",
+            raise_if_empty=False,
+        )
+    except (csv.Error, pl.exceptions.PolarsError) as error:
+        reason = str(error).splitlines()[0][:200]
+        raise InputError(f"this is not a table ({reason}): save it as CSV", path) from error
+    line = pl.int_range(1, pl.len() + 1)
+    if cells.height < lines:  # some cells hold line breaks
+        breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
+        line += breaks.cum_sum().shift(1, fill_value=0)
+    numbered = cells.with_columns(line.alias(LINE))
+    return Grid.trimmed(numbered, separator, dict(zip(numbered[LINE][:TOP_ROWS], widths, strict=False)))
+
+
+def _top_rows(text: str, separator: str, count: int) -> list[list[str]]:
+    return list(islice(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True), count))
+
+
+def _choose_separator(text: str) -> str:
+    """The one that leaves the most whole cells. csv.Sniffer is misled by decimal commas and by node ids."""
+    sample = text[: csv.field_size_limit() - 1]
+
+    def whole_cells(separator: str) -> int:
+        rows = _top_rows(sample, separator, 60)
+        return sum(bool(_WHOLE_CELL.fullmatch(cell)) for row in rows if len(row) > 1 for cell in row)
+
+    return max(_SEPARATORS, key=whole_cells)
+
+
+def _quoted_strictly(text: str, separator: str) -> bool:
+    inside = f"[^{separator}\n]"
+    cell = f'(?<!{inside})"(?:[^"]++|"")*+"(?!{inside})'
+    return '"' not in text or re.fullmatch(f'(?:[^"]*+{cell})*+[^"]*+', text) is not None
+
+
+def _requote(text: str, separator: str, path: Path) -> str:
+    """Polars needs strict quoting, which an inch mark or a space beside a quote breaks."""
+    text = re.sub(f'" +(?=[{separator}\n])', '"', text)
+    rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+    strict = io.StringIO()
+    try:
+        csv.writer(strict, delimiter=separator, lineterminator="\n").writerows(rows)
+    except csv.Error as error:
+        line = strict.getvalue().count("\n") + 1
+        raise InputError('a cell that opens with " must end with one: close it', path, line) from error
+    return strict.getvalue()

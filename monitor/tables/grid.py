@@ -1,0 +1,47 @@
+"""A file's cells, before anything is known of its header."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+import polars as pl
+
+from monitor.domain.errors import InputError
+
+MAX_COLUMNS = 50_000
+MAX_CELLS = 200_000_000
+TOP_ROWS = 200  # the header is among these
+LINE = "line"
+
+_BLANKS = " \t\n\xa0\u202f\u200b\ufeff"
+
+
+@dataclass(frozen=True, slots=True)
+class Grid:
+    cells: pl.DataFrame  # trimmed text, null where empty; no row is wholly empty
+    lines: pl.Series  # where each row starts in the file
+    separator: str = ""
+    widths: Mapping[int, int] = field(default_factory=dict)  # cells written on each top line of a text file
+
+    @classmethod
+    def trimmed(cls, numbered: pl.DataFrame, separator: str = "", widths: Mapping[int, int] = {}) -> Self:
+        text = pl.exclude(LINE).str.strip_chars(_BLANKS)
+        kept = numbered.with_columns(pl.when(text != "").then(text)).filter(
+            pl.any_horizontal(pl.exclude(LINE).is_not_null())
+        )
+        return cls(kept.drop(LINE), kept[LINE], separator, widths)
+
+    def top(self) -> list[list[str]]:
+        """The first rows: fewer of a very wide table."""
+        count = min(TOP_ROWS, max(30, 20_000 // max(self.cells.width, 1)))
+        return [[cell or "" for cell in row] for row in self.cells.head(count).iter_rows()]
+
+
+def check_size(rows: int, columns: int, path: Path) -> None:
+    if columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
+        raise InputError(
+            f"{rows:,} rows of {columns:,} columns are past the limit of {MAX_COLUMNS:,} columns or "
+            f"{MAX_CELLS:,} cells: split the file up",
+            path,
+        )
