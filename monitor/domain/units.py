@@ -151,3 +151,11 @@ def to_si(quantity: Quantity, unit: str) -> float:
         f"{unit!r} is not a unit of {quantity}: use one such as {', '.join(_USUAL[quantity])}, "
         "or set the quantity to other"
     )
+
+
+def same_unit(one: str, other: str) -> bool:
+    """Whether two spellings stand for one unit."""
+    first, second = _key(one), _key(other)
+    return first == second or any(
+        first in known and known[first] == known.get(second) for known in _FACTORS.values()
+    )

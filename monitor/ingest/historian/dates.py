@@ -1,0 +1,121 @@
+"""Written dates and times, read with one order of day and month for a whole file."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from monitor.domain.errors import InputError
+from monitor.domain.times import DAY, HOUR, MINUTE, SECOND
+
+ORDERS = ("dmy", "mdy")
+
+_MONTH_NAMES = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
+_MONTHS = {name: number for number, name in enumerate(_MONTH_NAMES, start=1)}
+_MONTH = f"(?:{'|'.join(_MONTHS)})[a-z]*"
+CLOCK = (
+    r"(?P<hour>[0-9]{1,2})(?:[:.h]?(?P<minute>[0-9]{2})(?:[:.]?(?P<second>[0-9]{2})(?P<fraction>[.,:][0-9]+)?)?)?"
+    r"\s*(?P<half>[ap]\.?m\.?)?\s*(?P<zone>z|[a-z]{2,4}[ct])?\s*"
+    r"(?:(?P<sign>[-+])(?P<hours>[0-9]{1,2}):?(?P<minutes>[0-9]{2})?)?"
+)
+STAMP = (
+    r"(?i)^'?(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?"
+    rf"(?P<a>[0-9]{{4}}|[0-9]{{1,2}}|{_MONTH})[-/. ]+(?P<b>[0-9]{{1,2}}|{_MONTH})[-/., ]+"
+    rf"(?P<c>[0-9]{{4}}|[0-9]{{1,2}})(?:[-t_,\s]+{CLOCK})?$"
+)
+COMPACT = r"^((?:19|20)[0-9]{2})(0[1-9]|1[0-2])([0-3][0-9])(?:[T _]?([0-2][0-9](?:[0-9:.]{2}.*)?))?$"
+
+
+class UnsettledOrderError(InputError):
+    """Day and month could be either way round."""
+
+
+@dataclass(frozen=True, slots=True)
+class Dates:
+    """Microseconds, null where a cell is not a stamp."""
+
+    clock: pl.Series  # as written
+    offset: pl.Series  # from UTC, where the stamp gives it
+    zones: tuple[str, ...] = ()  # abbreviations such as CET
+
+
+def read_dates(cells: pl.Series) -> dict[str, Dates]:
+    """The stamps in each order of day and month. There is one entry, under "", if the order is no matter."""
+    if (plain := _read_iso(cells)) is not None:
+        return {"": plain}
+    distinct = cells.drop_nulls().unique().alias("cell").to_frame()
+    written = pl.col("cell").str.replace(COMPACT, "$1-$2-$3 $4").str.strip_chars().str.to_lowercase()
+    parts = distinct.with_columns(written.str.extract_groups(STAMP).struct.unnest())
+    read = parts.select("cell", "zone", offset=_offset(), **{o: _day(o) + _time_of_day() for o in ORDERS})
+    rows = cells.alias("cell").to_frame().join(read, on="cell", how="left", maintain_order="left")
+    zones = tuple(sorted(read.filter(pl.col("offset").is_null())["zone"].drop_nulls().unique()))
+    if read["dmy"].equals(read["mdy"]):
+        return {"": Dates(rows["dmy"], rows["offset"], zones)}
+    return {order: Dates(rows[order], rows["offset"], zones) for order in ORDERS}
+
+
+def _read_iso(cells: pl.Series) -> Dates | None:
+    """The commonest form, ten times faster than by the general pattern."""
+    first = re.fullmatch(
+        r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d(:\d\d(?:\.\d+)?)?(Z|\+00:00)?", cells.first(ignore_nulls=True) or ""
+    )  # type: ignore[arg-type]
+    if not first:
+        return None
+    form = f"%Y-%m-%d{first[1]}%H:%M{':%S%.f' if first[2] else ''}"
+    bare = cells.str.strip_suffix(first[3] or "")
+    clock = bare.str.to_datetime(form, time_unit="us", strict=False).cast(pl.Int64)
+    if clock.null_count() > cells.null_count() or not cells.str.ends_with(first[3] or "").all():
+        return None
+    return Dates(clock, pl.repeat(0 if first[3] else None, len(cells), dtype=pl.Int64, eager=True))
+
+
+def _number(part: str) -> pl.Expr:
+    return pl.col(part).cast(pl.Int64, strict=False)
+
+
+def _day(order: str) -> pl.Expr:
+    """Midnight. A year in front or a month in letters leaves no choice of order."""
+    a, b, c = _number("a"), _number("b"), _number("c")
+    named_a, named_b = (
+        pl.col(part).str.head(3).replace_strict(_MONTHS, default=None, return_dtype=pl.Int64) for part in "ab"
+    )
+    year_first = pl.col("a").str.len_bytes().eq(4) & a.is_not_null()
+    month_first = ~year_first & (a.is_null() | (b.is_not_null() & (order == "mdy")))
+    full_year = pl.when(c < 70).then(c + 2000).when(c < 100).then(c + 1900).otherwise(c)
+    year = pl.when(year_first).then(a).when(pl.col("c").str.len_bytes() > 1).then(full_year)
+    month = pl.when(month_first).then(pl.coalesce(a, named_a)).otherwise(pl.coalesce(b, named_b))
+    day = pl.when(year_first).then(c).when(month_first).then(b).otherwise(a)
+    return pl.format("{}-{}-{}", year, month, day).str.to_date("%Y-%m-%d", strict=False).cast(pl.Int64) * DAY
+
+
+def _time_of_day() -> pl.Expr:
+    hour, minute, second = (_number(part).fill_null(0) for part in ("hour", "minute", "second"))
+    micro = pl.col("fraction").str.slice(1, 6).str.pad_end(6, "0").cast(pl.Int64).fill_null(0)
+    afternoon = pl.col("half").str.starts_with("p")
+    hour = pl.when(afternoon.is_null() | (hour > 12)).then(hour).otherwise(hour % 12 + 12 * afternoon)
+    time = hour * HOUR + minute * MINUTE + second * SECOND + micro
+    return pl.when((minute < 60) & (second <= 60) & (time <= DAY)).then(time)  # loggers write 24:00
+
+
+def _offset() -> pl.Expr:
+    size = _number("hours") * HOUR + _number("minutes").fill_null(0) * MINUTE
+    signed = pl.when(pl.col("sign") == "-").then(-size).otherwise(size)
+    return pl.coalesce(signed, pl.when(pl.col("zone").is_in(["z", "utc", "gmt"])).then(0))
+
+
+def settle_order(readings: dict[str, Dates]) -> str | None:
+    """The order that reads more stamps or, failing that, in which time runs on clearly more evenly."""
+    unread = {order: dates.clock.null_count() for order, dates in readings.items()}
+    if unread["dmy"] != unread["mdy"]:
+        return min(unread, key=unread.__getitem__)
+    jumps = {order: _unevenness(dates.clock) for order, dates in readings.items()}
+    # Read the wrong way round, each midnight is a jump of a month.
+    return min(jumps, key=jumps.__getitem__) if abs(jumps["dmy"] - jumps["mdy"]) > np.log(5) else None
+
+
+def _unevenness(clock: pl.Series) -> float:
+    gaps = np.diff(np.unique(clock.drop_nulls().to_numpy()))
+    if not len(gaps):
+        return 0.0
+    return float(np.log(np.maximum(gaps / np.quantile(gaps, 0.5, method="lower"), 1)).sum())
