@@ -1,0 +1,22 @@
+"""`mainswatch run`"""
+
+from pathlib import Path
+
+import click
+
+
+@click.command()
+@click.argument("config", type=click.Path(path_type=Path))
+def run(config: Path) -> None:
+    """Watch a site's live sources until stopped, serving metrics and sending alerts."""
+    from monitor.config import load_config
+
+    site = load_config(config)
+
+    import asyncio
+
+    from monitor.runtime.daemon import run_until_signalled
+    from monitor.runtime.logs import start_logging
+
+    start_logging()
+    asyncio.run(run_until_signalled(site))

@@ -1,0 +1,68 @@
+"""The bounded queue between the sources and the analyzer."""
+
+import asyncio
+import time
+from itertools import groupby
+
+import numpy as np
+
+from monitor.domain.inputs import Input, Readings
+
+CAPACITY = 500_000  # readings
+_BATCH_COST = 20  # a batch takes about the memory of this many readings, whatever it holds
+
+
+def now() -> int:
+    """The wall clock, as an instant."""
+    return time.time_ns() // 1000
+
+
+class Inbox:
+    """Inputs in the order of their arrival. When it is full, sources wait; nothing is dropped."""
+
+    def __init__(self, capacity: int = CAPACITY) -> None:
+        self.readings = 0
+        self.crowded = asyncio.Event()  # half full: the analyzer should come early
+        self._capacity = capacity
+        self._inputs: list[Input] = []
+        self._emptied = asyncio.Event()
+
+    def put(self, item: Input) -> None:
+        self._inputs.append(item)
+        if isinstance(item, Readings):
+            self.readings += len(item.meter)
+        if self._load() >= self._capacity // 2:
+            self.crowded.set()
+
+    async def room(self) -> None:
+        while self._load() >= self._capacity:
+            self._emptied.clear()
+            await self._emptied.wait()
+
+    def take(self) -> list[Input]:
+        """Everything so far. Between other inputs, each source's batches are joined into one."""
+        inputs, self._inputs, self.readings = self._inputs, [], 0
+        self.crowded.clear()
+        self._emptied.set()
+        taken: list[Input] = []
+        for _, run in groupby(inputs, type):
+            by_source: dict[str, list[Readings]] = {}
+            for item in run:
+                if isinstance(item, Readings):
+                    by_source.setdefault(item.source, []).append(item)
+                else:
+                    taken.append(item)
+            taken.extend(map(_join, by_source.values()))
+        return taken
+
+    def _load(self) -> int:
+        return self.readings + _BATCH_COST * len(self._inputs)
+
+
+def _join(batches: list[Readings]) -> Readings:
+    return Readings(
+        batches[0].source,
+        np.concatenate([batch.meter for batch in batches]),
+        np.concatenate([batch.time for batch in batches]),
+        np.concatenate([batch.value for batch in batches]),
+    )

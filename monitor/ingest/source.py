@@ -1,0 +1,103 @@
+"""The contract of a live source, and the reconnection that every source shares."""
+
+import asyncio
+import logging
+import random
+import time
+from enum import StrEnum
+from typing import NoReturn, Protocol
+
+import numpy as np
+
+from monitor.domain.inputs import Readings, SourceStatus
+from monitor.ingest.inbox import Inbox, now
+
+log = logging.getLogger(__name__)
+
+FIRST_RETRY_SECONDS = 0.5
+LAST_RETRY_SECONDS = 15.0
+
+Sample = tuple[int, int, float]  # a meter's position, an instant and a value
+_SAMPLE = np.dtype([("meter", np.int64), ("time", np.int64), ("value", np.float64)])
+
+
+class Reason(StrEnum):
+    """Why a source could not use what it was sent."""
+
+    MALFORMED = "malformed"
+    NOT_A_NUMBER = "not_a_number"
+    BAD_QUALITY = "bad_quality"
+    BAD_TIMESTAMP = "bad_timestamp"
+    UNKNOWN_TOPIC = "unknown_topic"
+    RETAINED = "retained"
+    BAD_NODE = "bad_node"
+    OVERFLOW = "overflow"
+
+
+class Feed:
+    """Where one source puts its readings, and says how it is doing."""
+
+    def __init__(self, name: str, inbox: Inbox) -> None:
+        self.name = name
+        self.up = False
+        self.problem = "not connected yet"
+        self.readings = 0
+        self.last_reading: int | None = None  # when it arrived
+        self.rejected: dict[str, int] = {reason.value: 0 for reason in Reason}
+        self.refused: dict[str, str] = {}  # addresses that the server will not give us, and why
+        self._inbox = inbox
+
+    def connected(self) -> None:
+        """Call once readings can flow, and before the first."""
+        if not self.up:
+            self.up, self.problem = True, ""
+            self._inbox.put(SourceStatus(self.name, True, now()))
+            log.info("source %s is up", self.name, extra={"about": self.name})
+
+    def lost(self, problem: str) -> None:
+        if self.up:
+            self._inbox.put(SourceStatus(self.name, False, now()))
+        if problem != self.problem:
+            log.warning("source %s is down: %s; retrying", self.name, problem, extra={"about": self.name})
+        self.up, self.problem = False, problem
+
+    async def deliver(self, samples: list[Sample]) -> None:
+        """Queue one batch, then wait while the analyzer is behind."""
+        if samples:
+            batch = np.array(samples, _SAMPLE)
+            self._inbox.put(Readings(self.name, batch["meter"], batch["time"], batch["value"]))
+            self.readings += len(samples)
+            self.last_reading = now()
+            await self._inbox.room()
+
+    def reject(self, reason: Reason, address: str, detail: object) -> None:
+        self.rejected[reason] += 1
+        about = {"about": (self.name, reason)}
+        log.warning("source %s: %s at %.200r: %.200s", self.name, reason, address, detail, extra=about)
+
+
+class Source(Protocol):
+    async def stream(self, feed: Feed) -> NoReturn:
+        """Connect once and deliver until the link fails. Then release it, and raise the cause."""
+
+
+async def keep_streaming(source: Source, feed: Feed) -> NoReturn:
+    """Run a source for ever, backing off between attempts."""
+    delay = FIRST_RETRY_SECONDS
+    task = asyncio.current_task()
+    assert task is not None
+    while not task.cancelling():  # a library that is closing a link can swallow the cancellation
+        began = time.monotonic()
+        try:
+            await source.stream(feed)
+        except Exception as error:
+            feed.lost(describe(error))
+        if time.monotonic() - began > 2 * LAST_RETRY_SECONDS:  # a link that flaps keeps backing off
+            delay = FIRST_RETRY_SECONDS
+        await asyncio.sleep(delay * random.uniform(0.5, 1))
+        delay = min(2 * delay, LAST_RETRY_SECONDS)
+    raise asyncio.CancelledError
+
+
+def describe(error: Exception) -> str:
+    return str(error) or ("no answer in time" if isinstance(error, TimeoutError) else type(error).__name__)

@@ -1,0 +1,122 @@
+"""Events to MQTT subscribers, in order, through broker outages."""
+
+import asyncio
+import contextlib
+import json
+import logging
+from collections import deque
+from collections.abc import AsyncIterator, Sequence
+
+from monitor.broker import new_client
+from monitor.domain.findings import Event
+from monitor.publish.fields import event_fields
+
+log = logging.getLogger(__name__)
+
+BACKLOG = 10_000
+_FAREWELL_SECONDS = 3
+
+
+class Alerts:
+    """paho is handed one message at a time, since its own queue has no bound.
+
+    It sends that message again after each reconnection, until the broker acknowledges it.
+    All state changes on the event loop; paho's thread only posts to it.
+    """
+
+    def __init__(self, url: str, topic: str, identity: str, backlog: int = BACKLOG) -> None:
+        self.up = False
+        self.sent = self.dropped = 0
+        self._topic = topic
+        self._waiting: deque[str] = deque(maxlen=backlog)
+        self._active: tuple[Event, ...] | None = None
+        self._retained: dict[str, str] = {}  # what is still to be published, by subtopic
+        self._in_flight: str | None = None  # its subtopic
+        self._idle = asyncio.Event()
+        self._client = new_client(url, identity)
+        self._client.will_set(f"{topic}/status", "offline", qos=1, retain=True)
+        self._client.reconnect_delay_set(1, 15)
+
+    @property
+    def backlog(self) -> int:
+        return len(self._waiting) + (self._in_flight == "events")
+
+    def announce(self, changes: Sequence[Event], active: tuple[Event, ...]) -> None:
+        for event in changes:
+            if len(self._waiting) == self._waiting.maxlen:
+                self.dropped += 1
+                log.error("the alert backlog is full, so its oldest alert was dropped")
+            self._waiting.append(json.dumps(event_fields(event)))
+        if active != self._active:
+            self._active = active
+            self._retain_active()
+        self._send_next()
+
+    @contextlib.asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        post, client = asyncio.get_running_loop().call_soon_threadsafe, self._client
+        client.on_connect = lambda _c, _d, _f, code, _p: (
+            post(self._lost, f"it refused the connection: {code}")
+            if code.is_failure
+            else post(self._connected)
+        )  # type: ignore[assignment]
+        client.on_connect_fail = lambda *_: post(self._lost, "it cannot be reached")  # type: ignore[assignment]
+        client.on_disconnect = lambda *_: post(self._lost, "")  # type: ignore[assignment]
+        client.on_publish = lambda *_: post(self._acknowledged)  # type: ignore[assignment]
+        client.loop_start()
+        try:
+            yield
+        finally:
+            await self._say_farewell()
+
+    async def _say_farewell(self) -> None:
+        self._retained["status"] = "offline"
+        self._idle.clear()
+        self._send_next()
+        if self.up:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._idle.wait(), _FAREWELL_SECONDS)
+        if self.backlog:
+            log.error("%d alerts were never delivered", self.backlog)
+        self.up = False
+        client = self._client
+        client.on_connect = client.on_connect_fail = client.on_disconnect = client.on_publish = None
+        if self._idle.is_set():  # otherwise the last will must speak for us, and DISCONNECT cancels it
+            client.disconnect()
+        await asyncio.to_thread(client.loop_stop)
+
+    def _connected(self) -> None:
+        log.info("the alerts' broker is up")
+        self.up = True
+        # A broker that has restarted may have lost both.
+        self._retained.setdefault("status", "online")
+        self._retain_active()
+        self._send_next()
+
+    def _lost(self, why: str) -> None:
+        if why or self.up:
+            log.warning("the alerts' broker is down: %s; retrying", why or "the connection was lost")
+        self.up = False
+
+    def _acknowledged(self) -> None:
+        self.sent += self._in_flight == "events"
+        self._in_flight = None
+        self._send_next()
+
+    def _retain_active(self) -> None:
+        if self._active is not None:
+            self._retained["active"] = json.dumps([event_fields(event) for event in self._active])
+
+    def _send_next(self) -> None:
+        if not self.up or self._in_flight:
+            return
+        if self._waiting:
+            self._in_flight, payload = "events", self._waiting.popleft()
+        elif self._retained:
+            self._in_flight = min(self._retained)  # `active` before `status`
+            payload = self._retained.pop(self._in_flight)
+        else:
+            self._idle.set()
+            return
+        topic = f"{self._topic}/{self._in_flight}"
+        self._client.publish(topic, payload, qos=1, retain=self._in_flight != "events")

@@ -1,0 +1,81 @@
+"""The HTTP listener: metrics, health, events and the status page. It changes nothing."""
+
+import contextlib
+import errno
+import socket
+from collections.abc import AsyncIterator
+
+from aiohttp import web
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from monitor.domain.errors import InputError
+from monitor.domain.times import format_instant
+from monitor.publish.alerts import Alerts
+from monitor.publish.board import Board
+from monitor.publish.fields import event_fields
+from monitor.publish.metrics import CONTENT_TYPE, render_metrics
+
+_PAGE_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        taken = error.errno == errno.EADDRINUSE
+        cause = "the port is in use. Stop the program that has it, or" if taken else f"{error}. Please"
+        raise InputError(f"cannot listen on {host}:{port}: {cause} listen on another address") from None
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
+
+
+@contextlib.asynccontextmanager
+async def serving(listener: socket.socket, board: Board, alerts: Alerts | None) -> AsyncIterator[None]:
+    pages = _Pages(board, alerts)
+    app = web.Application()
+    app.router.add_get("/", pages.status)
+    app.router.add_get("/metrics", pages.metrics)
+    app.router.add_get("/healthz", pages.health)
+    app.router.add_get("/readyz", pages.readiness)
+    app.router.add_get("/api/events", pages.events)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+    await runner.setup()
+    try:
+        await web.SockSite(runner, listener).start()
+        yield
+    finally:
+        await runner.cleanup()
+
+
+class _Pages:
+    def __init__(self, board: Board, alerts: Alerts | None) -> None:
+        self._board, self._alerts = board, alerts
+        templates = Environment(loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined)
+        templates.filters["instant"] = format_instant
+        self._status = templates.get_template("status.html")
+
+    async def status(self, _: web.Request) -> web.Response:
+        page = self._status.render(board=self._board, alerts=self._alerts)
+        headers = {"Content-Security-Policy": _PAGE_POLICY}
+        return web.Response(text=page, content_type="text/html", headers=headers)
+
+    async def metrics(self, _: web.Request) -> web.Response:
+        body = render_metrics(self._board, self._alerts)
+        return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE})
+
+    async def health(self, _: web.Request) -> web.Response:
+        return self._verdict(not self._board.problem)
+
+    async def readiness(self, _: web.Request) -> web.Response:
+        return self._verdict(self._board.current)
+
+    async def events(self, _: web.Request) -> web.Response:
+        events = [event_fields(event) for event in self._board.events()]
+        return web.json_response(events, status=503 if self._board.problem else 200)
+
+    def _verdict(self, good: bool) -> web.Response:
+        state = self._board.problem or ("ok" if self._board.current else "starting")
+        return web.Response(text=f"{state}\n", status=200 if good else 503)

@@ -1,0 +1,87 @@
+import json
+
+import pytest
+
+from monitor.domain.findings import Event, Finding, Kind
+from monitor.publish.alerts import Alerts
+from tests.servers import Cable, until
+
+pytest_plugins = ["tests.servers"]
+
+
+def event(number, cleared=None):
+    return Event(str(number), Finding(Kind.BIAS, 0, "F1 reads high.", ("F1",), size=2.5), 10**6, cleared)
+
+
+def on(subtopic, messages):
+    return [message.payload.decode() for message in messages if message.topic == f"site/{subtopic}"]
+
+
+@pytest.fixture
+def cable(loop, mosquitto):
+    return Cable(loop, mosquitto.port)
+
+
+@pytest.fixture
+def alerts(loop, cable):
+    alerts = Alerts(f"mqtt://127.0.0.1:{cable.port}", "site", "test", backlog=5)
+    running = alerts.running()
+    loop.run(running.__aenter__())
+    until(lambda: alerts.up)
+    yield alerts
+    loop.run(running.__aexit__(None, None, None))
+
+
+def test_each_change_is_a_message_and_the_open_events_are_retained(loop, mosquitto, alerts):
+    live = mosquitto.subscribe("site/#")
+    loop.call(alerts.announce, [event(1), event(2), event(1, cleared=10**7)], (event(2),))
+    until(lambda: on("active", live) and on("status", live))
+    changes = [json.loads(text) for text in on("events", live)]
+    assert [(c["id"], c["state"]) for c in changes] == [("1", "open"), ("2", "open"), ("1", "cleared")]
+    assert changes[0]["meters"] == ["F1"]
+    assert {message.qos for message in live} == {1}
+
+    late = mosquitto.subscribe("site/#")
+    until(lambda: len(late) == 2)
+    assert on("status", late) == ["online"]
+    assert json.loads(on("active", late)[0]) == [changes[1]]
+
+
+def test_an_outage_keeps_the_newest_alerts_in_order_and_counts_the_rest(loop, mosquitto, cable, alerts):
+    live = mosquitto.subscribe("site/#")
+    until(lambda: on("status", live))
+    cable.cut()
+    until(lambda: not alerts.up and on("status", live)[-1] == "offline")
+    loop.call(alerts.announce, [event(n) for n in range(8)], ())
+    assert (alerts.backlog, alerts.dropped) == (5, 3)
+    cable.mend()
+    until(lambda: on("active", live) and on("status", live)[-1] == "online")
+    assert [json.loads(text)["id"] for text in on("events", live)] == ["3", "4", "5", "6", "7"]
+
+
+def test_an_alert_that_was_on_its_way_is_sent_again(loop, mosquitto, cable, alerts):
+    live = mosquitto.subscribe("site/#")
+    loop.call(alerts.announce, [event(0)], ())
+    until(lambda: on("active", live) and on("status", live))
+    cable.frozen = True
+    loop.call(alerts.announce, [event(1), event(2)], ())
+    cable.cut()
+    until(lambda: not alerts.up)
+    cable.mend()
+    until(lambda: len(on("events", live)) == 3)
+    assert [json.loads(text)["id"] for text in on("events", live)] == ["0", "1", "2"]
+
+
+def test_a_broker_that_restarts_empty_is_told_the_open_events_again(loop, mosquitto):
+    alerts = Alerts(mosquitto.url, "site", "test")
+    running = alerts.running()
+    loop.run(running.__aenter__())
+    loop.call(alerts.announce, [event(1)], (event(1),))
+    until(lambda: alerts.sent)
+    mosquitto.stop()
+    mosquitto.start()
+    live = mosquitto.subscribe("site/#")
+    until(lambda: on("active", live) and on("status", live))
+    assert json.loads(on("active", live)[0])[0]["id"] == "1"
+    loop.run(running.__aexit__(None, None, None))
+    until(lambda: on("status", live)[-1] == "offline")

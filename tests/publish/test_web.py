@@ -1,0 +1,143 @@
+import json
+from dataclasses import replace
+from math import nan
+
+import numpy as np
+import pytest
+
+from monitor.domain.errors import InputError
+from monitor.domain.findings import Event, Finding, Kind
+from monitor.domain.meters import Meter, Quantity
+from monitor.domain.results import GroupView, Snapshot
+from monitor.ingest.inbox import Inbox
+from monitor.ingest.source import Feed
+from monitor.publish.alerts import Alerts
+from monitor.publish.board import Board
+from monitor.publish.series import render_snapshot
+from monitor.publish.web import listen, serving, url_of
+from tests.servers import get, parse_metrics, promtool_complaints
+
+pytest_plugins = ["tests.servers"]
+
+AWKWARD = '<script>"=1+1\\\n#'
+METERS = [Meter(quantity.value, quantity) for quantity in Quantity] + [Meter(AWKWARD), Meter("unknown")]
+VALUES = np.array([*range(1, len(METERS)), nan])
+EVENT = Event("1", Finding(Kind.BIAS, 0, f"{AWKWARD} reads high.", (AWKWARD,)), 10**6)
+SNAPSHOT = Snapshot(
+    time=60 * 10**6,
+    rows=1,
+    learned=0.5,
+    measured=VALUES,
+    estimate=VALUES + 0.5,
+    lower=VALUES - 1,
+    upper=VALUES + 1,
+    groups=(GroupView("east", ("flow", AWKWARD), np.array([0.01, 0.2]), np.array([0.75, 0.25]), nan),),
+    events=(EVENT,),
+    rejected={("plant", "late"): 2},
+)
+
+
+class Site:
+    def __init__(self):
+        self.time = 0
+        self.feed = Feed("plant", Inbox())
+        self.board = Board("north", [self.feed], stale_after=60, clock=lambda: self.time)
+        self.listener = listen("127.0.0.1", 0)
+
+    def cycle(self, snapshot=SNAPSHOT, changes=()):
+        self.board.succeeded(snapshot, render_snapshot(METERS, snapshot), changes)
+
+    def get(self, path):
+        return get(url_of(self.listener) + path)
+
+    def metrics(self):
+        return parse_metrics(self.get("metrics")[1])
+
+    def verdicts(self):
+        return [self.get(path)[0] for path in ("healthz", "readyz", "api/events")]
+
+
+@pytest.fixture
+def site(loop):
+    site = Site()
+    server = serving(site.listener, site.board, Alerts("mqtt://127.0.0.1", "never connected", "test"))
+    loop.run(server.__aenter__())
+    yield site
+    loop.run(server.__aexit__(None, None, None))
+
+
+def test_metrics_have_their_names_and_leave_out_what_is_unknown(site):
+    site.cycle()
+    metrics = site.metrics()
+    expected = {
+        ("mainswatch_pressure_reading_pascals", "pressure"): 1,
+        ("mainswatch_head_estimate_meters", "head"): 2.5,
+        ("mainswatch_level_lower_meters", "level"): 2,
+        ("mainswatch_flow_upper_cubic_meters_per_second", "flow"): 5,
+        ("mainswatch_flow_reading_cubic_meters_per_second", "volume"): 6,
+        ("mainswatch_other_reading", AWKWARD): 11,
+        ("mainswatch_smallest_eigenvalue", "east"): 0.01,
+        ("mainswatch_weak_direction_weight", "east", "flow"): 0.75,
+        ("mainswatch_events_open", "bias"): 1,
+        ("mainswatch_events_open", "leak"): 0,
+        ("mainswatch_source_up", "plant"): 0,
+        ("mainswatch_readings_total", "plant"): 0,
+        ("mainswatch_readings_rejected_total", "late", "plant"): 2,
+        ("mainswatch_readings_rejected_total", "malformed", "plant"): 0,
+        "mainswatch_row_timestamp_seconds": 60,
+    }
+    assert {key: metrics.get(key) for key in expected} == expected
+    assert not [key for key in metrics if key[-1] == "unknown" or key[0] == "mainswatch_outlier_score"]
+    assert promtool_complaints(site.get("metrics")[1]) is None
+
+
+def test_before_the_first_cycle_it_is_alive_and_claims_nothing(site):
+    assert site.verdicts() == [200, 503, 200]
+    assert (
+        not {"mainswatch_analysis_timestamp_seconds", ("mainswatch_events_open", "bias")}
+        & site.metrics().keys()
+    )
+    assert "Starting" in site.get("")[1]
+
+
+@pytest.mark.parametrize("trouble", ["stall", "failure"])
+def test_results_are_withdrawn_until_the_analysis_recovers(site, trouble):
+    site.cycle()
+    assert site.verdicts() == [200, 200, 200]
+    if trouble == "stall":
+        site.time += 61
+    else:
+        site.board.failed("it broke")
+    assert site.verdicts() == [503, 503, 503]
+    assert site.metrics()["mainswatch_analysis_up"] == 0
+    assert ("mainswatch_other_reading", AWKWARD) not in site.metrics()
+    assert "may be out of date" in site.get("")[1]
+    site.cycle()
+    assert site.verdicts() == [200, 200, 200]
+
+
+def test_rejection_counts_outlive_an_engine(site):
+    site.cycle()
+    site.cycle()
+    site.board.engine_lost()
+    site.cycle(replace(SNAPSHOT, rejected={("plant", "late"): 1}))
+    assert site.metrics()["mainswatch_readings_rejected_total", "late", "plant"] == 3
+
+
+def test_events_are_listed_open_first_and_users_text_stays_text(site):
+    site.feed.refused[AWKWARD] = "BadNodeIdUnknown"
+    site.cycle(changes=[replace(EVENT, id="0", cleared=10**7), EVENT])
+    events = json.loads(site.get("api/events")[1])
+    assert [(e["id"], e["state"], e["meters"]) for e in events] == [
+        ("1", "open", [AWKWARD]),
+        ("0", "cleared", [AWKWARD]),
+    ]
+    page = site.get("")[1]
+    assert "<script>" not in page
+    assert page.count("&lt;script&gt;") == 5
+    assert "50%" in page
+
+
+def test_a_port_in_use_is_a_clear_error(site):
+    with pytest.raises(InputError, match="the port is in use"):
+        listen(*site.listener.getsockname())
