@@ -21,3 +21,4 @@ class Settings:
     clock: Clock = Clock.DATA
     origin: int = 0  # rows fall on origin + k * step
     timezone: str = "UTC"
+    false_events: float = 4.0  # the ceiling on events from noise alone, a year, for the whole site

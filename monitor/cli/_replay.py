@@ -1,0 +1,103 @@
+"""What `mainswatch replay` does with its options, and what it tells the user."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import click
+from rich.console import Console
+from rich.progress import Progress
+
+from monitor.config import Site, load_config, read_meters
+from monitor.domain.errors import InputError
+from monitor.domain.settings import Clock, Settings
+from monitor.domain.times import DAY, format_duration, format_instant, parse_duration, to_instant
+from monitor.ingest.historian import History, open_history
+from monitor.publish.files import NAMES
+from monitor.runtime.replay import Replayed, cast_meters, replay
+
+_SHOWN_EVENTS = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    files: tuple[Path, ...]
+    out: Path
+    config: Path | None
+    meters: Path | None
+    learn: str | None
+    learn_until: str | None
+    ignore: tuple[str, ...]
+    timezone: str | None
+    date_order: str | None
+
+
+def run(options: Options) -> None:
+    if options.learn and options.learn_until:
+        raise InputError("give either --learn or --learn-until, not both")
+    if clash := {file.resolve() for file in options.files} & {
+        (options.out / name).resolve() for name in NAMES
+    }:
+        raise InputError("the results would overwrite this file: choose another --out", clash.pop())
+    site = load_config(options.config, live=False) if options.config else None
+    zone = options.timezone or (site.settings.timezone if site else "UTC")
+    table = read_meters(options.meters) if options.meters else site.meters if site else None
+    history = open_history(options.files, timezone=zone, date_order=options.date_order, ignore=options.ignore)
+    cast, settings = cast_meters(history, table), _settings(options, site, history, zone)
+    for note in (*history.notes, *cast.notes):
+        _say(f"Note: {note}")
+    console = Console(stderr=True)
+    try:
+        with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+            task = bar.add_task("Replaying", total=1.0)
+            replayed = replay(
+                history, cast, settings, options.out, lambda done: bar.update(task, completed=done)
+            )
+    except OSError as error:
+        raise InputError(f"cannot write the results: {error.strerror or error}", options.out) from error
+    _say(
+        f"Replayed {replayed.snapshot.rows} rows of {len(cast.meters)} meters, {format_duration(settings.step)} apart."
+    )
+    _summarise(replayed)
+    _say(f"The results are in {options.out}.")
+
+
+def _settings(options: Options, site: Site | None, history: History, zone: str) -> Settings:
+    settings = site.settings if site else Settings(history.step, 14 * DAY)
+    if site is None or "step" not in site.config.analysis.model_fields_set:
+        settings = replace(settings, step=history.step, origin=history.origin, lateness=2 * history.step)
+    try:
+        learn = parse_duration(options.learn) if options.learn else settings.learn
+    except ValueError as error:
+        raise InputError(f"--learn: {error}") from error
+    until = _instant(options.learn_until, zone) if options.learn_until else None
+    return replace(settings, learn=learn, learn_until=until, clock=Clock.DATA, timezone=zone)
+
+
+def _instant(text: str, zone: str) -> int:
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError as error:
+        raise InputError(f"--learn-until: {text!r} is not a time: write it like 2025-03-01T00:00") from error
+    return to_instant(moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(zone)))
+
+
+def _summarise(replayed: Replayed) -> None:
+    for (_, reason), count in replayed.snapshot.rejected.items():
+        _say(f"Left out {count} readings: {reason.replace('_', ' ')}.")
+    if not replayed.judged_rows:
+        _say("The data was too short to judge: all of it went to learning. Give more, or a shorter --learn.")
+    kinds = Counter(event.finding.kind.value for event in replayed.events)
+    if kinds or replayed.judged_rows:
+        _say(f"Events: {', '.join(f'{count} {kind}' for kind, count in kinds.most_common()) or 'none'}.")
+    for event in replayed.events[:_SHOWN_EVENTS]:
+        _say(f"  {format_instant(event.raised)}  {event.finding.summary}")
+    if len(replayed.events) > _SHOWN_EVENTS:
+        _say(f"  and {len(replayed.events) - _SHOWN_EVENTS} more in events.csv")
+
+
+def _say(line: str) -> None:
+    """Tags are the user's text, and must not steer the terminal."""
+    click.echo("".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in line))

@@ -1,0 +1,98 @@
+"""The smallest set of meters without which the rest agree, and since when."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitor.detect.baseline import Baseline
+from monitor.detect.horizons import CLIP, SCATTER, SINGLE
+from monitor.detect.recent import Recent
+from monitor.detect.relations import View
+from monitor.detect.scan import Scan, examine, scan
+from monitor.domain.arrays import Floats
+
+_CANDIDATES = 5
+_ONE_BY_ONE = 4  # after so many, the trouble is widespread, and all that still disagree are taken together
+_PLAIN = 2.5  # residuals this large need no averaging to be told apart
+_MOST_ROWS = 128
+
+
+@dataclass(frozen=True, slots=True)
+class Sign:
+    """The test that a meter failed worst."""
+
+    meter: int
+    test: int
+    view: View
+    rising: bool
+    onset: int  # a row's number
+    rule: int | None = None  # the switching rule that was broken, if that is the sign
+
+
+def strongest_sign(found: Scan, recent: Recent, since: int) -> Sign:
+    skip = max(since - found.first, 0)
+    row = skip + int(np.argmax(found.worst[skip:] >= min(1.0, found.worst[skip:].max())))
+    meter, number = int(np.argmax(found.score[row])), found.first + row
+    tests = found.tests[row, :, :, meter]
+    test, view = (int(index) for index in np.unravel_index(np.argmax(tests), tests.shape))
+    if found.score[row, meter] > tests[test, view]:
+        if found.stuck[row, meter] >= 1:
+            return Sign(
+                meter, SCATTER, View.STEP, False, number - int(recent.run[number - recent.first, meter])
+            )
+        return Sign(meter, SINGLE, View.STEP, False, number, int(np.argmax(found.out_of_turn[row])))
+    if test in (SINGLE, SCATTER):
+        excess = np.minimum(found.traces.statistic[: row + 1, SINGLE, view, meter] ** 2, CLIP**2) - 6.0
+        length = int(np.argmax(np.cumsum(excess[::-1])))
+        rising = found.traces.statistic[row, SINGLE, view, meter] > 0
+    else:
+        rising = found.traces.statistic[row, test, view, meter] > 0
+        z = np.nan_to_num(found.residuals.z[: row + 1, view, meter])
+        sums = np.cumsum((z - z[: len(z) // 2 + 1].mean() * (test < len(tests) - 1))[::-1]) * (
+            1 if rising else -1
+        )
+        length = int(np.argmax(sums / np.sqrt(np.arange(1, len(sums) + 1))))
+    return Sign(meter, test, View(view), bool(rising), number - length)
+
+
+def blame(
+    baseline: Baseline, recent: Recent, values: Floats, found: Scan, onset: int, since: int
+) -> list[int]:
+    """Sets meters aside in `values` from `onset`, likeliest first, until no test fails from row `since` on."""
+    blamed: list[int] = []
+    skip = max(since - found.first, 0)
+    while (scores := found.score[skip:].max(axis=0)).max() >= 1:
+        ranked = [int(meter) for meter in np.argsort(-scores, kind="stable")]
+        if len(blamed) >= _ONE_BY_ONE:
+            chosen = ranked[: int((scores >= 1).sum())]
+        else:
+            chosen = [_likeliest(baseline, recent, values, found, onset, ranked)]
+        blamed += chosen
+        values[recent.since(onset), chosen] = np.nan
+        found = scan(baseline, recent, values)
+    return blamed
+
+
+def _likeliest(
+    baseline: Baseline, recent: Recent, values: Floats, found: Scan, onset: int, ranked: list[int]
+) -> int:
+    """The meter whose own direction lies at the smallest angle to the whitened residual."""
+    first = max(onset, recent.end - _MOST_ROWS, found.first)
+    if (stuck := found.stuck[-1]).max() >= 1:
+        return int(np.argmax(stuck))
+    z = np.nan_to_num(found.residuals.z[first - found.first :])
+    scatter = np.sqrt((z[:, : View.ROUTINE] ** 2).mean(axis=0)).max(axis=0)
+    if scatter.max() < _PLAIN or found.tests[first - found.first :, :, : View.ROUTINE].max() < 1:
+        return ranked[0]
+    present = np.isfinite(values[recent.since(first)]).any(axis=0)
+    candidates = [
+        meter
+        for meter in dict.fromkeys([*ranked[:2], *np.argsort(-scatter)[:_CANDIDATES].tolist()])
+        if present[meter]
+    ]
+    left = []
+    for meter in candidates:
+        without = values.copy()
+        without[recent.since(onset), meter] = np.nan
+        left.append(np.log(examine(baseline, recent, without, first).distance).sum())
+    return int(candidates[int(np.argmin(left))])

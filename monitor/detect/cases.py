@@ -1,0 +1,136 @@
+"""One cause of trouble in a group, from its first sign until it ends."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from monitor.detect.baseline import Baseline
+from monitor.detect.blame import Sign
+from monitor.detect.horizons import SINGLE, Trace
+from monitor.detect.pace import Pace
+from monitor.detect.recent import Recent
+from monitor.detect.scan import Scan, scan
+from monitor.domain.arrays import Bools, Floats
+from monitor.domain.findings import Finding
+
+CLEAR = 0.6  # of the threshold that raises
+RESTING = 2.0
+
+
+@dataclass(slots=True)
+class Shift:
+    """A lasting change in the water. It is taken off the readings, so they are watched and learned from again."""
+
+    amount: Floats  # for each of the case's meters
+    peak: float  # of the first meter's
+    tolerance: float  # within which the first meter is back to normal
+    since: int  # a row's number
+
+
+@dataclass(slots=True, eq=False)
+class Case:
+    """Until it proves to be a shift, its meters are set aside, and are watched only for the trouble's end."""
+
+    cause: str
+    meters: list[int]
+    sign: Sign
+    onset: int  # rows' numbers
+    raised: int
+    start: int  # the onset's time
+    reference: Floats  # the slow level before the onset
+    review_at: int = 0
+    confirmed: bool = False
+    finding: Finding | None = None
+    told: Finding | None = None
+    shift: Shift | None = None
+    turned: tuple[int, bool] | None = None  # a switch's column, and the state that it took out of turn
+    trace: Trace | None = None
+    strength: Floats = field(default_factory=lambda: np.zeros(0))  # each test's usual score in this case
+    quiet: float = 0.0
+    last_loud: int = 0
+    loud_states: set[tuple[int, bool]] = field(default_factory=set)
+    peak: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Probe:
+    """How a case's meters would fare on new rows if they were trusted."""
+
+    found: Scan
+    tests: Floats  # rows by tests
+    score: Floats
+    loud: Bools
+    quiet: Floats  # the count so far
+    states: Bools
+    attention: int | None  # the first row at which the case is confirmed or ends
+
+
+def probe(case: Case, baseline: Baseline, recent: Recent, first: int, pace: Pace) -> Probe:
+    values = recent.restore(recent.trusted.copy(), case.onset, case.meters)
+    found = scan(baseline, recent, values, first, case.trace, case.reference)
+    rows, switches = recent.since(first), baseline.design.switches
+    tests = found.tests[..., case.meters].max(axis=(2, 3))
+    states = switches.states(values[rows])
+
+    # A plain fault is over as soon as single rows say so. A faint one shows only in the longer means.
+    plain = np.flatnonzero(case.strength >= 1)
+    needed = (
+        int(plain[0] if len(plain) else np.argmax(case.strength)) if len(case.strength) else case.sign.test
+    )
+    score = np.maximum(
+        tests[:, : needed + 1].max(axis=1),
+        found.out_of_turn[:, np.isin(baseline.rules.trigger, case.meters)].max(axis=1, initial=0.0),
+    )
+    loud = (score >= CLEAR) | (found.stuck[:, case.meters] >= 1).any(axis=1)
+    if case.finding is not None and case.finding.kind == "frozen":
+        loud |= values[rows, case.meters[0]] == recent.raw[max(rows.start - 1, 0), case.meters[0]]
+    if case.turned is not None and case.turned[0] in switches.column:
+        loud |= np.logical_and.accumulate(
+            states[:, list(switches.column).index(case.turned[0])] == case.turned[1]
+        )
+
+    # A pump's meter cannot show its fault while the pump rests.
+    telling = np.ones(len(loud), bool)
+    for position in np.flatnonzero(np.isin(switches.column, case.meters)):
+        seen = [(int(switches.column[position]), state) in case.loud_states for state in (False, True)]
+        if any(seen):
+            telling &= np.array(seen)[states[:, position].astype(int)]
+    credit = np.where(telling, 1.0, pace.quiet * RESTING / pace.recent) * np.isfinite(
+        values[rows, case.meters[0]]
+    )
+    total = np.cumsum(credit * ~loud) + case.quiet
+    quiet = total - np.maximum.accumulate(np.where(loud, total, 0.0))
+    decisive = (quiet >= pace.quiet) | ((not case.confirmed) & (tests[:, SINGLE] >= CLEAR))
+    return Probe(
+        found, tests, score, loud, quiet, states, int(np.argmax(decisive)) if decisive.any() else None
+    )
+
+
+def absorb(case: Case, seen: Probe, baseline: Baseline, count: int) -> None:
+    """Take in the probe's first `count` rows."""
+    loud = np.flatnonzero(seen.loud[:count])
+    case.trace, case.quiet = seen.found.traces.at(count - 1), float(seen.quiet[count - 1])
+    case.peak = max(case.peak, float(seen.score[:count].max()))
+    columns = baseline.design.switches.column.tolist()
+    if len(loud):
+        case.last_loud = seen.found.first + int(loud[-1])
+        for state in np.unique(seen.states[loud], axis=0).tolist():
+            case.loud_states.update(zip(columns, state, strict=True))
+    if case.turned is not None and case.turned[0] in columns:
+        if (seen.states[:count, columns.index(case.turned[0])] != case.turned[1]).any():
+            case.turned = None
+
+
+def gauge(case: Case, baseline: Baseline, recent: Recent, pace: Pace) -> None:
+    """Measure afresh how plainly the case shows, as its meters or its evidence have changed."""
+    values = recent.restore(recent.trusted.copy(), case.onset, case.meters)
+    found = scan(baseline, recent, values, reference=case.reference)
+    tests = found.tests[..., case.meters].max(axis=(2, 3))
+    shown = slice(max(case.raised - found.first, 0), max(case.last_loud - found.first, 0) + 1)
+    case.strength = np.minimum(tests[shown], 2.0).mean(axis=0)
+    case.trace = found.traces.at(-1)
+    states = baseline.design.switches.states(values[recent.since(case.raised)][:1])
+    if not case.loud_states:
+        case.loud_states.update(
+            zip(baseline.design.switches.column.tolist(), states[0].tolist(), strict=True)
+        )

@@ -1,0 +1,104 @@
+"""How a group's readings become the rows that relations are learned from and tested on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitor.detect.profile import Profile, learn_profile
+from monitor.detect.relations import Layout, Relations
+from monitor.detect.switches import Switches, find_switches
+from monitor.domain.arrays import Bools, Floats, Ints
+from monitor.domain.meters import Meter, Quantity
+from monitor.window.rolling import RollingMatrix
+
+MOST_LAGS = 2
+ACCURACY = 1e-3  # of its usual reading: no meter is trusted beyond this
+_ROWS_A_COLUMN = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Design:
+    ready: Bools  # meters with enough history; the rest count as missing
+    centre: Floats
+    scale: Floats
+    layout: Layout
+    profile: Profile
+    switches: Switches
+
+    def rows(self, values: Floats, follows: Bools, shapes: Floats) -> Floats:
+        meters = len(self.scale)
+        rows = np.full((len(values), len(self.layout.floor)), np.nan)
+        rows[:, :meters] = np.where(self.ready, (values - self.centre) / self.scale, np.nan)
+        lagged = meters * (self.layout.lags + 1)
+        for start in range(meters, lagged, meters):
+            rows[1:, start : start + meters] = np.where(
+                follows[1:, None], rows[:-1, start - meters : start], np.nan
+            )
+        rows[:, lagged:-1], rows[:, -1] = shapes, 1.0
+        return rows
+
+    def states(self, rows: Floats, relations: Relations) -> Bools:
+        """A switch that is missing is put where the other meters say that it is."""
+        values = rows[:, : len(self.scale)]
+        unknown = np.flatnonzero(np.isnan(values[:, self.switches.column]).any(axis=1))
+        values = values * self.scale + self.centre
+        if len(unknown):
+            expected = relations.residuals(rows[unknown], None).expected * self.scale + self.centre
+            # Halfway to running is the line for an estimate; a reading has to be nearer to zero to be off.
+            values[unknown] = np.where(np.isnan(values[unknown]), 0.4 * expected, values[unknown])
+        return self.switches.states(values)
+
+
+def learn_design(
+    history: RollingMatrix, meters: Sequence[Meter], step: int, wander: Floats
+) -> tuple[Design, Floats]:
+    """Also gives the history's rows. `wander` is in squared units of each meter."""
+    ready = ~np.isnan(history.values).any(axis=0)
+    values = np.where(ready, history.values, 0).astype(float)
+    centre, spread = values.mean(axis=0), values.std(axis=0)
+    noise = _noise_floor(values, history.real, spread, meters)
+    scale = np.maximum(spread, noise)
+    standard = (values - centre) / scale
+    profile, shapes = learn_profile(history.local, standard, step)
+    switches = find_switches(values, history.real & ready)
+
+    moving = max(int((spread > noise).sum()), 1)
+    lags = int(np.clip(history.follows.sum() // (_ROWS_A_COLUMN * moving) - 1, 0, MOST_LAGS))
+    # With few rows, chance makes relations of its own.
+    ridge = 0.01 * (moving * (lags + 1) / len(values)) ** 2
+    floor = np.concatenate(
+        [np.tile((noise / scale) ** 2 + ridge, lags + 1), np.full(shapes.shape[1], 1e-3), [0.0]]
+    )
+    storage = _storage(standard, shapes, history.follows, meters)
+    layout = Layout(len(meters), lags, floor, storage, wander / scale**2)
+    design = Design(ready, centre, scale, layout, profile, switches)
+    rows = design.rows(values, history.follows, shapes)
+    rows[:, layout.blocks[~ready]] = 0.0
+    return design, rows
+
+
+def _noise_floor(values: Floats, real: Bools, spread: Floats, meters: Sequence[Meter]) -> Floats:
+    """The smallest eigenvalues are the fragile ones: rounding alone would break them."""
+    sample: Ints = np.linspace(0, len(values) - 1, min(len(values), 1000)).astype(np.int64)
+    ordered = np.sort(np.where(real[sample], values[sample], np.nan), axis=0)
+    gaps = np.diff(ordered, axis=0)
+    resolution = np.where(gaps > 0, gaps, np.inf).min(axis=0)
+    # Two or three values are states, not a rounded measurement.
+    rounding = np.where((gaps > 0).sum(axis=0) > 2, resolution / 12**0.5, 0.0)
+    noise = np.maximum(ACCURACY * np.sqrt((values**2).mean(axis=0)), rounding)
+    stated = np.array([(meter.sigma or 0.0) / meter.shown_per_si for meter in meters])
+    least = np.array([0.01 / meter.shown_per_si for meter in meters])
+    return np.where(spread > 0, noise, np.maximum(np.maximum(noise, stated), np.where(noise > 0, 0.0, least)))
+
+
+def _storage(standard: Floats, shapes: Floats, follows: Bools, meters: Sequence[Meter]) -> Bools:
+    """Levels, and unnamed meters that behave like one: beyond the daily pattern, a rise tends to go on."""
+    unusual = standard - shapes @ np.linalg.solve(
+        shapes.T @ shapes + np.eye(shapes.shape[1]), shapes.T @ standard
+    )
+    change = np.diff(unusual, axis=0) * follows[1:, None]
+    persists = (change[1:] * change[:-1]).sum(axis=0) > 0.3 * (change**2).sum(axis=0)
+    quantity = np.array([meter.quantity for meter in meters])
+    storage: Bools = (quantity == Quantity.LEVEL) | ((quantity == Quantity.OTHER) & persists)
+    return storage

@@ -1,0 +1,46 @@
+"""The spans that a group works with, all of which follow from its step and the length of its history."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitor.domain.times import DAY, MINUTE
+
+_YEAR = 365.25 * DAY
+_RECENT_ROWS = (16, 1024)
+_LEAST_QUIET = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Pace:
+    step: int  # the usual time between usable rows
+    window: int  # rows
+    false_events: float  # allowed a year, for this group
+
+    @property
+    def recent(self) -> int:
+        """Rows that can still be kept out of the baseline, should they prove faulty."""
+        return int(np.clip(min(2 * DAY // self.step, self.window // 8), *_RECENT_ROWS))
+
+    @property
+    def refit(self) -> int:
+        return self.recent // 2
+
+    @property
+    def recalibrate(self) -> int:
+        return max(self.window // 8, self.refit)
+
+    @property
+    def quiet(self) -> int:
+        """Rows without a sign of a fault that clear it."""
+        return max(_LEAST_QUIET, min(30 * MINUTE // self.step, self.recent // 8))
+
+    @property
+    def confirms(self) -> bool:
+        """Whether one odd row should wait for a second. It should not, where that wait would be long."""
+        return self.step <= 30 * MINUTE
+
+    @property
+    def false_rate(self) -> float:
+        """Allowed a row."""
+        return min(self.false_events * self.step / _YEAR, 0.01)

@@ -1,0 +1,93 @@
+"""Pumps and valves, whether a tag reports their status or a flow shows it, and when they switch."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri, stdtr
+
+from monitor.domain.arrays import Bools, Floats, Ints
+
+_MOST_SWITCHES = 24
+_OFF, _ON = 0.08, 0.3  # shares of the usual running value; a switch is seldom between them
+_LEAST_TURNS = 4
+_TELLING = 0.3  # a meter triggers a switch if, at its turns, it keeps to this share of its usual spread
+
+
+@dataclass(frozen=True, slots=True)
+class Switches:
+    column: Ints
+    threshold: Floats
+    weight: Floats  # a pump's status and its flow share one vote
+
+    def states(self, values: Floats) -> Bools:
+        on: Bools = np.abs(values[:, self.column]) > self.threshold
+        return on
+
+
+def find_switches(values: Floats, real: Bools) -> Switches:
+    size = np.abs(values)
+    lit = real & (size > _OFF * np.where(real, size, 0).max(axis=0))
+    running = (size * lit).sum(axis=0) / np.maximum(lit.sum(axis=0), 1)
+    off, on = (real & (size < _OFF * running)).sum(axis=0), (real & (size > _ON * running)).sum(axis=0)
+    rarer = np.minimum(off, on)
+    column = np.flatnonzero((rarer > 0) & (real.sum(axis=0) - off - on <= 0.1 * rarer))
+    column = np.sort(column[np.argsort(-rarer[column], kind="stable")[:_MOST_SWITCHES]])
+    threshold = (_OFF + _ON) / 2 * running[column]
+    state = (size[:, column] > threshold).astype(float)
+    disagreements = state.T @ (1 - state) + (1 - state).T @ state
+    return Switches(column, threshold, 1 / np.maximum((disagreements <= 0.05 * rarer[column]).sum(axis=1), 1))
+
+
+@dataclass(frozen=True, slots=True)
+class Rules:
+    """One entry a rule: this switch turns this way when that meter reads about so much."""
+
+    switch: Ints  # a position among the switches
+    turns_on: Bools
+    trigger: Ints
+    low: Floats
+    high: Floats
+    spread: Floats
+    turns: Ints  # that it was learned from
+
+    def surprise(self, switches: Switches, values: Floats, follows: Bools) -> Floats:
+        """Rows by rules: how far out of turn a switch moved, in standard deviations of a normal variable."""
+        turned = _turns(switches, values, np.isfinite(values), follows)[:, self.switch]
+        row, rule = np.nonzero(turned & (switches.states(values)[:, self.switch] == self.turns_on))
+        reading = values[row, self.trigger[rule]]
+        beyond = np.nan_to_num(
+            np.maximum(self.low[rule] - reading, reading - self.high[rule]) / self.spread[rule]
+        )
+        surprise = np.zeros((len(values), len(self.switch)))
+        surprise[row, rule] = -ndtri(np.maximum(stdtr(self.turns[rule] - 1, -np.maximum(beyond, 0)), 1e-300))
+        return surprise
+
+
+def learn_rules(switches: Switches, values: Floats, real: Bools, follows: Bools, may_trigger: Bools) -> Rules:
+    turned, states = _turns(switches, values, real, follows), switches.states(values)
+    usual, change = values.std(axis=0), np.abs(np.diff(values, axis=0)).mean(axis=0)
+    found = []
+    for switch in range(len(switches.column)):
+        for turns_on in (False, True):
+            at_turns = values[turned[:, switch] & (states[:, switch] == turns_on)]
+            if len(at_turns) < _LEAST_TURNS:
+                continue
+            # The turn came at some time during the step, so the reading is uncertain by part of a step's change.
+            spread = np.maximum(at_turns.std(axis=0, ddof=1), np.maximum(0.25 * change, 0.02 * usual))
+            # What triggers a turn stands at one end of its range then.
+            extreme = np.abs(at_turns.mean(axis=0) - values.mean(axis=0)) > usual
+            share = np.where(may_trigger & extreme, spread / np.maximum(usual, 1e-300), np.inf)
+            trigger = int(np.argmin(share))
+            if share[trigger] < _TELLING:
+                seen = at_turns[:, trigger]
+                found.append((switch, turns_on, trigger, seen.min(), seen.max(), spread[trigger], len(seen)))
+    table = np.array(found, float).reshape(-1, 7).T
+    switch_of, trigger_of, turns = table[[0, 2, 6]].astype(np.int64)
+    return Rules(switch_of, table[1] > 0, trigger_of, table[3], table[4], table[5], turns)
+
+
+def _turns(switches: Switches, values: Floats, known: Bools, follows: Bools) -> Bools:
+    states, seen = switches.states(values), known[:, switches.column]
+    turned = np.zeros(states.shape, bool)
+    turned[1:] = (states[1:] != states[:-1]) & seen[1:] & seen[:-1] & follows[1:, None]
+    return turned

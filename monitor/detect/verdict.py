@@ -1,0 +1,138 @@
+"""A case's evidence becomes a finding, in words that an operator can act on."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from monitor.detect.baseline import Baseline
+from monitor.detect.diagnosis import Diagnosis, Evidence, diagnose
+from monitor.detect.recent import Recent
+from monitor.detect.scan import examine
+from monitor.domain.arrays import Floats
+from monitor.domain.findings import Finding, Kind
+from monitor.domain.wording import amount, name_some
+
+_FROZEN_ROWS = 4
+_ADVICE = {
+    Kind.BIAS: "reads {error} too {side}. Check its zero and its calibration.",
+    Kind.DRIFT: "is drifting, and now reads {error} too {side}. Check it for fouling, and recalibrate it.",
+    Kind.SCALE: "reads {gain} times what it should. Check its range and unit in the PLC.",
+    Kind.REVERSED: "reads with the wrong sign. Check its wiring and its direction of flow.",
+    Kind.FROZEN: "is stuck at {value}, though it should be moving. Check the sensor and its link.",
+    Kind.OUT_OF_RANGE: "reads {value}, far outside all that it has read before. Check the sensor and its loop.",
+    Kind.INCONSISTENT: "reads {value}, where {expected} was expected. Check the meter, and recent work near it.",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    finding: Finding
+    shift: Floats | None  # of each of the case's meters in SI, if the water may truly have changed by that
+
+
+def judge_case(
+    baseline: Baseline, recent: Recent, meters: list[int], onset: int, start: int, step: int
+) -> Verdict | None:
+    """None while the meters give no readings. `start` is the onset's time."""
+    found = examine(baseline, recent, recent.trusted, onset)
+    rows = recent.since(onset)
+    seen = np.flatnonzero(np.isfinite(recent.raw[rows, meters[0]] + found.expected[:, meters[0]]))
+    if not len(seen):
+        return None
+    per_si = np.array([baseline.meters[meter].shown_per_si for meter in meters])
+    expected = found.expected[seen][:, meters]
+    actual = recent.raw[rows][seen][:, meters] - recent.shift[rows][seen][:, meters]
+    evidence = Evidence(
+        seen.astype(float),
+        np.where(np.isnan(actual), expected, actual) * per_si,
+        expected * per_si,
+        found.sd[seen][:, meters] * per_si,
+        baseline.low[meters] * per_si,
+        baseline.high[meters] * per_si,
+    )
+    diagnosis = diagnose(
+        evidence, _stuck(evidence, recent.run[rows, meters[0]][-1] >= baseline.longest_run[meters[0]])
+    )
+    if diagnosis.kind is Kind.DRIFT:
+        start = min(start, int(recent.time[rows.start] + max(diagnosis.onset, -16 * len(seen)) * step))
+    finding = _meter_fault(baseline, meters, diagnosis, evidence, start)
+    certain = diagnosis.kind in (Kind.FROZEN, Kind.REVERSED, Kind.SWAPPED, Kind.OUT_OF_RANGE)
+    if certain or (len(meters) == 1 and baseline.cross_checked[meters[0]]):
+        return Verdict(finding, None)
+    shift = (evidence.actual - evidence.expected).mean(axis=0) / per_si
+    return Verdict(shifted(baseline, meters, shift, finding), shift)
+
+
+def shifted(baseline: Baseline, meters: list[int], shift: Floats, finding: Finding) -> Finding:
+    """The finding for a change that the other meters do not contradict."""
+    tags = [baseline.meters[meter].tag for meter in meters]
+    extra = shift * np.sign(baseline.design.centre[meters]) * baseline.carries_demand[meters]
+    if extra.max() > 0:
+        inlet = baseline.meters[meters[int(np.argmax(extra))]]
+        size = float(extra.max()) * 1000
+        district = inlet.group or f"the district behind {inlet.tag}"
+        summary = f"About {amount(size, 'L/s')} more than usual is flowing into {district}."
+        if len(meters) > 1:
+            summary += (
+                f" {name_some([tag for tag in tags if tag != inlet.tag])} moved too. Look for a leak there."
+            )
+        else:
+            summary += f" No other meter can tell a leak from {inlet.tag} reading high: check it, then look for a leak."
+        order = (inlet.tag, *(tag for tag in tags if tag != inlet.tag))
+        return Finding(
+            Kind.LEAK, finding.start, summary, order, (inlet.group,) if inlet.group else (), size, "L/s"
+        )
+    first = baseline.meters[meters[0]]
+    size = float(shift[0] * first.shown_per_si)
+    moved = f"{first.tag} is {amount(abs(size), first.shown_unit)} {'above' if size > 0 else 'below'} its usual value"
+    if len(meters) > 1:
+        summary = (
+            f"{moved}, and {name_some(tags[1:])} changed with it. Check for a change in how the plant runs."
+        )
+        return Finding(Kind.INCONSISTENT, finding.start, summary, tuple(tags), (), size, first.shown_unit)
+    if finding.kind is Kind.INCONSISTENT:
+        summary = f"{moved}. No other meter checks it closely, so this may be the meter or the water."
+        return replace(finding, summary=summary, size=size)
+    return finding
+
+
+def out_of_turn(baseline: Baseline, rule: int, reading: float, start: int) -> Finding:
+    rules = baseline.rules
+    switch = baseline.meters[baseline.design.switches.column[rules.switch[rule]]]
+    trigger = baseline.meters[rules.trigger[rule]]
+    now, low, high = (
+        amount(value * trigger.shown_per_si, trigger.shown_unit)
+        for value in (reading, rules.low[rule], rules.high[rule])
+    )
+    summary = (
+        f"{switch.tag} went {'on' if rules.turns_on[rule] else 'off'} with {trigger.tag} at {now}; it has always done so"
+        f" between {low} and {high}. Check who or what switched it, and what the controller reads for {trigger.tag}."
+    )
+    return Finding(Kind.INCONSISTENT, start, summary, (trigger.tag, switch.tag))
+
+
+def _stuck(evidence: Evidence, too_long: bool) -> bool:
+    actual, expected = evidence.actual[:, 0], evidence.expected[:, 0]
+    unchanged = len(actual) >= _FROZEN_ROWS and np.ptp(actual[len(actual) // 4 :]) == 0
+    should_move = np.ptp(expected) > 4 * np.median(evidence.sd[:, 0])
+    return bool(too_long or (unchanged and should_move))
+
+
+def _meter_fault(
+    baseline: Baseline, meters: list[int], diagnosis: Diagnosis, evidence: Evidence, start: int
+) -> Finding:
+    tags, first = tuple(baseline.meters[meter].tag for meter in meters), baseline.meters[meters[0]]
+    unit = first.shown_unit
+    if diagnosis.kind is Kind.SWAPPED:
+        summary = (
+            f"{tags[0]} and {tags[1]} each read what the other should. Check their wiring and addresses."
+        )
+    else:
+        summary = f"{first.tag} " + _ADVICE[diagnosis.kind].format(
+            error=amount(abs(diagnosis.error), unit),
+            side="high" if diagnosis.error > 0 else "low",
+            gain=amount(diagnosis.gain, ""),
+            value=amount(evidence.actual[-1, 0], unit),
+            expected=amount(evidence.expected[-1, 0], unit),
+        )
+    return Finding(diagnosis.kind, start, summary, tags, (), diagnosis.error, unit)

@@ -1,0 +1,100 @@
+"""Drives the engine from historian files."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from monitor.domain.arrays import Ints
+from monitor.domain.errors import InputError
+from monitor.domain.findings import Event
+from monitor.domain.inputs import Flush, Readings, SourceStatus
+from monitor.domain.meters import Meter, Quantity, Reporting
+from monitor.domain.results import Snapshot
+from monitor.domain.settings import Settings
+from monitor.domain.units import quantity_of, same_unit, to_si
+from monitor.domain.wording import name_some
+from monitor.engine import Engine
+from monitor.ingest.historian import History
+from monitor.ingest.historian.history import SOURCE
+from monitor.publish.files import ResultFiles
+
+
+@dataclass(frozen=True, slots=True)
+class Cast:
+    """The meters of a replay."""
+
+    meters: tuple[Meter, ...]
+    position: Ints  # of each of the files' tags among them, or −1
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Replayed:
+    snapshot: Snapshot
+    events: tuple[Event, ...]
+    judged_rows: int
+
+
+def cast_meters(history: History, table: Sequence[Meter] | None) -> Cast:
+    """Those of the meters table if there is one, and otherwise every column."""
+    if table is None:
+        table = [_from_header(tag, unit) for tag, unit in zip(history.tags, history.units, strict=True)]
+    column_of = {tag.casefold(): column for column, tag in enumerate(history.tags)}
+    column_of |= {tag: column for column, tag in enumerate(history.tags)}
+    position, meters, absent = np.full(len(history.tags), -1), [], []
+    for meter in table:
+        column = column_of.get(meter.tag, column_of.get(meter.tag.casefold()))
+        if column is None or position[column] >= 0:
+            absent.append(meter.tag)
+            continue
+        if history.units[column] and meter.unit and not same_unit(history.units[column], meter.unit):
+            raise InputError(
+                f"{meter.tag} is in {history.units[column]} in the files, but in {meter.unit} in the meters table:"
+                " make the table say what the files hold"
+            )
+        reporting = history.reporting[column]
+        if reporting is Reporting.AUTO or meter.reporting is Reporting.ON_CHANGE:
+            reporting = meter.reporting
+        position[column] = len(meters)
+        meters.append(replace(meter, source=SOURCE, reporting=reporting))
+    if not meters:
+        raise InputError(f"no tag of the meters table is in the files, which have {name_some(history.tags)}")
+    unlisted = [tag for tag, place in zip(history.tags, position, strict=True) if place < 0]
+    reasons = (("not in the files", absent), ("not in the meters table", unlisted))
+    return Cast(
+        tuple(meters),
+        position,
+        tuple(f"left out, as {why}: {name_some(tags, 8)}" for why, tags in reasons if tags),
+    )
+
+
+def replay(
+    history: History, cast: Cast, settings: Settings, out: Path, progress: Callable[[float], None]
+) -> Replayed:
+    engine, judged = Engine(cast.meters, settings), 0
+    # The matrices are small: a second thread costs more than it saves.
+    with threadpool_limits(1), ResultFiles(out, cast.meters) as files:
+
+        def step(item: Readings | SourceStatus | Flush) -> int:
+            results = engine.step([item])
+            files.add(results)
+            progress(history.progress)
+            return int(np.isfinite(results.score).sum())
+
+        step(SourceStatus(SOURCE, True, 0))
+        for batch in history.batches():
+            meter = cast.position[batch.meter]
+            listed = meter >= 0
+            judged += step(Readings(SOURCE, meter[listed], batch.time[listed], batch.value[listed]))
+        judged += step(Flush())
+    return Replayed(engine.snapshot(), tuple(files.events.values()), judged)
+
+
+def _from_header(tag: str, unit: str) -> Meter:
+    quantity = quantity_of(unit) or Quantity.OTHER
+    if quantity is Quantity.VOLUME:  # it may be a tank's contents or an hour's total: only a table can say
+        quantity = Quantity.OTHER
+    return Meter(tag, quantity, unit, to_si(quantity, unit))

@@ -1,0 +1,78 @@
+"""How far one source's stamps have got, when time follows the data."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitor.domain.arrays import Ints
+from monitor.window.samples import NO_SAMPLES, Grid, Samples
+
+_SUSTAINED = 3  # rows beyond a jump that make it real
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    accepted: Samples
+    wild: Samples
+    rewound: bool = False  # time began again, before anything that this source had sent
+
+
+class Front:
+    """Stamps far from the rest wait: they are followed if more come, and refused if the old time goes on."""
+
+    def __init__(self, grid: Grid, lateness: int) -> None:
+        self._grid = grid
+        self._reach = lateness // grid.step + 1  # a stamp this far ahead closes no row that is still due
+        self.row: int | None = None
+        self._first = 0
+        self._waiting = NO_SAMPLES
+        self._waiting_since = 0
+
+    def admit(self, samples: Samples) -> Verdict:
+        rows = self._grid.row(samples.time)
+        if self.row is None:
+            self.row, self._first = int(np.sort(rows)[(len(rows) - 1) // 2]), int(rows.min())
+        before, had_waiting = self.row, len(self._waiting) > 0
+        if had_waiting:
+            samples = Samples.join([self._waiting, samples])
+            rows = self._grid.row(samples.time)
+        front = self._walk(before, rows)
+        voters = len(np.unique(samples.meter[(rows > before) & (rows <= front)]))
+
+        ahead, behind = rows > front, rows < self._first - self._reach
+        if _sustained(rows[ahead], samples.meter[ahead], voters):
+            front = self._waiting_since = self._walk(int(np.unique(rows[ahead])[-_SUSTAINED]), rows)
+        elif not voters and _sustained(rows[behind], samples.meter[behind], voters):
+            self.row, self._waiting = None, NO_SAMPLES
+            return Verdict(self.admit(samples[behind]).accepted, samples[~behind], rewound=True)
+
+        self.row = front
+        far = (rows > front) | behind
+        if not had_waiting:
+            self._waiting_since = front
+        if front - self._waiting_since > self._reach:
+            self._waiting = NO_SAMPLES
+            return Verdict(samples[~far], samples[far])
+        self._waiting = samples[far]
+        return Verdict(samples[~far], NO_SAMPLES)
+
+    def flush(self) -> Verdict:
+        """With nothing more to come, stamps ahead have not been contradicted."""
+        samples, self._waiting = self._waiting, NO_SAMPLES
+        if self.row is None:
+            return Verdict(NO_SAMPLES, NO_SAMPLES)
+        rows = self._grid.row(samples.time)
+        ahead = rows > self.row
+        self.row = int(rows.max(initial=self.row))
+        return Verdict(samples[ahead], samples[~ahead])
+
+    def _walk(self, front: int, rows: Ints) -> int:
+        """Go forward for as long as no gap is a jump."""
+        path = np.concatenate([[front], np.unique(rows[rows > front])])
+        jumps = np.flatnonzero(np.diff(path) > self._reach)
+        return int(path[jumps[0] if len(jumps) else -1])
+
+
+def _sustained(rows: Ints, meters: Ints, voters: int) -> bool:
+    """One meter's wrong clock does not outvote those that carry on."""
+    return len(np.unique(rows)) >= _SUSTAINED and 2 * len(np.unique(meters)) > voters

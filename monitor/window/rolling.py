@@ -1,0 +1,68 @@
+"""The rolling matrix that a baseline is learned from."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.domain.arrays import Bools, Floats, Ints
+
+MOST_ROWS = 12_288
+RUN = 16  # rows that stay together when the matrix is thinned, so that lags survive
+
+
+@dataclass(frozen=True, slots=True)
+class RollingMatrix:
+    """Usable rows, oldest first. A long window keeps one run of rows in `stride`, so memory is fixed."""
+
+    number: Ints  # counts usable rows, so gaps in time leave none here
+    local: Ints  # the local time
+    follows: Bools  # the row before it in time is the one before it here
+    values: NDArray[np.float32]
+    real: Bools  # measured, not filled in
+    stride: int = 1
+
+    @classmethod
+    def empty(cls, meters: int) -> Self:
+        none = np.empty(0, np.int64)
+        return cls(
+            none, none, np.empty(0, bool), np.empty((0, meters), np.float32), np.empty((0, meters), bool)
+        )
+
+    def __len__(self) -> int:
+        return len(self.number)
+
+    def extended(
+        self, first: int, local: Ints, follows: Bools, values: Floats, real: Bools, window: int | None
+    ) -> Self:
+        """With rows numbered from `first`, and without those that have left the window."""
+        number = np.concatenate([self.number, first + np.arange(len(local))])
+        kept = np.ones(len(number), bool) if window is None else number >= first + len(local) - window
+        stride = self.stride
+        kept[len(self) :] &= number[len(self) :] // RUN % stride == 0
+        while kept.sum() > MOST_ROWS:
+            stride *= 2
+            kept &= number // RUN % stride == 0
+        old, new = kept[: len(self)], kept[len(self) :]
+        follows = np.concatenate([self.follows, follows]) & np.concatenate([[False], kept[:-1]])
+        return type(self)(
+            number[kept],
+            np.concatenate([self.local[old], local[new]]),
+            follows[kept],
+            np.concatenate([self.values[old], values[new]], dtype=np.float32),
+            np.concatenate([self.real[old], real[new]]),
+            stride,
+        )
+
+    def of_group(self, columns: Ints, step: int) -> tuple[Self, int]:
+        """The rows in which these meters reported, and the usual time between them, which may be many steps."""
+        rows = np.flatnonzero(self.real[:, columns].any(axis=1))
+        gaps = np.diff(self.local[rows], prepend=self.local[rows[:1]])
+        usual = max(int(np.sort(gaps)[len(gaps) // 2]), step) if len(rows) else step
+        number = self.number[rows] * len(rows) // len(self)
+        cells = np.ix_(rows, columns)
+        follows = (gaps > 0) & (gaps < 1.5 * usual)
+        return type(self)(
+            number, self.local[rows], follows, self.values[cells], self.real[cells], self.stride
+        ), usual
