@@ -32,7 +32,8 @@ class MqttSource(Section):
         min_length=1, description='The topic filters to subscribe to, such as ["scada/#"].'
     )
     format: Literal["plain"] = Field(
-        "plain", description="`plain` is a bare number or boolean, or JSON with `value` and `timestamp`."
+        default="plain",
+        description="`plain` is a bare number or boolean, or JSON with `value` and `timestamp`.",
     )
 
     def check_address(self, address: str) -> None:
@@ -48,8 +49,8 @@ class Source(Section):
     """One link to the plant, by either OPC UA or MQTT."""
 
     name: Name = Field(description="What the meters table and the metrics call this source.")
-    opcua: OpcUaSource | None = Field(None, description="Subscribe to an OPC UA server.")
-    mqtt: MqttSource | None = Field(None, description="Subscribe to an MQTT broker.")
+    opcua: OpcUaSource | None = Field(default=None, description="Subscribe to an OPC UA server.")
+    mqtt: MqttSource | None = Field(default=None, description="Subscribe to an MQTT broker.")
 
     @model_validator(mode="after")
     def _one_protocol(self) -> Self:
@@ -69,7 +70,7 @@ class MqttAlerts(Section):
 
     url: MqttUrl = Field(description="The broker, such as mqtt://broker:1883.")
     topic: Annotated[str, AfterValidator(check_topic)] = Field(
-        "",  # the config fills it in, since it knows the site
+        default="",  # the config fills it in, since it knows the site
         validate_default=False,
         description="What comes before /events, /active and /status. By default, mainswatch/<site>.",
     )
@@ -78,4 +79,6 @@ class MqttAlerts(Section):
 class Alerts(Section):
     """Where events are sent."""
 
-    mqtt: MqttAlerts | None = Field(None, description="Publish each change of an event to an MQTT broker.")
+    mqtt: MqttAlerts | None = Field(
+        default=None, description="Publish each change of an event to an MQTT broker."
+    )

@@ -75,7 +75,7 @@ class Document:
 
 
 def read_document(path: Path) -> Document:
-    text = decode(read_bytes(path, MAX_BYTES), path)
+    text = decode(read_bytes(path, MAX_BYTES), path).replace("\xa0", " ")  # as pasted from a web page
     try:
         root = yaml.compose(text, Loader=yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:

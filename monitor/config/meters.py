@@ -76,13 +76,13 @@ def _read_rows(table: Table, columns: dict[str, int]) -> tuple[tuple[Meter, ...]
         tag = cells["tag"] = " ".join(cells["tag"].split())  # as in a file's header
         if not any(cells.values()) or all(fold(cells[name]) == name for name in columns):
             continue  # a note, or the header again
-        if tag.startswith("#") and (tag.startswith("# ") or sum(map(bool, cells.values())) == 1):
-            assumed["skipped as comments"].append(f"line {line}")
+        if _is_remark(cells):
+            assumed["skipped as remarks"].append(f"line {line}")
             continue
         if tag in meters:
             raise table.error(f"the tag {tag!r} is already on line {meters[tag].line}: keep one of them", row)
         try:
-            meters[tag] = _meter(cells, sigmas[row] if cells["sigma"] else None, line)
+            meters[tag] = _meter(cells, sigmas[row] if fold(cells["sigma"]) not in ("", "na") else None, line)
         except ValueError as error:
             raise table.error(str(error), row) from error
         if assumption := _assumption(cells, meters[tag]):
@@ -90,6 +90,16 @@ def _read_rows(table: Table, columns: dict[str, int]) -> tuple[tuple[Meter, ...]
     if not meters:
         raise table.error("the table lists no meters: add a row for each")
     return tuple(meters.values()), assumed
+
+
+def _is_remark(cells: dict[str, str]) -> bool:
+    """A comment, a ruled line or a spreadsheet's total."""
+    tag = cells["tag"]
+    alone = not any(cell for name, cell in cells.items() if name not in ("tag", "sigma"))
+    is_total = fold(tag) == "total" and bool(cells["sigma"])
+    return tag.startswith("# ") or (
+        alone and bool(tag) and (tag.startswith("#") or not fold(tag) or is_total)
+    )
 
 
 def _meter(cells: dict[str, str], sigma: float | None, line: int) -> Meter:
@@ -131,6 +141,8 @@ def _choice(choices: type[Choice], column: str, text: str) -> Choice:
 def _assumption(cells: dict[str, str], meter: Meter) -> str | None:
     if meter.unit and not cells["unit"]:
         return f"no unit, so taken as {meter.unit}"
+    if meter.unit and not cells["quantity"] and meter.quantity is Quantity.OTHER:
+        return "no quantity, and the unit does not settle it, so taken as other"
     if meter.unit and not cells["quantity"]:
         taken = "a totaliser" if meter.quantity is Quantity.VOLUME else meter.quantity
         return f"no quantity, so taken from the unit as {taken}"

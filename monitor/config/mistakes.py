@@ -12,7 +12,7 @@ from monitor.domain.errors import ConfigError
 from monitor.tables.names import suggest
 
 _SHAPES = {
-    "model_type": "this takes keys, each as `key: value`: check the indentation and the space after each colon",
+    "model_type": "this takes `key: value` lines: check the indentation and the space after each colon",
     "tuple_type": "this takes a list: put it in [brackets], or start each item with a dash",
     "too_short": "the list is empty: give at least one item",
     "string_type": "this takes one value: write it after the colon, in quotes if it holds brackets",

@@ -25,7 +25,7 @@ _LONGEST = 3660 * DAY
 class Http(Section):
     """The server of the metrics, the health checks and the status page."""
 
-    listen: Address = Field("127.0.0.1:9810", description="The HOST:PORT to listen on.")
+    listen: Address = Field(default="127.0.0.1:9810", description="The HOST:PORT to listen on.")
 
     @property
     def host(self) -> str:
@@ -39,10 +39,15 @@ class Http(Section):
 class Analysis(Section):
     """The rolling matrix and its analyzer."""
 
-    step: Duration = Field("1m", description="The time that one row of the matrix covers; from 100ms up.")  # type: ignore[assignment]
-    learn: Duration = Field("14d", description="The history needed before learned-model events are raised.")  # type: ignore[assignment]
+    step: Duration = Field(
+        default="1m", description="The time that one row of the matrix covers; from 100ms up."
+    )  # type: ignore[assignment]
+    learn: Duration = Field(
+        default="14d", description="The history needed before learned-model events are raised."
+    )  # type: ignore[assignment]
     window: Duration | None = Field(
-        None, description="The usable history that the baseline rolls over. By default, twice `learn`."
+        default=None,
+        description="The usable history that the baseline rolls over. By default, twice `learn`.",
     )
     every: Duration = Field(
         default_factory=lambda keys: keys.get("step", 0),
@@ -55,7 +60,8 @@ class Analysis(Section):
         description="How long a row waits for stragglers. By default, two steps.",
     )
     clock: Clock = Field(
-        Clock.WALL, description="`wall`, or `data` to let time follow the readings' stamps, as in play-back."
+        default=Clock.WALL,
+        description="`wall`, or `data` to let time follow the readings' stamps, as in play-back.",
     )
 
     @model_validator(mode="after")
@@ -85,8 +91,8 @@ class Linear(Section):
 class Network(Section):
     """A model of the network, of either kind."""
 
-    inp: ExistingFile | None = Field(None, description="An EPANET input file.")
-    linear: Linear | None = Field(None, description="A linear model, in place of an EPANET one.")
+    inp: ExistingFile | None = Field(default=None, description="An EPANET input file.")
+    linear: Linear | None = Field(default=None, description="A linear model, in place of an EPANET one.")
 
     @model_validator(mode="after")
     def _one_model(self) -> Self:
@@ -99,14 +105,18 @@ class Config(Section):
     """A mainswatch site. Paths are relative to this file."""
 
     site: Name = Field(description="The site's name in topics and pages, such as north.")
-    timezone: Timezone = Field("UTC", description="The zone of daily patterns, such as Europe/London.")
-    state_dir: RelativePath = Field("state", description="The folder for what must survive a restart.")  # type: ignore[assignment]
+    timezone: Timezone = Field(
+        default="UTC", description="The zone of daily patterns, such as Europe/London."
+    )
+    state_dir: RelativePath = Field(
+        default="state", description="The folder for what must survive a restart."
+    )  # type: ignore[assignment]
     http: Http = Field(default_factory=Http, description="Where metrics and the status page are served.")
     analysis: Analysis = Field(default_factory=Analysis, description="The timing of the analysis.")
     meters: ExistingFile = Field(description="The meters table, such as meters.csv.")
-    network: Network | None = Field(None, description="A model of the network, if there is one.")
-    sources: tuple[Source, ...] = Field((), description="Where live readings come from.")
-    alerts: Alerts = Field(default_factory=Alerts, description="Where events are sent.")
+    network: Network | None = Field(default=None, description="A model of the network, if there is one.")
+    sources: tuple[Source, ...] = Field(default=(), description="Where live readings come from.")
+    alerts: Alerts = Field(default_factory=Alerts, description="Where each change of an event is sent.")
 
     @field_validator("sources")
     @classmethod

@@ -56,6 +56,8 @@ def _duration(given: object) -> int:
 
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
+    if not str(path).isprintable():
+        raise ValueError("the path holds a control character: put one with backslashes in single quotes")
     folder: Path = (info.context or {}).get("folder", Path())
     return folder / path.expanduser() if path.parts[:1] == ("~",) else folder / path
 

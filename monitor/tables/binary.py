@@ -36,7 +36,7 @@ def read_sheets(content: bytes, path: Path, limit: int) -> dict[str, Grid]:
                 grids[name] = Grid.trimmed(sheet.to_polars().with_row_index(LINE, offset=1))
     except (zipfile.BadZipFile, fastexcel.FastExcelError) as error:
         raise InputError(
-            "this is not a readable workbook: unpack it if it is a zip file, or save it again with no password",
+            "this is not a readable workbook: unpack it if it is a zip file, or save it with no password",
             path,
         ) from error
     return grids

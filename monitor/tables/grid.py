@@ -26,10 +26,11 @@ class Grid:
 
     @classmethod
     def trimmed(cls, numbered: pl.DataFrame, separator: str = "", widths: Mapping[int, int] = {}) -> Self:
-        text = pl.exclude(LINE).str.strip_chars(_BLANKS)
-        kept = numbered.with_columns(pl.when(text != "").then(text)).filter(
-            pl.any_horizontal(pl.exclude(LINE).is_not_null())
-        )
+        kept = numbered.with_columns(pl.exclude(LINE).str.strip_chars(_BLANKS))
+        emptied = kept.select((pl.exclude(LINE) == "").any())
+        kept = kept.with_columns(pl.col(column.name).replace("", None) for column in emptied if column[0])
+        filled = kept.select(pl.any_horizontal(pl.exclude(LINE).is_not_null())).to_series()
+        kept = kept if filled.all() else kept.filter(filled)
         return cls(kept.drop(LINE), kept[LINE], separator, widths)
 
     def top(self) -> list[list[str]]:

@@ -1,7 +1,6 @@
 """Finding the header among title rows, and the row of units beneath it."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Sequence
 
 from monitor.domain.units import is_unit
@@ -23,7 +22,7 @@ def find_header(rows: Sequence[Row], known: Collection[str]) -> int | None:
     start = _first_data_row(rows, filled)
     if start is None:
         return filled.index(max(filled))
-    above = [at for at in range(start) if at == 0 or not is_unit_row(rows[at])]
+    above = [at for at in range(start) if not is_unit_row(rows, at)]
     if not above:
         return None
     # In a table of two columns, a title such as `Site,North` is as full as the header.
@@ -31,10 +30,13 @@ def find_header(rows: Sequence[Row], known: Collection[str]) -> int | None:
     return header if 2 * filled[header] >= filled[start] else None
 
 
-def is_unit_row(row: Row) -> bool:
-    cells = [cell.strip("()[]") for cell in row[1:] if cell]
-    units = sum(is_unit(cell) for cell in cells if cell != "-")
-    return 2 * units >= len(cells) > 0 and not any(_kind(cell) in ("stamp", "number") for cell in row)
+def is_unit_row(rows: Sequence[Row], at: int) -> bool:
+    """Whether a row gives the units of the headings above it."""
+    if not 0 < at < len(rows) or any(_kind(cell) in ("stamp", "number") for cell in rows[at]):
+        return False
+    pairs = [(heading, cell) for heading, cell in zip(rows[at - 1][1:], rows[at][1:], strict=True) if cell]
+    units = sum(is_unit(cell.strip("()[]")) for _, cell in pairs if cell != "-")
+    return 2 * units >= len(pairs) > 0 and all(heading for heading, _ in pairs)
 
 
 def _kind(cell: str) -> str:
@@ -45,17 +47,16 @@ def _kind(cell: str) -> str:
     return "missing" if fold(cell) in _MISSING else "word"
 
 
+def _usual_kind(kinds: Sequence[str]) -> str:
+    """Totals and repeated headers put words among the data, so a word counts for less."""
+    weights = {"missing": 0, "word": 1, "number": 3, "stamp": 3}
+    return max(weights, key=lambda kind: weights[kind] * kinds.count(kind))
+
+
 def _first_data_row(rows: Sequence[Row], filled: Sequence[int]) -> int | None:
     """Data is told by the columns of stamps or, if there are none, of numbers."""
     kinds = [[_kind(cell) for cell in row] for row in rows]
-    usual = [
-        max(
-            counts := Counter(kind for kind in column if kind != "missing"),
-            key=counts.__getitem__,
-            default="",
-        )
-        for column in zip(*reversed(kinds[len(kinds) // 2 :]), strict=True)
-    ]
+    usual = [_usual_kind(column) for column in zip(*kinds[len(kinds) // 2 :], strict=True)]
     wanted = "stamp" if "stamp" in usual else "number"
     columns = [at for at, kind in enumerate(usual) if kind == wanted]
     is_data = [

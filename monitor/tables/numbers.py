@@ -12,7 +12,6 @@ from monitor.tables.table import Table
 _STATES = dict.fromkeys(("true", "on", "yes", "open", "running", "run", "active"), 1.0) | dict.fromkeys(
     ("false", "off", "no", "closed", "stopped", "stop", "inactive"), 0.0
 )
-_SPACES = "[ '’\xa0\u202f\u2009]"
 _WITH_POINT = r"^[-+]?(\d*|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?([eE][-+]?\d+)?$"
 _WITH_COMMA = r"^[-+]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][-+]?\d+)?$"
 
@@ -37,23 +36,39 @@ def read_numbers(table: Table, columns: Sequence[int]) -> Numbers:
     unread = {at: rows for at in texts if len(rows := np.flatnonzero(filled[at] & np.isnan(values[at])))}
     if unread:
         rest = pl.concat([table.columns[columns[at]].gather(rows) for at, rows in unread.items()])
-        states = rest.str.to_lowercase().replace_strict(_STATES, default=None, return_dtype=pl.Float64)
+        points = table.separator != ";" or any(
+            table.columns[columns[at]].str.contains(".", literal=True).any() for at in texts
+        )
+        found, marked = _read_rest(rest, plain_commas=not points)
         ends = np.cumsum([len(rows) for rows in unread.values()])
-        for (at, rows), found in zip(unread.items(), np.split(states.to_numpy(), ends[:-1]), strict=True):
-            values[at, rows] = found
-        if rest.str.contains(r"^[^\pL]*\d[^\pL]*([eE][-+]?\d+)?$").any():
+        for (at, rows), part in zip(unread.items(), np.split(found, ends[:-1]), strict=True):
+            values[at, rows] = part
+        if marked:
             written = _read_marked(table, [columns[at] for at in texts])
             values[texts] = np.where(np.isnan(written), values[texts], written)
     values[np.isinf(values)] = np.nan
     return Numbers(values.T, filled.T)
 
 
+def _read_rest(cells: pl.Series, plain_commas: bool) -> tuple[Floats, bool]:
+    """States and, where no cell holds a point, decimal commas. Also whether numbers remain unread."""
+    found = np.full(len(cells), np.nan)
+    if plain_commas:
+        found[:] = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).to_numpy()
+    left = np.isnan(found)
+    words = cells.filter(left).str.to_lowercase()
+    found[left] = words.replace_strict(_STATES, default=None, return_dtype=pl.Float64).to_numpy()
+    return found, words.str.contains(r"^[^\pL]*\d[^\pL]*(e[-+]?\d+)?$").any()
+
+
 def _read_marked(table: Table, columns: Sequence[int]) -> Floats:
     """Read each cell both ways. Where they differ, as for 1,234, the first clear cell settles it."""
     cell = pl.first()
-    tidy = cell.str.replace("−", "-", literal=True).str.strip_prefix("'")
-    tidy = tidy.str.replace_all(_SPACES + r"(\d{3})", "$1")
-    cells = pl.concat([table.columns[column] for column in columns]).to_frame().select(tidy)
+    cells = pl.concat([table.columns[column] for column in columns]).to_frame()
+    if cells.select(cell.str.contains(r"[^-+0-9.,a-zA-Z]|-$").any()).item():
+        tidy = cell.str.normalize("NFKC").str.replace("−", "-", literal=True).str.strip_prefix("'")
+        tidy = tidy.str.replace(r"^(?:\(([\d., ]+)\)|([\d., ]+)-)$", "-$1$2")  # as accountants write a minus
+        cells = cells.select(tidy.str.replace_all(r"[ '’](\d{3})", "$1"))
     as_point = cell.str.replace_all(",", "", literal=True)
     as_comma = cell.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True)
     both = cells.select(
@@ -64,7 +79,7 @@ def _read_marked(table: Table, columns: Sequence[int]) -> Floats:
     clear = np.isnan(point) != np.isnan(comma)
     values = np.where(np.isnan(point), comma, point)
     unclear = ~clear & ~np.isnan(point) & (point != comma)
-    for at in np.flatnonzero(unclear.any(axis=1)):
+    for at in np.flatnonzero(unclear.any(axis=1)).tolist():
         if clear[at].any():
             is_comma = np.isnan(point[at, clear[at].argmax()])
         elif clear.any():

@@ -84,7 +84,7 @@ def _with_header(grid: Grid, path: Path, headings: Collection[str], notes: list[
     else:
         names, line = [" ".join(cell.split()) for cell in top[header]], grid.lines[header]
         above = top[header - 1] if header else []
-        has_units = not headings and header + 1 < len(top) and is_unit_row(top[header + 1])
+        has_units = not headings and is_unit_row(top, header + 1)
         units = [cell.strip("()[]") for cell in top[header + 1]] if has_units else []
         start, titles = header + 1 + has_units, header
         width = grid.widths.get(line, grid.cells.width)

@@ -1,6 +1,7 @@
 """A file's bytes, within a limit, and their text."""
 
 import gzip
+import math
 import zlib
 from pathlib import Path
 
@@ -9,8 +10,8 @@ from charset_normalizer import from_bytes
 from monitor.domain.errors import InputError
 
 MIB = 2**20
-# Left to choose among all code pages, the library takes a lone ³ or ° for Japanese or Urdu.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+# The first that fits is taken. By likeliest language, a lone ³ or ° makes a table Japanese or Urdu.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
 def too_large(path: Path, limit: int) -> InputError:
@@ -35,7 +36,9 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 def decode(content: bytes, path: Path) -> str:
     """Text whose lines end in a line feed."""
-    match = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
-    if match is None or "\0" in str(match).rstrip("\0"):
+    matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+    text = "\0" if match is None else str(match).rstrip("\0\x1a")
+    if "\0" in text:
         raise InputError("this is not text in a known encoding: save it as UTF-8", path)
-    return str(match).rstrip("\0\x1a").replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

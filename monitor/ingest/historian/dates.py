@@ -24,6 +24,7 @@ STAMP = (
     rf"(?P<a>[0-9]{{4}}|[0-9]{{1,2}}|{_MONTH})[-/. ]+(?P<b>[0-9]{{1,2}}|{_MONTH})[-/., ]+"
     rf"(?P<c>[0-9]{{4}}|[0-9]{{1,2}})(?:[-t_,\s]+{CLOCK})?$"
 )
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d(:\d\d(?:\.\d+)?)?(Z|\+00:00)?")
 COMPACT = r"^((?:19|20)[0-9]{2})(0[1-9]|1[0-2])([0-3][0-9])(?:[T _]?([0-2][0-9](?:[0-9:.]{2}.*)?))?$"
 
 
@@ -56,10 +57,8 @@ def read_dates(cells: pl.Series) -> dict[str, Dates]:
 
 
 def _read_iso(cells: pl.Series) -> Dates | None:
-    """The commonest form, ten times faster than by the general pattern."""
-    first = re.fullmatch(
-        r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d(:\d\d(?:\.\d+)?)?(Z|\+00:00)?", cells.first(ignore_nulls=True) or ""
-    )  # type: ignore[arg-type]
+    """The commonest form, which polars reads much faster than the general pattern."""
+    first = _ISO.fullmatch(str(cells.first(ignore_nulls=True)))
     if not first:
         return None
     form = f"%Y-%m-%d{first[1]}%H:%M{':%S%.f' if first[2] else ''}"

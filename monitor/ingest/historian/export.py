@@ -76,52 +76,56 @@ class _Reader:
     skipped: dict[str, list[Ints]] = field(default_factory=dict)  # rows, by what became of them
 
     def read(self, dates: Dates) -> None:
-        values, filled = self._read_values()
+        values, filled, words = self._read_values()
         height, start = len(self.table.lines), 0
         for at, block in enumerate(self.layout.blocks):
             own = slice(start, start := start + len(block.channels))
             clock, offset = (part.slice(at * height, height) for part in (dates.clock, dates.offset))
             unstamped = clock.is_null().to_numpy() & filled[:, own].any(axis=1)
+            words[:, own] &= clock.is_not_null().to_numpy()[:, None]
             self._skip_unstamped(block, np.flatnonzero(unstamped), clock)
             first = self._name_tags(block, clock.is_not_null())
             clock = clock.clone().scatter(np.flatnonzero(first < 0), None)
             timeline = place_in_time(clock, offset, first, self.timezone)
             self._note_timeline(timeline, first)
-            rows = timeline.rows
+            as_saved = np.array_equal(timeline.rows, np.arange(height))  # then nothing need be copied
+            rows = slice(None) if as_saved else timeline.rows
             self.export.parts.append(Part(timeline.time, first[rows], values[rows, own], filled[rows, own]))
+        self._note_words(words)
         for what, found in self.skipped.items():
-            if len(rows := np.unique(np.concatenate(found))):
-                lines = some(self.table.lines.gather(rows[:3])) + (", ..." if len(rows) > 3 else "")
-                self.export.notes.append(f"{what.format(counted(len(rows), 'row'))} (line {lines})")
+            if len(all_rows := np.unique(np.concatenate(found))):
+                lines = some(self.table.lines.gather(all_rows[:3])) + (", ..." if len(all_rows) > 3 else "")
+                self.export.notes.append(f"{what.format(counted(len(all_rows), 'row'))} (line {lines})")
         if not any((part.filled & ~np.isnan(part.values)).any() for part in self.export.parts):
             raise self.table.error("; ".join(["no usable reading is in the file", *self.export.notes]))
 
-    def _read_values(self) -> tuple[Floats, Bools]:
-        table, notes = self.table, self.export.notes
-        channels = [channel for block in self.layout.blocks for channel in block.channels]
+    def _read_values(self) -> tuple[Floats, Bools, Bools]:
+        """The values, which cells are readings, and which hold a word."""
+        table, channels = self.table, self.layout.channels
         numbers = read_numbers(table, [channel.column for channel in channels])
         values, filled = numbers.values, numbers.filled
         words = filled & np.isnan(values)
-        if words.any():
-            worded = np.flatnonzero(words.any(axis=0))[:20]
-            cells = pl.concat([table.text(channels[at].column).filter(words[:, at]) for at in worded])
-            examples = some(map(repr, cells.unique(maintain_order=True).head(3)))
-            notes.append(
-                f"took {counted(int(words.sum()), 'cell')} with no number as bad, such as {examples}"
-            )
         if blank := [table.label(channels[at].column) for at in np.flatnonzero(np.isnan(values).all(axis=0))]:
-            notes.append(f"no number in {some(blank)}: leave out with --ignore any that is not a meter")
-        bad = {
-            column: read_bad(table, column) for column in {c.quality for c in channels} if column is not None
-        }
+            self.export.notes.append(f"no number in {some(blank)}: --ignore any that is not a meter")
+        bad: dict[int, Bools] = {}
         for at, channel in enumerate(channels):
-            if channel.quality is not None:
-                values[bad[channel.quality], at] = np.nan
-                filled[:, at] |= bad[channel.quality]
-        self.skipped["found bad quality in {}"] = [np.flatnonzero(rows) for rows in bad.values()] or [
-            np.arange(0)
-        ]
-        return values, filled
+            if (column := channel.quality) is None:
+                continue
+            if column not in bad:
+                bad[column] = read_bad(table, column)
+                self._skip("found bad quality in {}", np.flatnonzero(bad[column]))
+            values[bad[column], at] = np.nan
+            filled[:, at] |= bad[column]
+        return values, filled, words
+
+    def _note_words(self, words: Bools) -> None:
+        if count := int(words.sum()):
+            channels, worded = self.layout.channels, np.flatnonzero(words.any(axis=0))[:20]
+            cells = pl.concat([self.table.text(channels[at].column).filter(words[:, at]) for at in worded])
+            examples = some(map(repr, cells.unique(maintain_order=True).head(3)))
+            self.export.notes.append(
+                f"took {counted(count, 'cell')} with no number as bad, such as {examples}"
+            )
 
     def _skip_unstamped(self, block: Block, rows: Ints, clock: pl.Series) -> None:
         """Totals and repeated headers are skipped, but not a large share of the readings."""

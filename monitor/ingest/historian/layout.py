@@ -49,10 +49,13 @@ class Layout:
     tag: int | None = None  # a long file's column of tags
     unit: int | None = None  # and of units
 
+    @property
+    def channels(self) -> list[Channel]:
+        return [channel for block in self.blocks for channel in block.channels]
+
     def columns(self) -> set[int | None]:
-        channels = [channel for block in self.blocks for channel in block.channels]
         times = [column for block in self.blocks for column in block.time]
-        return {self.tag, self.unit, *times, *(c.column for c in channels), *(c.quality for c in channels)}
+        return {self.tag, self.unit, *times, *(at for c in self.channels for at in (c.column, c.quality))}
 
 
 def split_unit(heading: str) -> tuple[str, str]:
@@ -79,7 +82,7 @@ def find_layout(table: Table, columns: Sequence[int]) -> Layout:
     stamps = {column for time in times for column in time}
     rest = [c for c in columns if c not in stamps and not _is_aside(table, c)]
     layout = _long(table, times[0], rest, columns) or Layout(_blocks(table, times, rest))
-    if not any(block.channels for block in layout.blocks):
+    if not layout.channels:
         raise table.error("there is no column of readings beside the time: add one, or ignore fewer")
     return layout
 
@@ -106,7 +109,8 @@ def _long(table: Table, time: TimeColumn, rest: list[int], columns: Sequence[int
     if sum(fold(table.names[column]) in _VALUE for column in rest) > 1 and tag is None:
         return None
     if tag is None or (value is None and fold(table.names[tag]) not in _TAG[:2]):
-        tag = next((column for column in rest[:6] if _tells_rows_apart(table, time, column)), None)
+        headed = [column for column in columns[:8] if column not in time and table.names[column]]
+        tag = next((column for column in headed if _tells_rows_apart(table, time, column)), None)
     if tag is None:
         return None
     quality = _named(table, [column for column in rest if column != tag], _QUALITY)
@@ -128,6 +132,8 @@ def _tells_rows_apart(table: Table, time: TimeColumn, column: int) -> bool:
         return False
     if fold(table.names[column]) not in _TAG and _holds_numbers(table, column):
         return False
+    if _named(table, [column], (*_QUALITY, *_UNIT)) is not None:
+        return False
     keys = pl.DataFrame({str(at): table.columns[at] for at in (*time, column)})
     return keys.n_unique() >= 1.5 * keys.drop(str(column)).n_unique()
 
@@ -138,16 +144,20 @@ def _heading(table: Table, column: int) -> tuple[str, str]:
 
 
 def _blocks(table: Table, times: list[TimeColumn], rest: list[int]) -> list[Block]:
-    """Values belong to the time column on their left. Of two side by side, the first is used."""
+    """Values belong to the time column named after them, or else to the one that leads or ends their pair."""
     starts = {min(time): time for time in times}
+    owners = {fold(_time_stem(table, time)): time for time in times}
+    time_last = bool(rest) and rest[0] < min(starts) and rest[-1] < max(starts)
     members: dict[TimeColumn, list[int]] = {}
-    current, waiting = times[0], True
-    for column in sorted([*starts, *rest]):
+    current, waiting = times[0], False
+    for column in sorted([*starts, *rest], reverse=time_last):
         if column not in starts:
-            members.setdefault(current, []).append(column)
-        elif not waiting:
+            stem = fold(_value_stem(split_unit(table.names[column])[0]))
+            members.setdefault(owners.get(stem, current) if stem else current, []).append(column)
+        elif not waiting or time_last:  # of two time columns side by side, the left one is used
             current = starts[column]
         waiting = column in starts
+    members = {time: sorted(members[time]) for time in times if time in members}
     blocks = [Block(time, _channels(table, columns)) for time, columns in members.items()]
     if len(blocks) > 1:
         blocks = [Block(b.time, [_paired(table, b.time, channel) for channel in b.channels]) for b in blocks]
@@ -180,14 +190,20 @@ def _is_quality(table: Table, column: int, suffix: str) -> bool:
     return suffix not in ("status", "q") or top.str.contains(f"{QUALITY_WORD}|^ok$|^192$").any()
 
 
+def _value_stem(heading: str) -> str:
+    return re.sub(r"(?i)(^|[ ._-]+)value$", "", heading)
+
+
+def _time_stem(table: Table, time: TimeColumn) -> str:
+    return re.sub(r"(?i)[ ._-]*(date[ _]?)?(time|date)(stamp)?$", "", table.names[time[0]])
+
+
 def _paired(table: Table, time: TimeColumn, channel: Channel) -> Channel:
     """A column headed `Value` takes its tag from the row above, or from its time column."""
-    stem = re.sub(r"(?i)(^|[ ._-]+)value$", "", channel.tag)
-    if stem:
-        return replace(channel, tag=stem) if table.names[time[0]].startswith(stem) else channel
+    if stem := _value_stem(channel.tag):
+        return replace(channel, tag=stem) if stem == _time_stem(table, time) else channel
     above = table.above and (table.above[channel.column] or table.above[min(time)])
-    own = re.sub(r"(?i)[ ._-]*(date[ _]?)?(time|date)(stamp)?$", "", table.names[time[0]])
-    tag, unit = split_unit(above or own or channel.tag)
+    tag, unit = split_unit(above or _time_stem(table, time) or channel.tag)
     return replace(channel, tag=tag, unit=channel.unit or unit)
 
 

@@ -22,7 +22,9 @@ def read_bad(table: Table, column: int) -> Bools:
             f"and Bad in their place, or take every reading as good with --ignore {table.label(column)!r}"
         )
     words = pl.Series(written, dtype=pl.String)
-    good = words.filter(words.str.contains(_GOOD)).to_list() + [c for c in codes if codes[c] in good_codes]
+    good = words.filter(words.str.normalize("NFKC").str.contains(_GOOD)).to_list() + [
+        c for c in codes if codes[c] in good_codes
+    ]
     return (~cells.is_in(good)).fill_null(False).to_numpy()
 
 
