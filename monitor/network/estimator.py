@@ -1,0 +1,130 @@
+"""A network's estimate, row by row."""
+
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from monitor.domain.arrays import Floats, Ints
+from monitor.domain.state import Bounded, Estimate, MeterChecks, Observability, Saved
+from monitor.network.fit import Fit
+from monitor.network.hydraulics import CLOSED
+from monitor.network.memory import Memory
+from monitor.network.observability import observe
+from monitor.network.parity import Z95, among_all, check_meters, misfits
+from monitor.network.plant import Plant
+from monitor.network.situation import Situation, model_seconds
+from monitor.network.switching import fit_switches
+from monitor.network.toolkit import EpanetError
+from monitor.network.watch import Verdicts, Watch
+
+_HEAD_FLOOR, _FLOW_FLOOR = 1e-3, 2e-6  # m and m³/s: a solution is no more exact than this
+_REFRESH = 30  # rows between looks at the weakest directions, unless the gauges in use change
+
+
+class NetworkEstimator:
+    def __init__(self, plant: Plant, zone: ZoneInfo) -> None:
+        self.plant, self._zone, self.layout = plant, zone, plant.layout()
+        self.fit: Fit | None = None  # the latest row's, for analyses that build on its linearisation
+        self._memory, self._watch = Memory(plant), Watch(plant.metering.meters, linear=False)
+        self._observed: Observability | None = None
+        self._observed_with, self._rows_since = b"", 0
+
+    def estimate(self, time: int, values: Floats, *, learn: bool = True) -> Estimate:
+        plant, time = self.plant, int(time)
+        try:
+            now = Situation(plant, self._memory, time, model_seconds(time, self._zone, plant.model.clock_start), values)
+            fit, widening = fit_switches(plant, now.case, now.doubts, now.evidence, now.start)
+        except EpanetError as error:
+            return self._withdraw(time, f"EPANET could not solve the model ({str(error).rstrip('.')})")
+        except np.linalg.LinAlgError:
+            return self._withdraw(time, "the model's equations are singular at this state")
+        self.fit, dof = fit, int(fit.used.sum())
+        misfit = misfits(fit.chi2, dof, fit.screening)
+        inflation = max(fit.cost / max(dof, 1), 1.0) if misfit else 1.0
+        head, flow, island = self._states(fit, inflation * fit.linear.variance(fit.whitener) + widening)
+        pressure = Bounded(head.estimate - plant.model.elevation, head.margin)
+        pressure.estimate[~plant.model.junction & ~plant.model.tank] = 0.0
+        checks, columns = self._check(fit, now), plant.metering.column.tolist()
+        rivals = {columns[at]: [columns[rival] for rival in alike] for at, alike in fit.screening.rivals.items()}
+        unseen = [plant.model.nodes[node] for node in np.flatnonzero((island < 0) & plant.model.consumer)]
+
+        self._memory.follow(fit, now.nominal_head, now.source_sigma, time, now.seconds)
+        if learn and misfit is False:
+            self._memory.learn(fit, now.elapsed)
+        lowest, lowest_node = plant.districts.lowest(pressure)
+        return Estimate(
+            time,
+            checks,
+            head=head,
+            pressure=pressure,
+            flow=flow,
+            demand=np.where(plant.model.junction & (island >= 0), fit.trial.solution.demand, np.nan),
+            island=island,
+            lowest=lowest,
+            lowest_node=lowest_node,
+            chi2=fit.chi2,
+            dof=dof,
+            observability=self._observe(fit, now),
+            reports=self._watch.judge(time, Verdicts(values, checks, rivals, misfit, unseen)),
+        )
+
+    def export(self) -> Saved:
+        return self._memory.export() | self._watch.export()
+
+    def restore(self, saved: Saved) -> None:
+        self._memory, self._observed = Memory(self.plant), None
+        self._memory.restore(saved)
+        self._watch.restore(saved)
+
+    def _states(self, fit: Fit, variance: Floats) -> tuple[Bounded, Bounded, Ints]:
+        """Heads, flows, and each node's island."""
+        model, solution = self.plant.model, fit.trial.solution
+        seen, shut = fit.linear.observable & ~np.isnan(solution.head), solution.status == CLOSED
+        parts = model.parts(~shut)
+        # Without its heads, a part's flows are known only where it has no one to supply.
+        unknown = np.bincount(parts, ~seen & (fit.case.demand != 0)) > 0
+        flowing = shut | ~unknown[parts[model.start]] | (seen[model.start] & seen[model.end])
+        heads, flows = np.split(variance, [len(seen)])
+        island = np.full(len(seen), -1)
+        island[seen] = np.unique(parts[seen], return_inverse=True)[1]
+        return (
+            _bounded(solution.head, heads + _HEAD_FLOOR**2, np.where(seen, 1.0, np.nan)),
+            _bounded(solution.flow, flows + _FLOW_FLOOR**2, np.where(flowing, 1.0, np.nan)),
+            island,
+        )
+
+    def _check(self, fit: Fit, now: Situation) -> MeterChecks:
+        metering, noise = self.plant.metering, now.evidence.noise
+        variance = np.diag(fit.covariance) - ((fit.covariance @ fit.whitener) ** 2).sum(axis=1)
+        fitted = np.where(fit.linear.blind, np.nan, fit.trial.predicted + self._memory.offset)
+        precision, aside = fit.whitener @ fit.whitener.T, fit.screening.aside
+        checks = check_meters(now.readings, fitted, np.maximum(variance, noise), fit.innovation, precision, noise, aside)
+        return among_all(checks, metering.column, len(metering.meters), metering.scale, metering.datum)
+
+    def _observe(self, fit: Fit, now: Situation) -> Observability:
+        self._rows_since += 1
+        if self._observed is None or self._rows_since >= _REFRESH or self._observed_with != fit.used.tobytes():
+            self._observed = observe(self.plant, fit, now.evidence.noise, now.time)
+            self._observed_with, self._rows_since = fit.used.tobytes(), 0
+        return self._observed
+
+    def _withdraw(self, time: int, reason: str) -> Estimate:
+        self.fit = self._observed = None
+        nodes, districts = len(self.layout.nodes), len(self.layout.districts)
+        return Estimate(
+            time,
+            MeterChecks.unknown(len(self.plant.metering.meters)),
+            withdrawn=reason,
+            head=Bounded.unknown(nodes),
+            pressure=Bounded.unknown(nodes),
+            flow=Bounded.unknown(len(self.layout.links)),
+            demand=np.full(nodes, np.nan),
+            island=np.full(nodes, -1),
+            lowest=Bounded.unknown(districts),
+            lowest_node=np.full(districts, -1),
+            reports=self._watch.withdrawn(time, reason),
+        )
+
+
+def _bounded(estimate: Floats, variance: Floats, known: Floats) -> Bounded:
+    return Bounded(estimate * known, Z95 * np.sqrt(variance) * known)

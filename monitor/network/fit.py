@@ -1,0 +1,149 @@
+"""Weighted least squares for one row: Gauss-Newton steps, taken among the gauges rather than the unknowns."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy.linalg import lapack
+
+from monitor.domain.arrays import Bools, Floats
+from monitor.network.hydraulics import Solution
+from monitor.network.linearisation import Linearisation
+from monitor.network.parity import GROSS, Screening, screen
+from monitor.network.plant import Plant
+from monitor.network.toolkit import EpanetError
+from monitor.network.unknowns import Case
+
+_ROUNDS, _CORRECTIONS, _HALVINGS = 8, 3, 4
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    readings: Floats  # less what has been learned of their offsets; NaN where missing
+    noise: Floats  # variances
+    held: Bools  # set aside in the row before
+    prior: Floats  # the unknowns' mean
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    point: Floats
+    solution: Solution
+    predicted: Floats
+
+
+@dataclass(frozen=True, slots=True)
+class Fit:
+    case: Case
+    trial: Trial
+    linear: Linearisation
+    covariance: Floats  # of the innovations
+    innovation: Floats  # NaN where a gauge is missing, or where the model cannot predict it
+    screening: Screening
+    used: Bools
+    whitener: Floats  # times its transpose, the precision of the gauges in use
+    chi2: float
+    cost: float  # χ², and a price for each reading that it leaves out
+
+
+def whiten(covariance: Floats, used: Bools) -> Floats:
+    """A column for each gauge in use, such that W Wᵀ inverts their covariance."""
+    whitener = np.zeros((len(used), int(used.sum())))
+    if used.any():
+        among = covariance[np.ix_(used, used)]
+        among[np.diag_indices_from(among)] *= 1 + 1e-10  # so that twin gauges with tiny sigmas still factor
+        whitener[used] = lapack.dtrtri(np.linalg.cholesky(among), lower=1)[0].T
+    return whitener
+
+
+def fit(plant: Plant, case: Case, evidence: Evidence, start: Floats) -> Fit:
+    """Raises EpanetError if the model has no solution at `start`."""
+    trial = try_point(plant, case, start)
+    for _ in range(_ROUNDS):
+        linear = Linearisation(plant, case, trial.point, trial.solution)
+        covariance = linear.gram() + np.diag(evidence.noise)
+        innovation = np.where(linear.blind, np.nan, _innovation(evidence, linear, trial))
+        present = ~np.isnan(innovation)
+        whitener = whiten(covariance, present)
+        screening = screen(whitener @ whitener.T, innovation, evidence.noise, evidence.held, _Leaks(linear))
+        used = present & ~screening.aside
+        if screening.aside.any():
+            whitener = whiten(covariance, used)
+
+        before = chi2 = _objective(evidence, used, trial)
+        if before - screening.chi2 > 0.01:
+            trial, chi2 = _Step(plant, case, evidence, linear, used, whitener).take(trial, innovation, before)
+        if before - chi2 < 1 + 0.02 * used.sum():  # so the linearisation was already as good as any
+            break
+    innovation = np.where(present, _innovation(evidence, linear, trial), np.nan)
+    left_out = np.count_nonzero(~np.isnan(evidence.readings) & ~used)
+    cost = chi2 + GROSS**2 * left_out
+    return Fit(case, trial, linear, covariance, innovation, screening, used, whitener, chi2, cost)
+
+
+def try_point(plant: Plant, case: Case, point: Floats) -> Trial:
+    solution = plant.solve(case, point)
+    return Trial(point, solution, plant.metering.predicted(solution))
+
+
+def _innovation(evidence: Evidence, linear: Linearisation, trial: Trial) -> Floats:
+    return evidence.readings - trial.predicted + linear.push(trial.point - evidence.prior)
+
+
+def _objective(evidence: Evidence, used: Bools, trial: Trial) -> float:
+    misses = ((evidence.readings - trial.predicted) ** 2 / evidence.noise)[used]
+    moved = trial.point - evidence.prior
+    return float(moved @ moved + np.nan_to_num(misses, nan=1e12).sum())
+
+
+@dataclass(frozen=True, slots=True)
+class _Step:
+    plant: Plant
+    case: Case
+    evidence: Evidence
+    linear: Linearisation
+    used: Bools
+    whitener: Floats
+
+    def take(self, start: Trial, innovation: Floats, before: float) -> tuple[Trial, float]:
+        """Aim, then correct for the curvature met: that costs a solve, where a new Jacobian costs many."""
+        best, least, last = start, before, np.inf
+        aim = first = self._aim(innovation)
+        for _ in range(_CORRECTIONS):
+            trial, value = self._attempt(aim)
+            if trial is None or value >= last:
+                break
+            best, least, last = (trial, value, value) if value < least else (best, least, value)
+            met = _innovation(self.evidence, self.linear, trial)
+            if np.sum(((met - innovation) ** 2 / self.evidence.noise)[self.used]) < 0.1 + 0.01 * self.used.sum():
+                break
+            innovation, aim = met, self._aim(met)
+        for halving in range(1, _HALVINGS + 1 if best is start else 0):
+            trial, value = self._attempt(start.point + (first - start.point) / 2**halving)
+            if trial is not None and value < least:
+                return trial, value
+        return best, least
+
+    def _aim(self, innovation: Floats) -> Floats:
+        weights = self.whitener @ (self.whitener.T @ np.nan_to_num(innovation * self.used))
+        return self.evidence.prior + self.linear.pull(weights)
+
+    def _attempt(self, point: Floats) -> tuple[Trial | None, float]:
+        try:
+            trial = try_point(self.plant, self.case, point)
+        except EpanetError:
+            return None, np.inf
+        return trial, _objective(self.evidence, self.used, trial)
+
+
+class _Leaks:
+    """The most χ² that one new outflow could explain, so that a burst is not blamed on the meters near it."""
+
+    def __init__(self, linear: Linearisation) -> None:
+        self._signatures = cache(linear.signatures)
+
+    def __call__(self, precision: Floats, weights: Floats) -> float:
+        signatures = self._signatures()
+        along = np.maximum(signatures @ weights, 0.0)
+        length = np.einsum("ij,ij->i", signatures @ precision, signatures)
+        return float((along**2 / np.maximum(length, 1.0)).max())  # 1 m³/s that moves nothing explains nothing

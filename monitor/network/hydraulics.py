@@ -1,0 +1,159 @@
+"""One steady state, solved by EPANET."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitor.domain.arrays import Bools, Floats, Ints
+from monitor.network.model import Link, Model
+from monitor.network.toolkit import EN, EpanetError, Project, explain
+
+CLOSED, OPEN, ACTIVE = range(3)
+_STATUS = np.array([CLOSED, CLOSED, CLOSED, OPEN, ACTIVE, OPEN, OPEN, OPEN])  # of each of EPANET's inner states
+_UNBALANCED = 1
+_ACCURACY = 1e-5  # a model's own is often too coarse to fit meters to
+_TRIALS = 100
+_NEVER_SET = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Commands:
+    """What each link is told to do. A closed one keeps its speed or setting, for when it opens again."""
+
+    status: Ints
+    setting: Floats
+
+    def copy(self) -> "Commands":
+        return Commands(self.status.copy(), self.setting.copy())
+
+
+@dataclass(frozen=True, slots=True)
+class Inputs:
+    demand: Floats
+    head: Floats  # of tanks and reservoirs
+    limit: Ints  # 1 for a tank that is full, -1 for one that is empty
+    roughness: Floats
+    commands: Commands
+
+
+@dataclass(frozen=True, slots=True)
+class Solution:
+    inputs: Inputs
+    head: Floats  # NaN where a node is cut off from every source
+    flow: Floats
+    demand: Floats  # all that leaves a node
+    emitted: Floats  # the part of it that leaves by emitters
+    leaked: Floats  # and by the model's own leakage
+    status: Ints
+
+    @property
+    def commands(self) -> Commands:
+        return self.inputs.commands
+
+
+class Hydraulics:
+    """It takes the project over: patterns, demand categories and tank limits are applied from outside."""
+
+    def __init__(self, project: Project, model: Model) -> None:
+        self._project, self._model = project, model
+        self._sources = np.flatnonzero(~model.junction)
+        self._devices = ~model.pipe & ~model.are(Link.GPV)
+        self._own_accuracy = project("getoption", EN.EN_ACCURACY)
+        self._told = Commands(np.full(len(model.links), -1), np.full(len(model.links), np.nan))
+        self._told.status[model.pipe] = project.links(EN.EN_INITSTATUS)[model.pipe]
+        self._storing = model.max_level > model.min_level
+        self._depth = np.where(self._storing, (model.min_level + model.max_level) / 2, model.level)
+        self._limit: Ints = np.full(len(model.nodes), _NEVER_SET)
+        self._solved = False
+        project("setreport", "MESSAGES NO")
+        project("setstatusreport", 0)
+        project("setoption", EN.EN_TRIALS, max(project("getoption", EN.EN_TRIALS), _TRIALS))
+        project("setoption", EN.EN_DEMANDMULT, 1.0)
+        project("setoption", EN.EN_DEMANDPATTERN, 0)
+        for node in np.flatnonzero(model.junction).tolist():
+            for category in range(project("getnumdemands", node + 1), 0, -1):
+                project("deletedemand", node + 1, category)
+            project("adddemand", node + 1, 0.0, "", "")
+        for node in self._sources.tolist():
+            project("setnodevalue", node + 1, EN.EN_PATTERN, 0)
+
+    def solve(self, inputs: Inputs) -> Solution:
+        """Raises EpanetError if there is no solution. Nodes that are cut off draw no water."""
+        project, model = self._project, self._model
+        self._set_heads(inputs)
+        project("setlinkvalues", EN.EN_ROUGHNESS, inputs.roughness.tolist())
+        restart = self._command(inputs.commands) or not np.array_equal(inputs.limit, self._limit)
+        restart |= not self._solved
+        self._limit, self._solved = inputs.limit.copy(), False
+        dry = cut_off = self._find_cut_off(inputs.commands.status)
+        while True:
+            dry = dry | cut_off
+            demand = np.where(dry, 0.0, inputs.demand)
+            project("setnodevalues", EN.EN_BASEDEMAND, (demand / model.flow_unit).tolist())
+            self._run(restart)
+            status = _STATUS[project.links(EN.EN_PUMP_STATE).astype(np.int64)]
+            cut_off, restart = self._find_cut_off(status), False
+            if not demand[cut_off].any():
+                break
+        dry = dry | cut_off
+        flow = np.where(dry[model.start] | dry[model.end], 0.0, project.links(EN.EN_FLOW) * model.flow_unit)
+        head = np.where(model.junction, project.nodes(EN.EN_HEAD) * model.length_unit, inputs.head)
+        if not (np.isfinite(head).all() and np.isfinite(flow).all()):
+            raise EpanetError("its heads or flows are not finite")
+        self._solved = True
+        outflows = (EN.EN_DEMAND, EN.EN_EMITTERFLOW, EN.EN_LEAKAGEFLOW)
+        total, emitted, leaked = (np.where(dry, 0.0, project.nodes(part) * model.flow_unit) for part in outflows)
+        return Solution(inputs, np.where(dry, np.nan, head), flow, total, emitted, leaked, status)
+
+    def _run(self, restart: bool) -> None:
+        """Go on from the last solution. Failing that start afresh, and at last ask only the model's accuracy."""
+        project, fine = self._project, min(self._own_accuracy, _ACCURACY)
+        for accuracy, fresh in ((fine, restart), (fine, True), (self._own_accuracy, True)):
+            project("setoption", EN.EN_ACCURACY, accuracy)
+            if fresh:
+                project("initH", EN.EN_INITFLOW)
+            code = project.status("runH")
+            if code != _UNBALANCED and code < 100:
+                return
+        raise EpanetError(explain(code))
+
+    def _set_heads(self, inputs: Inputs) -> None:
+        """A tank is moved bodily to the head wanted, so that noise in its level neither fills nor empties it."""
+        for tank in np.flatnonzero(self._storing & (inputs.limit != self._limit)).tolist():
+            self._set_limit(tank, inputs.limit[tank])
+        bases = (inputs.head - self._depth)[self._sources] / self._model.length_unit
+        for node, base in zip(self._sources.tolist(), bases.tolist(), strict=True):
+            self._project("setnodevalue", node + 1, EN.EN_ELEVATION, base)
+
+    def _set_limit(self, tank: int, limit: int) -> None:
+        """The water stays half way up, and a limit is brought to meet it."""
+        model = self._model
+        middle, room = self._depth[tank], (model.max_level[tank] - model.min_level[tank]) / 4
+        levels = [(EN.EN_TANKLEVEL, middle), (EN.EN_MAXLEVEL, middle + room), (EN.EN_MINLEVEL, middle - room)]
+        if self._limit[tank] != _NEVER_SET:
+            levels.reverse()
+        if limit:
+            levels.append((EN.EN_MAXLEVEL if limit > 0 else EN.EN_MINLEVEL, middle))
+        for which, level in levels:
+            self._project("setnodevalue", tank + 1, which, level / model.length_unit)
+
+    def _command(self, commands: Commands) -> bool:
+        """Give links their commands, both for now and for a fresh start. Say whether any status changed."""
+        project, model, told = self._project, self._model, self._told
+        switched = commands.status != told.status
+        for link in np.flatnonzero(switched | (self._devices & (commands.setting != told.setting))).tolist():
+            status = commands.status[link]
+            if status == ACTIVE or model.link_kind[link] == Link.PUMP:
+                setting = 0.0 if status == CLOSED else commands.setting[link] / model.setting_unit(link)
+                project("setlinkvalue", link + 1, EN.EN_INITSETTING, setting)
+                project("setlinkvalue", link + 1, EN.EN_SETTING, setting)
+            if status != ACTIVE:
+                project("setlinkvalue", link + 1, EN.EN_INITSTATUS, float(status))
+        self._told = commands.copy()
+        return bool(switched.any())
+
+    def _find_cut_off(self, status: Ints) -> Bools:
+        parts = self._model.parts(status != CLOSED)
+        fed = np.zeros(len(parts), dtype=bool)
+        fed[parts[self._sources]] = True
+        return ~fed[parts]

@@ -1,0 +1,113 @@
+"""The compiled inner loops. They are few and plain, so that the first run compiles them in seconds."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from monitor.domain.arrays import Bools, Floats, Ints
+
+LANES = 16  # vectors that go through a tape together
+
+Complexes = NDArray[np.complex128]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _compiled(function: Function) -> Function:
+    try:
+        return cast(Function, numba.njit(cache=True, error_model="numpy")(function))
+    except RuntimeError:  # there is nowhere to write the cache
+        return cast(Function, numba.njit(error_model="numpy")(function))
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _add_row(_: Any, work: Any, target: Any, source: Any, weight: Any) -> Any:
+    """work[target] += weight * work[source] in vector instructions, which numba does not find for itself."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        lanes = ir.VectorType(ir.DoubleType(), LANES)
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        to, origin = (builder.gep(builder.bitcast(data, lanes.as_pointer()), [row]) for row in arguments[1:3])
+        weights = ir.Constant(lanes, ir.Undefined)
+        for lane in range(LANES):
+            weights = builder.insert_element(weights, arguments[3], ir.IntType(32)(lane))
+        step = builder.fmul(weights, builder.load(origin, align=8, typ=lanes))
+        builder.store(builder.fadd(builder.load(to, align=8, typ=lanes), step), to, align=8)
+
+    return numba.void(work, target, source, weight), generate
+
+
+@_compiled
+def sweep(targets: Ints, sources: Ints, weights: Floats, work: Floats, backwards: bool) -> None:
+    """Run a tape on `work`, which has LANES columns. Backwards, it applies the transpose."""
+    if backwards:
+        for step in range(len(weights) - 1, -1, -1):
+            _add_row(work, sources[step], targets[step], weights[step])
+    else:
+        for step in range(len(weights)):
+            _add_row(work, targets[step], sources[step], weights[step])
+
+
+@_compiled
+def prune(targets: Ints, sources: Ints, weights: Floats, given: Bools, wanted: Bools, kept: Bools) -> None:
+    """Mark the steps that lie on a path from a given row to a wanted one."""
+    for step in range(len(weights)):
+        kept[step] = weights[step] != 0 and given[sources[step]]
+        given[targets[step]] |= kept[step]
+    for step in range(len(weights) - 1, -1, -1):
+        kept[step] &= wanted[targets[step]]
+        wanted[sources[step]] |= kept[step]
+
+
+@_compiled
+def eliminate(starts: Ints, rows: Ints, edge: Complexes, ground: Complexes, pivot: Complexes) -> None:
+    """Replace each node in turn by links among its neighbours. `edge` and `ground` become shares of `pivot`.
+
+    Nothing is subtracted, so conductances that span many orders of magnitude lose no accuracy.
+    """
+    for node in range(len(ground)):
+        first, last = starts[node], starts[node + 1]
+        total = ground[node]
+        for entry in range(first, last):
+            total += edge[entry]
+        pivot[node] = total
+        ground[node] /= total
+        for entry in range(first, last):
+            ground[rows[entry]] += edge[entry] * ground[node]
+            edge[entry] /= total
+            fill = starts[rows[entry]]
+            for other in range(entry + 1, last):
+                while rows[fill] != rows[other]:
+                    fill += 1
+                edge[fill] += edge[entry] * edge[other]
+
+
+@_compiled
+def resistances(
+    starts: Ints, rows: Ints, edge: Complexes, ground: Complexes, pivot: Complexes, across: Complexes, down: Complexes
+) -> None:
+    """The network's resistance across each entry, and from each node down to the fixed heads.
+
+    This is Takahashi's recurrence, written for differences so that they need not be taken of large numbers.
+    """
+    for node in range(len(ground) - 1, -1, -1):
+        first, last = starts[node], starts[node + 1]
+        own, below = 1 / pivot[node], 0j
+        for entry in range(first, last):
+            below += edge[entry] * down[rows[entry]]
+            across[entry] += ground[node] * down[rows[entry]]
+            fill = starts[rows[entry]]
+            for other in range(entry + 1, last):
+                while rows[fill] != rows[other]:
+                    fill += 1
+                across[entry] += edge[other] * across[fill]
+                across[other] += edge[entry] * across[fill]
+                own -= edge[entry] * edge[other] * across[fill]
+        own -= ground[node] * below
+        down[node] = own + below
+        for entry in range(first, last):
+            across[entry] += own

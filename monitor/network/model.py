@@ -1,0 +1,168 @@
+"""What EPANET read from the model, as arrays in SI."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+import numpy as np
+from scipy.sparse import coo_array, csr_array
+from scipy.sparse.csgraph import connected_components
+
+from monitor.domain import units
+from monitor.domain.arrays import Bools, Floats, Ints
+from monitor.domain.meters import Quantity
+from monitor.network.toolkit import EN, Project
+
+FOOT = 0.3048
+_FLOW_UNITS = ("cfs", "gpm", "MGD", "IMGD", "AFD", "L/s", "L/min", "ML/d", "m3/h", "m3/d", "m3/s")
+
+
+class Node(IntEnum):
+    JUNCTION, RESERVOIR, TANK = range(3)
+
+
+class Link(IntEnum):
+    CV, PIPE, PUMP, PRV, PSV, PBV, FCV, TCV, GPV, PCV = range(10)
+
+
+PRESSURE_VALVES = (Link.PRV, Link.PSV, Link.PBV)
+
+
+@dataclass(frozen=True, slots=True)
+class Patterns:
+    """The first pattern is constant, for whatever has none."""
+
+    factors: tuple[Floats, ...]
+    start: int  # seconds
+    step: int
+
+    def at(self, seconds: int) -> Floats:
+        period = (seconds + self.start) // self.step
+        return np.array([factors[period % len(factors)] for factors in self.factors])
+
+
+@dataclass(frozen=True, slots=True)
+class Model:
+    nodes: tuple[str, ...]
+    node_kind: Ints
+    elevation: Floats  # a reservoir's is its head
+    coordinates: Floats
+    demands: csr_array  # a row a node, and a column a pattern
+    head_pattern: Ints
+    level: Floats  # of tanks, at the start
+    min_level: Floats
+    max_level: Floats
+    area: Floats
+    links: tuple[str, ...]
+    link_kind: Ints
+    start: Ints
+    end: Ints
+    length: Floats
+    diameter: Floats
+    roughness: Floats  # as EPANET takes it
+    formula: int
+    patterns: Patterns
+    clock_start: int  # seconds past midnight
+    gravity: float  # specific
+    flow_unit: float  # EPANET's values times these are in SI; its pressures are in metres
+    length_unit: float
+    _parts: dict[bytes, Ints] = field(default_factory=dict)  # statuses seldom change between solves
+
+    @property
+    def junction(self) -> Bools:
+        return np.equal(self.node_kind, Node.JUNCTION.value)
+
+    @property
+    def tank(self) -> Bools:
+        return np.equal(self.node_kind, Node.TANK.value)
+
+    @property
+    def pipe(self) -> Bools:
+        return self.link_kind <= Link.PIPE.value
+
+    @property
+    def consumer(self) -> Bools:
+        return np.diff(self.demands.indptr) > 0
+
+    def are(self, *kinds: Link) -> Bools:
+        wanted = np.zeros(len(Link), dtype=bool)
+        wanted[list(kinds)] = True
+        return wanted[self.link_kind]
+
+    def setting_unit(self, link: int) -> float:
+        return self.flow_unit if self.link_kind[link] == Link.FCV else 1.0
+
+    def parts(self, joining: Bools) -> Ints:
+        """Number the sets of nodes that these links join."""
+        key = joining.tobytes()
+        if key not in self._parts:
+            if len(self._parts) >= 16:
+                self._parts.clear()
+            ends, size = (self.start[joining], self.end[joining]), len(self.nodes)
+            graph = coo_array((np.ones(len(ends[0])), ends), shape=(size, size))
+            self._parts[key] = connected_components(graph, directed=False)[1].astype(np.int64)
+        return self._parts[key]
+
+
+def read_model(project: Project) -> Model:
+    project("setoption", EN.EN_PRESS_UNITS, EN.EN_METERS)
+    code = project("getflowunits")
+    metric = code >= EN.EN_LPS
+    flow_unit, length_unit = units.to_si(Quantity.FLOW, _FLOW_UNITS[code]), 1.0 if metric else FOOT
+    nodes = range(1, project("getcount", EN.EN_NODECOUNT) + 1)
+    links = range(1, project("getcount", EN.EN_LINKCOUNT) + 1)
+    kind = np.array([project("getnodetype", node) for node in nodes])
+    ends = np.array([project("getlinknodes", link) for link in links], dtype=np.int64).reshape(-1, 2) - 1
+    patterns = _read_patterns(project)
+    lowest, highest = (project.nodes(limit) * length_unit for limit in (EN.EN_MINLEVEL, EN.EN_MAXLEVEL))
+    storage = (project.nodes(EN.EN_MAXVOLUME) - project.nodes(EN.EN_MINVOLUME)) * length_unit**3
+    return Model(
+        nodes=tuple(project("getnodeid", node) for node in nodes),
+        node_kind=kind,
+        elevation=project.nodes(EN.EN_ELEVATION) * length_unit,
+        coordinates=np.array([_coordinates(project, node) for node in nodes]),
+        demands=_read_demands(project, kind, len(patterns.factors)) * flow_unit,
+        head_pattern=np.where(kind == Node.RESERVOIR, project.nodes(EN.EN_PATTERN), 0).astype(np.int64),
+        level=project.nodes(EN.EN_TANKLEVEL) * length_unit,
+        min_level=lowest,
+        max_level=highest,
+        area=storage / np.maximum(highest - lowest, 1e-9),
+        links=tuple(project("getlinkid", link) for link in links),
+        link_kind=np.array([project("getlinktype", link) for link in links]),
+        start=ends[:, 0].copy(),
+        end=ends[:, 1].copy(),
+        length=project.links(EN.EN_LENGTH) * length_unit,
+        diameter=project.links(EN.EN_DIAMETER) * (0.001 if metric else FOOT / 12),
+        roughness=project.links(EN.EN_ROUGHNESS),
+        formula=round(project("getoption", EN.EN_HEADLOSSFORM)),
+        patterns=patterns,
+        clock_start=project("gettimeparam", EN.EN_STARTTIME),
+        gravity=project("getoption", EN.EN_SP_GRAVITY),
+        flow_unit=flow_unit,
+        length_unit=length_unit,
+    )
+
+
+def _coordinates(project: Project, node: int) -> list[float]:
+    return [np.nan, np.nan] if project.status("getcoord", node) else list(project("getcoord", node))
+
+
+def _read_patterns(project: Project) -> Patterns:
+    factors = [
+        np.array([project("getpatternvalue", pattern, at + 1) for at in range(project("getpatternlen", pattern))])
+        for pattern in range(1, project("getcount", EN.EN_PATCOUNT) + 1)
+    ]
+    start, step = (project("gettimeparam", time) for time in (EN.EN_PATTERNSTART, EN.EN_PATTERNSTEP))
+    return Patterns((np.ones(1), *factors), start, step)
+
+
+def _read_demands(project: Project, kind: Ints, patterns: int) -> csr_array:
+    default = round(project("getoption", EN.EN_DEMANDPATTERN))
+    nodes, columns, bases = [], [], []
+    for node in np.flatnonzero(kind == Node.JUNCTION).tolist():
+        for category in range(1, project("getnumdemands", node + 1) + 1):
+            if base := project("getbasedemand", node + 1, category):
+                nodes.append(node)
+                columns.append(project("getdemandpattern", node + 1, category) or default)
+                bases.append(base)
+    scaled = np.array(bases, dtype=float) * project("getoption", EN.EN_DEMANDMULT)
+    return csr_array((scaled, (nodes, columns)), shape=(len(kind), patterns))

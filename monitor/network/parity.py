@@ -1,0 +1,103 @@
+"""Bad data, found in the parity space: what is left of the readings once every state has had its say.
+
+The same algebra serves a network and a linear model. Each gives innovations ν and their precision P, so that
+χ² = νᵀPν and a meter's normalised residual is (Pν)ᵢ/√Pᵢᵢ.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtri
+
+from monitor.domain.arrays import Bools, Floats, Ints
+from monitor.domain.state import Bounded, MeterChecks
+
+Z95 = 1.959963984540054
+GROSS = 5.0  # a normalised residual that sets a meter aside
+_STILL_GROSS = 3.0  # and one that keeps it there
+_AS_GOOD = 6.0  # explanations whose χ² differ by less than this cannot be told apart
+_FAR_BETTER = 15.0
+_CRITICAL = 0.01  # with less of its own error left in its residual, a meter must be 50 σ out to be caught
+_NO_PARITY = 1e-9
+_RAISE, _CLEAR = 1e-6, 1e-2  # chances of so large a χ²
+
+
+@dataclass(frozen=True, slots=True)
+class Screening:
+    aside: Bools
+    rivals: dict[int, list[int]]  # for a meter set aside: others whose error would look the same
+    chi2: float  # of the rest
+    unexplained: bool  # something other than a meter fits better
+
+
+def screen(
+    precision: Floats,
+    innovation: Floats,
+    noise: Floats,
+    held: Bools,
+    other_cause: Callable[[Floats, Floats], float] | None = None,
+) -> Screening:
+    """Set aside the worst meter, again and again. Those `held` were set aside in the row before.
+
+    `other_cause` gives the most χ² that anything but a meter could explain, from P and Pν.
+    """
+    innovation, aside = np.nan_to_num(innovation), np.zeros(len(noise), dtype=bool)
+    limit, rivals = np.where(held, _STILL_GROSS, GROSS) ** 2, {}
+    while True:
+        weights, own = precision @ np.where(aside, 0.0, innovation), np.diag(precision)
+        testable = ~aside & (own * noise > _NO_PARITY)
+        explains = np.where(testable, weights**2 / np.where(testable, own, 1.0), 0.0)
+        chi2 = max(float(weights[~aside] @ innovation[~aside]), 0.0)
+        if not (explains > limit).any():
+            return Screening(aside, rivals, chi2, False)
+        worst = int(np.argmax(np.where(explains > limit, explains + held * _AS_GOOD, 0.0)))
+        if other_cause and not held[worst] and other_cause(precision, weights) > explains[worst] + _FAR_BETTER:
+            return Screening(aside, rivals, chi2, True)
+        aside[worst] = True
+        alike = np.flatnonzero(~aside & (explains > explains[worst] * (1 - 1e-6) - _AS_GOOD))
+        rivals[worst] = alike[np.argsort(-explains[alike], kind="stable")].tolist()
+        precision = precision - np.outer(precision[worst], precision[worst] / own[worst])
+
+
+def misfits(chi2: float, dof: int, screening: Screening) -> bool | None:
+    """Whether the model fails to fit. None between the levels for raising and for clearing."""
+    aside = int(screening.aside.sum())
+    if screening.unexplained or aside > max(2, (dof + aside) / 5) or (dof > 0 and chi2 > chdtri(dof, _RAISE)):
+        return True
+    return False if dof > 0 and chi2 < chdtri(dof, _CLEAR) else None
+
+
+def check_meters(
+    readings: Floats,
+    fitted: Floats,
+    variance: Floats,
+    innovation: Floats,
+    precision: Floats,
+    noise: Floats,
+    aside: Bools,
+) -> MeterChecks:
+    """`fitted` and `variance` say what the meters that are out of use should read."""
+    used = ~np.isnan(innovation) & ~aside
+    own = np.diag(precision)
+    testable = used & (own * noise > _NO_PARITY)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        left_out = np.where(testable, readings - precision @ np.where(used, innovation, 0.0) / own, np.nan)
+        expected = np.where(used, left_out, fitted)
+        sigma = np.where(np.isnan(expected), np.nan, np.sqrt(np.where(used, 1 / own, variance)))
+    redundancy = np.nan_to_num(noise / sigma**2)
+    read = ~np.isnan(readings)
+    checkable = read & (redundancy >= _CRITICAL)
+    residual = (readings - expected) / sigma
+    return MeterChecks(Bounded(expected, Z95 * sigma), residual, innovation, checkable, read & ~checkable, aside)
+
+
+def among_all(checks: MeterChecks, columns: Ints, count: int, scale: Floats, datum: Floats) -> MeterChecks:
+    """Place checks among all the site's meters, in the units of the rows: (reading − datum) × scale."""
+    placed = MeterChecks.unknown(count)
+    placed.expected.estimate[columns] = (checks.expected.estimate - datum) * scale
+    placed.expected.margin[columns] = checks.expected.margin * np.abs(scale)
+    placed.residual[columns], placed.misfit[columns] = checks.residual, checks.misfit * scale
+    placed.checkable[columns], placed.critical[columns] = checks.checkable, checks.critical
+    placed.set_aside[columns] = checks.set_aside
+    return placed

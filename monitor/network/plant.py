@@ -1,0 +1,78 @@
+"""A model with its meters: everything that is read and prepared once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from monitor.domain.arrays import Floats
+from monitor.domain.errors import InputError
+from monitor.domain.meters import Meter
+from monitor.domain.state import Layout, Priors
+from monitor.network.controls import Controls
+from monitor.network.districts import Districts
+from monitor.network.elimination import Ordering
+from monitor.network.hydraulics import CLOSED, Hydraulics, Solution
+from monitor.network.metering import Metering
+from monitor.network.model import Link, Model, Node, read_model
+from monitor.network.slopes import Physics
+from monitor.network.tape import new_work
+from monitor.network.toolkit import EpanetError, Project
+from monitor.network.unknowns import Case, Unknowns
+
+_RESERVOIR_REACH = 5.0  # m, where its head has a meter
+_TANK_REACH = 0.4  # of its range of levels
+
+
+@dataclass(frozen=True, slots=True)
+class Plant:
+    model: Model
+    metering: Metering
+    controls: Controls
+    hydraulics: Hydraulics
+    physics: Physics
+    districts: Districts
+    unknowns: Unknowns
+    ordering: Ordering
+    reach: Floats  # how far a source's head may be from a guess, where it is followed from row to row; else 0
+    offset_variance: Floats  # of each gauge's lasting error
+    work: Floats  # scratch rows, which all of its linearisations share
+
+    def solve(self, case: Case, point: Floats) -> Solution:
+        return self.hydraulics.solve(self.unknowns.inputs(case, point))
+
+    def layout(self) -> Layout:
+        model = self.model
+        return Layout(
+            nodes=model.nodes,
+            node_kinds=tuple(Node(kind).name.lower() for kind in model.node_kind.tolist()),
+            elevation=model.elevation,
+            coordinates=model.coordinates,
+            links=model.links,
+            link_kinds=tuple(Link(kind).name.lower() for kind in model.link_kind.tolist()),
+            link_ends=np.column_stack([model.start, model.end]),
+            length=model.length,
+            districts=self.districts.names,
+            node_district=self.districts.of_node,
+        )
+
+
+def open_plant(inp: Path, meters: Sequence[Meter], priors: Priors, meters_path: Path | None = None) -> Plant:
+    project = Project(inp)
+    try:
+        model = read_model(project)
+        physics, controls = Physics(project, model), Controls(project, model)
+        hydraulics = Hydraulics(project, model)
+    except EpanetError as error:
+        raise InputError(f"EPANET refuses this model, so correct it there. {error}", inp) from error
+    metering = Metering(model, meters, meters_path)
+    districts = Districts(model, metering.element[metering.of_flow], controls.initial().status == CLOSED)
+    unknowns = Unknowns(model, districts, priors)
+    valves = int(model.are(Link.PRV, Link.PSV).sum())
+    rows = unknowns.size + 4 * len(model.nodes) + len(model.links) + len(metering.gauges) + valves
+    reach = np.zeros(len(model.nodes))
+    reach[metering.element[metering.of_source]] = _RESERVOIR_REACH
+    reach[model.tank] = np.maximum(_TANK_REACH * (model.max_level - model.min_level), 0.1)[model.tank]
+    offsets = metering.of_pressure * priors.meter_elevation**2
+    return Plant(model, metering, controls, hydraulics, physics, districts, unknowns, Ordering(model), reach, offsets, new_work(rows))

@@ -1,0 +1,148 @@
+"""The model's inputs for one row: from its patterns and controls, the row's readings and the rows before."""
+
+from datetime import timedelta
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from monitor.domain.arrays import Bools, Floats, Ints
+from monitor.domain.times import HOUR, SECOND, WEEK, to_datetime
+from monitor.network.fit import Evidence
+from monitor.network.hydraulics import ACTIVE, CLOSED, Commands
+from monitor.network.memory import Memory
+from monitor.network.model import Link
+from monitor.network.plant import Plant
+from monitor.network.switching import Doubts
+from monitor.network.unknowns import Case
+
+_NOISE = 3.0  # standard deviations within which a reading may be at a limit, or at zero
+_SILENT = 20.0  # a speed or setting whose meter has gone is this many times less certain
+
+
+def model_seconds(time: int, zone: ZoneInfo, clock_start: int) -> int:
+    """The time since the latest Monday at the model's start, by the local clock."""
+    local = to_datetime(time).astimezone(zone).replace(tzinfo=None) - timedelta(seconds=clock_start)
+    return ((local.weekday() * 24 + local.hour) * 60 + local.minute) * 60 + local.second
+
+
+class Situation:
+    """Making one leaves the memory as it was. It raises EpanetError if rules need a solution and there is none."""
+
+    def __init__(self, plant: Plant, memory: Memory, time: int, seconds: int, values: Floats) -> None:
+        self._plant, self._memory, self.time, self.seconds = plant, memory, time, seconds
+        model, metering = plant.model, plant.metering
+        self.elapsed = 0 if memory.time is None else max(time - memory.time, 0)
+        goes_on = memory.time is not None and memory.seconds <= seconds and self.elapsed < WEEK
+        self._since = memory.seconds if goes_on else None
+        self.readings = metering.readings(values)
+        self._sigma = metering.sigma(self.readings)
+        factors = model.patterns.at(seconds)
+        self.nominal_head = model.elevation * factors[model.head_pattern] + model.level
+
+        demand = model.demands @ factors
+        head, node_sigma, read_head = self._sources()
+        node_sigma += plant.unknowns.priors.demand * np.abs(demand)
+        prior = memory.learned
+        self.start = prior.copy()
+        sensed = np.flatnonzero(read_head != head)
+        self.start[sensed] = (read_head - head)[sensed] / node_sigma[sensed]
+        metered = self._free_metered_demands(demand, node_sigma)
+
+        commands, link_sigma = memory.commands.copy(), plant.unknowns.link_sigma.copy()
+        plant.controls.follow_clock(commands, self._since, seconds)
+        settled = plant.controls.follow_levels(commands, read_head, _NOISE * self.source_sigma)
+        self.case = Case(demand, head, self._limits(read_head), commands, node_sigma, link_sigma, metered)
+        measured, inferred = self._override(commands, values)
+        self._loosen_settings(link_sigma, values)
+        if plant.controls.need_state:
+            plant.controls.follow_state(commands, plant.solve(self.case, self.start), self._since, seconds)
+            self._override(commands, values)
+
+        doubtful = plant.controls.reactive.copy()
+        doubtful[[link for _, link in metering.statuses]] = True
+        unmeasured = (doubtful | model.are(Link.PUMP)) & ~measured
+        doubtful[settled] = False
+        self.doubts = Doubts(doubtful & unmeasured & ~inferred, unmeasured)
+        noise = self._sigma**2 + plant.offset_variance
+        self.evidence = Evidence(self.readings - memory.offset, noise, memory.held, prior)
+
+    def _sources(self) -> tuple[Floats, Floats, Floats]:
+        """Each source's expected head and its standard deviation, and its head as far as it is read."""
+        plant, memory = self._plant, self._memory
+        model, metering, reach = plant.model, plant.metering, plant.reach
+        moved = memory.rise * min(self.elapsed, 6 * HOUR) / SECOND
+        low = np.where(model.tank, model.elevation + model.min_level, -np.inf)
+        high = np.where(model.tank, model.elevation + model.max_level, np.inf)
+        head = np.clip(self.nominal_head + memory.shift + moved, low, high)
+        # Only a reading narrows this: other gauges would repeat the same model error at every row.
+        self.source_sigma = np.minimum(memory.sigma + np.abs(moved) / 2 + reach * self.elapsed / (4 * HOUR), reach)
+        sigma = np.where(reach > 0, self.source_sigma, ~model.junction * plant.unknowns.priors.reservoir_head)
+
+        present = metering.of_source & ~np.isnan(self.readings)
+        sigma[metering.element[present]] = reach[metering.element[present]]
+        trusted = present & ~memory.held
+        nodes, read = metering.element[trusted], head.copy()
+        read[nodes] = np.clip(self.readings[trusted], head[nodes] - 3 * reach[nodes], head[nodes] + 3 * reach[nodes])
+        self.source_sigma[nodes] = self._sigma[trusted]
+        self._level_noise = np.full(len(head), 1e-3)
+        self._level_noise[nodes] = _NOISE * self._sigma[trusted]
+        return head, sigma, read
+
+    def _limits(self, head: Floats) -> Ints:
+        model = self._plant.model
+        above, below = model.elevation + model.max_level - head, head - model.elevation - model.min_level
+        reached = model.tank & (np.minimum(above, below) <= self._level_noise)
+        return np.where(reached, np.where(above < below, 1, -1), 0)
+
+    def _free_metered_demands(self, demand: Floats, sigma: Floats) -> Bools:
+        """One customer's demand strays far from any pattern, so only other gauges may contradict its meter."""
+        metering = self._plant.metering
+        read = metering.of_demand & ~np.isnan(self.readings) & ~self._memory.held
+        nodes, metered = metering.element[read], np.zeros(len(demand), dtype=bool)
+        # A reading beyond what the whole network draws is a fault.
+        excess = np.clip(self.readings[read] - demand[nodes], -np.abs(demand).sum(), np.abs(demand).sum())
+        sigma[nodes] += np.abs(excess) + self._sigma[read] * (demand[nodes] == 0)
+        self.start[nodes] = excess / np.where(excess == 0, 1.0, sigma[nodes])
+        metered[nodes] = True
+        return metered
+
+    def _override(self, commands: Commands, values: Floats) -> tuple[Bools, Bools]:
+        """Put what the meters say over what the controls did. Give the links read, and those told by their flow."""
+        model, metering, controls = self._plant.model, self._plant.metering, self._plant.controls
+        measured, inferred = np.zeros((2, len(model.links)), dtype=bool)
+
+        def switch(link: int, on: bool) -> None:
+            if not on or commands.status[link] == CLOSED:
+                commands.status[link] = controls.opened[link] if on else CLOSED
+
+        pump = model.are(Link.PUMP)
+        flows = np.flatnonzero(metering.of_flow & ~np.isnan(self.readings) & ~self._memory.held)
+        for gauge in flows[(pump | controls.reactive)[metering.element[flows]]].tolist():
+            link, flowing = metering.element[gauge], abs(self.readings[gauge]) > 2 * _NOISE * self._sigma[gauge]
+            if flowing or (pump[link] and abs(self.readings[gauge]) < _NOISE * self._sigma[gauge]):
+                switch(link, flowing)
+                inferred[link] = True
+        for column, link, factor in metering.settings:
+            if np.isfinite(setting := values[column] * factor):
+                stopped = pump[link] and setting < 0.02
+                commands.setting[link] = commands.setting[link] if stopped else max(setting, 0.0)
+                commands.status[link] = commands.status[link] if pump[link] else ACTIVE
+                switch(link, not stopped)
+                measured[link] = pump[link]
+        stopped_pumps = measured & (commands.status == CLOSED)
+        for column, link in metering.statuses:
+            if np.isfinite(values[column]):
+                switch(link, values[column] >= 0.5 and not stopped_pumps[link])
+                measured[link] = True
+        return measured, inferred
+
+    def _loosen_settings(self, sigma: Floats, values: Floats) -> None:
+        metering, model = self._plant.metering, self._plant.model
+        for column, link, factor in metering.settings:
+            meter, setting = metering.meters[column], abs(values[column] * factor)
+            if not np.isfinite(setting):
+                sigma[link] *= _SILENT
+            elif meter.sigma and sigma[link] and setting:
+                by_metres = model.link_kind[link] in (Link.PRV, Link.PSV, Link.PBV)
+                error = meter.sigma * meter.to_si * factor
+                sigma[link] = np.hypot(sigma[link], error if by_metres else min(error / setting, 1.0))

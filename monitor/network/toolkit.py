@@ -1,0 +1,94 @@
+"""An open EPANET project. EPANET counts elements from one, and the rest of this package from zero."""
+
+import os
+import re
+import tempfile
+import weakref
+from pathlib import Path
+from typing import Any
+
+import epanet
+from epanet_plus import EpanetConstants as EN
+
+from monitor.domain.arrays import Floats
+from monitor.domain.errors import InputError
+from monitor.tables.text import MIB, decode, read_bytes
+
+__all__ = ["EN", "EpanetError", "Project"]
+
+MAX_BYTES = 256 * MIB
+_FIRST_ERROR = 100  # lower codes are warnings
+_SAVED_HYDRAULICS = re.compile(r"^[ \t]*HYDRAULICS[ \t]+(USE|SAVE)\b.*", re.IGNORECASE | re.MULTILINE)
+
+
+class EpanetError(Exception):
+    """EPANET's own message."""
+
+
+class Project:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._handle = epanet.EN_createproject()[1]
+        weakref.finalize(self, epanet.EN_deleteproject, self._handle)
+        text = _SAVED_HYDRAULICS.sub("", _read_text(path))
+        with tempfile.TemporaryDirectory() as folder:
+            copy, report = Path(folder, "model.inp"), Path(folder, "report.txt")
+            copy.write_text(text + "\n", encoding="utf-8")
+            # A report grows for as long as the project is open, so one is kept only to explain a refusal.
+            if self._open(copy, Path(os.devnull)) >= _FIRST_ERROR:
+                self.status("close")
+                code = self._open(copy, report)
+                self.status("close")
+                raise _refusal(report.read_text("utf-8", "replace"), code, text, path)
+
+    def _open(self, model: Path, report: Path) -> int:
+        code = self.status("open", str(model), str(report), "")
+        return code if code >= _FIRST_ERROR else self.status("openH")
+
+    def status(self, function: str, *arguments: Any) -> int:
+        """Call EPANET, and give its error or warning code."""
+        return int(getattr(epanet, f"EN_{function}")(self._handle, *arguments)[0])
+
+    def __call__(self, function: str, *arguments: Any) -> Any:
+        """Call EPANET, and give its answer."""
+        code, *answer = getattr(epanet, f"EN_{function}")(self._handle, *arguments)
+        if code >= _FIRST_ERROR:
+            raise EpanetError(explain(code))
+        return answer[0] if len(answer) == 1 else answer
+
+    def nodes(self, quantity: int) -> Floats:
+        values: Floats = self("getnodevalues_NPY", quantity)
+        return values
+
+    def links(self, quantity: int) -> Floats:
+        values: Floats = self("getlinkvalues_NPY", quantity)
+        return values
+
+
+def explain(code: int) -> str:
+    return str(epanet.EN_geterror(code)[1]).strip()
+
+
+def _read_text(path: Path) -> str:
+    content = read_bytes(path, MAX_BYTES)
+    try:
+        return decode(content, path)
+    except InputError:
+        return content.decode("latin-1")  # EPANET takes any bytes, and whether this is a model is for it to say
+
+
+def _refusal(report: str, code: int, text: str, path: Path) -> InputError:
+    """EPANET quotes an offending line under its message, but does not number it."""
+    errors = [" ".join(error.split()) for error in re.split(r"(?=Error \d+:)", report)[1:]]
+    errors = [error for error in errors if not error.startswith("Error 200")] or [explain(code)]
+    line = None
+    if quoted := re.search(r"in (\[\w+\]) section: (.+)", errors[0]):
+        section = ""
+        for number, written in enumerate(text.split("\n"), 1):
+            written = " ".join(written.split())
+            section = written.upper() if written.startswith("[") else section
+            if written == quoted[2] and section.startswith(quoted[1][:5]):
+                line = number
+    more = f"; and {len(errors) - 3} more" if len(errors) > 3 else ""
+    said = "; ".join(error[:300] for error in errors[:3])
+    return InputError(f"EPANET refuses this model, so correct it there. {said}{more}", path, line)
