@@ -72,7 +72,7 @@ def inject(
             case "reversed":
                 column[rows] = 0.0 - column[rows]
             case "swapped":
-                faulty[np.ix_(rows, columns)] = faulty[np.ix_(rows, columns[::-1])]
+                faulty[rows[:, None], columns] = faulty[rows[:, None], columns[::-1]]
             case "frozen":
                 _freeze(column, rows, np.nan if previous is None else previous[columns[0]])
             case "out_of_range":

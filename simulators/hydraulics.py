@@ -145,7 +145,8 @@ class Hydraulics:
         return self._link_values(EN.EN_SETTING) * self.statuses()
 
     def _node_values(self, code: int) -> Floats:
-        return np.asarray(self._api.getnodevalues_numpy(code), dtype=np.float64)
+        # The binding's `_numpy` getters never free the arrays that they return.
+        return np.fromiter(self._api.getnodevalues(code), np.float64)
 
     def _link_values(self, code: int) -> Floats:
-        return np.asarray(self._api.getlinkvalues_numpy(code), dtype=np.float64)
+        return np.fromiter(self._api.getlinkvalues(code), np.float64)

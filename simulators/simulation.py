@@ -96,11 +96,12 @@ class Simulation:
         """The next `duration` as one block; with `states`, every head and flow too."""
         time = np.arange(self.time, self.time + duration, self.step, dtype=np.int64)
         true = np.empty((len(time), len(self.meters)))
-        leaks = np.zeros((len(time), len(self.leaks)))
+        leaks = self.leaks  # another thread may add one meanwhile
+        lost = np.zeros((len(time), len(leaks)))
         heads = np.empty((len(time), len(self.nodes) if states else 0))
         flows = np.empty((len(time), len(self.links) if states else 0))
         for row, (model_time, demands) in enumerate(self._demands(time)):
-            leaks[row] = self._solve(model_time, demands)
+            lost[row] = self._solve(model_time, demands, leaks)
             for columns, read, elements in self._probes:
                 true[row, columns] = read()[elements]
             if states:
@@ -111,7 +112,7 @@ class Simulation:
         readings = inject(time, self._instruments.read(true), self.tags, self.faults, self._last_readings)
         if len(time):
             self._last_readings = readings[-1].copy()
-        return Block(time, readings, true, leaks, heads, flows)
+        return Block(time, readings, true, lost, heads, flows)
 
     def stream(
         self, duration: int | None = None, *, rows: int | None = None, states: bool = False
@@ -133,12 +134,12 @@ class Simulation:
             factors = self._demand_factors.next(part.astype(np.float64))
             yield from zip(model_time.tolist(), factors * self._model.model_demands(model_time), strict=True)
 
-    def _solve(self, model_time: int, demands: Floats) -> list[float]:
+    def _solve(self, model_time: int, demands: Floats, leaks: Sequence[Leak]) -> list[float]:
         """Solve the present step with its leaks, and give each leak's flow in L/s."""
         model = self._model
-        holes = [0.0] * len(self.leaks)
+        holes = [0.0] * len(leaks)
         at_junctions: dict[int, float] = {}
-        for number, leak in enumerate(self.leaks):
+        for number, leak in enumerate(leaks):
             opening = leak.opening(self.time)
             if opening and number not in self._full_holes:
                 model.solve(model_time, demands)
@@ -152,7 +153,7 @@ class Simulation:
         model.solve(model_time, demands)
         return [
             hole and 1000 * hole * self._outflow_per_hole(leak)
-            for hole, leak in zip(holes, self.leaks, strict=True)
+            for hole, leak in zip(holes, leaks, strict=True)
         ]
 
     def _outflow_per_hole(self, leak: Leak, least_pressure: float = 0.0) -> float:

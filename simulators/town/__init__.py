@@ -52,7 +52,7 @@ def generate_town(seed: int = 0, *, meters: int = 30, nodes: int | None = None) 
     plan, zones = Plan(), []
     for number, size in enumerate(sizes.tolist()):
         # A sunflower's spiral packs any number of zones evenly.
-        centre = 0.95 * BLOCK * math.sqrt(size * (number + 0.5)) * heading(number * _GOLDEN_ANGLE)
+        centre = 0.88 * BLOCK * math.sqrt(size * (number + 0.5)) * heading(number * _GOLDEN_ANGLE)
         prefix = f"Z{number + 1:0{len(str(count))}}_" if count > 1 else ""
         zones.append(ZoneBuilder(plan, prefix, centre, size, layout).build())
     _bring_raw_water(plan, zones)

@@ -9,7 +9,7 @@ from monitor.domain.arrays import Floats, Ints
 
 BLOCK = 95.0  # m between street corners
 _VERGE = 0.55 * BLOCK  # kept clear beside the trunk mains
-_LOOPS = 0.6  # the share of the streets not needed to reach every corner that have a pipe anyway
+_LOOPS = 0.65  # the share of the streets not needed to reach every corner that have a pipe anyway
 
 
 def heading(angle: float) -> Floats:
@@ -20,9 +20,9 @@ def corners(count: int, first: float, last: float, rng: np.random.Generator) -> 
     """Street corners between two headings from the origin: a bent, gappy lattice with a ragged edge."""
     reach = int(2 * np.sqrt(count)) + 6
     lattice = np.mgrid[-reach : reach + 1, -reach : reach + 1].reshape(2, -1).T.astype(np.float64)
-    lattice = lattice[rng.random(len(lattice)) > 0.07]
-    lattice += 0.9 * np.sin(lattice[:, ::-1] / rng.uniform(2.2, 3.2, 2) + rng.uniform(0, 2 * np.pi, 2))
-    lattice += rng.normal(0, 0.09, lattice.shape)
+    lattice = lattice[rng.random(len(lattice)) > 0.05]
+    lattice += 0.55 * np.sin(lattice[:, ::-1] / rng.uniform(2.2, 3.2, 2) + rng.uniform(0, 2 * np.pi, 2))
+    lattice += rng.normal(0, 0.08, lattice.shape)
     turn = first + rng.uniform(-0.5, 0.5)
     points = BLOCK * lattice @ np.array([heading(turn), heading(turn + np.pi / 2)])
     between = (points @ heading(first + np.pi / 2) > _VERGE) & (points @ heading(last - np.pi / 2) > _VERGE)
@@ -38,7 +38,10 @@ def streets(points: Floats, rng: np.random.Generator) -> Ints:
     pairs = neighbours(points)
     length = _lengths(points, pairs)
     tree = spanning_tree(pairs, length * rng.uniform(0.9, 1.1, len(pairs)))
-    extra = pairs[(length < 1.18 * BLOCK) & (rng.random(len(pairs)) < _LOOPS)]
+    # A pair with a corner near to both its ends would cut across a block.
+    to_ends = np.linalg.norm(points[pairs][:, :, None] - points, axis=3)
+    cuts_across = (to_ends.max(axis=1) < length[:, None] - 1e-6).any(axis=1)
+    extra = pairs[~cuts_across & (length < 1.6 * BLOCK) & (rng.random(len(pairs)) < _LOOPS)]
     return np.unique(np.vstack([tree, extra]), axis=0)
 
 
