@@ -13,7 +13,7 @@ from monitor.network.observability import observe
 from monitor.network.parity import Z95, among_all, check_meters, misfits
 from monitor.network.plant import Plant
 from monitor.network.situation import Situation, model_seconds
-from monitor.network.switching import fit_switches
+from monitor.network.switching import MISREAD, fit_switches
 from monitor.network.toolkit import EpanetError
 from monitor.network.watch import Verdicts, Watch
 
@@ -33,19 +33,20 @@ class NetworkEstimator:
         plant, time = self.plant, int(time)
         try:
             now = Situation(plant, self._memory, time, model_seconds(time, self._zone, plant.model.clock_start), values)
-            fit, widening = fit_switches(plant, now.case, now.doubts, now.evidence, now.start)
+            fit, widening = fit_switches(plant, now.case, now.prices, now.evidence, now.start)
         except EpanetError as error:
             return self._withdraw(time, f"EPANET could not solve the model ({str(error).rstrip('.')})")
         except np.linalg.LinAlgError:
             return self._withdraw(time, "the model's equations are singular at this state")
+        if not fit.converged:
+            return self._withdraw(time, "the fit to the meters did not converge")
         self.fit, dof = fit, int(fit.used.sum())
         misfit = misfits(fit.chi2, dof, fit.screening)
         inflation = max(fit.cost / max(dof, 1), 1.0) if misfit else 1.0
         head, flow, island = self._states(fit, inflation * fit.linear.variance(fit.whitener) + widening)
         pressure = Bounded(head.estimate - plant.model.elevation, head.margin)
         pressure.estimate[~plant.model.junction & ~plant.model.tank] = 0.0
-        checks, columns = self._check(fit, now), plant.metering.column.tolist()
-        rivals = {columns[at]: [columns[rival] for rival in alike] for at, alike in fit.screening.rivals.items()}
+        checks, rivals = self._check(fit, now), fit.screening.rivals_among(plant.metering.column)
         unseen = [plant.model.nodes[node] for node in np.flatnonzero((island < 0) & plant.model.consumer)]
 
         self._memory.follow(fit, now.nominal_head, now.source_sigma, time, now.seconds)
@@ -94,17 +95,22 @@ class NetworkEstimator:
         )
 
     def _check(self, fit: Fit, now: Situation) -> MeterChecks:
-        metering, noise = self.plant.metering, now.evidence.noise
+        metering, noise = self.plant.metering, fit.noise
         variance = np.diag(fit.covariance) - ((fit.covariance @ fit.whitener) ** 2).sum(axis=1)
         fitted = np.where(fit.linear.blind, np.nan, fit.trial.predicted + self._memory.offset)
         precision, aside = fit.whitener @ fit.whitener.T, fit.screening.aside
         checks = check_meters(now.readings, fitted, np.maximum(variance, noise), fit.innovation, precision, noise, aside)
-        return among_all(checks, metering.column, len(metering.meters), metering.scale, metering.datum)
+        checks = among_all(checks, metering.column, len(metering.meters), metering.scale, metering.datum)
+        for column, link in metering.statuses:
+            on = fit.case.commands.status[link] != CLOSED
+            if now.prices[link] == MISREAD and on != (now.case.commands.status[link] != CLOSED):
+                checks.set_aside[column], checks.expected.estimate[column], checks.expected.margin[column] = True, on, 0
+        return checks
 
     def _observe(self, fit: Fit, now: Situation) -> Observability:
         self._rows_since += 1
         if self._observed is None or self._rows_since >= _REFRESH or self._observed_with != fit.used.tobytes():
-            self._observed = observe(self.plant, fit, now.evidence.noise, now.time)
+            self._observed = observe(self.plant, fit, now.time)
             self._observed_with, self._rows_since = fit.used.tobytes(), 0
         return self._observed
 

@@ -37,6 +37,7 @@ class Fit:
     case: Case
     trial: Trial
     linear: Linearisation
+    noise: Floats  # the gauges' variances
     covariance: Floats  # of the innovations
     innovation: Floats  # NaN where a gauge is missing, or where the model cannot predict it
     screening: Screening
@@ -44,6 +45,11 @@ class Fit:
     whitener: Floats  # times its transpose, the precision of the gauges in use
     chi2: float
     cost: float  # χ², and a price for each reading that it leaves out
+
+    @property
+    def converged(self) -> bool:
+        """At a kink, such as a valve about to shut, the fit may stop a little short of its linear forecast."""
+        return self.chi2 < 10 * (self.screening.chi2 + int(self.used.sum()) + GROSS**2)
 
 
 def whiten(covariance: Floats, used: Bools) -> Floats:
@@ -78,7 +84,7 @@ def fit(plant: Plant, case: Case, evidence: Evidence, start: Floats) -> Fit:
     innovation = np.where(present, _innovation(evidence, linear, trial), np.nan)
     left_out = np.count_nonzero(~np.isnan(evidence.readings) & ~used)
     cost = chi2 + GROSS**2 * left_out
-    return Fit(case, trial, linear, covariance, innovation, screening, used, whitener, chi2, cost)
+    return Fit(case, trial, linear, evidence.noise, covariance, innovation, screening, used, whitener, chi2, cost)
 
 
 def try_point(plant: Plant, case: Case, point: Floats) -> Trial:

@@ -13,7 +13,7 @@ _STATUS = np.array([CLOSED, CLOSED, CLOSED, OPEN, ACTIVE, OPEN, OPEN, OPEN])  # 
 _UNBALANCED = 1
 _ACCURACY = 1e-5  # a model's own is often too coarse to fit meters to
 _TRIALS = 100
-_NEVER_SET = 2
+ISOLATED, _NEVER_SET = 2, 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,9 +31,10 @@ class Commands:
 class Inputs:
     demand: Floats
     head: Floats  # of tanks and reservoirs
-    limit: Ints  # 1 for a tank that is full, -1 for one that is empty
+    limit: Ints  # 1 for a tank that is full, -1 for one that is empty, or ISOLATED for one that is shut off
     roughness: Floats
     commands: Commands
+    delivering: tuple[int, ...] = ()  # constant-power pumps that are known to pass water
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,20 +83,24 @@ class Hydraulics:
         project, model = self._project, self._model
         self._set_heads(inputs)
         project("setlinkvalues", EN.EN_ROUGHNESS, inputs.roughness.tolist())
-        restart = self._command(inputs.commands) or not np.array_equal(inputs.limit, self._limit)
+        commands, isolated = inputs.commands.copy(), inputs.limit == ISOLATED
+        commands.status[(isolated[model.start] | isolated[model.end]) & ~model.are(Link.CV)] = CLOSED
+        restart = self._command(commands) or not np.array_equal(inputs.limit, self._limit)
         restart |= not self._solved
         self._limit, self._solved = inputs.limit.copy(), False
-        dry = cut_off = self._find_cut_off(inputs.commands.status)
+        dry = cut_off = self._find_cut_off(commands.status)
         while True:
             dry = dry | cut_off
             demand = np.where(dry, 0.0, inputs.demand)
             project("setnodevalues", EN.EN_BASEDEMAND, (demand / model.flow_unit).tolist())
             self._run(restart)
+            self._prime(commands, inputs.delivering)
             status = _STATUS[project.links(EN.EN_PUMP_STATE).astype(np.int64)]
             cut_off, restart = self._find_cut_off(status), False
             if not demand[cut_off].any():
                 break
         dry = dry | cut_off
+        status[dry[model.start] != dry[model.end]] = CLOSED
         flow = np.where(dry[model.start] | dry[model.end], 0.0, project.links(EN.EN_FLOW) * model.flow_unit)
         head = np.where(model.junction, project.nodes(EN.EN_HEAD) * model.length_unit, inputs.head)
         if not (np.isfinite(head).all() and np.isfinite(flow).all()):
@@ -117,6 +122,17 @@ class Hydraulics:
                 return
         raise EpanetError(explain(code))
 
+    def _prime(self, commands: Commands, delivering: tuple[int, ...]) -> None:
+        """Once a constant-power pump's flow touches zero in an iteration, EPANET leaves it there."""
+        project = self._project
+        running = [pump for pump in delivering if commands.status[pump] != CLOSED]
+        stalled = [pump for pump in running if project("getlinkvalue", pump + 1, EN.EN_FLOW) * self._model.flow_unit < 1e-6]
+        for pump in stalled:
+            for speed in (0.0, commands.setting[pump]):
+                project("setlinkvalue", pump + 1, EN.EN_SETTING, speed)
+        if stalled:
+            self._run(restart=False)
+
     def _set_heads(self, inputs: Inputs) -> None:
         """A tank is moved bodily to the head wanted, so that noise in its level neither fills nor empties it."""
         for tank in np.flatnonzero(self._storing & (inputs.limit != self._limit)).tolist():
@@ -132,7 +148,7 @@ class Hydraulics:
         levels = [(EN.EN_TANKLEVEL, middle), (EN.EN_MAXLEVEL, middle + room), (EN.EN_MINLEVEL, middle - room)]
         if self._limit[tank] != _NEVER_SET:
             levels.reverse()
-        if limit:
+        if abs(limit) == 1:
             levels.append((EN.EN_MAXLEVEL if limit > 0 else EN.EN_MINLEVEL, middle))
         for which, level in levels:
             self._project("setnodevalue", tank + 1, which, level / model.length_unit)
@@ -149,7 +165,7 @@ class Hydraulics:
                 project("setlinkvalue", link + 1, EN.EN_SETTING, setting)
             if status != ACTIVE:
                 project("setlinkvalue", link + 1, EN.EN_INITSTATUS, float(status))
-        self._told = commands.copy()
+        self._told = commands
         return bool(switched.any())
 
     def _find_cut_off(self, status: Ints) -> Bools:

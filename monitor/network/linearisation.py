@@ -26,6 +26,7 @@ class Linearisation:
 
     def __init__(self, plant: Plant, case: Case, point: Floats, solution: Solution) -> None:
         self._plant, model = plant, plant.model
+        self.point, self.solution = point, solution
         self._scales, self._slopes = plant.unknowns.scales(case, point), plant.physics.slopes(solution)
         nodes, links, gauges = len(model.nodes), len(model.links), len(plant.metering.gauges)
         wet = ~np.isnan(solution.head)

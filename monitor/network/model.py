@@ -59,6 +59,7 @@ class Model:
     length: Floats
     diameter: Floats
     roughness: Floats  # as EPANET takes it
+    constant_power: Bools
     formula: int
     patterns: Patterns
     clock_start: int  # seconds past midnight
@@ -133,6 +134,7 @@ def read_model(project: Project) -> Model:
         length=project.links(EN.EN_LENGTH) * length_unit,
         diameter=project.links(EN.EN_DIAMETER) * (0.001 if metric else FOOT / 12),
         roughness=project.links(EN.EN_ROUGHNESS),
+        constant_power=project.links(EN.EN_PUMP_POWER) > 0,
         formula=round(project("getoption", EN.EN_HEADLOSSFORM)),
         patterns=patterns,
         clock_start=project("gettimeparam", EN.EN_STARTTIME),

@@ -14,13 +14,13 @@ from monitor.network.plant import Plant
 from monitor.spatial import spectrum
 
 
-def observe(plant: Plant, fit: Fit, noise: Floats, time: int) -> Observability:
+def observe(plant: Plant, fit: Fit, time: int) -> Observability:
     nodes, linear = plant.model.nodes, fit.linear
     seen, precision = linear.observable[:, None], fit.whitener @ fit.whitener.T
     variances, vectors = dominant(
         lambda weights: linear.covariance(weights * seen, precision)[: len(nodes)] * seen, len(nodes), LANES, 4
     )
-    return Observability(time, _of_measurements(plant, fit, noise), directions(np.sqrt(variances), vectors, nodes))
+    return Observability(time, _of_measurements(plant, fit), directions(np.sqrt(variances), vectors, nodes))
 
 
 def dominant(apply: Callable[[Floats], Floats], size: int, count: int, passes: int) -> tuple[Floats, Floats]:
@@ -33,8 +33,9 @@ def dominant(apply: Callable[[Floats], Floats], size: int, count: int, passes: i
     return within.eigenvalues[::-1], basis @ within.directions[:, ::-1]
 
 
-def _of_measurements(plant: Plant, fit: Fit, noise: Floats) -> tuple[Direction, ...]:
+def _of_measurements(plant: Plant, fit: Fit) -> tuple[Direction, ...]:
     """The matrix has a row a gauge and far more columns, so these are the weakest directions that it sees at all."""
+    noise = fit.noise
     gram = fit.covariance - np.diag(noise)
     rows = np.flatnonzero(fit.used & (np.diag(gram) > 1e-9 * noise))
     if not len(rows):

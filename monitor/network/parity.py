@@ -30,6 +30,9 @@ class Screening:
     chi2: float  # of the rest
     unexplained: bool  # something other than a meter fits better
 
+    def rivals_among(self, columns: Ints) -> dict[int, list[int]]:
+        return {int(columns[meter]): columns[alike].tolist() for meter, alike in self.rivals.items()}
+
 
 def screen(
     precision: Floats,

@@ -12,10 +12,11 @@ from monitor.network.hydraulics import ACTIVE, CLOSED, Commands
 from monitor.network.memory import Memory
 from monitor.network.model import Link
 from monitor.network.plant import Plant
-from monitor.network.switching import Doubts
+from monitor.network.switching import DOUBTFUL, MISREAD, UNLIKELY
 from monitor.network.unknowns import Case
 
-_NOISE = 3.0  # standard deviations within which a reading may be at a limit, or at zero
+_AT_REST = 0.02  # of a pump's full speed
+_NOISE = 4.0  # standard deviations within which a reading may be at a limit, or at zero
 _SILENT = 20.0  # a speed or setting whose meter has gone is this many times less certain
 
 
@@ -51,18 +52,14 @@ class Situation:
         commands, link_sigma = memory.commands.copy(), plant.unknowns.link_sigma.copy()
         plant.controls.follow_clock(commands, self._since, seconds)
         settled = plant.controls.follow_levels(commands, read_head, _NOISE * self.source_sigma)
-        self.case = Case(demand, head, self._limits(read_head), commands, node_sigma, link_sigma, metered)
-        measured, inferred = self._override(commands, values)
+        self._flowing, self._still = self._read_flows()
+        delivering = tuple(np.flatnonzero(model.constant_power & self._flowing).tolist())
+        self.case = Case(demand, head, self._limits(read_head), commands, node_sigma, link_sigma, metered, delivering)
+        self.prices = self._override(commands, values, settled)
         self._loosen_settings(link_sigma, values)
         if plant.controls.need_state:
             plant.controls.follow_state(commands, plant.solve(self.case, self.start), self._since, seconds)
-            self._override(commands, values)
-
-        doubtful = plant.controls.reactive.copy()
-        doubtful[[link for _, link in metering.statuses]] = True
-        unmeasured = (doubtful | model.are(Link.PUMP)) & ~measured
-        doubtful[settled] = False
-        self.doubts = Doubts(doubtful & unmeasured & ~inferred, unmeasured)
+            self._override(commands, values, settled)
         noise = self._sigma**2 + plant.offset_variance
         self.evidence = Evidence(self.readings - memory.offset, noise, memory.held, prior)
 
@@ -92,7 +89,14 @@ class Situation:
         model = self._plant.model
         above, below = model.elevation + model.max_level - head, head - model.elevation - model.min_level
         reached = model.tank & (np.minimum(above, below) <= self._level_noise)
-        return np.where(reached, np.where(above < below, 1, -1), 0)
+        limit = np.where(reached, np.where(above < below, 1, -1), 0)
+        metering = self._plant.metering
+        for gauge in np.flatnonzero(metering.of_flow)[self._flowing[metering.element[metering.of_flow]]].tolist():
+            link, sign = metering.element[gauge], np.sign(self.readings[gauge])
+            for node, inflow in ((model.end[link], sign), (model.start[link], -sign)):
+                if limit[node] == inflow:  # water still enters it, or still leaves
+                    limit[node] = 0
+        return limit
 
     def _free_metered_demands(self, demand: Floats, sigma: Floats) -> Bools:
         """One customer's demand strays far from any pattern, so only other gauges may contradict its meter."""
@@ -106,35 +110,48 @@ class Situation:
         metered[nodes] = True
         return metered
 
-    def _override(self, commands: Commands, values: Floats) -> tuple[Bools, Bools]:
-        """Put what the meters say over what the controls did. Give the links read, and those told by their flow."""
-        model, metering, controls = self._plant.model, self._plant.metering, self._plant.controls
-        measured, inferred = np.zeros((2, len(model.links)), dtype=bool)
+    def _read_flows(self) -> tuple[Bools, Bools]:
+        """The links whose gauges show that water passes, and those whose gauges show none."""
+        metering = self._plant.metering
+        trusted = metering.of_flow & ~self._memory.held
+        flowing, still = np.zeros((2, len(self._plant.model.links)), dtype=bool)
+        flowing[metering.element[trusted & (np.abs(self.readings) > 1.5 * _NOISE * self._sigma)]] = True
+        still[metering.element[trusted & (np.abs(self.readings) < _NOISE * self._sigma)]] = True
+        return flowing, still & ~flowing
 
-        def switch(link: int, on: bool) -> None:
+    def _override(self, commands: Commands, values: Floats, settled: list[int]) -> Floats:
+        """Put what the meters say over what the controls did. Give the price of switching each link."""
+        model, metering, controls = self._plant.model, self._plant.metering, self._plant.controls
+        pump, statuses = model.are(Link.PUMP), [link for _, link in metering.statuses]
+        prices = np.where(controls.reactive, DOUBTFUL, pump * UNLIKELY)
+        prices[statuses] = DOUBTFUL
+        prices[settled] = UNLIKELY
+
+        def switch(link: int, on: bool, price: float) -> None:
+            prices[link] = price
             if not on or commands.status[link] == CLOSED:
                 commands.status[link] = controls.opened[link] if on else CLOSED
 
-        pump = model.are(Link.PUMP)
-        flows = np.flatnonzero(metering.of_flow & ~np.isnan(self.readings) & ~self._memory.held)
-        for gauge in flows[(pump | controls.reactive)[metering.element[flows]]].tolist():
-            link, flowing = metering.element[gauge], abs(self.readings[gauge]) > 2 * _NOISE * self._sigma[gauge]
-            if flowing or (pump[link] and abs(self.readings[gauge]) < _NOISE * self._sigma[gauge]):
-                switch(link, flowing)
-                inferred[link] = True
+        for link in np.flatnonzero(((prices > 0) & self._flowing) | (pump & self._still)).tolist():
+            switch(link, self._flowing[link], UNLIKELY)
+        at_rest = set()
         for column, link, factor in metering.settings:
-            if np.isfinite(setting := values[column] * factor):
-                stopped = pump[link] and setting < 0.02
-                commands.setting[link] = commands.setting[link] if stopped else max(setting, 0.0)
-                commands.status[link] = commands.status[link] if pump[link] else ACTIVE
-                switch(link, not stopped)
-                measured[link] = pump[link]
-        stopped_pumps = measured & (commands.status == CLOSED)
+            if not np.isfinite(setting := values[column] * factor):
+                continue
+            if not pump[link]:
+                commands.status[link], commands.setting[link] = ACTIVE, max(setting, 0.0)
+            elif setting >= _AT_REST:
+                commands.setting[link] = setting
+                switch(link, True, UNLIKELY)  # some drives show the speed asked for even when they are stopped
+            else:
+                at_rest.add(link)
+                switch(link, False, 0.0)
         for column, link in metering.statuses:
-            if np.isfinite(values[column]):
-                switch(link, values[column] >= 0.5 and not stopped_pumps[link])
-                measured[link] = True
-        return measured, inferred
+            if np.isfinite(values[column]) and link not in at_rest:
+                switch(link, values[column] >= 0.5, MISREAD)
+        for link in np.flatnonzero(model.constant_power & self._still & (commands.status != CLOSED)).tolist():
+            switch(link, False, UNLIKELY)  # with no flow its head would be infinite
+        return prices
 
     def _loosen_settings(self, sigma: Floats, values: Floats) -> None:
         metering, model = self._plant.metering, self._plant.model

@@ -1,32 +1,27 @@
-"""What is either on or off and is not measured: an unmetered pump, or a tank that may or may not be full.
+"""What is either on or off: a pump or a valve, or a tank that may or may not be full.
 
 The likelier state is fitted first. The others are tried if they are in doubt or if the fit is bad. One that fits
 better is taken, and one that the gauges cannot rule out widens the bounds.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from monitor.domain.arrays import Bools, Floats
+from monitor.domain.arrays import Floats
 from monitor.network.fit import Evidence, Fit, Trial, fit, try_point, whiten
-from monitor.network.hydraulics import CLOSED, Solution
+from monitor.network.hydraulics import CLOSED, ISOLATED, Solution
 from monitor.network.parity import GROSS, Z95, misfits, screen
 from monitor.network.plant import Plant
 from monitor.network.toolkit import EpanetError
 from monitor.network.unknowns import Case
 
-_DOUBTFUL, _UNLIKELY = 3.0, 15.0  # the χ² that a switch must save
+# The χ² that a switch must save. To overrule a status meter takes more than one other meter's word.
+DOUBTFUL, UNLIKELY, MISREAD = 3.0, 15.0, GROSS**2 + 15.0
+_TRIES = 3  # full fits for one switch
 _MOST_SWITCHES = 6  # in one row; the next goes on from there
-
-
-@dataclass(frozen=True, slots=True)
-class Doubts:
-    """Links, by how far their statuses can be trusted."""
-
-    doubtful: Bools
-    unmeasured: Bools
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,8 +31,11 @@ class _Option:
     price: float
 
 
-def fit_switches(plant: Plant, case: Case, doubts: Doubts, evidence: Evidence, start: Floats) -> tuple[Fit, Floats]:
-    """The best fit, and the variance that each state gains from the switches left in doubt."""
+def fit_switches(plant: Plant, case: Case, prices: Floats, evidence: Evidence, start: Floats) -> tuple[Fit, Floats]:
+    """The best fit, and the variance that each state gains from the switches left in doubt.
+
+    `prices` has one for each link that may be switched, and 0 for the rest.
+    """
     best, switched = fit(plant, case, evidence, start), set[tuple[str, int]]()
     while True:
         newly_aside = (best.screening.aside & ~evidence.held).any()
@@ -45,37 +43,55 @@ def fit_switches(plant: Plant, case: Case, doubts: Doubts, evidence: Evidence, s
         bad = newly_aside or blind or bool(misfits(best.chi2, int(best.used.sum()), best.screening))
         options = [
             option
-            for option in _options(plant, case, best, doubts)
-            if option.price == _DOUBTFUL or (bad and option.element not in switched)
+            for option in _options(plant, case, best, prices)
+            if option.price == DOUBTFUL or (bad and option.element not in switched)
         ]
         weighed = sorted(_weigh(plant, best, evidence, options, switched), key=lambda entry: entry[0])
-        untried = [(excess, option) for excess, option, _ in weighed if option.element not in switched]
-        if not untried or len(switched) == _MOST_SWITCHES or untried[0][0] > (GROSS**2 if bad else 0):
+        promising = [
+            option
+            for excess, option, trial in weighed
+            if option.element not in switched
+            and excess < (GROSS**2 if bad else 0)
+            and _shows(best.trial, trial, evidence.noise)
+        ]
+        better = _first_better(plant, best, promising[:_TRIES], evidence, start) if len(switched) < _MOST_SWITCHES else None
+        if better is None:
             return best, _widening(best.trial.solution, weighed)
-        option = untried[0][1]
-        switched.add(option.element)
-        try:
-            rival = fit(plant, option.case, evidence, start)
-        except EpanetError:
-            return best, _widening(best.trial.solution, weighed)
-        if rival.cost + option.price >= best.cost:
-            return best, _widening(best.trial.solution, weighed)
-        best = rival
+        best = better[0]
+        switched.add(better[1].element)
 
 
-def _options(plant: Plant, first: Case, best: Fit, doubts: Doubts) -> Iterator[_Option]:
+def _first_better(
+    plant: Plant, best: Fit, options: list[_Option], evidence: Evidence, start: Floats
+) -> tuple[Fit, _Option] | None:
+    for option in options:
+        with suppress(EpanetError):
+            if option.price < best.cost and (rival := fit(plant, option.case, evidence, start)).cost + option.price < best.cost:
+                return rival, option
+    return None
+
+
+def _shows(one: Trial, other: Trial, noise: Floats) -> bool:
+    """Whether any gauge would tell the two apart."""
+    return not np.allclose(one.predicted, other.predicted, rtol=0, atol=np.sqrt(noise), equal_nan=True)
+
+
+def _options(plant: Plant, first: Case, best: Fit, prices: Floats) -> Iterator[_Option]:
     model, case = plant.model, best.case
-    for link in np.flatnonzero(doubts.unmeasured).tolist():
+    for link in np.flatnonzero(prices).tolist():
         commands = case.commands.copy()
         commands.status[link] = plant.controls.opened[link] if commands.status[link] == CLOSED else CLOSED
-        price = _DOUBTFUL if doubts.doubtful[link] else _UNLIKELY
-        yield _Option(("link", link), replace(case, commands=commands), price)
+        yield _Option(("link", link), replace(case, commands=commands), prices[link])
     blocked = (best.trial.solution.status == CLOSED) & (case.commands.status != CLOSED)
     for tank in np.flatnonzero(first.limit).tolist():
-        if not case.limit[tank] or tank in model.start[blocked] or tank in model.end[blocked]:
-            limit = case.limit.copy()
-            limit[tank] = first.limit[tank] - limit[tank]
-            yield _Option(("tank", tank), replace(case, limit=limit), _DOUBTFUL)
+        limit, price = case.limit.copy(), DOUBTFUL
+        if not limit[tank]:
+            limit[tank] = first.limit[tank]
+        elif tank in model.start[blocked] or tank in model.end[blocked]:
+            limit[tank] = 0
+        else:  # the model sends water the way that the tank allows, and the plant may not
+            limit[tank], price = ISOLATED, UNLIKELY
+        yield _Option(("tank", tank), replace(case, limit=limit), price)
 
 
 def _weigh(

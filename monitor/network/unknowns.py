@@ -32,6 +32,7 @@ class Case:
     node_sigma: Floats  # of a junction's demand, or of a source's head
     link_sigma: Floats
     metered: Bools  # the node's demand is read, so it is free to take either sign
+    delivering: tuple[int, ...] = ()  # as in `Inputs`
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +80,7 @@ class Unknowns:
             limit=case.limit,
             roughness=model.roughness * factor,
             commands=Commands(case.commands.status, np.where(self._by_metres, setting + link, setting * factor)),
+            delivering=case.delivering,
         )
 
     def scales(self, case: Case, point: Floats) -> Scales:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from monitor.domain.arrays import Floats
 from monitor.domain.findings import Finding, Kind, Report
-from monitor.domain.meters import Meter
+from monitor.domain.meters import Meter, Quantity
 from monitor.domain.state import MeterChecks, Saved
 from monitor.domain.times import HOUR, MINUTE
 from monitor.domain.wording import amount, name_some
@@ -59,7 +59,7 @@ class Watch:
         for cause in [cause for cause in self._latches if cause.startswith(_METER)]:
             if (column := self._columns.get(cause)) is None:  # it has left the meters table
                 reports += [Report(time, cause, None)] if self._latches.pop(cause).is_open else []
-            elif not checks.set_aside[column] and not np.isnan(checks.residual[column]):
+            elif not checks.set_aside[column] and self._was_judged(verdicts, column):
                 reports += self._good(time, cause)
         for column in np.flatnonzero(checks.set_aside).tolist():
             meter = self._meters[column]
@@ -88,6 +88,10 @@ class Watch:
     def restore(self, saved: Saved) -> None:
         parts = (saved[f"finding.{part}"].tolist() for part in ("names", "counts", "sizes"))
         self._latches = {cause: _Latch(*counts, *sizes) for cause, counts, sizes in zip(*parts, strict=True)}
+
+    def _was_judged(self, verdicts: Verdicts, column: int) -> bool:
+        is_status = self._meters[column].quantity is Quantity.STATUS and not self._linear
+        return not np.isnan((verdicts.values if is_status else verdicts.checks.residual)[column])
 
     def _bad(self, time: int, cause: str, size: float, describe: Describe) -> list[Report]:
         latch = self._latches.setdefault(cause, _Latch(time, time))
@@ -119,7 +123,13 @@ class Watch:
             f"model and the other meters allow, and is left out of the estimate. Check the meter, its unit and "
             f"its element ({meter.element})."
         )
-        if rivals:
+        if meter.quantity is Quantity.STATUS and not self._linear:
+            said, shown = ("on", "off") if size > 0 else ("off", "on")
+            summary = (
+                f"{meter.tag} says that {meter.element} is {said}, but the flows and pressures show it {shown}, "
+                "and the estimate follows them. Check the equipment and its status signal."
+            )
+        elif rivals:
             summary += f" An error in {name_some(rivals)} would look the same."
         elif verdicts.checks.critical[column] and not self._linear:
             summary += " Other meters hardly check it, so a real change there, such as a burst, would look the same."

@@ -1,0 +1,136 @@
+"""Weighted least squares on any linear model Z = MX. There is no prior: what the meters leave open is unknown."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
+
+from monitor.domain.arrays import Bools, Floats, Ints
+from monitor.domain.meters import Meter
+from monitor.domain.state import Bounded, Direction, Estimate, Layout, Observability, Saved
+from monitor.network.directions import directions
+from monitor.network.matrix import LinearModel
+from monitor.network.parity import GROSS, Z95, among_all, check_meters, misfits, screen
+from monitor.network.watch import Verdicts, Watch
+from monitor.spatial import pseudo_svd, spectrum
+
+_RANK = 1e-10  # weaker directions, against the strongest, are not seen
+_UNSEEN = 1e-7  # the most that something determined may lie along those
+
+
+@dataclass(frozen=True, slots=True)
+class _Solver:
+    """For one set of meters in use. Its matrices have a place for every meter."""
+
+    gain: Floats  # from readings to states
+    precision: Floats
+    dof: int
+    state_variance: Floats  # NaN where the meters do not determine it
+    meter_variance: Floats
+    island: Ints
+    measurement: tuple[Direction, ...]
+    posterior: tuple[Direction, ...]
+
+
+class LinearEstimator:
+    def __init__(self, model: LinearModel, meters: Sequence[Meter]) -> None:
+        self.layout, self._model, self._count = Layout(states=model.states), model, len(meters)
+        used = [meters[column] for column in model.columns]
+        self._names = [f"{meter.tag} {meter.element}" for meter in used]
+        self._scale = np.array([1 / meter.shown_per_si for meter in used])
+        self._noise = np.array([meter.sigma for meter in used], dtype=float) ** 2
+        self._held = np.zeros(len(used), dtype=bool)
+        self._watch = Watch(meters, linear=True)
+        self._solver = lru_cache(maxsize=4)(partial(_prepare, model, self._noise))
+
+    def estimate(self, time: int, values: Floats, *, learn: bool = True) -> Estimate:
+        model, noise, time = self._model, self._noise, int(time)
+        readings = values[model.columns] / self._scale
+        readings[~np.isfinite(readings)] = np.nan
+        present = ~np.isnan(readings)
+        known = np.clip(np.nan_to_num(readings), -1e100, 1e100)
+        everything = self._solver(present.tobytes())
+        screening = screen(everything.precision, known - model.matrix @ (everything.gain @ known), noise, self._held)
+        used = present & ~screening.aside
+        solver = self._solver(used.tobytes())
+        states = solver.gain @ (known * used)
+        fitted = model.matrix @ states
+        left = readings - fitted
+        chi2 = float(np.sum(left[used] ** 2 / noise[used]))
+        fitted[np.isnan(solver.meter_variance)] = np.nan
+        checks = check_meters(readings, fitted, solver.meter_variance + noise, left, solver.precision, noise, screening.aside)
+        checks = among_all(checks, model.columns, self._count, self._scale, np.zeros(len(noise)))
+        self._held = np.where(present, screening.aside, self._held)
+
+        misfit = misfits(chi2, solver.dof, screening)
+        inflation = max((chi2 + GROSS**2 * screening.aside.sum()) / max(solver.dof, 1), 1.0) if misfit else 1.0
+        variance = inflation * solver.state_variance
+        for rivals in screening.rivals.items():
+            variance = variance + self._doubt(known, used, states, *rivals)
+        unseen = [model.states[state] for state in np.flatnonzero(solver.island < 0)]
+        verdicts = Verdicts(values, checks, screening.rivals_among(model.columns), misfit, unseen)
+        return Estimate(
+            time,
+            checks,
+            states=Bounded(np.where(solver.island < 0, np.nan, states), Z95 * np.sqrt(variance)),
+            island=solver.island,
+            chi2=chi2,
+            dof=solver.dof,
+            observability=Observability(time, solver.measurement, solver.posterior),
+            reports=self._watch.judge(time, verdicts),
+        )
+
+    def export(self) -> Saved:
+        return {"set_aside": np.array(self._names, dtype=str)[self._held]} | self._watch.export()
+
+    def restore(self, saved: Saved) -> None:
+        self._held = np.isin(self._names, saved.get("set_aside", np.array([], dtype=str)))
+        self._watch.restore(saved)
+
+    def _doubt(self, readings: Floats, used: Bools, states: Floats, aside: int, rivals: list[int]) -> Floats:
+        """Where the wrong meter may have been set aside, the bounds reach what the other choices would give."""
+        variance = np.zeros(len(states))
+        for rival in rivals[:2]:
+            other = used.copy()
+            other[aside], other[rival] = True, False
+            shift = self._solver(other.tobytes()).gain @ (readings * other) - states
+            variance = np.maximum(variance, (shift / Z95) ** 2)
+        return variance
+
+
+def _prepare(model: LinearModel, noise: Floats, in_use: bytes) -> _Solver:
+    used = np.frombuffer(in_use, dtype=bool)
+    weights = used / np.sqrt(noise)
+    weighted = model.matrix * weights[:, None]
+    lengths = np.linalg.norm(weighted, axis=0)  # equal columns, so that the states' units do not decide the rank
+    lengths[lengths == 0] = 1.0
+    svd = pseudo_svd(weighted / lengths)
+    seen = np.abs(svd.omega) > _RANK * abs(svd.omega[0])
+    u, v = svd.u[:, seen], svd.vt[seen].T
+    root = v / svd.omega[seen] / lengths[:, None]  # times its transpose, the states' covariance
+
+    def variance(rows: Floats) -> Floats:
+        scaled = rows / lengths
+        open_part = np.linalg.norm(scaled - scaled @ v @ v.T, axis=1) > _UNSEEN * np.linalg.norm(scaled, axis=1)
+        return np.where(open_part, np.nan, ((rows @ root) ** 2).sum(axis=1))
+
+    state_variance = variance(np.eye(len(lengths)))
+    known = ~np.isnan(state_variance)
+    touches = csr_array((weighted[:, known] != 0).astype(float))
+    island = np.full(len(known), -1)
+    island[known] = connected_components(touches.T @ touches, directed=False)[1]
+    unit = weighted / np.maximum(np.linalg.norm(weighted, axis=1, keepdims=True), 1e-300)
+    weak, wide = spectrum(unit.T @ unit), spectrum((root * known[:, None]) @ (root * known[:, None]).T)
+    return _Solver(
+        gain=root @ u.T * weights,
+        precision=(np.eye(len(used)) - u @ u.T) * np.outer(weights, weights),
+        dof=int(used.sum() - seen.sum()),
+        state_variance=state_variance,
+        meter_variance=variance(model.matrix),
+        island=island,
+        measurement=directions(weak.eigenvalues, weak.directions, model.states),
+        posterior=directions(np.sqrt(wide.eigenvalues[::-1])[: known.sum()], wide.directions[:, ::-1], model.states),
+    )
