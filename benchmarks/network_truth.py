@@ -58,7 +58,7 @@ class Truth:
         self.link_kind = np.array([self.call("getlinktype", link) for link in links])
         self.ends = np.array([self.call("getlinknodes", link) for link in links]) - 1
         self.junctions = np.flatnonzero(self.node_kind == EN.EN_JUNCTION)
-        self.elevation = self.call("getnodevalues_NPY", EN.EN_ELEVATION) * self.length_unit
+        self.elevation = self.at_nodes(EN.EN_ELEVATION) * self.length_unit
         self.start = MONDAY + self.call("gettimeparam", EN.EN_STARTTIME) * SECOND
         self._bases = [
             (node + 1, category + 1, self.call("getbasedemand", node + 1, category + 1))
@@ -77,10 +77,16 @@ class Truth:
             raise RuntimeError(epanet.EN_geterror(code)[1])
         return answer[0] if len(answer) == 1 else answer
 
+    def at_nodes(self, quantity: int) -> Floats:
+        return np.array(self.call("getnodevalues", quantity))
+
+    def at_links(self, quantity: int) -> Floats:
+        return np.array(self.call("getlinkvalues", quantity))
+
     def perturb(self, seed: int) -> "Truth":
         """Roughness differs by 8%. Demands differ by 30% a node and 15% in common, half of it anew at each row."""
         self._random = random = np.random.default_rng(seed)
-        roughness = self.call("getlinkvalues_NPY", EN.EN_ROUGHNESS)
+        roughness = self.at_links(EN.EN_ROUGHNESS)
         self.call("setlinkvalues", EN.EN_ROUGHNESS, (roughness * random.lognormal(0, 0.08, len(roughness))).tolist())
         self._passing = (0.21, 0.106)
         self._lasting = self._draw()
@@ -121,16 +127,16 @@ class Truth:
         return Moment(
             self.start + seconds * SECOND,
             seconds,
-            self.call("getnodevalues_NPY", EN.EN_HEAD) * self.length_unit,
-            self.call("getlinkvalues_NPY", EN.EN_FLOW) * self.flow_unit,
-            self.call("getnodevalues_NPY", EN.EN_DEMAND) * self.flow_unit,
-            self.call("getlinkvalues_NPY", EN.EN_PUMP_STATE),
-            self.call("getlinkvalues_NPY", EN.EN_SETTING),
+            self.at_nodes(EN.EN_HEAD) * self.length_unit,
+            self.at_links(EN.EN_FLOW) * self.flow_unit,
+            self.at_nodes(EN.EN_DEMAND) * self.flow_unit,
+            self.at_links(EN.EN_PUMP_STATE),
+            self.at_links(EN.EN_SETTING),
         )
 
     def switches(self) -> list[int]:
         """The pumps, and whatever else a control or a rule acts on."""
-        controlled = self.call("getlinkvalues_NPY", EN.EN_LINK_INCONTROL) > 0
+        controlled = self.at_links(EN.EN_LINK_INCONTROL) > 0
         switched = (self.link_kind == EN.EN_PUMP) | (controlled & (self.link_kind != EN.EN_CVPIPE))
         return [int(link) for link in np.flatnonzero(switched)]
 

@@ -33,7 +33,7 @@ class NetworkEstimator:
         plant, time = self.plant, int(time)
         try:
             now = Situation(plant, self._memory, time, model_seconds(time, self._zone, plant.model.clock_start), values)
-            fit, widening = fit_switches(plant, now.case, now.prices, now.evidence, now.start)
+            fit, widening = fit_switches(plant, now.case, now.doubts, now.evidence, now.start, self.fit)
         except EpanetError as error:
             return self._withdraw(time, f"EPANET could not solve the model ({str(error).rstrip('.')})")
         except np.linalg.LinAlgError:
@@ -46,7 +46,7 @@ class NetworkEstimator:
         head, flow, island = self._states(fit, inflation * fit.linear.variance(fit.whitener) + widening)
         pressure = Bounded(head.estimate - plant.model.elevation, head.margin)
         pressure.estimate[~plant.model.junction & ~plant.model.tank] = 0.0
-        checks, rivals = self._check(fit, now), fit.screening.rivals_among(plant.metering.column)
+        checks = self._check(fit, now)
         unseen = [plant.model.nodes[node] for node in np.flatnonzero((island < 0) & plant.model.consumer)]
 
         self._memory.follow(fit, now.nominal_head, now.source_sigma, time, now.seconds)
@@ -66,14 +66,14 @@ class NetworkEstimator:
             chi2=fit.chi2,
             dof=dof,
             observability=self._observe(fit, now),
-            reports=self._watch.judge(time, Verdicts(values, checks, rivals, misfit, unseen)),
+            reports=self._watch.judge(time, Verdicts(values, checks, fit.screening, plant.metering.column, misfit, unseen)),
         )
 
     def export(self) -> Saved:
         return self._memory.export() | self._watch.export()
 
     def restore(self, saved: Saved) -> None:
-        self._memory, self._observed = Memory(self.plant), None
+        self._memory, self.fit, self._observed = Memory(self.plant), None, None
         self._memory.restore(saved)
         self._watch.restore(saved)
 
@@ -103,7 +103,7 @@ class NetworkEstimator:
         checks = among_all(checks, metering.column, len(metering.meters), metering.scale, metering.datum)
         for column, link in metering.statuses:
             on = fit.case.commands.status[link] != CLOSED
-            if now.prices[link] == MISREAD and on != (now.case.commands.status[link] != CLOSED):
+            if now.doubts.prices[link] == MISREAD and on != (now.case.commands.status[link] != CLOSED):
                 checks.set_aside[column], checks.expected.estimate[column], checks.expected.margin[column] = True, on, 0
         return checks
 

@@ -1,7 +1,6 @@
 """Weighted least squares for one row: Gauss-Newton steps, taken among the gauges rather than the unknowns."""
 
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 from scipy.linalg import lapack
@@ -11,6 +10,7 @@ from monitor.network.hydraulics import Solution
 from monitor.network.linearisation import Linearisation
 from monitor.network.parity import GROSS, Screening, screen
 from monitor.network.plant import Plant
+from monitor.network.tape import blocks
 from monitor.network.toolkit import EpanetError
 from monitor.network.unknowns import Case
 
@@ -62,16 +62,18 @@ def whiten(covariance: Floats, used: Bools) -> Floats:
     return whitener
 
 
-def fit(plant: Plant, case: Case, evidence: Evidence, start: Floats) -> Fit:
+def fit(plant: Plant, case: Case, evidence: Evidence, start: Floats, last: Fit | None = None) -> Fit:
     """Raises EpanetError if the model has no solution at `start`."""
     trial = try_point(plant, case, start)
+    if last is not None:
+        trial = _head_start(plant, case, evidence, trial, last)
     for _ in range(_ROUNDS):
         linear = Linearisation(plant, case, trial.point, trial.solution)
         covariance = linear.gram() + np.diag(evidence.noise)
         innovation = np.where(linear.blind, np.nan, _innovation(evidence, linear, trial))
         present = ~np.isnan(innovation)
         whitener = whiten(covariance, present)
-        screening = screen(whitener @ whitener.T, innovation, evidence.noise, evidence.held, _Leaks(linear))
+        screening = screen(whitener @ whitener.T, innovation, evidence.noise, evidence.held, _Leaks(linear, whitener))
         used = present & ~screening.aside
         if screening.aside.any():
             whitener = whiten(covariance, used)
@@ -79,12 +81,26 @@ def fit(plant: Plant, case: Case, evidence: Evidence, start: Floats) -> Fit:
         before = chi2 = _objective(evidence, used, trial)
         if before - screening.chi2 > 0.01:
             trial, chi2 = _Step(plant, case, evidence, linear, used, whitener).take(trial, innovation, before)
-        if before - chi2 < 1 + 0.02 * used.sum():  # so the linearisation was already as good as any
+        slack, moved = 1 + 0.02 * used.sum(), trial.point - linear.point
+        near = abs(chi2 - screening.chi2) < slack and moved @ moved < slack and np.abs(moved).max() < 0.5
+        if near or before - chi2 < slack:  # the linearisation serves for the point reached, or leads no further
             break
     innovation = np.where(present, _innovation(evidence, linear, trial), np.nan)
     left_out = np.count_nonzero(~np.isnan(evidence.readings) & ~used)
     cost = chi2 + GROSS**2 * left_out
     return Fit(case, trial, linear, evidence.noise, covariance, innovation, screening, used, whitener, chi2, cost)
+
+
+def _head_start(plant: Plant, case: Case, evidence: Evidence, trial: Trial, last: Fit) -> Trial:
+    """While nothing has switched, the last row's Jacobian serves for the first step."""
+    innovation = _innovation(evidence, last.linear, trial)
+    if np.isnan(innovation[last.used]).any() or not np.array_equal(trial.solution.status, last.trial.solution.status):
+        return trial
+    precision = last.whitener @ last.whitener.T
+    if screen(precision, innovation, evidence.noise, np.zeros_like(last.used)).aside.any():
+        return trial
+    step = _Step(plant, case, evidence, last.linear, last.used, last.whitener)
+    return step.take(trial, innovation, _objective(evidence, last.used, trial))[0]
 
 
 def try_point(plant: Plant, case: Case, point: Floats) -> Trial:
@@ -145,11 +161,14 @@ class _Step:
 class _Leaks:
     """The most χ² that one new outflow could explain, so that a burst is not blamed on the meters near it."""
 
-    def __init__(self, linear: Linearisation) -> None:
-        self._signatures = cache(linear.signatures)
+    def __init__(self, linear: Linearisation, whitener: Floats) -> None:
+        self._linear, self._whitener = linear, whitener
+        self._lengths: Floats | None = None  # of the whitened signatures, squared
 
-    def __call__(self, precision: Floats, weights: Floats) -> float:
-        signatures = self._signatures()
-        along = np.maximum(signatures @ weights, 0.0)
-        length = np.einsum("ij,ij->i", signatures @ precision, signatures)
-        return float((along**2 / np.maximum(length, 1.0)).max())  # 1 m³/s that moves nothing explains nothing
+    def __call__(self, weights: Floats, leaving: Floats) -> float:
+        if self._lengths is None:
+            parts = (self._linear.signatures(self._whitener[:, part]) for part, _ in blocks(self._whitener.shape[1]))
+            self._lengths = np.sum([np.einsum("ij,ij->i", part, part) for part in parts], axis=0)
+        along, lost = self._linear.signatures(np.column_stack([weights, leaving])).T
+        lengths, self._lengths = self._lengths, self._lengths * (1 + 1e-9) - lost**2
+        return float((np.maximum(along, 0) ** 2 / np.maximum(lengths, 1.0)).max())  # 1 m³/s must move something

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.domain.arrays import Bools, Floats, Ints
+from monitor.domain.arrays import Floats, Ints
 from monitor.network.model import Link, Model
 from monitor.network.toolkit import EN, EpanetError, Project, explain
 
@@ -13,7 +13,7 @@ _STATUS = np.array([CLOSED, CLOSED, CLOSED, OPEN, ACTIVE, OPEN, OPEN, OPEN])  # 
 _UNBALANCED = 1
 _ACCURACY = 1e-5  # a model's own is often too coarse to fit meters to
 _TRIALS = 100
-ISOLATED, _NEVER_SET = 2, 3
+_NEVER_SET = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +31,7 @@ class Commands:
 class Inputs:
     demand: Floats
     head: Floats  # of tanks and reservoirs
-    limit: Ints  # 1 for a tank that is full, -1 for one that is empty, or ISOLATED for one that is shut off
+    limit: Ints  # 1 for a tank that is full, -1 for one that is empty
     roughness: Floats
     commands: Commands
     delivering: tuple[int, ...] = ()  # constant-power pumps that are known to pass water
@@ -82,26 +82,25 @@ class Hydraulics:
         """Raises EpanetError if there is no solution. Nodes that are cut off draw no water."""
         project, model = self._project, self._model
         self._set_heads(inputs)
-        project("setlinkvalues", EN.EN_ROUGHNESS, inputs.roughness.tolist())
-        commands, isolated = inputs.commands.copy(), inputs.limit == ISOLATED
-        commands.status[(isolated[model.start] | isolated[model.end]) & ~model.are(Link.CV)] = CLOSED
+        project.set_links(EN.EN_ROUGHNESS, inputs.roughness)
+        commands = inputs.commands
         restart = self._command(commands) or not np.array_equal(inputs.limit, self._limit)
         restart |= not self._solved
         self._limit, self._solved = inputs.limit.copy(), False
-        dry = cut_off = self._find_cut_off(commands.status)
+        dry = cut_off = model.cut_off(commands.status != CLOSED)
         while True:
             dry = dry | cut_off
             demand = np.where(dry, 0.0, inputs.demand)
-            project("setnodevalues", EN.EN_BASEDEMAND, (demand / model.flow_unit).tolist())
+            project.set_nodes(EN.EN_BASEDEMAND, demand / model.flow_unit)
             self._run(restart)
             self._prime(commands, inputs.delivering)
             status = _STATUS[project.links(EN.EN_PUMP_STATE).astype(np.int64)]
-            cut_off, restart = self._find_cut_off(status), False
+            cut_off, restart = model.cut_off(status != CLOSED), False
             if not demand[cut_off].any():
                 break
         dry = dry | cut_off
         status[dry[model.start] != dry[model.end]] = CLOSED
-        flow = np.where(dry[model.start] | dry[model.end], 0.0, project.links(EN.EN_FLOW) * model.flow_unit)
+        flow = np.where(model.links_at(dry), 0.0, project.links(EN.EN_FLOW) * model.flow_unit)
         head = np.where(model.junction, project.nodes(EN.EN_HEAD) * model.length_unit, inputs.head)
         if not (np.isfinite(head).all() and np.isfinite(flow).all()):
             raise EpanetError("its heads or flows are not finite")
@@ -148,7 +147,7 @@ class Hydraulics:
         levels = [(EN.EN_TANKLEVEL, middle), (EN.EN_MAXLEVEL, middle + room), (EN.EN_MINLEVEL, middle - room)]
         if self._limit[tank] != _NEVER_SET:
             levels.reverse()
-        if abs(limit) == 1:
+        if limit:
             levels.append((EN.EN_MAXLEVEL if limit > 0 else EN.EN_MINLEVEL, middle))
         for which, level in levels:
             self._project("setnodevalue", tank + 1, which, level / model.length_unit)
@@ -165,11 +164,5 @@ class Hydraulics:
                 project("setlinkvalue", link + 1, EN.EN_SETTING, setting)
             if status != ACTIVE:
                 project("setlinkvalue", link + 1, EN.EN_INITSTATUS, float(status))
-        self._told = commands
+        self._told = commands.copy()
         return bool(switched.any())
-
-    def _find_cut_off(self, status: Ints) -> Bools:
-        parts = self._model.parts(status != CLOSED)
-        fed = np.zeros(len(parts), dtype=bool)
-        fed[parts[self._sources]] = True
-        return ~fed[parts]

@@ -71,7 +71,7 @@ class LinearEstimator:
         for rivals in screening.rivals.items():
             variance = variance + self._doubt(known, used, states, *rivals)
         unseen = [model.states[state] for state in np.flatnonzero(solver.island < 0)]
-        verdicts = Verdicts(values, checks, screening.rivals_among(model.columns), misfit, unseen)
+        verdicts = Verdicts(values, checks, screening, model.columns, misfit, unseen)
         return Estimate(
             time,
             checks,

@@ -82,13 +82,12 @@ class Linearisation:
             result[:, columns] = self._work[self._states, :width]
         return result
 
-    def signatures(self) -> Floats:
-        """What one more m³/s out of each node (a row) does to each gauge (a column)."""
-        count = self._gauges.stop - self._gauges.start
-        signatures, unit = np.empty((self._head - self._inflow, count)), np.eye(count)
-        for columns, width in blocks(count):
-            self._pull(unit[:, columns])
-            signatures[:, columns] = -self._work[self._inflow : self._head, :width]
+    def signatures(self, weights: Floats) -> Floats:
+        """What one more m³/s out of each node (a row) does to each column's weighted sum of gauges."""
+        signatures = np.empty((self._head - self._inflow, weights.shape[1]))
+        for columns, width in blocks(weights.shape[1]):
+            self._pull(-weights[:, columns])
+            signatures[:, columns] = self._work[self._inflow : self._head, :width]
         return signatures
 
     def with_gauges(self, weights: Floats) -> Floats:

@@ -89,6 +89,15 @@ class Model:
         wanted[list(kinds)] = True
         return wanted[self.link_kind]
 
+    def links_at(self, nodes: Bools) -> Bools:
+        return nodes[self.start] | nodes[self.end]
+
+    def cut_off(self, joining: Bools) -> Bools:
+        """The nodes that these links join to no tank or reservoir."""
+        parts, fed = self.parts(joining), np.zeros(len(self.nodes), dtype=bool)
+        fed[parts[~self.junction]] = True
+        return ~fed[parts]
+
     def setting_unit(self, link: int) -> float:
         return self.flow_unit if self.link_kind[link] == Link.FCV else 1.0
 

@@ -27,11 +27,9 @@ _RAISE, _CLEAR = 1e-6, 1e-2  # chances of so large a χ²
 class Screening:
     aside: Bools
     rivals: dict[int, list[int]]  # for a meter set aside: others whose error would look the same
+    leak_alike: Bools  # set aside, though a leak would look the same
     chi2: float  # of the rest
-    unexplained: bool  # something other than a meter fits better
-
-    def rivals_among(self, columns: Ints) -> dict[int, list[int]]:
-        return {int(columns[meter]): columns[alike].tolist() for meter, alike in self.rivals.items()}
+    unexplained: bool  # a leak fits far better than any meter
 
 
 def screen(
@@ -39,28 +37,31 @@ def screen(
     innovation: Floats,
     noise: Floats,
     held: Bools,
-    other_cause: Callable[[Floats, Floats], float] | None = None,
+    leaks: Callable[[Floats, Floats], float] | None = None,
 ) -> Screening:
     """Set aside the worst meter, again and again. Those `held` were set aside in the row before.
 
-    `other_cause` gives the most χ² that anything but a meter could explain, from P and Pν.
+    `leaks` gives the most χ² that a leak could explain, from Pν. It is also given the u of the P − uuᵀ to come.
     """
     innovation, aside = np.nan_to_num(innovation), np.zeros(len(noise), dtype=bool)
-    limit, rivals = np.where(held, _STILL_GROSS, GROSS) ** 2, {}
+    limit, leak_alike = np.where(held, _STILL_GROSS, GROSS) ** 2, aside.copy()
+    rivals: dict[int, list[int]] = {}
     while True:
         weights, own = precision @ np.where(aside, 0.0, innovation), np.diag(precision)
         testable = ~aside & (own * noise > _NO_PARITY)
         explains = np.where(testable, weights**2 / np.where(testable, own, 1.0), 0.0)
         chi2 = max(float(weights[~aside] @ innovation[~aside]), 0.0)
         if not (explains > limit).any():
-            return Screening(aside, rivals, chi2, False)
+            return Screening(aside, rivals, leak_alike, chi2, False)
         worst = int(np.argmax(np.where(explains > limit, explains + held * _AS_GOOD, 0.0)))
-        if other_cause and not held[worst] and other_cause(precision, weights) > explains[worst] + _FAR_BETTER:
-            return Screening(aside, rivals, chi2, True)
-        aside[worst] = True
+        leaving = precision[worst] / np.sqrt(own[worst])
+        by_leak = leaks(weights, leaving) if leaks else 0.0
+        if by_leak > explains[worst] * (1 + 1e-6) + _FAR_BETTER:
+            return Screening(aside, rivals, leak_alike, chi2, True)
+        aside[worst], leak_alike[worst] = True, by_leak > 0.9 * explains[worst] - _AS_GOOD
         alike = np.flatnonzero(~aside & (explains > explains[worst] * (1 - 1e-6) - _AS_GOOD))
         rivals[worst] = alike[np.argsort(-explains[alike], kind="stable")].tolist()
-        precision = precision - np.outer(precision[worst], precision[worst] / own[worst])
+        precision = precision - np.outer(leaving, leaving)
 
 
 def misfits(chi2: float, dof: int, screening: Screening) -> bool | None:

@@ -12,7 +12,7 @@ from monitor.network.hydraulics import ACTIVE, CLOSED, Commands
 from monitor.network.memory import Memory
 from monitor.network.model import Link
 from monitor.network.plant import Plant
-from monitor.network.switching import DOUBTFUL, MISREAD, UNLIKELY
+from monitor.network.switching import DOUBTFUL, MISREAD, UNLIKELY, Doubts
 from monitor.network.unknowns import Case
 
 _AT_REST = 0.02  # of a pump's full speed
@@ -52,10 +52,12 @@ class Situation:
         commands, link_sigma = memory.commands.copy(), plant.unknowns.link_sigma.copy()
         plant.controls.follow_clock(commands, self._since, seconds)
         settled = plant.controls.follow_levels(commands, read_head, _NOISE * self.source_sigma)
-        self._flowing, self._still = self._read_flows()
+        way, self._still = self._read_flows(metering.of_flow & ~memory.held)
+        self._flowing, near = way != 0, self._near_limits(read_head)
         delivering = tuple(np.flatnonzero(model.constant_power & self._flowing).tolist())
-        self.case = Case(demand, head, self._limits(read_head), commands, node_sigma, link_sigma, metered, delivering)
-        self.prices = self._override(commands, values, settled)
+        self.case = Case(demand, head, near.copy(), np.zeros_like(self._still), commands, node_sigma, link_sigma, metered, delivering)
+        self.doubts = Doubts(self._override(commands, values, settled), near)
+        self._settle_tanks(self.case, near)
         self._loosen_settings(link_sigma, values)
         if plant.controls.need_state:
             plant.controls.follow_state(commands, plant.solve(self.case, self.start), self._since, seconds)
@@ -85,18 +87,24 @@ class Situation:
         self._level_noise[nodes] = _NOISE * self._sigma[trusted]
         return head, sigma, read
 
-    def _limits(self, head: Floats) -> Ints:
+    def _near_limits(self, head: Floats) -> Ints:
         model = self._plant.model
         above, below = model.elevation + model.max_level - head, head - model.elevation - model.min_level
         reached = model.tank & (np.minimum(above, below) <= self._level_noise)
-        limit = np.where(reached, np.where(above < below, 1, -1), 0)
-        metering = self._plant.metering
-        for gauge in np.flatnonzero(metering.of_flow)[self._flowing[metering.element[metering.of_flow]]].tolist():
-            link, sign = metering.element[gauge], np.sign(self.readings[gauge])
-            for node, inflow in ((model.end[link], sign), (model.start[link], -sign)):
-                if limit[node] == inflow:  # water still enters it, or still leaves
-                    limit[node] = 0
-        return limit
+        return np.where(reached, np.where(above < below, 1, -1), 0)
+
+    def _settle_tanks(self, case: Case, near: Ints) -> None:
+        """A tank within noise of a limit is taken to be at it, unless the gauges on its links say otherwise."""
+        model, metering = self._plant.model, self._plant.metering
+        flowing, still = self._read_flows(metering.of_flow)
+        for tank in np.flatnonzero(near).tolist():
+            inward = (model.end == tank).astype(int) - (model.start == tank)
+            if flowing[inward != 0].all() or (flowing * inward == near[tank]).any():
+                case.limit[tank] = 0
+            elif (shut := still & (inward != 0) & ~model.are(Link.CV)).any():
+                joining = (case.commands.status != CLOSED) & ~case.shut
+                if not (model.cut_off(joining & ~shut) & ~model.cut_off(joining) & model.consumer).any():
+                    case.shut[shut] = True
 
     def _free_metered_demands(self, demand: Floats, sigma: Floats) -> Bools:
         """One customer's demand strays far from any pattern, so only other gauges may contradict its meter."""
@@ -110,14 +118,13 @@ class Situation:
         metered[nodes] = True
         return metered
 
-    def _read_flows(self) -> tuple[Bools, Bools]:
-        """The links whose gauges show that water passes, and those whose gauges show none."""
-        metering = self._plant.metering
-        trusted = metering.of_flow & ~self._memory.held
-        flowing, still = np.zeros((2, len(self._plant.model.links)), dtype=bool)
-        flowing[metering.element[trusted & (np.abs(self.readings) > 1.5 * _NOISE * self._sigma)]] = True
-        still[metering.element[trusted & (np.abs(self.readings) < _NOISE * self._sigma)]] = True
-        return flowing, still & ~flowing
+    def _read_flows(self, gauges: Bools) -> tuple[Ints, Bools]:
+        """The way that these gauges show water passing along each link, and the links where they show none."""
+        links, size = self._plant.metering.element, np.abs(self.readings) / self._sigma
+        flowing, still = np.zeros(len(self._plant.model.links), dtype=np.int64), gauges & (size < _NOISE)
+        passing = gauges & (size > 1.5 * _NOISE)
+        flowing[links[passing]] = np.sign(self.readings[passing])
+        return flowing, (np.bincount(links[still], minlength=len(flowing)) > 0) & (flowing == 0)
 
     def _override(self, commands: Commands, values: Floats, settled: list[int]) -> Floats:
         """Put what the meters say over what the controls did. Give the price of switching each link."""

@@ -10,9 +10,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from monitor.domain.arrays import Floats
+from monitor.domain.arrays import Floats, Ints
 from monitor.network.fit import Evidence, Fit, Trial, fit, try_point, whiten
-from monitor.network.hydraulics import CLOSED, ISOLATED, Solution
+from monitor.network.hydraulics import CLOSED, Solution
+from monitor.network.model import Link
 from monitor.network.parity import GROSS, Z95, misfits, screen
 from monitor.network.plant import Plant
 from monitor.network.toolkit import EpanetError
@@ -25,34 +26,37 @@ _MOST_SWITCHES = 6  # in one row; the next goes on from there
 
 
 @dataclass(frozen=True, slots=True)
+class Doubts:
+    prices: Floats  # for each link that may be switched, and 0 for the rest
+    near: Ints  # 1 for a tank that may be full, and -1 for one that may be empty
+
+
+@dataclass(frozen=True, slots=True)
 class _Option:
     element: tuple[str, int]
     case: Case
     price: float
+    urgent: bool = False
 
 
-def fit_switches(plant: Plant, case: Case, prices: Floats, evidence: Evidence, start: Floats) -> tuple[Fit, Floats]:
-    """The best fit, and the variance that each state gains from the switches left in doubt.
-
-    `prices` has one for each link that may be switched, and 0 for the rest.
-    """
-    best, switched = fit(plant, case, evidence, start), set[tuple[str, int]]()
+def fit_switches(plant: Plant, case: Case, doubts: Doubts, evidence: Evidence, start: Floats, last: Fit | None) -> tuple[Fit, Floats]:
+    """The best fit, and the variance that each state gains from the switches left in doubt."""
+    best, switched = fit(plant, case, evidence, start, last), set[tuple[str, int]]()
     while True:
         newly_aside = (best.screening.aside & ~evidence.held).any()
         blind = (np.isnan(best.innovation) & ~np.isnan(evidence.readings)).any()
         bad = newly_aside or blind or bool(misfits(best.chi2, int(best.used.sum()), best.screening))
         options = [
             option
-            for option in _options(plant, case, best, prices)
+            for option in _options(plant, best, doubts)
             if option.price == DOUBTFUL or (bad and option.element not in switched)
         ]
-        weighed = sorted(_weigh(plant, best, evidence, options, switched), key=lambda entry: entry[0])
+        weighed = sorted(_weigh(plant, best, evidence, options, switched), key=lambda entry: (not entry[1].urgent, entry[0]))
         promising = [
             option
             for excess, option, trial in weighed
             if option.element not in switched
-            and excess < (GROSS**2 if bad else 0)
-            and _shows(best.trial, trial, evidence.noise)
+            and (option.urgent or (excess < (GROSS**2 if bad else 0) and _shows(best.trial, trial, evidence.noise)))
         ]
         better = _first_better(plant, best, promising[:_TRIES], evidence, start) if len(switched) < _MOST_SWITCHES else None
         if better is None:
@@ -76,22 +80,22 @@ def _shows(one: Trial, other: Trial, noise: Floats) -> bool:
     return not np.allclose(one.predicted, other.predicted, rtol=0, atol=np.sqrt(noise), equal_nan=True)
 
 
-def _options(plant: Plant, first: Case, best: Fit, prices: Floats) -> Iterator[_Option]:
-    model, case = plant.model, best.case
-    for link in np.flatnonzero(prices).tolist():
+def _options(plant: Plant, best: Fit, doubts: Doubts) -> Iterator[_Option]:
+    model, metering, case = plant.model, plant.metering, best.case
+    for link in np.flatnonzero(doubts.prices).tolist():
         commands = case.commands.copy()
         commands.status[link] = plant.controls.opened[link] if commands.status[link] == CLOSED else CLOSED
-        yield _Option(("link", link), replace(case, commands=commands), prices[link])
+        yield _Option(("link", link), replace(case, commands=commands), doubts.prices[link])
     blocked = (best.trial.solution.status == CLOSED) & (case.commands.status != CLOSED)
-    for tank in np.flatnonzero(first.limit).tolist():
-        limit, price = case.limit.copy(), DOUBTFUL
-        if not limit[tank]:
-            limit[tank] = first.limit[tank]
-        elif tank in model.start[blocked] or tank in model.end[blocked]:
-            limit[tank] = 0
-        else:  # the model sends water the way that the tank allows, and the plant may not
-            limit[tank], price = ISOLATED, UNLIKELY
-        yield _Option(("tank", tank), replace(case, limit=limit), price)
+    for tank in np.flatnonzero(doubts.near).tolist():
+        links, limit = ((model.start == tank) | (model.end == tank)) & ~model.are(Link.CV), case.limit.copy()
+        if not limit[tank] or blocked[links].any():
+            limit[tank] = doubts.near[tank] - limit[tank]
+            yield _Option(("limit", tank), replace(case, limit=limit, shut=case.shut & ~links), DOUBTFUL)
+        if case.limit[tank] and not blocked[links].all():
+            # A tank left open where the plant's is shut drags its head away from its level meter.
+            dragged = tank in metering.element[metering.of_source & best.screening.aside]
+            yield _Option(("shut", tank), replace(case, shut=case.shut | links), DOUBTFUL if dragged else UNLIKELY, dragged)
 
 
 def _weigh(

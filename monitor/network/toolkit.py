@@ -1,5 +1,6 @@
 """An open EPANET project. EPANET counts elements from one, and the rest of this package from zero."""
 
+import ctypes
 import os
 import re
 import tempfile
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import epanet
+import numpy as np
 from epanet_plus import EpanetConstants as EN
 
 from monitor.domain.arrays import Floats
@@ -17,6 +19,7 @@ from monitor.tables.text import MIB, decode, read_bytes
 __all__ = ["EN", "EpanetError", "Project"]
 
 MAX_BYTES = 256 * MIB
+_LIBRARY = ctypes.CDLL(epanet.__file__)
 _FIRST_ERROR = 100  # lower codes are warnings
 _SAVED_HYDRAULICS = re.compile(r"^[ \t]*HYDRAULICS[ \t]+(USE|SAVE)\b.*", re.IGNORECASE | re.MULTILINE)
 
@@ -57,11 +60,24 @@ class Project:
         return answer[0] if len(answer) == 1 else answer
 
     def nodes(self, quantity: int) -> Floats:
-        values: Floats = self("getnodevalues_NPY", quantity)
-        return values
+        return self._exchange("getnodevalues", quantity, np.empty(self("getcount", EN.EN_NODECOUNT)))
 
     def links(self, quantity: int) -> Floats:
-        values: Floats = self("getlinkvalues_NPY", quantity)
+        return self._exchange("getlinkvalues", quantity, np.empty(self("getcount", EN.EN_LINKCOUNT)))
+
+    def set_nodes(self, quantity: int, values: Floats) -> None:
+        self._exchange("setnodevalues", quantity, values.reshape(self("getcount", EN.EN_NODECOUNT)))
+
+    def set_links(self, quantity: int, values: Floats) -> None:
+        self._exchange("setlinkvalues", quantity, values.reshape(self("getcount", EN.EN_LINKCOUNT)))
+
+    def _exchange(self, function: str, quantity: int, values: Floats) -> Floats:
+        """epanet-plus 0.3.1 never frees the arrays that it passes, so these go straight to its EPANET."""
+        values = np.ascontiguousarray(values, dtype=np.float64)
+        arguments = [ctypes.c_void_p(self._handle), ctypes.c_int(quantity), ctypes.c_void_p(values.ctypes.data)]
+        failed_at = [ctypes.byref(ctypes.c_int())] if function.startswith("set") else []
+        if code := getattr(_LIBRARY, f"EN_{function}")(*arguments, *failed_at):
+            raise EpanetError(explain(code))
         return values
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.state import Priors
 from monitor.network.districts import Districts
-from monitor.network.hydraulics import Commands, Inputs
+from monitor.network.hydraulics import CLOSED, Commands, Inputs
 from monitor.network.model import PRESSURE_VALVES, Link, Model
 from monitor.network.toolkit import EN
 
@@ -28,6 +28,7 @@ class Case:
     demand: Floats
     head: Floats
     limit: Ints
+    shut: Bools  # links that a full or empty tank has closed, whichever way the model would send water
     commands: Commands
     node_sigma: Floats  # of a junction's demand, or of a source's head
     link_sigma: Floats
@@ -79,7 +80,7 @@ class Unknowns:
             head=case.head + case.node_sigma * point[self.nodes],
             limit=case.limit,
             roughness=model.roughness * factor,
-            commands=Commands(case.commands.status, np.where(self._by_metres, setting + link, setting * factor)),
+            commands=Commands(np.where(case.shut, CLOSED, case.commands.status), np.where(self._by_metres, setting + link, setting * factor)),
             delivering=case.delivering,
         )
 

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.domain.arrays import Floats
+from monitor.domain.arrays import Floats, Ints
 from monitor.domain.findings import Finding, Kind, Report
 from monitor.domain.meters import Meter, Quantity
 from monitor.domain.state import MeterChecks, Saved
 from monitor.domain.times import HOUR, MINUTE
 from monitor.domain.wording import amount, name_some
+from monitor.network.parity import Screening
 
 _ROWS = 3  # to raise or to clear, as well as the times below
 _RAISE_AFTER, _CLEAR_AFTER, _REVISE_AFTER = 5 * MINUTE, HOUR, 6 * HOUR
@@ -39,7 +40,8 @@ class _Latch:
 class Verdicts:
     values: Floats
     checks: MeterChecks
-    rivals: dict[int, list[int]]  # by column
+    screening: Screening
+    columns: Ints  # where the meters that it screened are among the site's
     misfit: bool | None
     unseen: Sequence[str]  # nodes with customers, or states
 
@@ -117,22 +119,25 @@ class Watch:
         return [Report(time, cause, None)] if over and latch.is_open else []
 
     def _inconsistent(self, verdicts: Verdicts, column: int, onset: int, size: float) -> Finding:
-        meter, rivals = self._meters[column], [self._meters[rival].tag for rival in verdicts.rivals.get(column, ())]
-        summary = (
-            f"{meter.tag} reads {amount(abs(size), meter.shown_unit)} {'more' if size > 0 else 'less'} than the "
-            f"model and the other meters allow, and is left out of the estimate. Check the meter, its unit and "
-            f"its element ({meter.element})."
-        )
-        if meter.quantity is Quantity.STATUS and not self._linear:
+        meter, columns = self._meters[column], verdicts.columns.tolist()
+        if column not in columns:
             said, shown = ("on", "off") if size > 0 else ("off", "on")
             summary = (
                 f"{meter.tag} says that {meter.element} is {said}, but the flows and pressures show it {shown}, "
                 "and the estimate follows them. Check the equipment and its status signal."
             )
-        elif rivals:
+            return Finding(Kind.INCONSISTENT, onset, summary, (meter.tag,), (meter.element,))
+        at = columns.index(column)
+        rivals = [self._meters[columns[rival]].tag for rival in verdicts.screening.rivals[at]]
+        summary = (
+            f"{meter.tag} reads {amount(abs(size), meter.shown_unit)} {'more' if size > 0 else 'less'} than the "
+            "model and the other meters say, and is left out of the estimate. Check the meter, its unit and "
+            f"its element ({meter.element})."
+        )
+        if rivals:
             summary += f" An error in {name_some(rivals)} would look the same."
-        elif verdicts.checks.critical[column] and not self._linear:
-            summary += " Other meters hardly check it, so a real change there, such as a burst, would look the same."
+        if verdicts.screening.leak_alike[at]:
+            summary += " A leak near it would look the same."
         return Finding(Kind.INCONSISTENT, onset, summary, (meter.tag, *rivals), (meter.element,), size, meter.shown_unit)
 
     def _mismatch(self, verdicts: Verdicts, onset: int, _: float) -> Finding:
