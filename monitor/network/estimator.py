@@ -18,6 +18,7 @@ from monitor.network.toolkit import EpanetError
 from monitor.network.watch import Verdicts, Watch
 
 _HEAD_FLOOR, _FLOW_FLOOR = 1e-3, 2e-6  # m and m³/s: a solution is no more exact than this
+_FASTEST = 5.0  # m/s
 _REFRESH = 30  # rows between looks at the weakest directions, unless the gauges in use change
 
 
@@ -50,7 +51,7 @@ class NetworkEstimator:
         unseen = [plant.model.nodes[node] for node in np.flatnonzero((island < 0) & plant.model.consumer)]
 
         self._memory.follow(fit, now.nominal_head, now.source_sigma, time, now.seconds)
-        if learn and misfit is False:
+        if learn and not misfit and not self._watch.mismatched:
             self._memory.learn(fit, now.elapsed)
         lowest, lowest_node = plant.districts.lowest(pressure)
         return Estimate(
@@ -86,6 +87,8 @@ class NetworkEstimator:
         unknown = np.bincount(parts, ~seen & (fit.case.demand != 0)) > 0
         flowing = shut | ~unknown[parts[model.start]] | (seen[model.start] & seen[model.end])
         heads, flows = np.split(variance, [len(seen)])
+        # Between two equal heads a pipe at rest has almost no resistance, and its linear variance means nothing.
+        flows = np.where(model.pipe, np.minimum(flows, (_FASTEST * np.pi / 4 * model.diameter**2) ** 2), flows)
         island = np.full(len(seen), -1)
         island[seen] = np.unique(parts[seen], return_inverse=True)[1]
         return (

@@ -45,6 +45,7 @@ class Fit:
     whitener: Floats  # times its transpose, the precision of the gauges in use
     chi2: float
     cost: float  # χ², and a price for each reading that it leaves out
+    surprise: float  # the cost, and the log of how loosely the gauges were predicted: −2 log likelihood
 
     @property
     def converged(self) -> bool:
@@ -57,7 +58,7 @@ def whiten(covariance: Floats, used: Bools) -> Floats:
     whitener = np.zeros((len(used), int(used.sum())))
     if used.any():
         among = covariance[np.ix_(used, used)]
-        among[np.diag_indices_from(among)] *= 1 + 1e-10  # so that twin gauges with tiny sigmas still factor
+        among[np.diag_indices_from(among)] *= 1 + 1e-13  # so that twin gauges with tiny sigmas still factor
         whitener[used] = lapack.dtrtri(np.linalg.cholesky(among), lower=1)[0].T
     return whitener
 
@@ -73,6 +74,7 @@ def fit(plant: Plant, case: Case, evidence: Evidence, start: Floats, last: Fit |
         innovation = np.where(linear.blind, np.nan, _innovation(evidence, linear, trial))
         present = ~np.isnan(innovation)
         whitener = whiten(covariance, present)
+        looseness = -float(np.log(np.diag(whitener[present]) ** 2 * evidence.noise[present]).sum())
         screening = screen(whitener @ whitener.T, innovation, evidence.noise, evidence.held, _Leaks(linear, whitener))
         used = present & ~screening.aside
         if screening.aside.any():
@@ -88,7 +90,7 @@ def fit(plant: Plant, case: Case, evidence: Evidence, start: Floats, last: Fit |
     innovation = np.where(present, _innovation(evidence, linear, trial), np.nan)
     left_out = np.count_nonzero(~np.isnan(evidence.readings) & ~used)
     cost = chi2 + GROSS**2 * left_out
-    return Fit(case, trial, linear, evidence.noise, covariance, innovation, screening, used, whitener, chi2, cost)
+    return Fit(case, trial, linear, evidence.noise, covariance, innovation, screening, used, whitener, chi2, cost, cost + looseness)
 
 
 def _head_start(plant: Plant, case: Case, evidence: Evidence, trial: Trial, last: Fit) -> Trial:

@@ -52,8 +52,7 @@ class LinearEstimator:
         readings[~np.isfinite(readings)] = np.nan
         present = ~np.isnan(readings)
         known = np.clip(np.nan_to_num(readings), -1e100, 1e100)
-        everything = self._solver(present.tobytes())
-        screening = screen(everything.precision, known - model.matrix @ (everything.gain @ known), noise, self._held)
+        screening = screen(self._solver(present.tobytes()).precision, known, noise, self._held)
         used = present & ~screening.aside
         solver = self._solver(used.tobytes())
         states = solver.gain @ (known * used)

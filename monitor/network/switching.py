@@ -5,14 +5,13 @@ better is taken, and one that the gauges cannot rule out widens the bounds.
 """
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from monitor.domain.arrays import Floats, Ints
 from monitor.network.fit import Evidence, Fit, Trial, fit, try_point, whiten
-from monitor.network.hydraulics import CLOSED, Solution
+from monitor.network.hydraulics import CLOSED
 from monitor.network.model import Link
 from monitor.network.parity import GROSS, Z95, misfits, screen
 from monitor.network.plant import Plant
@@ -21,7 +20,7 @@ from monitor.network.unknowns import Case
 
 # The χ² that a switch must save. To overrule a status meter takes more than one other meter's word.
 DOUBTFUL, UNLIKELY, MISREAD = 3.0, 15.0, GROSS**2 + 15.0
-_TRIES = 3  # full fits for one switch
+_TRIES = 3  # full fits, at each of those prices
 _MOST_SWITCHES = 6  # in one row; the next goes on from there
 
 
@@ -33,51 +32,49 @@ class Doubts:
 
 @dataclass(frozen=True, slots=True)
 class _Option:
-    element: tuple[str, int]
+    name: tuple[str, int]
     case: Case
     price: float
     urgent: bool = False
 
 
-def fit_switches(plant: Plant, case: Case, doubts: Doubts, evidence: Evidence, start: Floats, last: Fit | None) -> tuple[Fit, Floats]:
+@dataclass(slots=True)
+class _Weighed:
+    """A full fit, if the option gets one, replaces the rough trial and excess."""
+
+    option: _Option
+    trial: Trial
+    excess: float  # its likely cost, over the present fit's
+
+
+def fit_switches(
+    plant: Plant, case: Case, doubts: Doubts, evidence: Evidence, start: Floats, last: Fit | None
+) -> tuple[Fit, Floats]:
     """The best fit, and the variance that each state gains from the switches left in doubt."""
     best, switched = fit(plant, case, evidence, start, last), set[tuple[str, int]]()
     while True:
-        newly_aside = (best.screening.aside & ~evidence.held).any()
-        blind = (np.isnan(best.innovation) & ~np.isnan(evidence.readings)).any()
-        bad = newly_aside or blind or bool(misfits(best.chi2, int(best.used.sum()), best.screening))
+        bad = _is_bad(best, evidence)
         options = [
             option
             for option in _options(plant, best, doubts)
-            if option.price == DOUBTFUL or (bad and option.element not in switched)
+            if option.price == DOUBTFUL or (bad and option.name not in switched)
         ]
-        weighed = sorted(_weigh(plant, best, evidence, options, switched), key=lambda entry: (not entry[1].urgent, entry[0]))
+        weighed = sorted(_weigh(plant, best, evidence, options, switched), key=lambda each: each.excess)
         promising = [
-            option
-            for excess, option, trial in weighed
-            if option.element not in switched
-            and (option.urgent or (excess < (GROSS**2 if bad else 0) and _shows(best.trial, trial, evidence.noise)))
+            each
+            for each in weighed
+            if each.option.name not in switched and len(switched) < _MOST_SWITCHES and _promises(best, each, evidence, bad)
         ]
-        better = _first_better(plant, best, promising[:_TRIES], evidence, start) if len(switched) < _MOST_SWITCHES else None
-        if better is None:
-            return best, _widening(best.trial.solution, weighed)
+        if (better := _try(plant, best, promising, evidence, start)) is None:
+            return best, _widening(best, weighed)
         best = better[0]
-        switched.add(better[1].element)
+        switched.add(better[1].name)
 
 
-def _first_better(
-    plant: Plant, best: Fit, options: list[_Option], evidence: Evidence, start: Floats
-) -> tuple[Fit, _Option] | None:
-    for option in options:
-        with suppress(EpanetError):
-            if option.price < best.cost and (rival := fit(plant, option.case, evidence, start)).cost + option.price < best.cost:
-                return rival, option
-    return None
-
-
-def _shows(one: Trial, other: Trial, noise: Floats) -> bool:
-    """Whether any gauge would tell the two apart."""
-    return not np.allclose(one.predicted, other.predicted, rtol=0, atol=np.sqrt(noise), equal_nan=True)
+def _is_bad(best: Fit, evidence: Evidence) -> bool:
+    newly_aside = best.screening.aside & ~evidence.held
+    blind = np.isnan(best.innovation) & ~np.isnan(evidence.readings)
+    return bool((newly_aside | blind).any() or misfits(best.chi2, int(best.used.sum()), best.screening))
 
 
 def _options(plant: Plant, best: Fit, doubts: Doubts) -> Iterator[_Option]:
@@ -88,24 +85,25 @@ def _options(plant: Plant, best: Fit, doubts: Doubts) -> Iterator[_Option]:
         yield _Option(("link", link), replace(case, commands=commands), doubts.prices[link])
     blocked = (best.trial.solution.status == CLOSED) & (case.commands.status != CLOSED)
     for tank in np.flatnonzero(doubts.near).tolist():
-        links, limit = ((model.start == tank) | (model.end == tank)) & ~model.are(Link.CV), case.limit.copy()
+        links, limit = ((model.start == tank) | (model.end == tank)), case.limit.copy()
+        # A tank in the wrong state drags its head away from its level meter.
+        dragged = tank in metering.element[metering.of_source & best.screening.aside]
         if not limit[tank] or blocked[links].any():
             limit[tank] = doubts.near[tank] - limit[tank]
-            yield _Option(("limit", tank), replace(case, limit=limit, shut=case.shut & ~links), DOUBTFUL)
+            yield _Option(("limit", tank), replace(case, limit=limit, shut=case.shut & ~links), DOUBTFUL, dragged)
+        links &= ~model.are(Link.CV)
         if case.limit[tank] and not blocked[links].all():
-            # A tank left open where the plant's is shut drags its head away from its level meter.
-            dragged = tank in metering.element[metering.of_source & best.screening.aside]
-            yield _Option(("shut", tank), replace(case, shut=case.shut | links), DOUBTFUL if dragged else UNLIKELY, dragged)
+            price = DOUBTFUL if dragged else UNLIKELY
+            yield _Option(("shut", tank), replace(case, shut=case.shut | links), price, dragged)
 
 
 def _weigh(
     plant: Plant, best: Fit, evidence: Evidence, options: list[_Option], switched: set[tuple[str, int]]
-) -> Iterator[tuple[float, _Option, Trial]]:
-    """How much more each option would cost, judged by one solve and the covariance that is already known."""
+) -> Iterator[_Weighed]:
+    """Judge each option roughly, by one solve and the covariance that is already known."""
     if not options:
         return
-    present, read = ~np.isnan(best.innovation), ~np.isnan(evidence.readings)
-    whitener = whiten(best.covariance, present)
+    read, whitener = ~np.isnan(evidence.readings), whiten(best.covariance, ~np.isnan(best.innovation))
     precision = whitener @ whitener.T
 
     def cost(trial: Trial) -> float:
@@ -119,14 +117,46 @@ def _weigh(
             trial = try_point(plant, option.case, best.trial.point)
         except EpanetError:
             continue
-        yield cost(trial) - now + option.price * (-1 if option.element in switched else 1), option, trial
+        yield _Weighed(option, trial, cost(trial) - now + option.price * (-1 if option.name in switched else 1))
 
 
-def _widening(solution: Solution, weighed: list[tuple[float, _Option, Trial]]) -> Floats:
-    """The bounds reach the other case once it has one chance in twenty."""
+def _promises(best: Fit, weighed: _Weighed, evidence: Evidence, bad: bool) -> bool:
+    """Whether an option is worth a full fit. The rough judgement is harsh on one that changes the network much."""
+    now, then, option = best.trial.predicted, weighed.trial.predicted, weighed.option
+    if option.urgent or (option.name[0] == "limit" and weighed.excess < UNLIKELY and best.used.sum() > 1):
+        return True
+    if np.allclose(now, then, rtol=0, atol=np.sqrt(evidence.noise), equal_nan=True):
+        return False
+    relieves = best.screening.aside & (np.abs(evidence.readings - then) < np.abs(evidence.readings - now) / 2)
+    return relieves.any() or weighed.excess < (GROSS**2 if bad else 0)
+
+
+def _try(
+    plant: Plant, best: Fit, promising: list[_Weighed], evidence: Evidence, start: Floats
+) -> tuple[Fit, _Option] | None:
+    """The best of the options that pay their price. Cheaper ones come first, and a good fit ends the search."""
+    found, least = None, 0.0
+    for price in (DOUBTFUL, UNLIKELY, MISREAD):
+        priced = [each for each in promising if each.option.price == price]
+        for each in sorted(priced, key=lambda each: not each.option.urgent)[:_TRIES]:
+            try:
+                rival = fit(plant, each.option.case, evidence, start)
+            except EpanetError:
+                continue
+            each.trial, each.excess = rival.trial, rival.surprise + price - best.surprise
+            if each.excess < least:
+                found, least = (rival, each.option), each.excess
+                if not _is_bad(rival, evidence):
+                    return found
+    return found
+
+
+def _widening(best: Fit, weighed: list[_Weighed]) -> Floats:
+    """The bounds reach a quarter past the other case, which is uncertain too, once it has one chance in twenty."""
+    solution = best.trial.solution
     variance = np.zeros(len(solution.head) + len(solution.flow))
-    for excess, _, trial in weighed:
-        chance = 1 / (1 + np.exp(min(excess / 2, 50)))
-        shift = np.r_[trial.solution.head - solution.head, trial.solution.flow - solution.flow]
-        variance += min(1.0, 20 * chance) * (np.nan_to_num(shift) / Z95) ** 2
+    for each in weighed:
+        chance, other = 1 / (1 + np.exp(min(each.excess / 2, 50))), each.trial.solution
+        shift = np.r_[other.head - solution.head, other.flow - solution.flow]
+        variance += min(1.0, 20 * chance) * (1.25 * np.nan_to_num(shift) / Z95) ** 2
     return variance

@@ -52,6 +52,10 @@ class Watch:
         self._columns = {_METER + meter.tag: column for column, meter in enumerate(meters) if meter.element}
         self._latches: dict[str, _Latch] = {}
 
+    @property
+    def mismatched(self) -> bool:
+        return _MISMATCH in self._latches
+
     def withdrawn(self, time: int, reason: str) -> tuple[Report, ...]:
         summary = f"No network estimate: {reason}. Check the statuses, settings and levels that the meters report."
         return tuple(self._bad(time, _WITHDRAWN, 0.0, lambda onset, _: Finding(Kind.UNOBSERVABLE, onset, summary)))
