@@ -1,8 +1,6 @@
-"""Simulated instruments: their units, their noise, and the table that describes them."""
+"""Simulated instruments: their units and their noise."""
 
-import csv
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -25,7 +23,6 @@ _TO_SI = {
     Quantity.STATUS: {"": 1.0},
     Quantity.SPEED: {"": 1.0},
 }
-_COLUMNS = ("tag", "quantity", "unit", "element", "sigma", "group", "source", "address")
 
 
 def make_meter(
@@ -55,14 +52,3 @@ class Instruments:
         # Like a real one, a flow meter on a still pipe shows a clean zero.
         noisy[self._is_flow & (np.abs(true) * self._per_digit < 0.5)] = 0.0
         return np.where(self._noisy, np.rint(noisy * self._per_digit) / self._per_digit + 0.0, true)
-
-
-def write_meters(path: Path, meters: Iterable[Meter]) -> None:
-    """Write a meters table that mainswatch reads."""
-    with path.open("w", encoding="utf-8", newline="") as file:
-        table = csv.writer(file, lineterminator="\n")
-        table.writerow(_COLUMNS)
-        for meter in meters:
-            # An empty quantity lets the reader tell it from the unit.
-            cells = {"quantity": ""} if meter.quantity is Quantity.OTHER else {}
-            table.writerow(cells.get(column, getattr(meter, column)) for column in _COLUMNS)

@@ -13,6 +13,10 @@ class Sink(AbstractAsyncContextManager[Any], Protocol):
     name: str  # of the source, in a meters table
     tags: Sequence[str]
 
+    @property
+    def url(self) -> str:
+        """Where to subscribe."""
+
     def address(self, tag: str) -> str:
         """The node id or topic."""
 

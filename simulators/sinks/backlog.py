@@ -61,7 +61,7 @@ class Backlog:
             _log.warning("an OPC UA client has taken nothing for %g s, and may lose values", self._patience)
 
     def _subscriptions(self) -> list[InternalSubscription]:
-        self._stalled = {stalled for stalled in self._stalled if stalled._triggered_datachanges}
+        self._stalled -= {stalled for stalled in self._stalled if not stalled._triggered_datachanges}
         subscriptions = self._inner.subscription_service.subscriptions.values()
         return [subscription for subscription in subscriptions if subscription not in self._stalled]
 
