@@ -14,6 +14,7 @@ import sys
 import threading
 import time
 from datetime import UTC, datetime
+from pathlib import Path
 from urllib.error import HTTPError
 from urllib.parse import urlencode
 from urllib.request import ProxyHandler, build_opener
@@ -181,7 +182,7 @@ class OpcUaServer:
                 data = ua.DataValue(
                     ua.Variant(value),
                     ua.StatusCode(getattr(ua.StatusCodes, status)),
-                    SourceTimestamp=datetime.fromtimestamp(stamp, UTC),
+                    SourceTimestamp=stamp and datetime.fromtimestamp(stamp, UTC),
                 )
                 await self.server.write_attribute_value(ua.NodeId(name, 2), data)
 
@@ -275,6 +276,10 @@ class RunningDaemon:
     def metrics(self):
         return parse_metrics(self.get("/metrics")[1])
 
+    def worker(self):
+        pid = self.process.pid
+        return int(until(Path(f"/proc/{pid}/task/{pid}/children").read_text))
+
     def wait_for_sources(self):
         until(lambda: self.get("/readyz")[0] == 200)
         until(lambda: all(up for key, up in self.metrics().items() if key[0] == "mainswatch_source_up"))
@@ -282,7 +287,6 @@ class RunningDaemon:
     def stop(self):
         self.process.kill()
         self.process.wait()
-        print(self.log)
 
 
 @pytest.fixture
@@ -328,6 +332,7 @@ def daemon(tmp_path):
 
         def start(meters, **config):
             running = RunningDaemon(tmp_path, meters, **config)
+            stack.callback(lambda: print(running.log))
             stack.callback(running.stop)
             return running
 

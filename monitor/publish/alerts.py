@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import logging
+import socket
 from collections import deque
 from collections.abc import AsyncIterator, Sequence
 
@@ -81,8 +82,12 @@ class Alerts:
         self.up = False
         client = self._client
         client.on_connect = client.on_connect_fail = client.on_disconnect = client.on_publish = None
-        if self._idle.is_set():  # otherwise the last will must speak for us, and DISCONNECT cancels it
+        if self._idle.is_set():
             client.disconnect()
+        elif isinstance(link := client.socket(), socket.socket):
+            # DISCONNECT would cancel the last will, and paho would wait for its acknowledgement.
+            with contextlib.suppress(OSError):
+                link.shutdown(socket.SHUT_RDWR)
         await asyncio.to_thread(client.loop_stop)
 
     def _connected(self) -> None:

@@ -3,6 +3,7 @@ from asyncua import ua
 from asyncua.server.internal_subscription import InternalSubscription
 from asyncua.server.subscription_service import SubscriptionService
 
+from monitor.ingest.inbox import now
 from monitor.ingest.opcua import OpcUaSource
 from tests.ingest.watching import DATA, Watch
 from tests.servers import Cable, until
@@ -51,6 +52,20 @@ def test_what_is_not_a_good_number_becomes_nan_and_is_counted(loop, opcua):
     opcua.write(("quality", 6.0, 4), status="BadSensorFailure")
     assert watch.first(8)[4:] == [(0, 2, None), (0, 3, None), (0, 9, 6.0), (0, 9, None)]
     assert watch.rejected() == {"bad_quality": 2, "not_a_number": 1, "malformed": 1}
+
+
+def test_with_no_source_stamp_a_value_is_of_now_and_a_fault_outdates_nothing_to_come(loop, opcua):
+    node, before = opcua.add("unstamped"), now() / 1e6
+    opcua.write(("unstamped", None, None), status="BadWaitingForInitialData")
+    watch = watching(loop, opcua.port, node)
+    until(watch.rejected)
+    opcua.write(("unstamped", 1.0, 5))
+    opcua.write(("unstamped", None, None), status="BadNoCommunication")
+    opcua.write(("unstamped", 2.0, None))
+    *earlier, (_, stamp, value) = watch.first(4)
+    assert earlier == ["up", (0, 5, 1.0), (0, 5, None)]
+    assert value == 2.0
+    assert before <= stamp <= now() / 1e6
 
 
 def test_a_bad_node_is_named_and_retried_while_the_rest_flow(loop, opcua, caplog):

@@ -72,6 +72,21 @@ def test_an_alert_that_was_on_its_way_is_sent_again(loop, mosquitto, cable, aler
     assert [json.loads(text)["id"] for text in on("events", live)] == ["0", "1", "2"]
 
 
+def test_a_stop_on_a_frozen_link_leaves_the_last_will_to_speak(loop, mosquitto, cable, monkeypatch, caplog):
+    monkeypatch.setattr("monitor.broker.KEEPALIVE_SECONDS", 3600)
+    monkeypatch.setattr("monitor.publish.alerts._FAREWELL_SECONDS", 0.1)
+    live = mosquitto.subscribe("site/#")
+    alerts = Alerts(f"mqtt://127.0.0.1:{cable.port}", "site", "test")
+    running = alerts.running()
+    loop.run(running.__aenter__())
+    until(lambda: on("status", live))
+    cable.frozen = True
+    loop.call(alerts.announce, [event(1)], ())
+    loop.run(running.__aexit__(None, None, None))
+    assert "1 alerts were never delivered" in caplog.text
+    until(lambda: on("status", live)[-1] == "offline")
+
+
 def test_a_broker_that_restarts_empty_is_told_the_open_events_again(loop, mosquitto):
     alerts = Alerts(mosquitto.url, "site", "test")
     running = alerts.running()

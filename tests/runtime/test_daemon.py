@@ -7,10 +7,11 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import pytest
 
 from monitor.config import load_config
-from monitor.domain.inputs import Tick
+from monitor.domain.inputs import Readings
 from monitor.runtime.daemon import Daemon
 from tests.needs import free_port
 from tests.servers import PATIENCE, get, parse_metrics, promtool_complaints, until
@@ -29,11 +30,6 @@ def loggers(url):
 
 def plant(url):
     return {"name": "plant", "opcua": {"url": url, "security": "none"}}
-
-
-def worker_of(running):
-    pid = running.process.pid
-    return int(until(Path(f"/proc/{pid}/task/{pid}/children").read_text))
 
 
 def has_ended(pid):
@@ -69,7 +65,7 @@ def test_a_site_on_the_wall_clock_from_readings_to_alerts_and_a_clean_stop(daemo
     assert (alert["kind"], alert["meters"], alert["state"]) == ("no_data", ["F1"], "open")
     assert json.loads(running.get("/api/events")[1])[0]["id"] == alert["id"]
 
-    worker = worker_of(running)
+    worker = running.worker()
     running.process.terminate()
     assert running.process.wait(PATIENCE) == 0
     until(lambda: heard[-1].payload == b"offline")
@@ -100,14 +96,14 @@ def test_a_dead_worker_is_replaced_and_a_killed_daemon_leaves_none(daemon, opcua
     node = opcua.add("steady", 2.0, stamp=time.time())
     running = daemon(HEADER + f"P1,pressure,bar,plant,{node}\n", analysis=FAST, sources=[plant(opcua.url)])
     until(lambda: running.metrics().get(PRESSURE))
-    os.kill(worker_of(running), signal.SIGKILL)
+    os.kill(running.worker(), signal.SIGKILL)
     until(lambda: running.metrics()["mainswatch_analysis_restarts_total"] == 1)
     assert "ended with code -9" in running.log
     # The server never sends this value again.
     assert until(lambda: running.metrics().get(PRESSURE)) == 200_000
     assert running.get("/healthz") == (200, "ok\n")
 
-    worker = worker_of(running)
+    worker = running.worker()
     running.process.kill()
     until(lambda: has_ended(worker))
 
@@ -118,12 +114,13 @@ def test_a_failing_analysis_shows_and_the_next_cycle_runs(tmp_path, loop, mosqui
     (tmp_path / "config.yaml").write_text(json.dumps(config | {"sources": [loggers(mosquitto.url)]}))
     daemon, stop = Daemon(load_config(tmp_path / "config.yaml")), asyncio.Event()
     take = daemon.inbox.take
-    daemon.inbox.take = lambda: [Tick("not a time"), *take()]
+    ragged = Readings("loggers", np.array([0, 0]), np.array([0]), np.array([1.0]))
+    daemon.inbox.take = lambda: [ragged, *take()]
     ended = loop.start(daemon.run(stop))
 
     until(lambda: daemon.board.failures)
     status, text = get(daemon.url + "healthz")
-    assert (status, "the analysis failed: TypeError" in text) == (503, True)
+    assert (status, "the analysis failed: IndexError" in text) == (503, True)
     metrics = parse_metrics(get(daemon.url + "metrics")[1])
     assert (metrics["mainswatch_analysis_up"], metrics["mainswatch_analysis_failures_total"] > 0) == (0, True)
 

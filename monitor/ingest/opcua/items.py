@@ -124,10 +124,16 @@ class Items:
         samples = []
         for item in notification.MonitoredItems or ():
             meter = item.ClientHandle - 1
-            if meter in self._nodes:
-                stamp, value = _stamp(item.Value), self._value(meter, item.Value)
-                if isnan(value):  # a loss of quality must stand, even with an older stamp than the last value
-                    stamp = max(stamp, self._stamps.get(meter, stamp))
+            if meter not in self._nodes:
+                continue
+            value, stamp = self._value(meter, item.Value), _instant(item.Value.SourceTimestamp)
+            if isnan(value):
+                # It must cancel the last value, whatever its stamp. The server's clock is no guide here:
+                # it could outdate a good value that follows with an old stamp.
+                stamp = max(filter(None, (stamp, self._stamps.get(meter))), default=None)
+            elif stamp is None:
+                stamp = _instant(item.Value.ServerTimestamp) or now()
+            if stamp is not None:
                 self._stamps[meter] = stamp
                 samples.append((meter, stamp, value))
         return samples
@@ -156,11 +162,8 @@ class Items:
         return number
 
 
-def _stamp(data: ua.DataValue) -> int:
-    for stamp in (data.SourceTimestamp, data.ServerTimestamp):
-        if stamp is not None and stamp > _NO_STAMP:
-            return to_instant(stamp)
-    return now()
+def _instant(stamp: datetime | None) -> int | None:
+    return to_instant(stamp) if stamp is not None and stamp > _NO_STAMP else None
 
 
 def _node_id(address: str, namespaces: list[str]) -> ua.NodeId:

@@ -85,7 +85,11 @@ async def _receive(
             if isinstance(notification, ua.DataChangeNotification):
                 samples += items.decode(notification)
             elif isinstance(notification, ua.StatusChangeNotification):
-                raise ConnectionError(f"the subscription ended: {notification.Status.name}")
+                cause = notification.Status.name
+                lost = cause == "BadShutdown"  # asyncua's word for any lost connection
+                raise ConnectionError(
+                    "the connection was lost" if lost else f"the subscription ended: {cause}"
+                )
         if message.NotificationData:
             if sequence and message.SequenceNumber != sequence + 1:
                 # A change may have been in it, and only a new subscription gives every current value.

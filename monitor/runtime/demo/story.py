@@ -1,0 +1,53 @@
+"""What happens in the demo's town: a quiet history, then one meter fault after another."""
+
+import asyncio
+import math
+from collections.abc import Callable, Sequence
+from itertools import cycle
+from typing import NoReturn
+
+from monitor.domain.times import DAY, HOUR, MINUTE, SECOND, format_duration, format_instant
+from monitor.publish.board import Board
+from simulators.faults import Fault
+from simulators.player import play
+from simulators.simulation import Simulation
+from simulators.sinks import Sink
+
+STEP = 15 * MINUTE
+LEARN = 7 * DAY
+_SPEED = HOUR / SECOND  # once it has learned
+_FAULTY, _SOUND = 8 * HOUR, 10 * HOUR
+
+_FAULTS = (
+    ("bias", "HILL_PRESSURE2", 2.0, "reads 2 m high"),
+    ("scale", "PARK_FLOW", 1.4, "reads 40% high"),
+    ("frozen", "CENTRE_PRESSURE1", None, "is stuck"),
+    ("reversed", "QUAY_FLOW", None, "is wired backwards"),
+    ("dropout", "PARK_PRESSURE3", None, "has failed"),
+)
+
+
+async def tell(town: Simulation, sinks: Sequence[Sink], board: Board, say: Callable[[str], None]) -> NoReturn:
+    async def until(condition: Callable[[], bool]) -> None:
+        while not condition():  # noqa: ASYNC110 - the board has no events
+            await asyncio.sleep(0.02)
+
+    async def advance(duration: int, speed: float) -> None:
+        await play([town.run(duration).batch()], town.tags, sinks, speed=speed)
+        # The last rows may wait for their successors; the rest must be in before the town goes on.
+        await until(lambda: bool(board.snapshot and (board.snapshot.time or 0) >= town.time - 4 * STEP))
+
+    await until(lambda: all(source.up for source in board.sources))
+    say(f"Learning from {format_duration(LEARN)} of readings, sent as fast as they will go.")
+    while not board.snapshot or board.snapshot.learned < 1:
+        await advance(DAY // 2, math.inf)
+    say("Learned. An hour now passes each second.")
+    faults = cycle(_FAULTS)
+    while True:
+        kind, tag, size, what = next(faults)
+        town.faults = ()
+        town.add(Fault(kind, tag, town.time, town.time + _FAULTY, size))
+        say(f"\nFAULT   {format_instant(town.time)}  {tag} {what}. The monitor has not been told.")
+        await advance(_FAULTY, _SPEED)
+        say(f"REPAIR  {format_instant(town.time)}  {tag} is sound again.")
+        await advance(_SOUND, _SPEED)
