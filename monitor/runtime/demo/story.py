@@ -15,6 +15,7 @@ from simulators.sinks import Sink
 
 STEP = 15 * MINUTE
 LEARN = 7 * DAY
+_HALF_DAY = DAY // 2
 _SPEED = HOUR / SECOND  # once it has learned
 _FAULTY, _SOUND = 8 * HOUR, 10 * HOUR
 
@@ -39,8 +40,9 @@ async def tell(town: Simulation, sinks: Sequence[Sink], board: Board, say: Calla
 
     await until(lambda: all(source.up for source in board.sources))
     say(f"Learning from {format_duration(LEARN)} of readings, sent as fast as they will go.")
-    while not board.snapshot or board.snapshot.learned < 1:
-        await advance(DAY // 2, math.inf)
+    for _ in range(LEARN // _HALF_DAY + 1):  # one more, so that the first fault comes at noon
+        await advance(_HALF_DAY, math.inf)
+    await until(lambda: bool(board.snapshot and board.snapshot.learned >= 1))
     say("Learned. An hour now passes each second.")
     faults = cycle(_FAULTS)
     while True:
