@@ -13,12 +13,15 @@ from monitor.detect.relations import Modes, Relations, Residuals, View
 from monitor.detect.switches import Rules, learn_rules
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.meters import Meter, Quantity
+from monitor.domain.times import DAY
 from monitor.spatial import Spectrum, spectrum
 from monitor.window.rolling import RollingMatrix
 
 _FOLDS = 4
 _MARGIN = 1.0  # of the range that a meter has kept; an estimate goes no further beyond it
-WANDER = 0.0
+WANDER = 1.0
+POWER = 3
+BEYOND = 0.3
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,11 @@ class Baseline:
         expected = np.clip(
             found.expected * design.scale + design.centre, self.low - margin, self.high + margin
         )
-        return replace(found, z=found.z / spread, expected=expected, sd=sd)
+        # A status is one state or the other.
+        half = design.layout.least_error * design.scale
+        state = np.where(expected > half, 2 * half, 0.0)
+        sd = np.where(half > 0, np.where(np.abs(expected - state) + 2 * sd < half, 1e-6 * half, half), sd)
+        return replace(found, z=found.z / spread, expected=np.where(half > 0, state, expected), sd=sd)
 
     @cached_property
     def weak_directions(self) -> tuple[Spectrum, Ints]:
@@ -66,19 +73,17 @@ class Baseline:
             moments, layout.blocks, ~np.isin(quantity, [Quantity.PRESSURE, Quantity.HEAD])
         )
         checked = np.where(
-            self.carries_demand,
+            self.design.inflows,
             (by_all < 0.5 * by_flows) | (by_all < 0.02 * by_time),
             by_all < 0.25 * by_time,
         )
         return checked
 
     @cached_property
-    def carries_demand(self) -> Bools:
-        flows = np.isin(
-            [meter.quantity for meter in self.meters], [Quantity.FLOW, Quantity.DEMAND, Quantity.VOLUME]
-        )
-        flows[self.design.switches.column] = False
-        return flows
+    def routine_likeness(self) -> Floats:
+        """The correlations of the meters' departures from their routine."""
+        return self.relations.routine_likeness()
+
 
 
 class Fit:
@@ -106,10 +111,19 @@ class Fit:
         found.z.transpose(1, 0, 2)[:, ~(self._history.real & self.design.ready)] = np.nan
         return found
 
-    def calibration(self) -> Calibration:
+    def wander(self, held_out: Residuals) -> Floats:
+        """A meter that the others do not explain, and that moves slowly, has shown little of its range."""
+        errors = held_out.z[:, View.VIRTUAL] * held_out.sd
+        parts = np.array_split(errors, 8)
+        means = np.array([np.nansum(part, axis=0) / np.maximum(np.isfinite(part).sum(axis=0), 1) for part in parts])
+        slow, whole = (means**2).mean(axis=0), np.nansum(errors**2, axis=0) / (np.isfinite(errors).sum(axis=0) + 1e-9)
+        unseen = max(WANDER * DAY / (len(errors) * self._history.stride * self._pace.step) - 1, 0)
+        wander: Floats = slow * np.minimum(slow / (whole + 1e-300), 1) ** POWER * unseen * self.design.scale**2
+        return wander
+
+    def calibration(self, held_out: Residuals) -> Calibration:
         history = self._history
-        return calibrate(
-            self.held_out().z, history.local, history.stride, self.relations.systematic_share(), self._pace
+        return calibrate(held_out.z, history.local, history.stride, self.relations.systematic_share(), self.design.inflows, self._pace
         )
 
     def baseline(self, calibration: Calibration) -> Baseline:
@@ -120,7 +134,8 @@ class Fit:
         rules = learn_rules(design.switches, values, real, history.follows, may_trigger)
         seen = real | ~real.any(axis=0)
         low, high = np.where(seen, values, np.inf).min(axis=0), np.where(seen, values, -np.inf).max(axis=0)
-        longest = _longest_run(values, real, history.follows, self._pace.false_rate / values.shape[1])
+        noise = np.sqrt(design.layout.floor[: len(low)]) * design.scale
+        longest = _longest_run(np.round(values / (3 * noise)), real, history.follows, self._pace.false_rate / len(low))
         return Baseline(self._meters, design, self.relations, rules, calibration, low, high, longest)
 
 

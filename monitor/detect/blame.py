@@ -15,6 +15,8 @@ _CANDIDATES = 5
 _ONE_BY_ONE = 4  # after so many, the trouble is widespread, and all that still disagree are taken together
 _PLAIN = 2.5  # residuals this large need no averaging to be told apart
 _MOST_ROWS = 128
+ALIKE = 0.7
+MOVED = 2.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,3 +98,19 @@ def _likeliest(
         without[recent.since(onset), meter] = np.nan
         left.append(np.log(examine(baseline, recent, without, first).distance).sum())
     return int(candidates[int(np.argmin(left))])
+
+
+def companions(baseline: Baseline, recent: Recent, meters: list[int], onset: int) -> list[int]:
+    """Meters that usually move with the first, and have left their routine with it. Then the water has moved."""
+    lead, values = meters[0], recent.restore(recent.trusted.copy(), onset, meters)
+    z = examine(baseline, recent, values, onset).z[:, View.ROUTINE]
+    horizons = baseline.calibration.horizons
+    means = np.arange(len(horizons.spans)) != SCATTER
+    # A plain mean of n rows is about as steady as a running mean with a span of half that.
+    test = np.flatnonzero(means & (2 * horizons.spans - 1 <= len(z)))[-1]
+    moved = np.nan_to_num(z).mean(axis=0) / horizons.scale[test, View.ROUTINE]
+    likeness = baseline.routine_likeness[lead]
+    along = moved * np.sign(likeness * moved[lead])
+    alike = (np.abs(likeness) > ALIKE) & (along > MOVED) & (abs(moved[lead]) > MOVED)
+    alike &= np.isfinite(recent.trusted[recent.since(onset)]).any(axis=0)
+    return [int(meter) for meter in np.flatnonzero(alike)]

@@ -8,18 +8,23 @@ from scipy.special import ndtri, stdtrit
 from monitor.detect.horizons import CLIP, LEVEL, SCATTER, SINGLE, Horizons, slow_level, spans_for
 from monitor.detect.pace import Pace
 from monitor.detect.relations import View
-from monitor.domain.arrays import Floats, Ints
+from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.times import DAY, HOUR
 from monitor.window.rolling import RUN
 
 TAIL = 0.99
+BULK = 0.9
 SYSTEMATIC = 0.5
 HOUR_TRUST = 40.0
 PEAKS = 12
 TAIL_POWER = 1.0
-CARRY = 1.0
 DOF = 1.0
 MARGIN = 1.0
+SLOW_MARGIN = 1.0
+BURST = 1.0
+ROUTINE_MARGIN = 1.0
+FALL = 1.0
+SHARES = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,60 +33,79 @@ class Calibration:
     coverage: Floats  # for each meter, what its bounds need to hold 95% of readings, relative to a normal's
     horizons: Horizons
     limit: Floats  # tests by views by meters
+    rising_limit: Floats
     normal_limit: float  # for a test whose statistic is truly normal
-    persistence: (
-        Floats  # for each meter, the share of its residual that wanders too slowly for history to show
-    )
 
     def spread(self, local: Ints) -> Floats:
         spread: Floats = self.by_hour[local % DAY // HOUR]
         return spread
 
+    def keeping(self, older: "Calibration", meters: Bools) -> "Calibration":
+        """With the older one's figures for these meters."""
 
-def calibrate(z: Floats, local: Ints, stride: int, systematic: Floats, pace: Pace) -> Calibration:
+        def mixed(old: Floats, new: Floats) -> Floats:
+            return np.where(meters, old, new)
+
+        old, new = older.horizons, self.horizons
+        return Calibration(
+            mixed(older.by_hour, self.by_hour),
+            mixed(older.coverage, self.coverage),
+            Horizons(new.spans, mixed(old.carry, new.carry), mixed(old.scale, new.scale)),
+            mixed(older.limit, self.limit),
+            mixed(older.rising_limit, self.rising_limit),
+            self.normal_limit,
+        )
+
+
+def calibrate(z: Floats, local: Ints, stride: int, systematic: Floats, inflows: Bools, pace: Pace) -> Calibration:
     """`z` is rows by views by meters, NaN where there was no reading."""
     present = ~np.isnan(z)
     by_hour = _by_hour(z, local)
     z = z / by_hour[local % DAY // HOUR]
-    coverage = np.maximum(_quantile(np.abs(z[:, View.VIRTUAL]), 0.95) / ndtri(0.975), 0.05)
+    coverage = np.maximum(_quantiles(np.abs(z[:, View.VIRTUAL]), 0.95)[0] / ndtri(0.975), 0.05)
 
     spans = spans_for(pace.recent)
     thinned = np.maximum(np.minimum(spans, RUN), spans // stride)
     level = slow_level(z, thinned[LEVEL])[2] * present
     bounded = np.clip(np.nan_to_num(z), -CLIP, CLIP)
-    carry = CARRY * np.clip((bounded * level).sum(axis=0) / ((level**2).sum(axis=0) + 1e-9), 0, 1)
+    carry = np.clip((bounded * level).sum(axis=0) / ((level**2).sum(axis=0) + 1e-9), 0, 1)
     shape = (len(spans), *z.shape[1:])
-    statistic = Horizons(thinned, carry, np.ones(shape)).follow(z, np.zeros(())).statistic
+    scale, limit, rising = np.ones(shape), np.empty(shape), np.full(shape, np.inf)
+    scale[SINGLE] = np.maximum(_quantiles(np.abs(z - carry * level), TAIL)[0] / ndtri(0.5 + TAIL / 2), 1.0)
+    statistic = Horizons(thinned, carry, scale).follow(z, np.zeros(())).statistic
 
     rate = pace.false_rate / np.prod(shape)
-    scale, limit = np.empty(shape), np.empty(shape)
     for test, span in enumerate(thinned):
         every = max(span // 4, 1)
-        sample = np.where(present[::every], np.abs(statistic[::every, test]), np.nan)
+        tail, bulk = _quantiles(np.where(present[::every], np.abs(statistic[::every, test]), np.nan), TAIL, BULK)
+        shown = independent(statistic[:, SINGLE if test == SCATTER else test], 1 if test == SCATTER else span)
+        shown *= present.mean(axis=0) if test in (SINGLE, SCATTER) else 1
+        sigmas = -stdtrit(np.maximum(DOF * shown, 2.0), rate * spans[test] ** 0.5 / 2)
         if test == SCATTER:
-            scale[test] = np.maximum(_quantile(sample, TAIL) / 1.57, 1.0) ** 0.5
-            limit[test] = np.minimum(scale[test] * (0.5 - ndtri(rate / 2) / 2.4), 0.9 * CLIP)
+            scale[test] = np.maximum(tail / 1.57, 1.0)
+            limit[test] = MARGIN * scale[test] * (0.5 + sigmas / 2.4)
+            limit[test, View.ROUTINE] = np.inf
             continue
-        white = np.hypot((2 * spans[test] - 1) ** -0.5, SYSTEMATIC * systematic * (test != SINGLE))
-        scale[test] = np.maximum(_quantile(sample, TAIL) / ndtri(0.5 + TAIL / 2), np.minimum(white, 1.0))
-        independent = _independent(statistic[:, test], span) * (present.mean(axis=0) if span == 1 else 1)
-        chance = rate * spans[test] ** 0.5 / 2
-        limit[test] = MARGIN * scale[test] * -stdtrit(np.maximum(DOF * independent, 2.0), chance)
-    for test in range(len(spans)):
-        limit[test] *= _tail_factor(
-            np.abs(statistic[:, test]) / limit[test], thinned[test], pace, len(spans), test
-        )
-    persistence = 1 / np.maximum(_independent(np.nan_to_num(z[:, View.VIRTUAL]), max(len(z) // 50, 1)), 1.0)
-    return Calibration(
-        by_hour, coverage, Horizons(spans, carry, scale), limit, float(-ndtri(rate)), persistence
-    )
+        white = np.minimum(np.hypot((2 * spans[test] - 1) ** -0.5, SYSTEMATIC * systematic), 1.0)
+        scale[test] = np.maximum(tail / ndtri(0.5 + TAIL / 2), white)
+        limit[test] = MARGIN * scale[test] * sigmas * (SLOW_MARGIN if spans[test] * pace.step > 6 * HOUR else 1)
+        if test != SINGLE and spans[test] * pace.step <= 6 * HOUR:
+            burst = BURST * np.maximum(bulk / ndtri(0.5 + BULK / 2), white) * sigmas
+            rising[test, : View.ROUTINE, inflows] = burst[: View.ROUTINE, inflows].T
+    for test, view in np.ndindex(shape[:2]):
+        scores = np.abs(statistic[:, test, view]) / limit[test, view]
+        limit[test, view] *= _tail_factor(scores, thinned[test], pace, SHARES, test)
+    limit[:, View.ROUTINE] *= ROUTINE_MARGIN
+    rising = np.minimum(rising, limit)
+    limit[..., inflows] *= FALL
+    return Calibration(by_hour, coverage, Horizons(spans, carry, scale), limit, rising, float(-ndtri(rate)))
 
 
 def _by_hour(z: Floats, local: Ints) -> Floats:
     if np.ptp(local) < 2 * DAY:
         return np.ones((24, *z.shape[1:]))
     flat = z.reshape(len(z), -1)
-    usual = np.maximum(_quantile(np.abs(flat), 0.9) / ndtri(0.95), 0.3)
+    usual = np.maximum(_quantiles(np.abs(flat), 0.9)[0] / ndtri(0.95), 0.3)
     distance = np.abs(np.arange(24)[:, None] - local % DAY // HOUR)
     near = np.maximum(1 - np.minimum(distance, 24 - distance) / 2, 0)
     # Rows within an hour are far from independent, so it is the days that count.
@@ -93,16 +117,14 @@ def _by_hour(z: Floats, local: Ints) -> Floats:
     return np.sqrt(relative).reshape(24, *z.shape[1:])
 
 
-def _quantile(sizes: Floats, share: float) -> Floats:
+def _quantiles(sizes: Floats, *shares: float) -> Floats:
     """Of each column, without its NaNs; 0 where there is nothing else."""
     ordered = np.sort(np.ascontiguousarray(np.moveaxis(sizes, 0, -1), np.float32), axis=-1)
-    place = (share * (~np.isnan(ordered)).sum(axis=-1, keepdims=True)).astype(int)
-    return np.nan_to_num(
-        np.take_along_axis(ordered, np.minimum(place, len(sizes) - 1), axis=-1)[..., 0].astype(float)
-    )
+    places = (np.array(shares) * (~np.isnan(ordered)).sum(axis=-1, keepdims=True)).astype(int)
+    return np.nan_to_num(np.moveaxis(np.take_along_axis(ordered, places, axis=-1), -1, 0).astype(float))
 
 
-def _independent(series: Floats, span: int) -> Floats:
+def independent(series: Floats, span: int) -> Floats:
     """How many independent values the series is worth. A meter that wanders has shown little of its range."""
     spaced = np.clip(series[::span], -2 * CLIP, 2 * CLIP)
     likeness = (spaced[1:] * spaced[:-1]).sum(axis=0) / (

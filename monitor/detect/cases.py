@@ -22,8 +22,7 @@ class Shift:
     """A lasting change in the water. It is taken off the readings, so they are watched and learned from again."""
 
     amount: Floats  # for each of the case's meters
-    peak: float  # of the first meter's
-    tolerance: float  # within which the first meter is back to normal
+    wander: float  # of the first meter's slow level, in the usual way of things
     since: int  # a row's number
 
 
@@ -40,16 +39,17 @@ class Case:
     reference: Floats  # the slow level before the onset
     review_at: int = 0
     confirmed: bool = False
+    aftermath: bool = False  # of an earlier shift, and so no event of its own
     finding: Finding | None = None
     told: Finding | None = None
     shift: Shift | None = None
     turned: tuple[int, bool] | None = None  # a switch's column, and the state that it took out of turn
     trace: Trace | None = None
     strength: Floats = field(default_factory=lambda: np.zeros(0))  # each test's usual score in this case
+    patience: int = 0  # the quiet rows that end it
     quiet: float = 0.0
     last_loud: int = 0
     loud_states: set[tuple[int, bool]] = field(default_factory=set)
-    peak: float = 0.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,8 +83,8 @@ def probe(case: Case, baseline: Baseline, recent: Recent, first: int, pace: Pace
     )
     loud = (score >= CLEAR) | (found.stuck[:, case.meters] >= 1).any(axis=1)
     if case.finding is not None and case.finding.kind == "frozen":
-        loud |= values[rows, case.meters[0]] == recent.raw[max(rows.start - 1, 0), case.meters[0]]
-    if case.turned is not None and case.turned[0] in switches.column:
+        loud |= recent.run[rows, case.meters[0]] > 0
+    if case.turned is not None and case.turned[0] in switches.column and first <= case.raised + pace.refit:
         loud |= np.logical_and.accumulate(
             states[:, list(switches.column).index(case.turned[0])] == case.turned[1]
         )
@@ -95,12 +95,12 @@ def probe(case: Case, baseline: Baseline, recent: Recent, first: int, pace: Pace
         seen = [(int(switches.column[position]), state) in case.loud_states for state in (False, True)]
         if any(seen):
             telling &= np.array(seen)[states[:, position].astype(int)]
-    credit = np.where(telling, 1.0, pace.quiet * RESTING / pace.recent) * np.isfinite(
+    credit = np.where(telling, 1.0, case.patience * RESTING / pace.recent) * np.isfinite(
         values[rows, case.meters[0]]
     )
     total = np.cumsum(credit * ~loud) + case.quiet
     quiet = total - np.maximum.accumulate(np.where(loud, total, 0.0))
-    decisive = (quiet >= pace.quiet) | ((not case.confirmed) & (tests[:, SINGLE] >= CLEAR))
+    decisive = (quiet >= case.patience) | ((not case.confirmed) & (tests[:, SINGLE] >= CLEAR))
     return Probe(
         found, tests, score, loud, quiet, states, int(np.argmax(decisive)) if decisive.any() else None
     )
@@ -110,7 +110,6 @@ def absorb(case: Case, seen: Probe, baseline: Baseline, count: int) -> None:
     """Take in the probe's first `count` rows."""
     loud = np.flatnonzero(seen.loud[:count])
     case.trace, case.quiet = seen.found.traces.at(count - 1), float(seen.quiet[count - 1])
-    case.peak = max(case.peak, float(seen.score[:count].max()))
     columns = baseline.design.switches.column.tolist()
     if len(loud):
         case.last_loud = seen.found.first + int(loud[-1])

@@ -15,6 +15,7 @@ from monitor.window.rolling import RollingMatrix
 MOST_LAGS = 2
 ACCURACY = 1e-3  # of its usual reading: no meter is trusted beyond this
 _ROWS_A_COLUMN = 2
+USUAL = 0.01
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +26,7 @@ class Design:
     layout: Layout
     profile: Profile
     switches: Switches
+    inflows: Bools  # flows that follow demand, and not a pump
 
     def rows(self, values: Floats, follows: Bools, shapes: Floats) -> Floats:
         meters = len(self.scale)
@@ -71,8 +73,13 @@ def learn_design(
         [np.tile((noise / scale) ** 2 + ridge, lags + 1), np.full(shapes.shape[1], 1e-3), [0.0]]
     )
     storage = _storage(standard, shapes, history.follows, meters)
-    layout = Layout(len(meters), lags, floor, storage, wander / scale**2)
-    design = Design(ready, centre, scale, layout, profile, switches)
+    switched = np.isin(np.arange(len(meters)), switches.column)
+    top = np.where(history.real, values, 0).max(axis=0)
+    status = switched & ((values == 0) | (values == top) | ~history.real).all(axis=0)
+    usual = np.quantile(standard[:: len(values) // 2000 + 1], [USUAL, 1 - USUAL], axis=0)
+    layout = Layout(len(meters), lags, floor, storage, switched, 0.5 * status * top / scale, wander / scale**2, usual)
+    flows = np.isin([meter.quantity for meter in meters], [Quantity.FLOW, Quantity.DEMAND, Quantity.VOLUME])
+    design = Design(ready, centre, scale, layout, profile, switches, flows & ~switched)
     rows = design.rows(values, history.follows, shapes)
     rows[:, layout.blocks[~ready]] = 0.0
     return design, rows

@@ -40,7 +40,7 @@ class Group:
         self._recent = Recent(len(meters), pace.recent + pace.refit, rows)
         self._docket = Docket(name, self._recent, pace)
         self._learned_from = max(len(history), min(pace.window, _LEAST_READINGS) // 2)
-        self._calibrated_at = self._fitted_at = rows
+        self._calibrated_at = self._fitted_at = self._learned_at = rows
         self._baseline: Baseline | None = None
         self._trace: Trace | None = None
         self._stretch = _FIRST_STRETCH
@@ -117,7 +117,7 @@ class Group:
 
     def _write(self, baseline: Baseline, found: Scan, part: slice, rows: Ints, out: Watched) -> None:
         out.expected[rows] = found.residuals.expected[part] + self._docket.total_shift()
-        out.sd[rows] = found.residuals.sd[part] * baseline.calibration.coverage
+        out.sd[rows] = found.residuals.sd[part] * np.where(baseline.design.layout.least_error > 0, 1.0, baseline.calibration.coverage)
 
     def _absorb(self, baseline: Baseline) -> Baseline:
         absorbed = self._docket.absorbed
@@ -141,6 +141,7 @@ class Group:
                 recent.first, local, follows, values, real, self._pace.window
             )
             recent.forget_before(recent.first + count)
+        if count > 0 and recent.end >= self._learned_at + self._pace.relearn:
             self._learn()
             if self._baseline is not None:
                 self._trace = scan(self._baseline, recent, recent.trusted).traces.at(-1)
@@ -169,13 +170,20 @@ class Group:
         newly_ready = bool((ready & ~was_ready).any())
         if newly_ready:
             self._history = history = repair(history, ready, self._meters, self._pace)
-        calibration: Calibration
+        self._learned_at = now
         if self._baseline is None or newly_ready or now >= self._calibrated_at + self._pace.recalibrate:
-            fit = Fit(history, self._meters, self._pace, self._wander)
-            calibration, self._calibrated_at = fit.calibration(), now
+            fit = Fit(history, self._meters, self._pace, np.zeros(len(self._meters)))
+            held_out = fit.held_out()
+            # A meter that is set aside or silent has too little to show. Its old figures stand.
+            kept = was_ready & (history.real.sum(axis=0) < _LEAST_READINGS)
+            kept[[meter for case in self._docket.aside for meter in case.meters]] = True
+            self._wander = np.where(kept, self._wander, fit.wander(held_out))
+            if self._wander.any():
+                fit = Fit(history, self._meters, self._pace, self._wander)
+                held_out = fit.held_out()
+            calibration, self._calibrated_at = fit.calibration(held_out), now
+            if self._baseline is not None:
+                calibration = calibration.keeping(self._baseline.calibration, kept)
         else:
-            fit, calibration = (
-                Fit(history, self._meters, self._pace, self._wander),
-                self._baseline.calibration,
-            )
+            fit, calibration = Fit(history, self._meters, self._pace, self._wander), self._baseline.calibration
         self._baseline = fit.baseline(calibration)

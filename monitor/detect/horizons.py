@@ -10,7 +10,7 @@ from monitor.domain.arrays import Floats, Ints
 CLIP = 5.0  # so that one wild row cannot pass for a lasting change
 LEVEL_CLIP = 12.0
 SCATTER_SPAN = 4
-_LEAST_SEEN = 0.05
+_LEAST_SEEN = 0.3
 SINGLE, SCATTER, LEVEL = 0, 1, -1  # among the tests; the means lie between the last two
 
 
@@ -80,7 +80,7 @@ class Horizons:
         slow = z if discount is None else z * discount[:, LEVEL]
         means[:, LEVEL], seen, level = slow_level(slow, self.spans[LEVEL], start)
         change = np.where(missing, 0.0, z - self.carry * (level if reference is None else reference))
-        clipped = np.clip(change, -CLIP, CLIP)
+        clipped = np.clip(change, -CLIP * self.scale[SINGLE], CLIP * self.scale[SINGLE])
         means[:, SINGLE] = change
         means[:, SCATTER] = running_mean(clipped**2, self.spans[SCATTER], before[SCATTER])
         for test in range(SCATTER + 1, len(self.spans) - 1):

@@ -9,6 +9,7 @@ from monitor.domain.times import DAY, MINUTE
 _YEAR = 365.25 * DAY
 _RECENT_ROWS = (16, 1024)
 _LEAST_QUIET = 8
+QUARANTINE = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,11 +21,15 @@ class Pace:
     @property
     def recent(self) -> int:
         """Rows that can still be kept out of the baseline, should they prove faulty."""
-        return int(np.clip(min(2 * DAY // self.step, self.window // 8), *_RECENT_ROWS))
+        return int(np.clip(min(2 * DAY // self.step, self.window // QUARANTINE), *_RECENT_ROWS))
 
     @property
     def refit(self) -> int:
         return self.recent // 2
+
+    @property
+    def relearn(self) -> int:
+        return max(self.window // 32, self.refit)
 
     @property
     def recalibrate(self) -> int:

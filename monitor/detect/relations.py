@@ -18,6 +18,7 @@ from monitor.domain.arrays import Bools, Floats, Ints
 BORROWED_ROWS = 30.0  # a mode leans on this many rows' worth of its neighbours
 KINSHIP = 0.03  # the weight of a mode that differs by one switch
 MOST_LEVERAGE = 8.0
+CURVATURE = 0.3
 RARE = 30.0
 _MOST_MODES = 48
 _MOST_CACHED = 96
@@ -37,7 +38,10 @@ class Layout:
     lags: int
     floor: Floats  # a variance for each column
     storage: Bools  # meters that add up a flow
+    switched: Bools  # meters that define the mode, and so have no routine within it
+    least_error: Floats  # that counts at all: a status is right or wrong, never a little off
     wander: Floats  # for each meter, a variance of its level that history is too short to show
+    usual: Floats  # each meter's lowest and highest everyday values
 
     @property
     def blocks(self) -> Ints:
@@ -117,6 +121,12 @@ class Relations:
             holes = np.ix_(which, solved.absent)
             filled[holes] = solved.draw(known, noise[holes])
         return filled
+
+    def routine_likeness(self) -> Floats:
+        commonest = self._model(self._modes.states[0])
+        shared = commonest.routine.T @ commonest.moments @ commonest.routine
+        likeness: Floats = shared / np.sqrt(np.outer(shared.diagonal(), shared.diagonal()))
+        return likeness
 
     def systematic_share(self) -> Floats:
         """Views by meters: the share of each z's spread that is the noise floor, which averaging does not reduce."""
@@ -212,6 +222,7 @@ class _Solved:
         layout, precision = model.layout, model.precision
         meters, blocks = layout.meters, layout.blocks
         self._blocks, self._rows, self._inflation = blocks, model.rows, model.inflation
+        self._least_error, self._usual = layout.least_error, layout.usual
         gone = np.flatnonzero(missing)
         self.absent = gone[gone < meters]
         scatter = np.linalg.inv(precision[np.ix_(gone, gone)])
@@ -228,7 +239,7 @@ class _Solved:
         self._own = np.linalg.inv(precision[blocks[:, :, None], blocks[:, None, :]])
         self.variance = np.stack([1 / precision.diagonal()[:meters], self._own[:, 0, 0], np.ones(meters)])
         self._untested = np.stack([missing[:meters]] * len(View))
-        self._untested[View.ROUTINE] |= layout.storage & missing[blocks].any(axis=1)
+        self._untested[View.ROUTINE] |= layout.switched | (layout.storage & missing[blocks].any(axis=1))
         self.variance[View.VIRTUAL, self.absent] = self._scatter.diagonal()
         self.doubt = np.maximum(1 - model.whole.variance / self.variance, 0.0) if len(gone) else 0.0
 
@@ -250,10 +261,15 @@ class _Solved:
         step_spread = self._spread(distance[:, None] - step**2)
         sd = self._spread(distance[:, None] - np.einsum("jna,jna->nj", own_error, own_pull))
         sd *= np.sqrt(self.variance[View.VIRTUAL])
-        z = np.stack([step / step_spread, error / sd, rows @ self._routine], axis=1)
-        z[:, self._untested] = np.nan
         expected = rows[:, :meters] - error
         expected[:, self.absent] = rows @ self._guess
+        # Head loss is not linear in flow, so the relations are less sure beyond the everyday range.
+        bend = CURVATURE * np.maximum(np.maximum(self._usual[0] - expected, expected - self._usual[1]), 0)
+        sd = np.hypot(sd, bend)
+        step_spread = np.hypot(step_spread, bend / np.sqrt(self.variance[View.VIRTUAL]))
+        z = np.stack([step / step_spread, error / sd, rows @ self._routine], axis=1)
+        z *= (np.abs(error) >= self._least_error)[:, None]
+        z[:, self._untested] = np.nan
         return z, expected, sd, distance
 
     def draw(self, rows: Floats, noise: Floats) -> Floats:

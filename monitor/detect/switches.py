@@ -9,8 +9,8 @@ from monitor.domain.arrays import Bools, Floats, Ints
 
 _MOST_SWITCHES = 24
 _OFF, _ON = 0.08, 0.3  # shares of the usual running value; a switch is seldom between them
-_LEAST_TURNS = 4
-_TELLING = 0.3  # a meter triggers a switch if, at its turns, it keeps to this share of its usual spread
+_LEAST_TURNS = 10
+_TELLING = 0.5  # a meter triggers a switch if, at its turns, it keeps to this share of its usual spread
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,16 +66,18 @@ class Rules:
 def learn_rules(switches: Switches, values: Floats, real: Bools, follows: Bools, may_trigger: Bools) -> Rules:
     turned, states = _turns(switches, values, real, follows), switches.states(values)
     usual, change = values.std(axis=0), np.abs(np.diff(values, axis=0)).mean(axis=0)
-    found = []
+    middle, found = values.mean(axis=0), []
     for switch in range(len(switches.column)):
         for turns_on in (False, True):
-            at_turns = values[turned[:, switch] & (states[:, switch] == turns_on)]
-            if len(at_turns) < _LEAST_TURNS:
+            rows = np.flatnonzero(turned[:, switch] & (states[:, switch] == turns_on))
+            if len(rows) < _LEAST_TURNS:
                 continue
+            at_turns = values[rows]
             # The turn came at some time during the step, so the reading is uncertain by part of a step's change.
             spread = np.maximum(at_turns.std(axis=0, ddof=1), np.maximum(0.25 * change, 0.02 * usual))
-            # What triggers a turn stands at one end of its range then.
-            extreme = np.abs(at_turns.mean(axis=0) - values.mean(axis=0)) > usual
+            # A trigger is near the same end of its range before and after. What jumps is an effect of the turn.
+            before, after = (seen.mean(axis=0) - middle for seen in (values[rows - 1], at_turns))
+            extreme = (before * after > 0) & (np.minimum(np.abs(before), np.abs(after)) > 0.6 * usual)
             share = np.where(may_trigger & extreme, spread / np.maximum(usual, 1e-300), np.inf)
             trigger = int(np.argmin(share))
             if share[trigger] < _TELLING:

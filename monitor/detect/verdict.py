@@ -1,6 +1,6 @@
 """A case's evidence becomes a finding, in words that an operator can act on."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -27,6 +27,7 @@ _ADVICE = {
 @dataclass(frozen=True, slots=True)
 class Verdict:
     finding: Finding
+    certain: bool  # no change in the water looks like this
     shift: Floats | None  # of each of the case's meters in SI, if the water may truly have changed by that
 
 
@@ -58,15 +59,15 @@ def judge_case(
     finding = _meter_fault(baseline, meters, diagnosis, evidence, start)
     certain = diagnosis.kind in (Kind.FROZEN, Kind.REVERSED, Kind.SWAPPED, Kind.OUT_OF_RANGE)
     if certain or (len(meters) == 1 and baseline.cross_checked[meters[0]]):
-        return Verdict(finding, None)
+        return Verdict(finding, certain, None)
     shift = (evidence.actual - evidence.expected).mean(axis=0) / per_si
-    return Verdict(shifted(baseline, meters, shift, finding), shift)
+    return Verdict(shifted(baseline, meters, shift, finding), False, shift)
 
 
 def shifted(baseline: Baseline, meters: list[int], shift: Floats, finding: Finding) -> Finding:
     """The finding for a change that the other meters do not contradict."""
     tags = [baseline.meters[meter].tag for meter in meters]
-    extra = shift * np.sign(baseline.design.centre[meters]) * baseline.carries_demand[meters]
+    extra = shift * np.sign(baseline.design.centre[meters]) * baseline.design.inflows[meters]
     if extra.max() > 0:
         inlet = baseline.meters[meters[int(np.argmax(extra))]]
         size = float(extra.max()) * 1000
@@ -90,9 +91,9 @@ def shifted(baseline: Baseline, meters: list[int], shift: Floats, finding: Findi
             f"{moved}, and {name_some(tags[1:])} changed with it. Check for a change in how the plant runs."
         )
         return Finding(Kind.INCONSISTENT, finding.start, summary, tuple(tags), (), size, first.shown_unit)
-    if finding.kind is Kind.INCONSISTENT:
+    if finding.kind is Kind.INCONSISTENT or baseline.design.inflows[meters[0]]:
         summary = f"{moved}. No other meter checks it closely, so this may be the meter or the water."
-        return replace(finding, summary=summary, size=size)
+        return Finding(Kind.INCONSISTENT, finding.start, summary, tuple(tags), (), size, first.shown_unit)
     return finding
 
 
@@ -115,7 +116,8 @@ def _stuck(evidence: Evidence, too_long: bool) -> bool:
     actual, expected = evidence.actual[:, 0], evidence.expected[:, 0]
     unchanged = len(actual) >= _FROZEN_ROWS and np.ptp(actual[len(actual) // 4 :]) == 0
     should_move = np.ptp(expected) > 4 * np.median(evidence.sd[:, 0])
-    return bool(too_long or (unchanged and should_move))
+    wrong = np.mean(((actual - expected) / evidence.sd[:, 0])[len(actual) // 4 :] ** 2) > 4
+    return bool(too_long or (unchanged and should_move and wrong))
 
 
 def _meter_fault(
