@@ -1,0 +1,36 @@
+"""A part's state as a checkpoint holds it: flat, with `/` in keys, and nothing that needs pickle."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.domain.arrays import Ints
+
+# Each value is a numpy array (never of objects) or a JSON value (finite numbers; lists, not tuples).
+# What `save` returns is a copy: it does not change as the part goes on.
+Saved = dict[str, Any]
+
+
+def nest(name: str, saved: Mapping[str, Any]) -> Saved:
+    """A part's state under its name, to be merged with the other parts'."""
+    return {f"{name}/{key}": value for key, value in saved.items()}
+
+
+def part(saved: Mapping[str, Any] | None, name: str) -> Saved:
+    """What `nest` put under this name; empty if nothing."""
+    prefix = f"{name}/"
+    return {key.removeprefix(prefix): value for key, value in (saved or {}).items() if key.startswith(prefix)}
+
+
+def places(wanted: Sequence[str], among: Sequence[str]) -> Ints:
+    """The position of each wanted tag among the others, or −1."""
+    position = {tag: index for index, tag in enumerate(among)}
+    return np.array([position.get(tag, -1) for tag in wanted], np.int64)
+
+
+def carry(into: NDArray[Any], saved: NDArray[Any], was_at: Ints) -> None:
+    """Fill an array whose last axis is today's meters from a saved one. `was_at` is `places(now, then)`."""
+    known = was_at >= 0
+    into[..., known] = saved[..., was_at[known]]
