@@ -24,10 +24,15 @@ class OpcUaSource(Section):
         check_node_id(address)
 
 
-class MqttSource(Section):
-    """An MQTT broker. A meter's address is its topic."""
+class MqttBroker(Section):
+    """How to reach a broker."""
 
     url: MqttUrl = Field(description="The broker, such as mqtt://broker:1883.")
+
+
+class MqttSource(MqttBroker):
+    """An MQTT broker. A meter's address is its topic."""
+
     topics: tuple[Annotated[str, AfterValidator(check_filter)], ...] = Field(
         min_length=1, description='The topic filters to subscribe to, such as ["scada/#"].'
     )
@@ -65,10 +70,9 @@ class Source(Section):
         return link
 
 
-class MqttAlerts(Section):
+class MqttAlerts(MqttBroker):
     """The broker that events are published to."""
 
-    url: MqttUrl = Field(description="The broker, such as mqtt://broker:1883.")
     topic: Annotated[str, AfterValidator(check_topic)] = Field(
         default="",  # the config fills it in, since it knows the site
         validate_default=False,

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from itertools import groupby
 
 import numpy as np
@@ -17,12 +18,30 @@ def now() -> int:
     return time.time_ns() // 1000
 
 
+Receipt = Callable[[], None]
+
+
+class Taken(list[Input]):
+    """The inputs of one take."""
+
+    def __init__(self, receipts: list[Receipt]) -> None:
+        super().__init__()
+        self._receipts = receipts
+
+    def stored(self) -> None:
+        """Let the senders forget these inputs. Call it on the event loop, in the order of the takes."""
+        while self._receipts:
+            self._receipts.pop(0)()
+
+
 class Inbox:
     """Inputs in the order of their arrival. When it is full, sources wait; nothing is dropped."""
 
     def __init__(self, capacity: int = CAPACITY) -> None:
         self.readings = 0
         self.crowded = asyncio.Event()  # half full: the analyzer should come early
+        self.awaited = asyncio.Event()  # a sender will soon stop, unless it hears that its inputs are stored
+        self._receipts: list[Receipt] = []
         self._capacity = capacity
         self._inputs: list[Input] = []
         self._emptied = asyncio.Event()
@@ -34,17 +53,23 @@ class Inbox:
         if self._load() >= self._capacity // 2:
             self.crowded.set()
 
+    def when_stored(self, receipt: Receipt) -> None:
+        """Have `receipt` called once all that was put so far is stored."""
+        self._receipts.append(receipt)
+        self.awaited.set()
+
     async def room(self) -> None:
         while self._load() >= self._capacity:
             self._emptied.clear()
             await self._emptied.wait()
 
-    def take(self) -> list[Input]:
+    def take(self) -> Taken:
         """Everything so far. Between other inputs, each source's batches are joined into one."""
         inputs, self._inputs, self.readings = self._inputs, [], 0
         self.crowded.clear()
         self._emptied.set()
-        taken: list[Input] = []
+        self.awaited.clear()
+        taken, self._receipts = Taken(self._receipts), []
         for _, run in groupby(inputs, type):
             by_source: dict[str, list[Readings]] = {}
             for item in run:

@@ -45,6 +45,7 @@ class Feed:
         self.last_reading: int | None = None  # when it arrived
         self.rejected: dict[str, int] = {reason.value: 0 for reason in Reason}
         self.refused: dict[str, str] = {}  # addresses that the server will not give us, and why
+        self.certificates: dict[str, int] = {}  # when each expires, by role
         self._inbox = inbox
 
     def connected(self) -> None:

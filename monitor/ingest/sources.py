@@ -1,12 +1,15 @@
 """Builds the sources that a site's config names."""
 
+from collections.abc import Mapping
+
 from monitor.config import Site
 from monitor.ingest.mqtt import MqttSource
 from monitor.ingest.opcua import OpcUaSource
 from monitor.ingest.source import Source
 
 
-def build_sources(site: Site) -> dict[str, Source]:
+def build_sources(site: Site, journalled: Mapping[str, int] | None = None) -> dict[str, Source]:
+    """`journalled` is the time of each source's last stored reading, from which history is fetched."""
     sources: dict[str, Source] = {}
     for entry in site.config.sources:
         addresses = {at: meter.address for at, meter in enumerate(site.meters) if meter.source == entry.name}
