@@ -34,7 +34,11 @@ def contest_meters(truth: Truth, _: int) -> list[Meter]:
     """BattLeDIM's 33 pressures, 3 flows and tank level, and the pump's status."""
     listed = yaml.safe_load((DATA / "ltown/dataset_configuration.yalm").read_text("latin-1"))
     pressures = [meter(Quantity.PRESSURE, node, 0.02) for node in listed["pressure_sensors"]]
-    return pressures + [meter(Quantity.FLOW, link, 0.3) for link in listed["flow_sensors"]] + truth.boundary_meters()
+    return (
+        pressures
+        + [meter(Quantity.FLOW, link, 0.3) for link in listed["flow_sensors"]]
+        + truth.boundary_meters()
+    )
 
 
 def score(path: Path, seeds: int, rows: int, step: int, layout: Layout = Truth.usual_meters) -> Score:
@@ -60,7 +64,9 @@ def score(path: Path, seeds: int, rows: int, step: int, layout: Layout = Truth.u
             errors.append((_rms(heads[-1][0]), _rms(plain[~np.isnan(heads[-1][0])])))
     (head_cover, head_spread), (flow_cover, flow_spread) = _bounds(heads), _bounds(flows)
     ours, theirs = np.median(errors, axis=0)
-    return Score(len(errors), withdrawn, head_cover, flow_cover, head_spread, flow_spread, ours, theirs, findings)
+    return Score(
+        len(errors), withdrawn, head_cover, flow_cover, head_spread, flow_spread, ours, theirs, findings
+    )
 
 
 def _rms(values: Floats) -> float:
@@ -77,7 +83,9 @@ def main() -> None:
         name: (path, Truth.usual_meters) for name, path in models().items() if path.parent.name != "features"
     }
     cases["L-TOWN, contest"] = (models()["L-TOWN"], contest_meters)
-    print("| network | rows | heads held | flows held | head σ/error | flow σ/error | RMSE, m | EPANET's | ratio | findings |")
+    print(
+        "| network | rows | heads held | flows held | head σ/error | flow σ/error | RMSE, m | EPANET's | ratio | findings |"
+    )
     print("|---" * 10 + "|")
     ratios, passed = [], 0
     for name in sys.argv[1:] or cases:
@@ -95,7 +103,9 @@ def main() -> None:
             f"| {got.flow_spread:.2f} | {got.rmse:.3f} | {got.epanet_rmse:.3f} | {ratios[-1]:.2f} | {got.findings} |",
             flush=True,
         )
-    print(f"\n{passed} of {len(ratios)} hold 90% with σ at most twice the error; median ratio {np.median(ratios):.2f}")
+    print(
+        f"\n{passed} of {len(ratios)} hold 90% with σ at most twice the error; median ratio {np.median(ratios):.2f}"
+    )
 
 
 if __name__ == "__main__":

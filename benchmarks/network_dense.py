@@ -23,7 +23,9 @@ def dense_response(estimator: NetworkEstimator) -> Floats:
 
     left[nodes, nodes], left[model.start, flows], left[model.end, flows] = slopes.outflow, 1, -1
     right[nodes, nodes] = -slopes.served * scales.demand
-    right[nodes, unknowns.common_demand] = -slopes.served * scales.shared_demand * unknowns.priors.common_demand
+    right[nodes, unknowns.common_demand] = (
+        -slopes.served * scales.shared_demand * unknowns.priors.common_demand
+    )
     right[nodes, unknowns.district] -= slopes.served * scales.shared_demand * unknowns.district_sigma
     given = np.flatnonzero(~model.junction | ~fit.linear.observable)
     left[given], right[given] = 0, 0
@@ -49,7 +51,11 @@ def dense_sigma(estimator: NetworkEstimator) -> Floats:
     assert fit is not None
     response = dense_response(estimator)
     rows = (metering.element + len(estimator.layout.nodes) * metering.of_flow)[fit.used]
-    _, singular, seen = np.linalg.svd(response[rows] / np.sqrt(fit.noise[fit.used, None]), full_matrices=False)
+    _, singular, seen = np.linalg.svd(
+        response[rows] / np.sqrt(fit.noise[fit.used, None]), full_matrices=False
+    )
     along = response @ seen.T
-    sigma: Floats = np.sqrt(((response - along @ seen) ** 2).sum(axis=1) + (along**2 / (1 + singular**2)).sum(axis=1))
+    sigma: Floats = np.sqrt(
+        ((response - along @ seen) ** 2).sum(axis=1) + (along**2 / (1 + singular**2)).sum(axis=1)
+    )
     return sigma

@@ -29,7 +29,9 @@ def clean(name: str, priors: Priors) -> str:
             findings.update(report.finding.kind.value for report in result.reports if report.finding)
             withdrawn += result.withdrawn is not None
             if moment.seconds >= (DAYS - 7) * 86400 and not result.withdrawn:
-                heads.append(np.array([result.head.estimate - moment.head, result.head.margin])[:, truth.junctions])
+                heads.append(
+                    np.array([result.head.estimate - moment.head, result.head.margin])[:, truth.junctions]
+                )
     error, margin = np.concatenate(heads, axis=1)
     held = (np.abs(error) <= margin)[~np.isnan(error)].mean()
     return f"{dict(findings) or 0} | {withdrawn} | {held:.1%} | {np.sqrt(np.nanmean(error**2)):.4f}"
@@ -44,24 +46,47 @@ def fault(seed: int, bias: float, leak: float) -> tuple[list[Finding], str]:
     for row, moment in enumerate(truth.run(28, 900)):
         values = truth.read(meters, moment)
         values[wrong] += (row >= 4) * bias * PASCALS_PER_METRE
-        found += [report.finding for report in estimator.estimate(moment.time, values).reports if report.finding]
+        found += [
+            report.finding for report in estimator.estimate(moment.time, values).reports if report.finding
+        ]
         if row == 3 and leak:
             truth.leak(truth.nodes[random.choice(truth.junctions)], leak / 3600)
     return found, meters[wrong].tag
 
 
 def main() -> None:
-    print(f"| network, 2 × {DAYS} days | findings | withdrawn | heads held | RMSE, m | RMSE, no memory |\n" + "|---" * 6 + "|")
+    print(
+        f"| network, 2 × {DAYS} days | findings | withdrawn | heads held | RMSE, m | RMSE, no memory |\n"
+        + "|---" * 6
+        + "|"
+    )
     for name in () if "--faults" in sys.argv else ("Net3", "CTOWN", "L-TOWN", "ky4", "MICROPOLIS_v1"):
-        print(f"| {name} | {clean(name, Priors())} | {clean(name, Priors(memory_days=0)).split()[-1]} |", flush=True)
-    print(f"\n| L-Town, {CASES} cases | the right meter alone | a sound meter | ... with no word of a leak | mismatch | nothing |\n" + "|---" * 6 + "|")
-    for label, bias, leak in (("0.3 m bias", 0.3, 0), ("2 m bias", 2, 0), ("10 m³/h leak", 0, 10), ("40 m³/h leak", 0, 40)):
+        print(
+            f"| {name} | {clean(name, Priors())} | {clean(name, Priors(memory_days=0)).split()[-1]} |",
+            flush=True,
+        )
+    print(
+        f"\n| L-Town, {CASES} cases | the right meter alone | a sound meter | ... with no word of a leak | mismatch | nothing |\n"
+        + "|---" * 6
+        + "|"
+    )
+    for label, bias, leak in (
+        ("0.3 m bias", 0.3, 0),
+        ("2 m bias", 2, 0),
+        ("10 m³/h leak", 0, 10),
+        ("40 m³/h leak", 0, 40),
+    ):
         cases = [fault(seed, bias, leak) for seed in range(CASES)]
-        blamed = [({each.meters[0] for each in found if each.kind is Kind.INCONSISTENT}, tag) for found, tag in cases]
+        blamed = [
+            ({each.meters[0] for each in found if each.kind is Kind.INCONSISTENT}, tag)
+            for found, tag in cases
+        ]
         right = sum(bool(bias) and tags == {tag} for tags, tag in blamed)
         mismatch = sum(any(each.kind is Kind.MODEL_MISMATCH for each in found) for found, _ in cases)
         other, nothing = sum(bool(tags) for tags, _ in blamed) - right, sum(not found for found, _ in cases)
-        unwarned = sum(bool(leak and found) and not any("leak" in each.summary for each in found) for found, _ in cases)
+        unwarned = sum(
+            bool(leak and found) and not any("leak" in each.summary for each in found) for found, _ in cases
+        )
         print(f"| {label} | {right} | {other} | {unwarned} | {mismatch} | {nothing} |", flush=True)
 
 

@@ -43,7 +43,9 @@ def compare(name: str, count: int) -> str:
 
 
 if __name__ == "__main__":
-    print("| network | added | σ, variance rule | σ, paper's rule | σ, random | layouts beaten | RMSE | RMSE, random | CPU, s |")
+    print(
+        "| network | added | σ, variance rule | σ, paper's rule | σ, random | layouts beaten | RMSE | RMSE, random | CPU, s |"
+    )
     print("|---" * 9 + "|")
     with threadpool_limits(1):
         for case in sys.argv[1:] or CASES:

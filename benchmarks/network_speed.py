@@ -70,17 +70,26 @@ def dense_svd(estimator: NetworkEstimator) -> None:
     assert fit is not None
     model, metering = plant.model, plant.metering
     incidence = np.zeros((len(model.links), len(model.nodes)))
-    incidence[np.arange(len(model.links)), model.start], incidence[np.arange(len(model.links)), model.end] = 1, -1
+    incidence[np.arange(len(model.links)), model.start], incidence[np.arange(len(model.links)), model.end] = (
+        1,
+        -1,
+    )
     sparse = csr_array(incidence[:, model.junction])
     balances = (sparse.T * plant.physics.slopes(fit.trial.solution).conductance @ sparse).toarray()
     pressures = np.eye(len(balances))[metering.element[metering.of_pressure]]
-    sigma = np.r_[np.maximum(fit.case.node_sigma[model.junction], 1e-8), np.sqrt(fit.noise[metering.of_pressure])]
+    sigma = np.r_[
+        np.maximum(fit.case.node_sigma[model.junction], 1e-8), np.sqrt(fit.noise[metering.of_pressure])
+    ]
     _, singular, vt = np.linalg.svd(np.vstack([balances, pressures]) / sigma[:, None], full_matrices=False)
     np.sqrt(((vt / singular[:, None]) ** 2).sum(axis=0))
 
 
 def main() -> None:
-    print("| network | nodes | gauges | mean cycle, ms | slowest, ms | cold solve, ms | solves a cycle |\n" + "|---" * 7 + "|")
+    print(
+        "| network | nodes | gauges | mean cycle, ms | slowest, ms | cold solve, ms | solves a cycle |\n"
+        + "|---" * 7
+        + "|"
+    )
     cycles("Net3")
     cycles("L-TOWN")
     cycles("BWSN_Network_2", 200)

@@ -23,7 +23,11 @@ _FLOW_UNITS += [1e-3, 1e-3 / 60, 1e3 / _DAY, 1 / 3600, 1 / _DAY, 1.0]
 
 
 def models() -> dict[str, Path]:
-    paths = [*sorted((DATA / "networks").rglob("*.inp")), DATA / "ltown/L-TOWN.inp", DATA / "batadal/CTOWN.INP"]
+    paths = [
+        *sorted((DATA / "networks").rglob("*.inp")),
+        DATA / "ltown/L-TOWN.inp",
+        DATA / "batadal/CTOWN.INP",
+    ]
     return {path.stem: path for path in paths}
 
 
@@ -51,7 +55,9 @@ class Truth:
         self.call("setoption", EN.EN_UNBALANCED, 10)
         units = self.call("getflowunits")
         self.flow_unit, self.length_unit = _FLOW_UNITS[units], 1.0 if units >= EN.EN_LPS else 0.3048
-        nodes, links = (range(1, self.call("getcount", kind) + 1) for kind in (EN.EN_NODECOUNT, EN.EN_LINKCOUNT))
+        nodes, links = (
+            range(1, self.call("getcount", kind) + 1) for kind in (EN.EN_NODECOUNT, EN.EN_LINKCOUNT)
+        )
         self.nodes = [self.call("getnodeid", node) for node in nodes]
         self.links = [self.call("getlinkid", link) for link in links]
         self.node_kind = np.array([self.call("getnodetype", node) for node in nodes])
@@ -87,7 +93,9 @@ class Truth:
         """Roughness differs by 8%. Demands differ by 30% a node and 15% in common, half of it anew at each row."""
         self._random = random = np.random.default_rng(seed)
         roughness = self.at_links(EN.EN_ROUGHNESS)
-        self.call("setlinkvalues", EN.EN_ROUGHNESS, (roughness * random.lognormal(0, 0.08, len(roughness))).tolist())
+        self.call(
+            "setlinkvalues", EN.EN_ROUGHNESS, (roughness * random.lognormal(0, 0.08, len(roughness))).tolist()
+        )
         self._passing = (0.21, 0.106)
         self._lasting = self._draw()
         return self
@@ -143,7 +151,9 @@ class Truth:
     def usual_meters(self, seed: int, pressures: int | None = None, sigma: float = 0.05) -> list[Meter]:
         """Pressures at 4% of the junctions, flows at the pumps and sources, and all levels and statuses."""
         count = pressures or max(2, round(0.04 * len(self.junctions)))
-        chosen = np.random.default_rng(seed).choice(self.junctions, min(count, len(self.junctions)), replace=False)
+        chosen = np.random.default_rng(seed).choice(
+            self.junctions, min(count, len(self.junctions)), replace=False
+        )
         feeds = (self.link_kind == EN.EN_PUMP) | (self.node_kind[self.ends] != EN.EN_JUNCTION).any(axis=1)
         return [
             *(meter(Quantity.PRESSURE, self.nodes[node], sigma) for node in chosen),
@@ -188,8 +198,12 @@ class Nominal(Truth):
     def given(self, truth: Moment) -> Moment:
         self.call("settimeparam", EN.EN_PATTERNSTART, self._offset + truth.seconds)
         for tank in np.flatnonzero(self.node_kind == EN.EN_TANK).tolist():
-            low, high = (self.call("getnodevalue", tank + 1, limit) for limit in (EN.EN_MINLEVEL, EN.EN_MAXLEVEL))
-            level = np.clip((truth.head[tank] - self.elevation[tank]) / self.length_unit, low + 1e-6, high - 1e-6)
+            low, high = (
+                self.call("getnodevalue", tank + 1, limit) for limit in (EN.EN_MINLEVEL, EN.EN_MAXLEVEL)
+            )
+            level = np.clip(
+                (truth.head[tank] - self.elevation[tank]) / self.length_unit, low + 1e-6, high - 1e-6
+            )
             self.call("setnodevalue", tank + 1, EN.EN_TANKLEVEL, level)
         self.call("initH", EN.EN_INITFLOW)
         at_tank = (self.node_kind[self.ends] == EN.EN_TANK).any(axis=1) & (self.link_kind != EN.EN_CVPIPE)

@@ -10,8 +10,12 @@ _PATH = click.Path(path_type=Path)
 @click.command()
 @click.option("--network", required=True, type=_PATH, metavar="INP", help="The EPANET model.")
 @click.option("--meters", type=_PATH, help="The meters that are already there.")
-@click.option("--add", required=True, type=click.IntRange(min=1), metavar="K", help="How many meters to place.")
-@click.option("--out", required=True, type=click.Path(path_type=Path, file_okay=False), help="Folder for the results.")
+@click.option(
+    "--add", required=True, type=click.IntRange(min=1), metavar="K", help="How many meters to place."
+)
+@click.option(
+    "--out", required=True, type=click.Path(path_type=Path, file_okay=False), help="Folder for the results."
+)
 @click.option("--candidates", type=_PATH, help="A table of the places to choose from.  [default: everywhere]")
 @click.option("--only", type=click.Choice(["pressure", "flow"]), help="Place only this kind of meter.")
 @click.option(
@@ -21,7 +25,13 @@ _PATH = click.Path(path_type=Path)
     help="A new pressure meter's standard error.  [default: that of the present ones, or 0.2]",
 )
 def place(
-    network: Path, meters: Path | None, add: int, out: Path, candidates: Path | None, only: str | None, sigma: float | None
+    network: Path,
+    meters: Path | None,
+    add: int,
+    out: Path,
+    candidates: Path | None,
+    only: str | None,
+    sigma: float | None,
 ) -> None:
     """Choose where new meters would narrow the bounds on the heads most."""
     from threadpoolctl import threadpool_limits
@@ -46,6 +56,9 @@ def place(
         raise InputError(error.problem, error.path, error.line) from error
     path = write_placement(found, out)
     click.echo(f"RMS standard deviation of the heads: {found.best[0].rms_before:.3g} m now. With {add} more:")
-    for rule, choices in (("greatest fall in variance", found.by_variance), ("weakest direction", found.by_direction)):
+    for rule, choices in (
+        ("greatest fall in variance", found.by_variance),
+        ("weakest direction", found.by_direction),
+    ):
         click.echo(f"  {choices[-1].rms_after:.3g} m by the {rule}")
     click.echo(f"The better choice is in {path}")

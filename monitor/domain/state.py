@@ -101,7 +101,9 @@ class Direction:
     value: float
     elements: tuple[str, ...]  # nodes, or a linear model's states
     shares: tuple[float, ...]
-    tags: tuple[str, ...] = ()  # for the measurement matrix: the meters that come nearest to repeating each other
+    tags: tuple[
+        str, ...
+    ] = ()  # for the measurement matrix: the meters that come nearest to repeating each other
 
 
 @dataclass(frozen=True, slots=True)

@@ -85,7 +85,9 @@ class Controls:
         for pump in np.flatnonzero(self._speed_pattern).tolist():
             project("setlinkvalue", pump + 1, EN.EN_LINKPATTERN, 0)
 
-        self._initial = Commands(project.links(EN.EN_INITSTATUS).astype(np.int64), project.links(EN.EN_INITSETTING))
+        self._initial = Commands(
+            project.links(EN.EN_INITSTATUS).astype(np.int64), project.links(EN.EN_INITSETTING)
+        )
         self._initial.setting[model.are(Link.FCV)] *= model.flow_unit
         self._initial.status[model.are(Link.GPV) & (self._initial.status == ACTIVE)] = OPEN
         stopped = model.are(Link.PUMP) & (self._initial.setting <= 0)
@@ -96,7 +98,9 @@ class Controls:
         self.opened: Ints = np.where(regulates, ACTIVE, OPEN)
         actions = [control.action for control in sensing]
         actions += [action for rule in rules for action in rule.then + rule.otherwise]
-        self.reactive: Bools = np.zeros(len(model.links), dtype=bool)  # switched by the state, not by the clock
+        self.reactive: Bools = np.zeros(
+            len(model.links), dtype=bool
+        )  # switched by the state, not by the clock
         self.reactive[[action.link for action in actions if action.status == CLOSED]] = True
 
     def initial(self) -> Commands:
@@ -113,7 +117,12 @@ class Controls:
             self._action(pump, speeds[self._speed_pattern[pump]]).apply(commands)
         clock, after = now + self._model.clock_start, -1 if since is None else since
         due = [
-            (control.threshold if control.trigger == Trigger.TIMER else now - (clock - control.threshold) % DAY, at)
+            (
+                control.threshold
+                if control.trigger == Trigger.TIMER
+                else now - (clock - control.threshold) % DAY,
+                at,
+            )
             for at, control in enumerate(self._timed)
         ]
         for _, at in sorted(event for event in due if after < event[0] <= now):
@@ -195,7 +204,9 @@ class Controls:
         for at in range(project("getcount", EN.EN_CONTROLCOUNT), 0, -1):
             trigger, link, setting, node, level = project("getcontrol", at)
             if node:
-                level = model.elevation[node - 1] + level * (1 if model.junction[node - 1] else model.length_unit)
+                level = model.elevation[node - 1] + level * (
+                    1 if model.junction[node - 1] else model.length_unit
+                )
             if project("getcontrolenabled", at):
                 controls.append(Control(trigger, self._action(link - 1, setting), node - 1, level))
             project("deletecontrol", at)

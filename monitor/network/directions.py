@@ -19,4 +19,6 @@ def carriers(vector: Floats, names: Sequence[str]) -> tuple[tuple[str, ...], tup
 
 
 def directions(values: Floats, vectors: Floats, names: Sequence[str]) -> tuple[Direction, ...]:
-    return tuple(Direction(float(value), *carriers(vectors[:, at], names)) for at, value in enumerate(values[:SHOWN]))
+    return tuple(
+        Direction(float(value), *carriers(vectors[:, at], names)) for at, value in enumerate(values[:SHOWN])
+    )

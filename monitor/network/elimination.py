@@ -50,7 +50,12 @@ class Factor:
 
 
 def factorise(
-    ordering: Ordering, held: Bools, conductance: Floats, outflow: Floats, link_error: Floats, node_error: Floats
+    ordering: Ordering,
+    held: Bools,
+    conductance: Floats,
+    outflow: Floats,
+    link_error: Floats,
+    node_error: Floats,
 ) -> Factor:
     """The errors are standard deviations of flow along each link and out of each node, at fixed heads.
 

@@ -33,7 +33,9 @@ class NetworkEstimator:
     def estimate(self, time: int, values: Floats, *, learn: bool = True) -> Estimate:
         plant, time = self.plant, int(time)
         try:
-            now = Situation(plant, self._memory, time, model_seconds(time, self._zone, plant.model.clock_start), values)
+            now = Situation(
+                plant, self._memory, time, model_seconds(time, self._zone, plant.model.clock_start), values
+            )
             fit, widening = fit_switches(plant, now.case, now.doubts, now.evidence, now.start, self.fit)
         except EpanetError as error:
             return self._withdraw(time, f"EPANET could not solve the model ({str(error).rstrip('.')})")
@@ -67,7 +69,9 @@ class NetworkEstimator:
             chi2=fit.chi2,
             dof=dof,
             observability=self._observe(fit, now),
-            reports=self._watch.judge(time, Verdicts(values, checks, fit.screening, plant.metering.column, misfit, unseen)),
+            reports=self._watch.judge(
+                time, Verdicts(values, checks, fit.screening, plant.metering.column, misfit, unseen)
+            ),
         )
 
     def export(self) -> Saved:
@@ -88,7 +92,9 @@ class NetworkEstimator:
         flowing = shut | ~unknown[parts[model.start]] | (seen[model.start] & seen[model.end])
         heads, flows = np.split(variance, [len(seen)])
         # Between two equal heads a pipe at rest has almost no resistance, and its linear variance means nothing.
-        flows = np.where(model.pipe, np.minimum(flows, (_FASTEST * np.pi / 4 * model.diameter**2) ** 2), flows)
+        flows = np.where(
+            model.pipe, np.minimum(flows, (_FASTEST * np.pi / 4 * model.diameter**2) ** 2), flows
+        )
         island = np.full(len(seen), -1)
         island[seen] = np.unique(parts[seen], return_inverse=True)[1]
         return (
@@ -102,17 +108,27 @@ class NetworkEstimator:
         variance = np.diag(fit.covariance) - ((fit.covariance @ fit.whitener) ** 2).sum(axis=1)
         fitted = np.where(fit.linear.blind, np.nan, fit.trial.predicted + self._memory.offset)
         precision, aside = fit.whitener @ fit.whitener.T, fit.screening.aside
-        checks = check_meters(now.readings, fitted, np.maximum(variance, noise), fit.innovation, precision, noise, aside)
+        checks = check_meters(
+            now.readings, fitted, np.maximum(variance, noise), fit.innovation, precision, noise, aside
+        )
         checks = among_all(checks, metering.column, len(metering.meters), metering.scale, metering.datum)
         for column, link in metering.statuses:
             on = fit.case.commands.status[link] != CLOSED
             if now.doubts.prices[link] == MISREAD and on != (now.case.commands.status[link] != CLOSED):
-                checks.set_aside[column], checks.expected.estimate[column], checks.expected.margin[column] = True, on, 0
+                checks.set_aside[column], checks.expected.estimate[column], checks.expected.margin[column] = (
+                    True,
+                    on,
+                    0,
+                )
         return checks
 
     def _observe(self, fit: Fit, now: Situation) -> Observability:
         self._rows_since += 1
-        if self._observed is None or self._rows_since >= _REFRESH or self._observed_with != fit.used.tobytes():
+        if (
+            self._observed is None
+            or self._rows_since >= _REFRESH
+            or self._observed_with != fit.used.tobytes()
+        ):
             self._observed = observe(self.plant, fit, now.time)
             self._observed_with, self._rows_since = fit.used.tobytes(), 0
         return self._observed

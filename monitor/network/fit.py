@@ -75,7 +75,9 @@ def fit(plant: Plant, case: Case, evidence: Evidence, start: Floats, last: Fit |
         present = ~np.isnan(innovation)
         whitener = whiten(covariance, present)
         looseness = -float(np.log(np.diag(whitener[present]) ** 2 * evidence.noise[present]).sum())
-        screening = screen(whitener @ whitener.T, innovation, evidence.noise, evidence.held, _Leaks(linear, whitener))
+        screening = screen(
+            whitener @ whitener.T, innovation, evidence.noise, evidence.held, _Leaks(linear, whitener)
+        )
         used = present & ~screening.aside
         if screening.aside.any():
             whitener = whiten(covariance, used)
@@ -85,18 +87,35 @@ def fit(plant: Plant, case: Case, evidence: Evidence, start: Floats, last: Fit |
             trial, chi2 = _Step(plant, case, evidence, linear, used, whitener).take(trial, innovation, before)
         slack, moved = 1 + 0.02 * used.sum(), trial.point - linear.point
         near = abs(chi2 - screening.chi2) < slack and moved @ moved < slack and np.abs(moved).max() < 0.5
-        if near or before - chi2 < slack:  # the linearisation serves for the point reached, or leads no further
+        if (
+            near or before - chi2 < slack
+        ):  # the linearisation serves for the point reached, or leads no further
             break
     innovation = np.where(present, _innovation(evidence, linear, trial), np.nan)
     left_out = np.count_nonzero(~np.isnan(evidence.readings) & ~used)
     cost = chi2 + GROSS**2 * left_out
-    return Fit(case, trial, linear, evidence.noise, covariance, innovation, screening, used, whitener, chi2, cost, cost + looseness)
+    return Fit(
+        case,
+        trial,
+        linear,
+        evidence.noise,
+        covariance,
+        innovation,
+        screening,
+        used,
+        whitener,
+        chi2,
+        cost,
+        cost + looseness,
+    )
 
 
 def _head_start(plant: Plant, case: Case, evidence: Evidence, trial: Trial, last: Fit) -> Trial:
     """While nothing has switched, the last row's Jacobian serves for the first step."""
     innovation = _innovation(evidence, last.linear, trial)
-    if np.isnan(innovation[last.used]).any() or not np.array_equal(trial.solution.status, last.trial.solution.status):
+    if np.isnan(innovation[last.used]).any() or not np.array_equal(
+        trial.solution.status, last.trial.solution.status
+    ):
         return trial
     precision = last.whitener @ last.whitener.T
     if screen(precision, innovation, evidence.noise, np.zeros_like(last.used)).aside.any():
@@ -139,7 +158,10 @@ class _Step:
                 break
             best, least, last = (trial, value, value) if value < least else (best, least, value)
             met = _innovation(self.evidence, self.linear, trial)
-            if np.sum(((met - innovation) ** 2 / self.evidence.noise)[self.used]) < 0.1 + 0.01 * self.used.sum():
+            if (
+                np.sum(((met - innovation) ** 2 / self.evidence.noise)[self.used])
+                < 0.1 + 0.01 * self.used.sum()
+            ):
                 break
             innovation, aim = met, self._aim(met)
         for halving in range(1, _HALVINGS + 1 if best is start else 0):
@@ -169,8 +191,13 @@ class _Leaks:
 
     def __call__(self, weights: Floats, leaving: Floats) -> float:
         if self._lengths is None:
-            parts = (self._linear.signatures(self._whitener[:, part]) for part, _ in blocks(self._whitener.shape[1]))
+            parts = (
+                self._linear.signatures(self._whitener[:, part])
+                for part, _ in blocks(self._whitener.shape[1])
+            )
             self._lengths = np.sum([np.einsum("ij,ij->i", part, part) for part in parts], axis=0)
         along, lost = self._linear.signatures(np.column_stack([weights, leaving])).T
         lengths, self._lengths = self._lengths, self._lengths * (1 + 1e-9) - lost**2
-        return float((np.maximum(along, 0) ** 2 / np.maximum(lengths, 1.0)).max())  # 1 m³/s must move something
+        return float(
+            (np.maximum(along, 0) ** 2 / np.maximum(lengths, 1.0)).max()
+        )  # 1 m³/s must move something

@@ -9,7 +9,9 @@ from monitor.network.model import Link, Model
 from monitor.network.toolkit import EN, EpanetError, Project, explain
 
 CLOSED, OPEN, ACTIVE = range(3)
-_STATUS = np.array([CLOSED, CLOSED, CLOSED, OPEN, ACTIVE, OPEN, OPEN, OPEN])  # of each of EPANET's inner states
+_STATUS = np.array(
+    [CLOSED, CLOSED, CLOSED, OPEN, ACTIVE, OPEN, OPEN, OPEN]
+)  # of each of EPANET's inner states
 _UNBALANCED = 1
 _ACCURACY = 1e-5  # a model's own is often too coarse to fit meters to
 _TRIALS = 100
@@ -106,7 +108,9 @@ class Hydraulics:
             raise EpanetError("its heads or flows are not finite")
         self._solved = True
         outflows = (EN.EN_DEMAND, EN.EN_EMITTERFLOW, EN.EN_LEAKAGEFLOW)
-        total, emitted, leaked = (np.where(dry, 0.0, project.nodes(part) * model.flow_unit) for part in outflows)
+        total, emitted, leaked = (
+            np.where(dry, 0.0, project.nodes(part) * model.flow_unit) for part in outflows
+        )
         return Solution(inputs, np.where(dry, np.nan, head), flow, total, emitted, leaked, status)
 
     def _run(self, restart: bool) -> None:
@@ -125,7 +129,11 @@ class Hydraulics:
         """Once a constant-power pump's flow touches zero in an iteration, EPANET leaves it there."""
         project = self._project
         running = [pump for pump in delivering if commands.status[pump] != CLOSED]
-        stalled = [pump for pump in running if project("getlinkvalue", pump + 1, EN.EN_FLOW) * self._model.flow_unit < 1e-6]
+        stalled = [
+            pump
+            for pump in running
+            if project("getlinkvalue", pump + 1, EN.EN_FLOW) * self._model.flow_unit < 1e-6
+        ]
         for pump in stalled:
             for speed in (0.0, commands.setting[pump]):
                 project("setlinkvalue", pump + 1, EN.EN_SETTING, speed)

@@ -88,7 +88,13 @@ def eliminate(starts: Ints, rows: Ints, edge: Complexes, ground: Complexes, pivo
 
 @_compiled
 def resistances(
-    starts: Ints, rows: Ints, edge: Complexes, ground: Complexes, pivot: Complexes, across: Complexes, down: Complexes
+    starts: Ints,
+    rows: Ints,
+    edge: Complexes,
+    ground: Complexes,
+    pivot: Complexes,
+    across: Complexes,
+    down: Complexes,
 ) -> None:
     """The network's resistance across each entry, and from each node down to the fixed heads.
 

@@ -37,7 +37,9 @@ class Instant:
         whitener = whiten(linear.gram() + np.diag(noise), ~np.isnan(predicted) & ~linear.blind)
         self._precision, self.variance = whitener @ whitener.T, linear.variance(whitener)
         self.counted = linear.observable & model.junction
-        at_nodes = np.where(linear.observable, pressure_sigma**2 + plant.unknowns.priors.meter_elevation**2, np.inf)
+        at_nodes = np.where(
+            linear.observable, pressure_sigma**2 + plant.unknowns.priors.meter_elevation**2, np.inf
+        )
         self.noise = np.r_[at_nodes, usual_flow_sigma(model, np.arange(len(model.links)), solution.flow) ** 2]
         self._columns: dict[int, Floats] = {}
 
@@ -58,7 +60,9 @@ class Instant:
     def whitener(self, chosen: Sequence[int], columns: Floats) -> Floats:
         """Its first j columns serve for the first j of the chosen."""
         noise = self.noise[list(chosen)]
-        return whiten(columns[list(chosen)] + np.diag(np.minimum(noise, 1e30)), np.ones(len(chosen), dtype=bool))
+        return whiten(
+            columns[list(chosen)] + np.diag(np.minimum(noise, 1e30)), np.ones(len(chosen), dtype=bool)
+        )
 
     def head_variances(self, chosen: Sequence[int]) -> Floats:
         """Their sum with none of the chosen, with the first, with the first two and so on."""
@@ -77,10 +81,14 @@ class Layouts:
             except EpanetError as error:
                 failure = error
         if not self.instants:
-            raise InputError(f"EPANET cannot solve this model at any time of day, so correct it there. {failure}", path)
+            raise InputError(
+                f"EPANET cannot solve this model at any time of day, so correct it there. {failure}", path
+            )
 
     def curve(self, chosen: Sequence[int] | Ints) -> Floats:
         """The RMS standard deviation of the junctions' heads, in m, as each of the chosen is added."""
-        total = np.sum([instant.head_variances([int(state) for state in chosen]) for instant in self.instants], axis=0)
+        total = np.sum(
+            [instant.head_variances([int(state) for state in chosen]) for instant in self.instants], axis=0
+        )
         rms: Floats = np.sqrt(total / max(sum(int(instant.counted.sum()) for instant in self.instants), 1))
         return rms

@@ -60,12 +60,16 @@ class LinearEstimator:
         left = readings - fitted
         chi2 = float(np.sum(left[used] ** 2 / noise[used]))
         fitted[np.isnan(solver.meter_variance)] = np.nan
-        checks = check_meters(readings, fitted, solver.meter_variance + noise, left, solver.precision, noise, screening.aside)
+        checks = check_meters(
+            readings, fitted, solver.meter_variance + noise, left, solver.precision, noise, screening.aside
+        )
         checks = among_all(checks, model.columns, self._count, self._scale, np.zeros(len(noise)))
         self._held = np.where(present, screening.aside, self._held)
 
         misfit = misfits(chi2, solver.dof, screening)
-        inflation = max((chi2 + GROSS**2 * screening.aside.sum()) / max(solver.dof, 1), 1.0) if misfit else 1.0
+        inflation = (
+            max((chi2 + GROSS**2 * screening.aside.sum()) / max(solver.dof, 1), 1.0) if misfit else 1.0
+        )
         variance = inflation * solver.state_variance
         for rivals in screening.rivals.items():
             variance = variance + self._doubt(known, used, states, *rivals)
@@ -104,7 +108,9 @@ def _prepare(model: LinearModel, noise: Floats, in_use: bytes) -> _Solver:
     used = np.frombuffer(in_use, dtype=bool)
     weights = used / np.sqrt(noise)
     weighted = model.matrix * weights[:, None]
-    lengths = np.linalg.norm(weighted, axis=0)  # equal columns, so that the states' units do not decide the rank
+    lengths = np.linalg.norm(
+        weighted, axis=0
+    )  # equal columns, so that the states' units do not decide the rank
     lengths[lengths == 0] = 1.0
     svd = pseudo_svd(weighted / lengths)
     seen = np.abs(svd.omega) > _RANK * abs(svd.omega[0])
@@ -113,7 +119,9 @@ def _prepare(model: LinearModel, noise: Floats, in_use: bytes) -> _Solver:
 
     def variance(rows: Floats) -> Floats:
         scaled = rows / lengths
-        open_part = np.linalg.norm(scaled - scaled @ v @ v.T, axis=1) > _UNSEEN * np.linalg.norm(scaled, axis=1)
+        open_part = np.linalg.norm(scaled - scaled @ v @ v.T, axis=1) > _UNSEEN * np.linalg.norm(
+            scaled, axis=1
+        )
         return np.where(open_part, np.nan, ((rows @ root) ** 2).sum(axis=1))
 
     state_variance = variance(np.eye(len(lengths)))
@@ -131,5 +139,7 @@ def _prepare(model: LinearModel, noise: Floats, in_use: bytes) -> _Solver:
         meter_variance=variance(model.matrix),
         island=island,
         measurement=directions(weak.eigenvalues, weak.directions, model.states),
-        posterior=directions(np.sqrt(wide.eigenvalues[::-1])[: known.sum()], wide.directions[:, ::-1], model.states),
+        posterior=directions(
+            np.sqrt(wide.eigenvalues[::-1])[: known.sum()], wide.directions[:, ::-1], model.states
+        ),
     )

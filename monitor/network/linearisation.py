@@ -30,15 +30,27 @@ class Linearisation:
         self._scales, self._slopes = plant.unknowns.scales(case, point), plant.physics.slopes(solution)
         nodes, links, gauges = len(model.nodes), len(model.links), len(plant.metering.gauges)
         wet = ~np.isnan(solution.head)
-        active = model.are(Link.PRV, Link.PSV) & (solution.status == ACTIVE) & wet[model.start] & wet[model.end]
+        active = (
+            model.are(Link.PRV, Link.PSV) & (solution.status == ACTIVE) & wet[model.start] & wet[model.end]
+        )
         self._valves = np.flatnonzero(active)
         self._pinned = np.where(model.are(Link.PRV), model.end, model.start)[self._valves]
         self._held, self.observable = self._find_held(wet)
         self.blind = plant.metering.of_head.copy()  # the gauges of heads that mean nothing
         self.blind[self.blind] = ~self.observable[plant.metering.element[self.blind]]
 
-        sizes = [plant.unknowns.size, nodes, nodes, links, gauges, len(self._valves), 2 * nodes * active.any()]
-        self._inflow, self._head, self._flow, self._gauge, self._imbalance, self._again, rows = np.cumsum(sizes)
+        sizes = [
+            plant.unknowns.size,
+            nodes,
+            nodes,
+            links,
+            gauges,
+            len(self._valves),
+            2 * nodes * active.any(),
+        ]
+        self._inflow, self._head, self._flow, self._gauge, self._imbalance, self._again, rows = np.cumsum(
+            sizes
+        )
         self._work = plant.work[:rows]
         self._unknowns, self._gauges = slice(0, self._inflow), slice(self._gauge, self._imbalance)
         self._states = slice(self._head, self._gauge)
@@ -46,7 +58,12 @@ class Linearisation:
         self._link_error = self._slopes.drive * self._scales.link
         node_error = self._scales.demand * self._slopes.served
         self._factor = factorise(
-            plant.ordering, self._held, self._slopes.conductance, self._slopes.outflow, self._link_error, node_error
+            plant.ordering,
+            self._held,
+            self._slopes.conductance,
+            self._slopes.outflow,
+            self._link_error,
+            node_error,
         )
         self._solving, self._reading = self._solve_steps(), self._read_steps()
         self._tape = Tape.of(self._solving + self._valve_steps() + self._reading)
@@ -228,7 +245,10 @@ class Linearisation:
 
         passing = [steps(self._inflow + model.start[self._valves], flows, -1.0)]
         passing.append(steps(self._inflow + model.end[self._valves], flows, 1.0))
-        trial, effect = Tape.of(passing + self._factor.solve(self._inflow, head) + balance), np.empty((count, count))
+        trial, effect = (
+            Tape.of(passing + self._factor.solve(self._inflow, head) + balance),
+            np.empty((count, count)),
+        )
         for columns, width in blocks(count):
             self._seed(flows[columns])
             trial.run(self._work)

@@ -33,19 +33,29 @@ def read_matrix(path: Path, meters: Sequence[Meter], meters_path: Path | None) -
         if not numbers.filled[row].any():
             continue  # a note
         if not label or label in rows:
-            problem = f"{label!r} is already on line {table.lines[rows[label]]}" if label else "this row has no label"
+            problem = (
+                f"{label!r} is already on line {table.lines[rows[label]]}"
+                if label
+                else "this row has no label"
+            )
             raise table.error(f"{problem}: start each row with a label of its own", row)
         if len(unread := np.flatnonzero(numbers.filled[row] & np.isnan(numbers.values[row]))):
             cell = table.text(int(unread[0]) + 1)[row]
-            raise table.error(f"{cell!r} under {states[unread[0]]!r} is not a number: leave a zero empty, or write 0", row)
+            raise table.error(
+                f"{cell!r} under {states[unread[0]]!r} is not a number: leave a zero empty, or write 0", row
+            )
         rows[label] = row
 
     columns = [column for column, meter in enumerate(meters) if meter.element]
     if not 0 < len(columns) <= MAX_METERS:
-        raise ConfigError(f"give from 1 to {MAX_METERS:,} meters an element: the label of a row of {path.name}", meters_path)
+        raise ConfigError(
+            f"give from 1 to {MAX_METERS:,} meters an element: the label of a row of {path.name}", meters_path
+        )
     for meter in (meters[column] for column in columns):
         if meter.element not in rows:
-            problem = f"{path.name} has no row {meter.element!r} with numbers in it: {suggest(meter.element, rows)}"
+            problem = (
+                f"{path.name} has no row {meter.element!r} with numbers in it: {suggest(meter.element, rows)}"
+            )
         elif meter.sigma is None:
             problem = "a linear model cannot weigh it without a sigma: give its standard error"
         else:

@@ -35,7 +35,9 @@ class Memory:
         self.held = np.zeros(len(metering.gauges), dtype=bool)
         # Whatever is read or followed row by row has nothing lasting to learn.
         self._lasting = np.ones(plant.unknowns.size, dtype=bool)
-        self._lasting[np.flatnonzero(plant.reach)] = self._lasting[metering.element[metering.of_demand]] = False
+        self._lasting[np.flatnonzero(plant.reach)] = self._lasting[metering.element[metering.of_demand]] = (
+            False
+        )
         self._lasting[[len(model.nodes) + link for _, link, _ in metering.settings]] = False
 
     def follow(self, fit: Fit, nominal_head: Floats, sigma: Floats, time: int, seconds: int) -> None:
@@ -57,7 +59,11 @@ class Memory:
         self.offset += rate * fit.used * (plant.offset_variance * weights - _PULL * self.offset)
 
     def export(self) -> dict[str, NDArray[Any]]:
-        saved = {"clock": np.array([] if self.time is None else [self.time, self.seconds, self.age], dtype=np.int64)}
+        saved = {
+            "clock": np.array(
+                [] if self.time is None else [self.time, self.seconds, self.age], dtype=np.int64
+            )
+        }
         for group, names, arrays in self._groups():
             saved[f"{group}.names"] = np.array(names, dtype=str)
             saved |= {f"{group}.{name}": array.copy() for name, array in arrays.items()}
@@ -82,10 +88,22 @@ class Memory:
         plant, learned = self._plant, self.learned
         model, unknowns, initial = plant.model, plant.unknowns, plant.controls.initial()
         nodes = [f"{node} {kind}" for node, kind in zip(model.nodes, model.node_kind.tolist(), strict=True)]
-        yield "node", nodes, {"learned": learned[unknowns.nodes], "shift": self.shift, "rise": self.rise, "sigma": self.sigma}
+        yield (
+            "node",
+            nodes,
+            {"learned": learned[unknowns.nodes], "shift": self.shift, "rise": self.rise, "sigma": self.sigma},
+        )
         facts = (model.link_kind.tolist(), initial.status.tolist(), initial.setting.tolist())
         links = [" ".join(map(str, link)) for link in zip(model.links, *facts, strict=True)]
-        yield "link", links, {"learned": learned[unknowns.links], "status": self.commands.status, "setting": self.commands.setting}
+        yield (
+            "link",
+            links,
+            {
+                "learned": learned[unknowns.links],
+                "status": self.commands.status,
+                "setting": self.commands.setting,
+            },
+        )
         shared = ["all demand", "all roughness", *unknowns.district_names]
         yield "shared", shared, {"learned": learned[unknowns.common_demand :]}
         gauges = [f"{meter.tag} {meter.quantity} {meter.element}" for meter in plant.metering.gauges]

@@ -74,7 +74,9 @@ class Metering:
         self.of_pressure = self._are(Quantity.PRESSURE) & ~self.of_source
         self.datum = np.where(self._are(Quantity.PRESSURE, Quantity.LEVEL), model.elevation[node], 0.0)
         self.scale = np.where(self._are(Quantity.PRESSURE), PASCALS_PER_METRE * model.gravity, 1.0)
-        self._sigma = np.array([(meter.sigma or np.nan) / meter.shown_per_si for meter in self.gauges]) / self.scale
+        self._sigma = (
+            np.array([(meter.sigma or np.nan) / meter.shown_per_si for meter in self.gauges]) / self.scale
+        )
 
     def _are(self, *quantities: Quantity) -> Bools:
         return np.array([meter.quantity in quantities for meter in self.gauges], dtype=bool)
@@ -89,7 +91,9 @@ class Metering:
         links, nodes = self.element[self.of_flow], self.element[self.of_demand]
         dry = np.isnan(solution.head)
         predicted[self.of_head] = solution.head[self.element[self.of_head]]
-        predicted[self.of_flow] = np.where(dry[model.start[links]] & dry[model.end[links]], np.nan, solution.flow[links])
+        predicted[self.of_flow] = np.where(
+            dry[model.start[links]] & dry[model.end[links]], np.nan, solution.flow[links]
+        )
         predicted[self.of_demand] = np.where(dry[nodes], np.nan, solution.demand[nodes])
         return predicted
 
@@ -111,15 +115,23 @@ def _locate(meter: Meter, model: Model, nodes: dict[str, int], links: dict[str, 
     wanted, other = ("node", "link") if at_node else ("link", "node")
     if name not in known:
         if name in others:
-            raise ValueError(f"{quantity} is measured at a {wanted}, but {name!r} is a {other}: name a {wanted}")
+            raise ValueError(
+                f"{quantity} is measured at a {wanted}, but {name!r} is a {other}: name a {wanted}"
+            )
         match = closest(name, known)
-        remedy = f"did you mean {match!r}?" if match else "use its id in the model, or leave the element empty"
+        remedy = (
+            f"did you mean {match!r}?" if match else "use its id in the model, or leave the element empty"
+        )
         raise ValueError(f"the model has no {wanted} {name!r}: {remedy}")
     kind = Node(model.node_kind[known[name]]) if at_node else Link(model.link_kind[known[name]])
     if kind not in _FITS[quantity]:
-        fitting = [str(each) for each, kinds in _FITS.items() if (each in _OF_NODES) == at_node and kind in kinds]
+        fitting = [
+            str(each) for each, kinds in _FITS.items() if (each in _OF_NODES) == at_node and kind in kinds
+        ]
         noun = "check valve" if kind is Link.CV else kind.name.lower()
-        raise ValueError(f"{name!r} is a {noun}, which has no {quantity} to measure: use {' or '.join(fitting)}")
+        raise ValueError(
+            f"{name!r} is a {noun}, which has no {quantity} to measure: use {' or '.join(fitting)}"
+        )
     return known[name], at_node
 
 
@@ -128,7 +140,9 @@ def _setting_factor(meter: Meter, model: Model, link: int) -> float:
     kind = model.link_kind[link]
     if kind == Link.PUMP:
         if meter.unit.lower() not in _RATIOS:
-            raise ValueError(f"the model needs a speed relative to the pump's curve, not {meter.unit}: give 0 to 1, or %")
+            raise ValueError(
+                f"the model needs a speed relative to the pump's curve, not {meter.unit}: give 0 to 1, or %"
+            )
         return _RATIOS[meter.unit.lower()] / meter.to_si
     if kind not in (*PRESSURE_VALVES, Link.FCV):
         return 1 / meter.to_si

@@ -159,7 +159,9 @@ def _coordinates(project: Project, node: int) -> list[float]:
 
 def _read_patterns(project: Project) -> Patterns:
     factors = [
-        np.array([project("getpatternvalue", pattern, at + 1) for at in range(project("getpatternlen", pattern))])
+        np.array(
+            [project("getpatternvalue", pattern, at + 1) for at in range(project("getpatternlen", pattern))]
+        )
         for pattern in range(1, project("getcount", EN.EN_PATCOUNT) + 1)
     ]
     start, step = (project("gettimeparam", time) for time in (EN.EN_PATTERNSTART, EN.EN_PATTERNSTEP))

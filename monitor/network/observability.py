@@ -18,7 +18,10 @@ def observe(plant: Plant, fit: Fit, time: int) -> Observability:
     nodes, linear = plant.model.nodes, fit.linear
     seen, precision = linear.observable[:, None], fit.whitener @ fit.whitener.T
     variances, vectors = dominant(
-        lambda weights: linear.covariance(weights * seen, precision)[: len(nodes)] * seen, len(nodes), LANES, 4
+        lambda weights: linear.covariance(weights * seen, precision)[: len(nodes)] * seen,
+        len(nodes),
+        LANES,
+        4,
     )
     return Observability(time, _of_measurements(plant, fit), directions(np.sqrt(variances), vectors, nodes))
 
@@ -47,4 +50,6 @@ def _of_measurements(plant: Plant, fit: Fit) -> tuple[Direction, ...]:
     nodes, tags = plant.model.nodes, [plant.metering.gauges[row].tag for row in rows]
     heads = fit.linear.with_gauges(weights)[: len(nodes)] * fit.linear.observable[:, None]
     found = directions(weak.eigenvalues, heads, nodes)
-    return tuple(replace(each, tags=carriers(weak.directions[:, at], tags)[0]) for at, each in enumerate(found))
+    return tuple(
+        replace(each, tags=carriers(weak.directions[:, at], tags)[0]) for at, each in enumerate(found)
+    )

@@ -93,7 +93,9 @@ def check_meters(
     read = ~np.isnan(readings)
     checkable = read & (redundancy >= _CRITICAL)
     residual = (readings - expected) / sigma
-    return MeterChecks(Bounded(expected, Z95 * sigma), residual, innovation, checkable, read & ~checkable, aside)
+    return MeterChecks(
+        Bounded(expected, Z95 * sigma), residual, innovation, checkable, read & ~checkable, aside
+    )
 
 
 def among_all(checks: MeterChecks, columns: Ints, count: int, scale: Floats, datum: Floats) -> MeterChecks:

@@ -57,16 +57,25 @@ def place(
     """New pressure meters are taken to be as good as the present ones, unless `pressure_sigma` (m) is given."""
     plant = open_plant(inp, meters, priors, meters_path)
     model, metering = plant.model, plant.metering
-    offered = np.r_[model.junction & (Quantity.PRESSURE in quantities), np.full(len(model.links), Quantity.FLOW in quantities)]
+    offered = np.r_[
+        model.junction & (Quantity.PRESSURE in quantities),
+        np.full(len(model.links), Quantity.FLOW in quantities),
+    ]
     if candidates is not None:
         offered &= _read_candidates(candidates, plant, quantities)
     offered[(metering.element + len(model.nodes) * metering.of_flow)[~metering.of_demand]] = False
     if not 1 <= count <= (most := min(int(offered.sum()), MAX_ADDED)):
-        why = f"{offered.sum():,} places have no meter yet" if most < MAX_ADDED else "that is the limit for one run"
+        why = (
+            f"{offered.sum():,} places have no meter yet"
+            if most < MAX_ADDED
+            else "that is the limit for one run"
+        )
         raise InputError(f"cannot add {count:,} meters: ask for at most {most}, since {why}")
 
     present = metering.sigma(np.zeros(len(metering.gauges)))[metering.of_pressure]
-    layouts = Layouts(plant, inp, pressure_sigma or (float(np.median(present)) if len(present) else PRESSURE_SIGMA))
+    layouts = Layouts(
+        plant, inp, pressure_sigma or (float(np.median(present)) if len(present) else PRESSURE_SIGMA)
+    )
     rules, names = Rules(layouts, np.flatnonzero(offered), count), model.nodes + model.links
 
     def choices(chosen: list[int]) -> tuple[Choice, ...]:
@@ -102,8 +111,12 @@ def _read_candidates(path: Path, plant: Plant, quantities: Collection[Quantity])
         found = [quantity for quantity in allowed if element in states[quantity]]
         if not found:
             known = [name for quantity in allowed for name in states[quantity]]
-            raise table.error(f"the model has no junction or link {element!r} for that: {suggest(element, known)}", row)
+            raise table.error(
+                f"the model has no junction or link {element!r} for that: {suggest(element, known)}", row
+            )
         if len(set(found) & set(quantities)) > 1:
-            raise table.error(f"{element!r} is both a junction and a link: give its quantity, pressure or flow", row)
+            raise table.error(
+                f"{element!r} is both a junction and a link: give its quantity, pressure or flow", row
+            )
         listed[[states[quantity][element] for quantity in found]] = True
     return listed

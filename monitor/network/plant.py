@@ -75,4 +75,16 @@ def open_plant(inp: Path, meters: Sequence[Meter], priors: Priors, meters_path: 
     reach[metering.element[metering.of_source]] = _RESERVOIR_REACH
     reach[model.tank] = np.maximum(_TANK_REACH * (model.max_level - model.min_level), 0.1)[model.tank]
     offsets = metering.of_pressure * priors.meter_elevation**2
-    return Plant(model, metering, controls, hydraulics, physics, districts, unknowns, Ordering(model), reach, offsets, new_work(rows))
+    return Plant(
+        model,
+        metering,
+        controls,
+        hydraulics,
+        physics,
+        districts,
+        unknowns,
+        Ordering(model),
+        reach,
+        offsets,
+        new_work(rows),
+    )

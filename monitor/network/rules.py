@@ -33,7 +33,8 @@ class _View:
                 self._overlaps[state] = reduced, self._cross @ reduced
         whitener = instant.whitener(chosen, columns)
         reduced, overlap = (
-            whitener.T @ np.array([self._overlaps[state][part] for state in chosen]).reshape(len(chosen), size)
+            whitener.T
+            @ np.array([self._overlaps[state][part] for state in chosen]).reshape(len(chosen), size)
             for part, size in enumerate(self._cross.shape[::-1])
         )
         shared = whitener.T @ columns[self._candidates].T
@@ -53,7 +54,9 @@ class _Given:
 
     heads: Floats  # their covariance
     gain: Floats  # the fall in their summed variance
-    along: Callable[[Floats], Floats]  # the variance that it explains along a direction: cos² of its angle, scaled
+    along: Callable[
+        [Floats], Floats
+    ]  # the variance that it explains along a direction: cos² of its angle, scaled
 
 
 class Rules:
@@ -61,7 +64,9 @@ class Rules:
         instants, nodes = layouts.instants, len(layouts.instants[0].counted)
 
         def summed(weights: Floats) -> Floats:
-            total: Floats = np.sum([each.with_heads(weights)[:nodes] * each.counted[:, None] for each in instants], axis=0)
+            total: Floats = np.sum(
+                [each.with_heads(weights)[:nodes] * each.counted[:, None] for each in instants], axis=0
+            )
             return total
 
         basis = dominant(summed, nodes, 96 + 3 * count, 3)[1]
@@ -93,7 +98,9 @@ class Rules:
                 break
         ranked: list[int] = []
         for _ in chosen:
-            ranked.append(self._best(np.where(np.isin(self._candidates, chosen), self._gains(ranked), -np.inf), ranked))
+            ranked.append(
+                self._best(np.where(np.isin(self._candidates, chosen), self._gains(ranked), -np.inf), ranked)
+            )
         return ranked
 
     def _gains(self, chosen: Sequence[int]) -> Floats:

@@ -55,7 +55,17 @@ class Situation:
         way, self._still = self._read_flows(metering.of_flow & ~memory.held)
         self._flowing, near = way != 0, self._near_limits(read_head)
         delivering = tuple(np.flatnonzero(model.constant_power & self._flowing).tolist())
-        self.case = Case(demand, head, near.copy(), np.zeros_like(self._still), commands, node_sigma, link_sigma, metered, delivering)
+        self.case = Case(
+            demand,
+            head,
+            near.copy(),
+            np.zeros_like(self._still),
+            commands,
+            node_sigma,
+            link_sigma,
+            metered,
+            delivering,
+        )
         self.doubts = Doubts(self._override(commands, values, settled), near)
         self._settle_tanks(self.case, near)
         self._loosen_settings(link_sigma, values)
@@ -74,14 +84,18 @@ class Situation:
         high = np.where(model.tank, model.elevation + model.max_level, np.inf)
         head = np.clip(self.nominal_head + memory.shift + moved, low, high)
         # Only a reading narrows this: other gauges would repeat the same model error at every row.
-        self.source_sigma = np.minimum(memory.sigma + np.abs(moved) / 2 + reach * self.elapsed / (4 * HOUR), reach)
+        self.source_sigma = np.minimum(
+            memory.sigma + np.abs(moved) / 2 + reach * self.elapsed / (4 * HOUR), reach
+        )
         sigma = np.where(reach > 0, self.source_sigma, ~model.junction * plant.unknowns.priors.reservoir_head)
 
         present = metering.of_source & ~np.isnan(self.readings)
         sigma[metering.element[present]] = reach[metering.element[present]]
         trusted = present & ~memory.held
         nodes, read = metering.element[trusted], head.copy()
-        read[nodes] = np.clip(self.readings[trusted], head[nodes] - 3 * reach[nodes], head[nodes] + 3 * reach[nodes])
+        read[nodes] = np.clip(
+            self.readings[trusted], head[nodes] - 3 * reach[nodes], head[nodes] + 3 * reach[nodes]
+        )
         self.source_sigma[nodes] = self._sigma[trusted]
         self._level_noise = np.full(len(head), 1e-3)
         self._level_noise[nodes] = _NOISE * self._sigma[trusted]
@@ -149,7 +163,9 @@ class Situation:
                 commands.status[link], commands.setting[link] = ACTIVE, max(setting, 0.0)
             elif setting >= _AT_REST:
                 commands.setting[link] = setting
-                switch(link, True, UNLIKELY)  # some drives show the speed asked for even when they are stopped
+                switch(
+                    link, True, UNLIKELY
+                )  # some drives show the speed asked for even when they are stopped
             else:
                 at_rest.add(link)
                 switch(link, False, 0.0)

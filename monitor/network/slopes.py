@@ -42,13 +42,16 @@ class Physics:
         curves = (project.links(EN.EN_PUMP_HCURVE) + project.links(EN.EN_GPV_CURVE)).astype(int)
         units = [[model.flow_unit], [model.length_unit]]
         self._curves = {
-            link: np.array(project("getcurve", int(curves[link]))) * units for link in np.flatnonzero(curves).tolist()
+            link: np.array(project("getcurve", int(curves[link]))) * units
+            for link in np.flatnonzero(curves).tolist()
         }
         self._emitter_power = project("getoption", EN.EN_EMITEXPON)
         self._by_pressure, self._dry, self._full, self._demand_power = project("getdemandmodel")
         both = model.junction[model.start] & model.junction[model.end]
         self._crack, self._widening = (
-            np.bincount(np.r_[model.start, model.end], np.tile(part * model.length / (1 + both), 2), len(model.nodes))
+            np.bincount(
+                np.r_[model.start, model.end], np.tile(part * model.length / (1 + both), 2), len(model.nodes)
+            )
             for part in (project.links(EN.EN_LEAK_AREA), project.links(EN.EN_LEAK_EXPAN))
         )
 
@@ -83,7 +86,12 @@ class Physics:
         if self._model.formula == EN.EN_DW:
             slow, fast, smooth, rough = (
                 self._darcy(size * more_flow, roughness * more_roughness)
-                for more_flow, more_roughness in ((1 - _STEP, 1), (1 + _STEP, 1), (1, 1 - _STEP), (1, 1 + _STEP))
+                for more_flow, more_roughness in (
+                    (1 - _STEP, 1),
+                    (1 + _STEP, 1),
+                    (1, 1 - _STEP),
+                    (1, 1 + _STEP),
+                )
             )
             with_flow, with_roughness = (fast - slow) / (2 * _STEP), (rough - smooth) / (2 * _STEP)
         elif self._model.formula == EN.EN_HW:
@@ -128,7 +136,9 @@ class Physics:
         outflow = self._emitter_power * np.abs(solution.emitted) / size
         if solution.leaked.any():
             widened = self._widening * size
-            outflow += (0.5 + widened / np.maximum(self._crack + widened, 1e-30)) * np.abs(solution.leaked) / size
+            outflow += (
+                (0.5 + widened / np.maximum(self._crack + widened, 1e-30)) * np.abs(solution.leaked) / size
+            )
         served = np.where(np.isnan(solution.head), 0.0, 1.0)
         if self._by_pressure:
             wanted, above = solution.inputs.demand, pressure - self._dry

@@ -63,7 +63,9 @@ def fit_switches(
         promising = [
             each
             for each in weighed
-            if each.option.name not in switched and len(switched) < _MOST_SWITCHES and _promises(best, each, evidence, bad)
+            if each.option.name not in switched
+            and len(switched) < _MOST_SWITCHES
+            and _promises(best, each, evidence, bad)
         ]
         if (better := _try(plant, best, promising, evidence, start)) is None:
             return best, _widening(best, weighed)
@@ -90,7 +92,9 @@ def _options(plant: Plant, best: Fit, doubts: Doubts) -> Iterator[_Option]:
         dragged = tank in metering.element[metering.of_source & best.screening.aside]
         if not limit[tank] or blocked[links].any():
             limit[tank] = doubts.near[tank] - limit[tank]
-            yield _Option(("limit", tank), replace(case, limit=limit, shut=case.shut & ~links), DOUBTFUL, dragged)
+            yield _Option(
+                ("limit", tank), replace(case, limit=limit, shut=case.shut & ~links), DOUBTFUL, dragged
+            )
         links &= ~model.are(Link.CV)
         if case.limit[tank] and not blocked[links].all():
             price = DOUBTFUL if dragged else UNLIKELY
@@ -109,7 +113,9 @@ def _weigh(
     def cost(trial: Trial) -> float:
         innovation = best.innovation + best.trial.predicted - trial.predicted
         screening = screen(precision, innovation, evidence.noise, evidence.held)
-        return screening.chi2 + GROSS**2 * float(screening.aside.sum() + (read & np.isnan(trial.predicted)).sum())
+        return screening.chi2 + GROSS**2 * float(
+            screening.aside.sum() + (read & np.isnan(trial.predicted)).sum()
+        )
 
     now = cost(best.trial)
     for option in options:
@@ -117,7 +123,9 @@ def _weigh(
             trial = try_point(plant, option.case, best.trial.point)
         except EpanetError:
             continue
-        yield _Weighed(option, trial, cost(trial) - now + option.price * (-1 if option.name in switched else 1))
+        yield _Weighed(
+            option, trial, cost(trial) - now + option.price * (-1 if option.name in switched else 1)
+        )
 
 
 def _promises(best: Fit, weighed: _Weighed, evidence: Evidence, bad: bool) -> bool:

@@ -74,7 +74,11 @@ class Project:
     def _exchange(self, function: str, quantity: int, values: Floats) -> Floats:
         """epanet-plus 0.3.1 never frees the arrays that it passes, so these go straight to its EPANET."""
         values = np.ascontiguousarray(values, dtype=np.float64)
-        arguments = [ctypes.c_void_p(self._handle), ctypes.c_int(quantity), ctypes.c_void_p(values.ctypes.data)]
+        arguments = [
+            ctypes.c_void_p(self._handle),
+            ctypes.c_int(quantity),
+            ctypes.c_void_p(values.ctypes.data),
+        ]
         failed_at = [ctypes.byref(ctypes.c_int())] if function.startswith("set") else []
         if code := getattr(_LIBRARY, f"EN_{function}")(*arguments, *failed_at):
             raise EpanetError(explain(code))
@@ -90,7 +94,9 @@ def _read_text(path: Path) -> str:
     try:
         return decode(content, path)
     except InputError:
-        return content.decode("latin-1")  # EPANET takes any bytes, and whether this is a model is for it to say
+        return content.decode(
+            "latin-1"
+        )  # EPANET takes any bytes, and whether this is a model is for it to say
 
 
 def _refusal(report: str, code: int, text: str, path: Path) -> InputError:

@@ -16,7 +16,9 @@ from monitor.network.model import PRESSURE_VALVES, Link, Model
 from monitor.network.toolkit import EN
 
 _KNEE = 0.15  # below this share of its nominal value a demand tails off, so that it never changes sign
-_SAND = 4.0  # Darcy-Weisbach's roughness must change this much more than the other formulas' to matter as much
+_SAND = (
+    4.0  # Darcy-Weisbach's roughness must change this much more than the other formulas' to matter as much
+)
 _THROTTLE, _FLOW_SETTING = 0.2, 0.01  # relative
 _MOST_DISTRICTS = 30  # smaller ones have few enough nodes to vary by themselves
 
@@ -55,7 +57,9 @@ class Unknowns:
         self.common_demand, self.common_roughness = nodes + links, nodes + links + 1
 
         consumers = np.bincount(districts.of_node, model.consumer)
-        largest = np.argsort(-consumers, kind="stable")[: min(_MOST_DISTRICTS, np.count_nonzero(consumers > 1))]
+        largest = np.argsort(-consumers, kind="stable")[
+            : min(_MOST_DISTRICTS, np.count_nonzero(consumers > 1))
+        ]
         self.district_names = tuple(districts.names[district] for district in largest)
         self.size = nodes + links + 2 + len(largest)
         of_district = np.full(len(consumers), self.common_demand)
@@ -68,7 +72,13 @@ class Unknowns:
         self._shared_roughness = self._pipe * priors.common_roughness * stretch
         self.link_sigma = np.select(
             [self._pipe, self._by_metres, model.are(Link.PUMP), model.are(Link.TCV), model.are(Link.FCV)],
-            [priors.roughness * stretch, priors.valve_setting, priors.pump_head / 2, _THROTTLE, _FLOW_SETTING],
+            [
+                priors.roughness * stretch,
+                priors.valve_setting,
+                priors.pump_head / 2,
+                _THROTTLE,
+                _FLOW_SETTING,
+            ],
         )
 
     def inputs(self, case: Case, point: Floats) -> Inputs:
@@ -80,7 +90,10 @@ class Unknowns:
             head=case.head + case.node_sigma * point[self.nodes],
             limit=case.limit,
             roughness=model.roughness * factor,
-            commands=Commands(np.where(case.shut, CLOSED, case.commands.status), np.where(self._by_metres, setting + link, setting * factor)),
+            commands=Commands(
+                np.where(case.shut, CLOSED, case.commands.status),
+                np.where(self._by_metres, setting + link, setting * factor),
+            ),
             delivering=case.delivering,
         )
 
@@ -91,7 +104,9 @@ class Unknowns:
 
     def _demand(self, case: Case, point: Floats) -> tuple[Floats, Floats]:
         """Each demand, and its slope against the straight line that it follows above the knee."""
-        shared = self.priors.common_demand * point[self.common_demand] + self.district_sigma * point[self.district]
+        shared = (
+            self.priors.common_demand * point[self.common_demand] + self.district_sigma * point[self.district]
+        )
         demand = case.demand * (1 + shared) + case.node_sigma * point[self.nodes] * self._model.junction
         low = np.flatnonzero((demand * case.demand < _KNEE * case.demand**2) & ~case.metered)
         slope = np.ones(len(demand))

@@ -18,7 +18,12 @@ from monitor.network.parity import Screening
 
 _ROWS = 3  # to raise or to clear, as well as the times below
 _RAISE_AFTER, _CLEAR_AFTER, _REVISE_AFTER = 5 * MINUTE, HOUR, 6 * HOUR
-_METER, _MISMATCH, _UNSEEN, _WITHDRAWN = "network:meter:", "network:mismatch", "network:unseen", "network:withdrawn"
+_METER, _MISMATCH, _UNSEEN, _WITHDRAWN = (
+    "network:meter:",
+    "network:mismatch",
+    "network:unseen",
+    "network:withdrawn",
+)
 _NAMED = 20
 
 Describe = Callable[[int, float], Finding]  # from the onset and the size
@@ -57,8 +62,12 @@ class Watch:
         return _MISMATCH in self._latches
 
     def withdrawn(self, time: int, reason: str) -> tuple[Report, ...]:
-        summary = f"No network estimate: {reason}. Check the statuses, settings and levels that the meters report."
-        return tuple(self._bad(time, _WITHDRAWN, 0.0, lambda onset, _: Finding(Kind.UNOBSERVABLE, onset, summary)))
+        summary = (
+            f"No network estimate: {reason}. Check the statuses, settings and levels that the meters report."
+        )
+        return tuple(
+            self._bad(time, _WITHDRAWN, 0.0, lambda onset, _: Finding(Kind.UNOBSERVABLE, onset, summary))
+        )
 
     def judge(self, time: int, verdicts: Verdicts) -> tuple[Report, ...]:
         checks, reports = verdicts.checks, self._good(time, _WITHDRAWN)
@@ -72,13 +81,17 @@ class Watch:
             size = (verdicts.values[column] - checks.expected.estimate[column]) * meter.shown_per_si
             # Where the model does not fit, only a meter that is far out can be blamed.
             if not verdicts.misfit or abs(checks.residual[column]) > 50:
-                reports += self._bad(time, _METER + meter.tag, size, partial(self._inconsistent, verdicts, column))
+                reports += self._bad(
+                    time, _METER + meter.tag, size, partial(self._inconsistent, verdicts, column)
+                )
         if verdicts.misfit:
             reports += self._bad(time, _MISMATCH, 0.0, partial(self._mismatch, verdicts))
         elif verdicts.misfit is not None:
             reports += self._good(time, _MISMATCH)
         if verdicts.unseen:
-            reports += self._bad(time, _UNSEEN, len(verdicts.unseen), partial(self._unobservable, verdicts.unseen))
+            reports += self._bad(
+                time, _UNSEEN, len(verdicts.unseen), partial(self._unobservable, verdicts.unseen)
+            )
         else:
             reports += self._good(time, _UNSEEN)
         return tuple(reports)
@@ -104,7 +117,10 @@ class Watch:
         latch.bad_rows, latch.good_rows, latch.last_bad = latch.bad_rows + 1, 0, time
         latch.size += (float(size) - latch.size) / min(latch.bad_rows, 10)
         if latch.is_open:
-            due = time - latch.told >= _REVISE_AFTER and abs(latch.size - latch.told_size) > abs(latch.told_size) / 2
+            due = (
+                time - latch.told >= _REVISE_AFTER
+                and abs(latch.size - latch.told_size) > abs(latch.told_size) / 2
+            )
         else:
             due = latch.bad_rows >= _ROWS and time - latch.onset >= _RAISE_AFTER
         if not due:
@@ -117,7 +133,11 @@ class Watch:
             return []
         latch.good_rows += 1
         latch.bad_rows -= not latch.is_open
-        over = latch.good_rows >= _ROWS and time - latch.last_bad >= _CLEAR_AFTER if latch.is_open else not latch.bad_rows
+        over = (
+            latch.good_rows >= _ROWS and time - latch.last_bad >= _CLEAR_AFTER
+            if latch.is_open
+            else not latch.bad_rows
+        )
         if over:
             del self._latches[cause]
         return [Report(time, cause, None)] if over and latch.is_open else []
@@ -142,22 +162,30 @@ class Watch:
             summary += f" An error in {name_some(rivals)} would look the same."
         if verdicts.screening.leak_alike[at]:
             summary += " A leak near it would look the same."
-        return Finding(Kind.INCONSISTENT, onset, summary, (meter.tag, *rivals), (meter.element,), size, meter.shown_unit)
+        return Finding(
+            Kind.INCONSISTENT, onset, summary, (meter.tag, *rivals), (meter.element,), size, meter.shown_unit
+        )
 
     def _mismatch(self, verdicts: Verdicts, onset: int, _: float) -> Finding:
         residual = np.nan_to_num(np.abs(verdicts.checks.residual))
         worst = [self._meters[at] for at in np.argsort(-residual, kind="stable")[:5] if residual[at] > 0]
         tags = tuple(meter.tag for meter in worst)
-        causes = "a change in the plant" if self._linear else "a leak, a shut valve or a changed setting near them"
+        causes = (
+            "a change in the plant" if self._linear else "a leak, a shut valve or a changed setting near them"
+        )
         summary = (
             f"The readings do not fit the model, and no one meter explains it. The furthest out: {name_some(tags or ('none',), 5)}. "
             f"Look for {causes}; if there is none, correct the model or the sigmas. Bounds are widened meanwhile."
         )
-        return Finding(Kind.MODEL_MISMATCH, onset, summary, tags, tuple(dict.fromkeys(meter.element for meter in worst)))
+        return Finding(
+            Kind.MODEL_MISMATCH, onset, summary, tags, tuple(dict.fromkeys(meter.element for meter in worst))
+        )
 
     def _unobservable(self, unseen: Sequence[str], onset: int, _: float) -> Finding:
         if self._linear:
-            summary = f"The meters in use do not determine {name_some(unseen)}. Restore or add a meter that does."
+            summary = (
+                f"The meters in use do not determine {name_some(unseen)}. Restore or add a meter that does."
+            )
         else:
             summary = (
                 f"No pressure can be estimated at {name_some(unseen)}: no tank or reservoir reaches there, so "

@@ -16,7 +16,13 @@ def write_placement(placement: Placement, folder: Path) -> Path:
             writer = csv.writer(file)
             writer.writerow(("rank", "element", "quantity", "rms_before", "rms_after"))
             writer.writerows(
-                (rank, as_text(choice.element), choice.quantity, f"{choice.rms_before:.6g}", f"{choice.rms_after:.6g}")
+                (
+                    rank,
+                    as_text(choice.element),
+                    choice.quantity,
+                    f"{choice.rms_before:.6g}",
+                    f"{choice.rms_after:.6g}",
+                )
                 for rank, choice in enumerate(placement.best, 1)
             )
     except OSError as error:

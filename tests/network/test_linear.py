@@ -36,11 +36,18 @@ def test_states_and_bounds_are_the_papers():
     estimator = open_linear_estimator(MATRIX, METERS)
     result, paper = estimator.estimate(0, readings()), bounded_estimate(M, readings(), SIGMA**2)
     assert estimator.layout.states == ("east", "south", "west", "mill")
-    np.testing.assert_allclose([result.states.lower, result.states.upper], [paper.lower, paper.upper], rtol=1e-9)
-    assert (result.chi2, result.dof) == (pytest.approx((((readings() - M @ paper.estimate) / SIGMA) ** 2).sum()), 5)
+    np.testing.assert_allclose(
+        [result.states.lower, result.states.upper], [paper.lower, paper.upper], rtol=1e-9
+    )
+    assert (result.chi2, result.dof) == (
+        pytest.approx((((readings() - M @ paper.estimate) / SIGMA) ** 2).sum()),
+        5,
+    )
     assert result.observability.measurement[0].value == pytest.approx(most_orthogonal(M.T).eigenvalue)
     assert result.observability.posterior[0].elements[0] == "mill"
-    assert [each.tag for each, critical in zip(METERS, result.meters.critical, strict=True) if critical] == ["P_SM"]
+    assert [each.tag for each, critical in zip(METERS, result.meters.critical, strict=True) if critical] == [
+        "P_SM"
+    ]
     others = bounded_estimate(M[1:], readings()[1:], SIGMA[1:] ** 2).estimate
     assert result.meters.expected.estimate[0] == pytest.approx(M[0] @ others)
     assert np.isnan(result.meters.expected.estimate[5])
@@ -50,7 +57,9 @@ def test_clean_rows_are_quiet_and_their_bounds_hold():
     estimator = open_linear_estimator(MATRIX, METERS)
     results = [estimator.estimate(row * HOUR, readings(row)) for row in range(500)]
     assert not any(result.reports for result in results)
-    assert np.mean([abs(got.states.estimate - ANGLES) <= got.states.margin for got in results]) == pytest.approx(0.95, abs=0.025)
+    assert np.mean(
+        [abs(got.states.estimate - ANGLES) <= got.states.margin for got in results]
+    ) == pytest.approx(0.95, abs=0.025)
 
 
 @pytest.mark.parametrize("error", [30.0, 1e30])
@@ -80,22 +89,37 @@ def test_a_state_without_its_meter_is_unknown_and_named():
     estimator, values = open_linear_estimator(MATRIX, METERS), readings()
     values[5] = np.nan
     results = [estimator.estimate(row * HOUR, values) for row in range(3)]
-    assert np.isnan(results[0].states.estimate).tolist() == np.isnan(results[0].states.margin).tolist() == [0, 0, 0, 1]
+    assert (
+        np.isnan(results[0].states.estimate).tolist()
+        == np.isnan(results[0].states.margin).tolist()
+        == [0, 0, 0, 1]
+    )
     assert results[0].island.tolist() == [0, 0, 0, -1]
-    assert (results[2].reports[0].finding.kind, results[2].reports[0].finding.elements) == (Kind.UNOBSERVABLE, ("mill",))
+    assert (results[2].reports[0].finding.kind, results[2].reports[0].finding.elements) == (
+        Kind.UNOBSERVABLE,
+        ("mill",),
+    )
     assert np.isnan(estimator.estimate(4 * HOUR, values * np.nan).states.estimate).all()
 
 
 def test_a_tripped_line_is_a_mismatch():
-    estimator = open_linear_estimator(MATRIX, [replace(each, tag=each.tag + copy) for copy in "abc" for each in METERS])
+    estimator = open_linear_estimator(
+        MATRIX, [replace(each, tag=each.tag + copy) for copy in "abc" for each in METERS]
+    )
     tripped = M - np.outer([0, 0, 0, 1, 0, 0, 0, 0, 1], M[3])  # the line from west to south is out
     results = [estimator.estimate(row * HOUR, np.tile(tripped @ ANGLES, 3)) for row in range(3)]
     assert [report.finding.kind for report in results[-1].reports] == [Kind.MODEL_MISMATCH]
 
 
 def test_a_matrix_as_a_spreadsheet_saves_it_and_meters_in_their_own_units(tmp_path):
-    (path := tmp_path / "m.csv").write_text("\ufeffMy model;;\n;a;b\nfirst;1,5;\nsecond;;2,5\n", encoding="utf-8")
-    meters = [replace(METERS[0], element="first", to_si=1e-3), replace(METERS[1], element=""), replace(METERS[2], element="second")]
+    (path := tmp_path / "m.csv").write_text(
+        "\ufeffMy model;;\n;a;b\nfirst;1,5;\nsecond;;2,5\n", encoding="utf-8"
+    )
+    meters = [
+        replace(METERS[0], element="first", to_si=1e-3),
+        replace(METERS[1], element=""),
+        replace(METERS[2], element="second"),
+    ]
     result = open_linear_estimator(path, meters).estimate(0, np.array([0.003, 99, 10]))
     assert (result.states.estimate, result.island.tolist()) == (pytest.approx([2, 4]), [0, 1])
 

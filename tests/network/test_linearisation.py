@@ -32,7 +32,11 @@ def test_jacobians_agree_with_finite_differences(name, tmp_path):
     estimator.estimate(truth.start, np.full(len(meters), np.nan))
     plant, case, linear = estimator.plant, estimator.fit.case, estimator.fit.linear
     kinds = np.zeros((4, plant.unknowns.size))
-    kinds[0, plant.unknowns.nodes], kinds[1, plant.unknowns.links], kinds[2, plant.unknowns.common_demand :] = 1, 1, 1
+    (
+        kinds[0, plant.unknowns.nodes],
+        kinds[1, plant.unknowns.links],
+        kinds[2, plant.unknowns.common_demand :],
+    ) = 1, 1, 1
     kinds[3, plant.unknowns.links] = ~plant.model.pipe
     for direction in kinds * np.random.default_rng(0).standard_normal(kinds.shape):
         up, down = (settled(plant, case, sign * 0.02 * direction) for sign in (1, -1))
@@ -47,7 +51,9 @@ def test_jacobians_agree_with_finite_differences(name, tmp_path):
             np.testing.assert_allclose(exact, differences / 0.04, atol=floor + 0.01 * np.abs(exact).max())
 
 
-@pytest.mark.parametrize("name", [*VARIANTS, *FEATURES, "networks/Net3.inp", "batadal/CTOWN.INP", "ltown/L-TOWN.inp"])
+@pytest.mark.parametrize(
+    "name", [*VARIANTS, *FEATURES, "networks/Net3.inp", "batadal/CTOWN.INP", "ltown/L-TOWN.inp"]
+)
 def test_bounds_agree_with_a_dense_reference(name, tmp_path):
     estimator = fitted(model_path(name, tmp_path))
     sigma, reference = np.sqrt(estimator.fit.linear.variance(estimator.fit.whitener)), dense_sigma(estimator)

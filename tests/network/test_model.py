@@ -40,7 +40,9 @@ def test_every_public_model_agrees_with_epanet_or_is_refused_by_it():
         moment = next(Truth(path).run(1))
         assert_agrees(estimator.estimate(moment.time, NOTHING), moment)
     assert list(refused) == ["exnet"]
-    assert "Error 213: invalid option value 20 in [TIMES] section: Start ClockTime 20 PM" in str(refused["exnet"])
+    assert "Error 213: invalid option value 20 in [TIMES] section: Start ClockTime 20 PM" in str(
+        refused["exnet"]
+    )
     assert refused["exnet"].line == 4439
 
 
@@ -52,7 +54,9 @@ def test_each_feature_agrees_with_epanet_as_an_unmetered_tank_moves(name, tmp_pa
         assert_agrees(estimator.estimate(moment.time, NOTHING), moment)
 
 
-@pytest.mark.parametrize("units", ["CFS", "GPM", "MGD", "IMGD", "AFD", "LPS", "LPM", "MLD", "CMH", "CMD", "CMS"])
+@pytest.mark.parametrize(
+    "units", ["CFS", "GPM", "MGD", "IMGD", "AFD", "LPS", "LPM", "MLD", "CMH", "CMD", "CMS"]
+)
 def test_one_pipe_gives_the_same_state_in_every_unit(units, tmp_path):
     per_lps = {"CFS": 0.0353147, "GPM": 15.8503, "MGD": 0.0228245, "IMGD": 0.0190053, "AFD": 0.0700456}
     metres, millimetres = (1 / 0.3048, 1 / 25.4) if units in per_lps else (1, 1)
@@ -96,7 +100,9 @@ def test_a_first_row_late_in_the_week_has_all_the_timed_controls_behind_it(tmp_p
     estimator = open_estimator(path, [])
     be, bc = (estimator.layout.links.index(link) for link in ("BE", "BC"))
     for hours, closed in ((50, [True, False]), (120, [True, True]), (170, [False, False])):
-        assert (estimator.estimate(MONDAY + hours * HOUR, NOTHING).flow.estimate[[be, bc]] == 0).tolist() == closed
+        assert (
+            estimator.estimate(MONDAY + hours * HOUR, NOTHING).flow.estimate[[be, bc]] == 0
+        ).tolist() == closed
 
 
 @pytest.mark.parametrize(
@@ -105,7 +111,10 @@ def test_a_first_row_late_in_the_week_has_all_the_timed_controls_behind_it(tmp_p
 )
 def test_model_time_follows_the_local_clock(local, start, hours):
     zone = ZoneInfo("Europe/London")
-    assert model_seconds(to_instant(datetime.fromisoformat(local).replace(tzinfo=zone)), zone, start * 3600) == hours * 3600
+    assert (
+        model_seconds(to_instant(datetime.fromisoformat(local).replace(tzinfo=zone)), zone, start * 3600)
+        == hours * 3600
+    )
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -146,7 +155,12 @@ def test_what_is_no_model_is_refused(content, tmp_path):
         ("pressure", "h3", "m", "no node 'h3': did you mean 'H3'"),
         ("flow", "A", "L/s", "flow is measured at a link, but 'A' is a node"),
         ("pressure", "AB", "m", "pressure is measured at a node, but 'AB' is a link"),
-        ("level", "A", "m", "'A' is a junction, which has no level to measure: use pressure or head or demand"),
+        (
+            "level",
+            "A",
+            "m",
+            "'A' is a junction, which has no level to measure: use pressure or head or demand",
+        ),
         ("level", "R", "m", "'R' is a reservoir, which has no level to measure: use head"),
         ("speed", "PRV", "", "'PRV' is a prv, which has no speed"),
         ("speed", "PU", "Hz", "relative to the pump's curve, not Hz"),

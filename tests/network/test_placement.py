@@ -47,7 +47,9 @@ def test_both_rules_beat_99_of_100_random_layouts(name):
 
 
 def run(tmp_path, *options, network=HILL):
-    result = CliRunner().invoke(main, ["place", "--network", str(network), "--out", str(tmp_path / "out"), *map(str, options)])
+    result = CliRunner().invoke(
+        main, ["place", "--network", str(network), "--out", str(tmp_path / "out"), *map(str, options)]
+    )
     path = tmp_path / "out/placement.csv"
     return result, list(csv.DictReader(path.read_text().splitlines())) if path.exists() else None
 
@@ -78,7 +80,11 @@ def test_candidates_limit_the_choice_and_ids_stay_text(tmp_path):
         ("--candidates", "element\nA\nH33\n", "t.csv:3: the model has no junction or link 'H33'"),
         ("--candidates", "element,quantity\nA,level\n", "t.csv:2: unknown quantity 'level'"),
         ("--candidates", "node\nA\nB\n", "no `element` column"),
-        ("--meters", "tag,quantity,element\nP,pressure,Z9\n", "t.csv:2: the meter 'P': the model has no node 'Z9'"),
+        (
+            "--meters",
+            "tag,quantity,element\nP,pressure,Z9\n",
+            "t.csv:2: the meter 'P': the model has no node 'Z9'",
+        ),
     ],
 )
 def test_a_mistake_gets_a_message(option, table, said, tmp_path):
