@@ -1,4 +1,7 @@
-"""Errors and bounds against EPANET runs that differ from the model: python -m benchmarks.network_accuracy [NAME...]"""
+"""Errors and bounds against EPANET runs that differ from the model.
+
+python -m benchmarks.network_accuracy [NAME...]
+"""
 
 import sys
 from collections.abc import Callable
@@ -42,7 +45,7 @@ def contest_meters(truth: Truth, _: int) -> list[Meter]:
 
 
 def score(path: Path, seeds: int, rows: int, step: int, layout: Layout = Truth.usual_meters) -> Score:
-    """Rows in which EPANET's own truth is unphysical (a pressure below −100 m or over 1,000 m) are left out."""
+    """Rows whose truth is unphysical (a pressure below −100 m or over 1,000 m) are left out."""
     heads: list[Floats] = []
     flows: list[Floats] = []
     errors, withdrawn, findings = [], 0, 0
@@ -84,7 +87,8 @@ def main() -> None:
     }
     cases["L-TOWN, contest"] = (models()["L-TOWN"], contest_meters)
     print(
-        "| network | rows | heads held | flows held | head σ/error | flow σ/error | RMSE, m | EPANET's | ratio | findings |"
+        "| network | rows | heads held | flows held | head σ/error | flow σ/error "
+        "| RMSE, m | EPANET's | ratio | findings |"
     )
     print("|---" * 10 + "|")
     ratios, passed = [], 0
@@ -100,11 +104,13 @@ def main() -> None:
         rows = f"{got.rows}" + (f", {got.withdrawn} withdrawn" if got.withdrawn else "")
         print(
             f"| {name} | {rows} | {got.head_cover:.1%} | {got.flow_cover:.1%} | {got.head_spread:.2f} "
-            f"| {got.flow_spread:.2f} | {got.rmse:.3f} | {got.epanet_rmse:.3f} | {ratios[-1]:.2f} | {got.findings} |",
+            f"| {got.flow_spread:.2f} | {got.rmse:.3f} | {got.epanet_rmse:.3f} "
+            f"| {ratios[-1]:.2f} | {got.findings} |",
             flush=True,
         )
     print(
-        f"\n{passed} of {len(ratios)} hold 90% with σ at most twice the error; median ratio {np.median(ratios):.2f}"
+        f"\n{passed} of {len(ratios)} hold 90% with σ at most twice the error; "
+        f"median ratio {np.median(ratios):.2f}"
     )
 
 

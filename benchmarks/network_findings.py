@@ -1,4 +1,7 @@
-"""Findings over long clean runs, with a biased meter and with a leak: python -m benchmarks.network_findings [--faults]"""
+"""Findings over long clean runs, with a biased meter and with a leak.
+
+python -m benchmarks.network_findings [--faults]
+"""
 
 import sys
 from collections import Counter
@@ -66,9 +69,8 @@ def main() -> None:
             flush=True,
         )
     print(
-        f"\n| L-Town, {CASES} cases | the right meter alone | a sound meter | ... with no word of a leak | mismatch | nothing |\n"
-        + "|---" * 6
-        + "|"
+        f"\n| L-Town, {CASES} cases | the right meter alone | a sound meter | ... with no word of a leak "
+        "| mismatch | nothing |\n" + "|---" * 6 + "|"
     )
     for label, bias, leak in (
         ("0.3 m bias", 0.3, 0),

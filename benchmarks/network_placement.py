@@ -1,4 +1,7 @@
-"""`place` against random layouts of as many pressure meters: python -m benchmarks.network_placement [NAME...]"""
+"""`place` against random layouts of as many pressure meters.
+
+python -m benchmarks.network_placement [NAME...]
+"""
 
 import sys
 import time
@@ -36,7 +39,8 @@ def compare(name: str, count: int) -> str:
 
     errors = [error([truth.nodes[node] for node in nodes]) for nodes in drawn[:SIMULATED]]
     return (
-        f"| {name} | {count} | {found.by_variance[-1].rms_after:.4f} | {found.by_direction[-1].rms_after:.4f} "
+        f"| {name} | {count} | {found.by_variance[-1].rms_after:.4f} "
+        f"| {found.by_direction[-1].rms_after:.4f} "
         f"| {np.median(theirs):.4f} | {(found.best[-1].rms_after < theirs).mean():.1%} "
         f"| {error([choice.element for choice in found.best]):.4f} | {np.median(errors):.4f} | {took:.1f} |"
     )
@@ -44,7 +48,8 @@ def compare(name: str, count: int) -> str:
 
 if __name__ == "__main__":
     print(
-        "| network | added | σ, variance rule | σ, paper's rule | σ, random | layouts beaten | RMSE | RMSE, random | CPU, s |"
+        "| network | added | σ, variance rule | σ, paper's rule | σ, random | layouts beaten "
+        "| RMSE | RMSE, random | CPU, s |"
     )
     print("|---" * 9 + "|")
     with threadpool_limits(1):

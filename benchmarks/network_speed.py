@@ -34,7 +34,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def cold_solver(path: Path) -> Callable[[], object]:
-    """EPANET on the untouched file, at its own accuracy. Opening the file and ordering its matrix are not timed."""
+    """EPANET on the untouched file, at its own accuracy. Reading and ordering are not timed."""
     project = epanet.EN_createproject()[1]
     epanet.EN_open(project, str(path), os.devnull, "")
     epanet.EN_setstatusreport(project, 0)

@@ -90,7 +90,7 @@ class Truth:
         return np.array(self.call("getlinkvalues", quantity))
 
     def perturb(self, seed: int) -> "Truth":
-        """Roughness differs by 8%. Demands differ by 30% a node and 15% in common, half of it anew at each row."""
+        """Roughness by 8%; demands by 30% a node and 15% in common, half of that anew at each row."""
         self._random = random = np.random.default_rng(seed)
         roughness = self.at_links(EN.EN_ROUGHNESS)
         self.call(

@@ -23,7 +23,7 @@ def _no_ints() -> Ints:
 
 @dataclass(frozen=True, slots=True)
 class Priors:
-    """How far the model may be from the truth, as standard deviations. They suit a roughly calibrated model."""
+    """How far the model may be from the truth, as standard deviations. These suit a rough calibration."""
 
     demand: float = 0.30  # of each node's demand
     common_demand: float = 0.15  # of all demands together
@@ -117,7 +117,7 @@ class Observability:
 
 @dataclass(frozen=True, slots=True)
 class Estimate:
-    """One row's result. Arrays follow the `Layout`. A withdrawn one has their shapes, and only NaN in them."""
+    """One row's result. Arrays follow the `Layout`. A withdrawn one has their shapes, and only NaN."""
 
     time: int
     meters: MeterChecks

@@ -35,7 +35,7 @@ def open_linear_estimator(
     *,
     meters_path: Path | None = None,
 ) -> Estimator:
-    """Read the M of Z = MX. Such a model has no patterns and no priors, so it ignores the zone and `priors`."""
+    """Read the M of Z = MX. It has no patterns and no priors, so it ignores the zone and `priors`."""
     from monitor.network.linear import LinearEstimator
     from monitor.network.matrix import read_matrix
 

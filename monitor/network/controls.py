@@ -1,4 +1,4 @@
-"""The model's controls and rules, applied to one instant. EPANET applies them only as it steps through time."""
+"""The model's controls and rules, applied to one instant. EPANET applies them only over a run."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -107,7 +107,7 @@ class Controls:
         return self._initial.copy()
 
     def follow_clock(self, commands: Commands, since: int | None, now: int) -> None:
-        """Apply what falls due after `since` and up to `now`, in model seconds. None starts the week afresh."""
+        """Apply what falls due after `since` and up to `now`, in model seconds. None starts a new week."""
         if since is None:
             for control in self._timed:
                 link = control.action.link
@@ -157,7 +157,7 @@ class Controls:
                 control.action.apply(commands)
 
     def _holds(self, premise: Premise, solution: Solution, since: int | None, now: int) -> bool:
-        equal = premise.relation == EN.EN_R_EQ
+        equal: bool = premise.relation == EN.EN_R_EQ
         if premise.variable in (EN.EN_R_TIME, EN.EN_R_CLOCKTIME):
             daily = premise.variable == EN.EN_R_CLOCKTIME
             over = ((now + self._model.clock_start) % DAY if daily else now) - premise.value

@@ -23,7 +23,7 @@ class Districts:
         self._present, self._starts = np.unique(self.of_node[self._counted], return_index=True)
 
     def lowest(self, pressure: Bounded) -> tuple[Bounded, Ints]:
-        """The margin reaches the least lower bound, which may be another node's. One unknown node hides it."""
+        """The margin reaches the least lower bound, even another node's. One unknown node hides it."""
         estimate = self._least(pressure.estimate)
         found = self._counted[pressure.estimate[self._counted] == estimate[self.of_node[self._counted]]]
         node = np.full(len(self.names), -1)

@@ -91,7 +91,7 @@ class NetworkEstimator:
         unknown = np.bincount(parts, ~seen & (fit.case.demand != 0)) > 0
         flowing = shut | ~unknown[parts[model.start]] | (seen[model.start] & seen[model.end])
         heads, flows = np.split(variance, [len(seen)])
-        # Between two equal heads a pipe at rest has almost no resistance, and its linear variance means nothing.
+        # A pipe at rest between two tanks has almost no resistance, so its linear variance is absurd.
         flows = np.where(
             model.pipe, np.minimum(flows, (_FASTEST * np.pi / 4 * model.diameter**2) ** 2), flows
         )

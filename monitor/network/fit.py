@@ -49,7 +49,7 @@ class Fit:
 
     @property
     def converged(self) -> bool:
-        """At a kink, such as a valve about to shut, the fit may stop a little short of its linear forecast."""
+        """At a kink, such as a valve about to shut, the fit may stop short of its linear forecast."""
         return self.chi2 < 10 * (self.screening.chi2 + int(self.used.sum()) + GROSS**2)
 
 

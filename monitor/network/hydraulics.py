@@ -114,7 +114,7 @@ class Hydraulics:
         return Solution(inputs, np.where(dry, np.nan, head), flow, total, emitted, leaked, status)
 
     def _run(self, restart: bool) -> None:
-        """Go on from the last solution. Failing that start afresh, and at last ask only the model's accuracy."""
+        """Go on from the last solution. Failing that start afresh, at last with the model's accuracy."""
         project, fine = self._project, min(self._own_accuracy, _ACCURACY)
         for accuracy, fresh in ((fine, restart), (fine, True), (self._own_accuracy, True)):
             project("setoption", EN.EN_ACCURACY, accuracy)
@@ -141,7 +141,7 @@ class Hydraulics:
             self._run(restart=False)
 
     def _set_heads(self, inputs: Inputs) -> None:
-        """A tank is moved bodily to the head wanted, so that noise in its level neither fills nor empties it."""
+        """A tank is moved bodily to its head, so that noise in its level neither fills nor empties it."""
         for tank in np.flatnonzero(self._storing & (inputs.limit != self._limit)).tolist():
             self._set_limit(tank, inputs.limit[tank])
         bases = (inputs.head - self._depth)[self._sources] / self._model.length_unit

@@ -68,7 +68,8 @@ class Instant:
         """Their sum with none of the chosen, with the first, with the first two and so on."""
         columns, heads = self.columns(chosen), np.flatnonzero(self.counted)
         gains = ((columns[heads] @ self.whitener(chosen, columns)) ** 2).sum(axis=0)
-        return np.maximum(self.variance[heads].sum() - np.r_[0.0, np.cumsum(gains)], 0.0)
+        left: Floats = np.maximum(self.variance[heads].sum() - np.r_[0.0, np.cumsum(gains)], 0.0)
+        return left
 
 
 class Layouts:

@@ -1,4 +1,4 @@
-"""Weighted least squares on any linear model Z = MX. There is no prior: what the meters leave open is unknown."""
+"""Weighted least squares on any linear model Z = MX. What the meters leave open is unknown."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -94,7 +94,7 @@ class LinearEstimator:
         self._watch.restore(saved)
 
     def _doubt(self, readings: Floats, used: Bools, states: Floats, aside: int, rivals: list[int]) -> Floats:
-        """Where the wrong meter may have been set aside, the bounds reach what the other choices would give."""
+        """Where the wrong meter may have been set aside, the bounds reach the other choices' states."""
         variance = np.zeros(len(states))
         for rival in rivals[:2]:
             other = used.copy()

@@ -77,7 +77,8 @@ class Linearisation:
             self._pull(unit[:, columns])
             self._push(self._to_gauges)
             gram[:, columns] = self._work[self._gauges, :width]
-        return (gram + gram.T) / 2
+        symmetric: Floats = (gram + gram.T) / 2
+        return symmetric
 
     def pull(self, weights: Floats) -> Floats:
         """Jᵀ times a vector."""
@@ -136,7 +137,7 @@ class Linearisation:
 
     def variance(self, whitener: Floats) -> Floats:
         """Of every state, after gauges whose innovations have the precision `whitener @ whitener.T`."""
-        variance = np.concatenate([self._factor.head_variance, self._factor.flow_variance])
+        variance: Floats = np.concatenate([self._factor.head_variance, self._factor.flow_variance])
         unknowns, states = self._plant.unknowns, self._work[self._states]
         wide = np.r_[np.flatnonzero(self._scales.head), unknowns.links.start + self._valves]
         wide = np.r_[wide, unknowns.common_demand : unknowns.size]  # the unknowns that the factor leaves out
@@ -150,7 +151,8 @@ class Linearisation:
             self._pull(whitener[:, columns])
             self._push(self._to_states)
             variance -= np.einsum("ij,ij->i", states, states)
-        return np.maximum(variance, 0.0)
+        variance[variance < 0] = 0.0
+        return variance
 
     def _valve_variance(self, wide: Ints) -> Floats:
         """With F the valves' flows, X the response to them and T₀ the map without them: T = T₀ + XF."""
@@ -257,7 +259,11 @@ class Linearisation:
         nodes = np.arange(len(model.nodes))
         return [
             *balance,
-            steps(np.repeat(flows, count), np.tile(rows, count), -np.linalg.pinv(effect, 1e-10).ravel()),
+            steps(
+                np.repeat(flows, count),
+                np.tile(rows, count),
+                -np.linalg.pinv(effect, 1e-10).astype(float).ravel(),
+            ),
             *((targets - self._inflow + self._again, sources, signs) for targets, sources, signs in passing),
             *self._factor.solve(self._again, self._again + len(nodes)),
             steps(head + nodes, self._again + len(nodes) + nodes, 1.0),

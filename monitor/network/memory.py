@@ -1,7 +1,7 @@
 """What the estimator carries from row to row.
 
-Slow quantities are carried as a mean alone. Each row starts from the whole prior spread around that mean, so no
-run of rows, however long, can narrow the bounds.
+Slow quantities are carried as a mean alone. Each row starts from the whole prior spread around that mean,
+so no run of rows, however long, can narrow the bounds.
 """
 
 from collections.abc import Iterator, Sequence
@@ -48,7 +48,7 @@ class Memory:
         self.held = np.where(np.isnan(fit.innovation), self.held, fit.screening.aside)
 
     def learn(self, fit: Fit, elapsed: int) -> None:
-        """Move a little towards this row's fit, by the time that it stands for and not by the count of rows."""
+        """Move a little towards this row's fit, by the time that it stands for whatever the step."""
         plant, step = self._plant, min(elapsed, HOUR)
         if not (span := plant.unknowns.priors.memory_days * DAY):
             return
@@ -71,6 +71,8 @@ class Memory:
 
     def restore(self, saved: Saved) -> None:
         """Into a fresh memory."""
+        if "clock" not in saved:  # the site had a linear model
+            return
         if len(saved["clock"]):
             self.time, self.seconds, self.age = saved["clock"].tolist()
         for group, names, arrays in self._groups():
@@ -84,7 +86,7 @@ class Memory:
         self.sigma = np.where(self.sigma > 0, self.sigma, self._plant.reach) * followed
 
     def _groups(self) -> Iterator[tuple[str, Sequence[str], dict[str, NDArray[Any]]]]:
-        """Views of every array. A name holds what its values depend on, so an edited element starts afresh."""
+        """Views of every array. A name holds what its values depend on, so an edited link starts afresh."""
         plant, learned = self._plant, self.learned
         model, unknowns, initial = plant.model, plant.unknowns, plant.controls.initial()
         nodes = [f"{node} {kind}" for node, kind in zip(model.nodes, model.node_kind.tolist(), strict=True)]

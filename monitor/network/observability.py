@@ -37,7 +37,7 @@ def dominant(apply: Callable[[Floats], Floats], size: int, count: int, passes: i
 
 
 def _of_measurements(plant: Plant, fit: Fit) -> tuple[Direction, ...]:
-    """The matrix has a row a gauge and far more columns, so these are the weakest directions that it sees at all."""
+    """The matrix has far more columns than rows, so these are the weakest directions that it sees at all."""
     noise = fit.noise
     gram = fit.covariance - np.diag(noise)
     rows = np.flatnonzero(fit.used & (np.diag(gram) > 1e-9 * noise))

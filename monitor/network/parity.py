@@ -41,7 +41,7 @@ def screen(
 ) -> Screening:
     """Set aside the worst meter, again and again. Those `held` were set aside in the row before.
 
-    `leaks` gives the most χ² that a leak could explain, from Pν. It is also given the u of the P − uuᵀ to come.
+    `leaks` gives the most χ² that a leak could explain, from Pν and the u of the P − uuᵀ to come.
     """
     innovation, aside = np.nan_to_num(innovation), np.zeros(len(noise), dtype=bool)
     limit, leak_alike = np.where(held, _STILL_GROSS, GROSS) ** 2, aside.copy()

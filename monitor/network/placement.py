@@ -54,7 +54,7 @@ def place(
     priors: Priors = _USUAL,
     meters_path: Path | None = None,
 ) -> Placement:
-    """New pressure meters are taken to be as good as the present ones, unless `pressure_sigma` (m) is given."""
+    """New pressure meters are as good as the present ones, unless `pressure_sigma` (m) is given."""
     plant = open_plant(inp, meters, priors, meters_path)
     model, metering = plant.model, plant.metering
     offered = np.r_[

@@ -74,7 +74,7 @@ def open_plant(inp: Path, meters: Sequence[Meter], priors: Priors, meters_path: 
     reach = np.zeros(len(model.nodes))
     reach[metering.element[metering.of_source]] = _RESERVOIR_REACH
     reach[model.tank] = np.maximum(_TANK_REACH * (model.max_level - model.min_level), 0.1)[model.tank]
-    offsets = metering.of_pressure * priors.meter_elevation**2
+    offsets = np.where(metering.of_pressure, priors.meter_elevation**2, 0.0)
     return Plant(
         model,
         metering,

@@ -83,7 +83,7 @@ class Rules:
         return chosen
 
     def by_variance(self) -> list[int]:
-        """Add the meter that lowers the variance most, repeat, then swap any that a later one has made poor."""
+        """Add the meter that lowers the variance most, repeat, then swap any that has become poor."""
         chosen: list[int] = []
         for _ in range(self._count):
             chosen.append(self._best(self._gains(chosen), chosen))

@@ -27,7 +27,7 @@ def model_seconds(time: int, zone: ZoneInfo, clock_start: int) -> int:
 
 
 class Situation:
-    """Making one leaves the memory as it was. It raises EpanetError if rules need a solution and there is none."""
+    """It leaves the memory as it was, and raises EpanetError if rules need a solution in vain."""
 
     def __init__(self, plant: Plant, memory: Memory, time: int, seconds: int, values: Floats) -> None:
         self._plant, self._memory, self.time, self.seconds = plant, memory, time, seconds
@@ -97,6 +97,7 @@ class Situation:
             self.readings[trusted], head[nodes] - 3 * reach[nodes], head[nodes] + 3 * reach[nodes]
         )
         self.source_sigma[nodes] = self._sigma[trusted]
+        self._level_read = np.isin(np.arange(len(head)), nodes)
         self._level_noise = np.full(len(head), 1e-3)
         self._level_noise[nodes] = _NOISE * self._sigma[trusted]
         return head, sigma, read
@@ -108,20 +109,26 @@ class Situation:
         return np.where(reached, np.where(above < below, 1, -1), 0)
 
     def _settle_tanks(self, case: Case, near: Ints) -> None:
-        """A tank within noise of a limit is taken to be at it, unless the gauges on its links say otherwise."""
+        """A tank within noise of a limit is taken to be at it, unless its links' gauges say otherwise."""
         model, metering = self._plant.model, self._plant.metering
         flowing, still = self._read_flows(metering.of_flow)
         for tank in np.flatnonzero(near).tolist():
             inward = (model.end == tank).astype(int) - (model.start == tank)
-            if flowing[inward != 0].all() or (flowing * inward == near[tank]).any():
+            passing = flowing[inward != 0].all() or (flowing * inward == near[tank]).any()
+            # A level that is only reckoned is too little to say that customers have no water.
+            if passing or (not self._level_read[tank] and self._cuts_off(case, inward != 0)):
                 case.limit[tank] = 0
-            elif (shut := still & (inward != 0) & ~model.are(Link.CV)).any():
-                joining = (case.commands.status != CLOSED) & ~case.shut
-                if not (model.cut_off(joining & ~shut) & ~model.cut_off(joining) & model.consumer).any():
-                    case.shut[shut] = True
+            elif (shut := still & (inward != 0) & ~model.are(Link.CV)).any() and not self._cuts_off(
+                case, shut
+            ):
+                case.shut[shut] = True
+
+    def _cuts_off(self, case: Case, links: Bools) -> bool:
+        model, joining = self._plant.model, (case.commands.status != CLOSED) & ~case.shut
+        return bool((model.cut_off(joining & ~links) & ~model.cut_off(joining) & model.consumer).any())
 
     def _free_metered_demands(self, demand: Floats, sigma: Floats) -> Bools:
-        """One customer's demand strays far from any pattern, so only other gauges may contradict its meter."""
+        """One customer strays far from any pattern, so only other gauges may contradict its meter."""
         metering = self._plant.metering
         read = metering.of_demand & ~np.isnan(self.readings) & ~self._memory.held
         nodes, metered = metering.element[read], np.zeros(len(demand), dtype=bool)
@@ -133,7 +140,7 @@ class Situation:
         return metered
 
     def _read_flows(self, gauges: Bools) -> tuple[Ints, Bools]:
-        """The way that these gauges show water passing along each link, and the links where they show none."""
+        """The way that these gauges show water passing along each link, and where they show none."""
         links, size = self._plant.metering.element, np.abs(self.readings) / self._sigma
         flowing, still = np.zeros(len(self._plant.model.links), dtype=np.int64), gauges & (size < _NOISE)
         passing = gauges & (size > 1.5 * _NOISE)

@@ -20,7 +20,7 @@ _STEP = 1e-5
 @dataclass(frozen=True, slots=True)
 class Slopes:
     conductance: Floats  # flow for each metre of head across a link
-    drive: Floats  # flow, at fixed heads, for a change in log roughness, log speed, log setting or a PBV's metres
+    drive: Floats  # flow, at fixed heads, for each unit of log roughness, speed or setting (a PBV's in m)
     outflow: Floats  # for each metre of pressure at a node
     served: Floats  # the share of a node's demand that its pressure delivers
 
@@ -107,7 +107,8 @@ class Physics:
         relative = roughness * self._model.length_unit / 1000 / self._diameter
 
         def turbulent(number: Floats | float) -> Floats:
-            return 0.25 / np.log10(relative / 3.7 + 5.74 / number**0.9) ** 2
+            factor: Floats = 0.25 / np.log10(relative / 3.7 + 5.74 / number**0.9) ** 2
+            return factor
 
         along, end = reynolds / 2000 - 1, turbulent(4000.0)
         end_slope = (turbulent(4001.0) - turbulent(3999.0)) * 1000

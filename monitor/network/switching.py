@@ -1,7 +1,7 @@
 """What is either on or off: a pump or a valve, or a tank that may or may not be full.
 
-The likelier state is fitted first. The others are tried if they are in doubt or if the fit is bad. One that fits
-better is taken, and one that the gauges cannot rule out widens the bounds.
+The likelier state is fitted first. The others are tried if they are in doubt or if the fit is bad. One that
+fits better is taken, and one that the gauges cannot rule out widens the bounds.
 """
 
 from collections.abc import Iterator
@@ -20,6 +20,7 @@ from monitor.network.unknowns import Case
 
 # The χ² that a switch must save. To overrule a status meter takes more than one other meter's word.
 DOUBTFUL, UNLIKELY, MISREAD = 3.0, 15.0, GROSS**2 + 15.0
+_DRAGGED = 0.1  # m
 _TRIES = 3  # full fits, at each of those prices
 _MOST_SWITCHES = 6  # in one row; the next goes on from there
 
@@ -56,7 +57,7 @@ def fit_switches(
         bad = _is_bad(best, evidence)
         options = [
             option
-            for option in _options(plant, best, doubts)
+            for option in (*_link_options(plant, best.case, doubts), *_tank_options(plant, best, doubts))
             if option.price == DOUBTFUL or (bad and option.name not in switched)
         ]
         weighed = sorted(_weigh(plant, best, evidence, options, switched), key=lambda each: each.excess)
@@ -79,23 +80,36 @@ def _is_bad(best: Fit, evidence: Evidence) -> bool:
     return bool((newly_aside | blind).any() or misfits(best.chi2, int(best.used.sum()), best.screening))
 
 
-def _options(plant: Plant, best: Fit, doubts: Doubts) -> Iterator[_Option]:
-    model, metering, case = plant.model, plant.metering, best.case
+def _link_options(plant: Plant, case: Case, doubts: Doubts) -> Iterator[_Option]:
     for link in np.flatnonzero(doubts.prices).tolist():
         commands = case.commands.copy()
         commands.status[link] = plant.controls.opened[link] if commands.status[link] == CLOSED else CLOSED
         yield _Option(("link", link), replace(case, commands=commands), doubts.prices[link])
-    blocked = (best.trial.solution.status == CLOSED) & (case.commands.status != CLOSED)
-    for tank in np.flatnonzero(doubts.near).tolist():
-        links, limit = ((model.start == tank) | (model.end == tank)), case.limit.copy()
-        # A tank in the wrong state drags its head away from its level meter.
-        dragged = tank in metering.element[metering.of_source & best.screening.aside]
+
+
+def _tank_options(plant: Plant, best: Fit, doubts: Doubts) -> Iterator[_Option]:
+    """For tanks near a limit, and those whose level is not known."""
+    model, metering, case, solution = plant.model, plant.metering, best.case, best.trial.solution
+    blocked = (solution.status == CLOSED) & (case.commands.status != CLOSED)
+    unread = model.tank.copy()
+    unread[metering.element[metering.of_source & best.used]] = False
+    for tank in np.flatnonzero(unread | (doubts.near != 0)).tolist():
+        low, high = (
+            model.elevation[tank] + model.min_level[tank],
+            model.elevation[tank] + model.max_level[tank],
+        )
+        side = doubts.near[tank] or (1 if solution.head[tank] > (low + high) / 2 else -1)
+        # A tank in the wrong state has its head dragged past the limit.
+        dragged = unread[tank] and not low - _DRAGGED < solution.head[tank] < high + _DRAGGED
+        links, limit, head = (model.start == tank) | (model.end == tank), case.limit.copy(), case.head.copy()
         if not limit[tank] or blocked[links].any():
-            limit[tank] = doubts.near[tank] - limit[tank]
+            limit[tank] = 0 if limit[tank] else side
+            head[tank] = head[tank] if doubts.near[tank] else (high if side > 0 else low)
+            changed = replace(case, head=head, limit=limit, shut=case.shut & ~links)
             yield _Option(
-                ("limit", tank), replace(case, limit=limit, shut=case.shut & ~links), DOUBTFUL, dragged
+                ("limit", tank), changed, DOUBTFUL if dragged or doubts.near[tank] else UNLIKELY, dragged
             )
-        links &= ~model.are(Link.CV)
+        links = links & ~model.are(Link.CV)
         if case.limit[tank] and not blocked[links].all():
             price = DOUBTFUL if dragged else UNLIKELY
             yield _Option(("shut", tank), replace(case, shut=case.shut | links), price, dragged)
@@ -129,20 +143,20 @@ def _weigh(
 
 
 def _promises(best: Fit, weighed: _Weighed, evidence: Evidence, bad: bool) -> bool:
-    """Whether an option is worth a full fit. The rough judgement is harsh on one that changes the network much."""
+    """Whether an option is worth a full fit. The rough judgement is harsh on a large change."""
     now, then, option = best.trial.predicted, weighed.trial.predicted, weighed.option
     if option.urgent or (option.name[0] == "limit" and weighed.excess < UNLIKELY and best.used.sum() > 1):
         return True
     if np.allclose(now, then, rtol=0, atol=np.sqrt(evidence.noise), equal_nan=True):
         return False
     relieves = best.screening.aside & (np.abs(evidence.readings - then) < np.abs(evidence.readings - now) / 2)
-    return relieves.any() or weighed.excess < (GROSS**2 if bad else 0)
+    return bool(relieves.any()) or weighed.excess < (GROSS**2 if bad else 0)
 
 
 def _try(
     plant: Plant, best: Fit, promising: list[_Weighed], evidence: Evidence, start: Floats
 ) -> tuple[Fit, _Option] | None:
-    """The best of the options that pay their price. Cheaper ones come first, and a good fit ends the search."""
+    """The best option that pays its price. Cheaper ones come first, and a good fit ends the search."""
     found, least = None, 0.0
     for price in (DOUBTFUL, UNLIKELY, MISREAD):
         priced = [each for each in promising if each.option.price == price]
@@ -152,7 +166,7 @@ def _try(
             except EpanetError:
                 continue
             each.trial, each.excess = rival.trial, rival.surprise + price - best.surprise
-            if each.excess < least:
+            if each.excess < least and not (price == MISREAD and _is_bad(rival, evidence)):
                 found, least = (rival, each.option), each.excess
                 if not _is_bad(rival, evidence):
                     return found
@@ -160,7 +174,7 @@ def _try(
 
 
 def _widening(best: Fit, weighed: list[_Weighed]) -> Floats:
-    """The bounds reach a quarter past the other case, which is uncertain too, once it has one chance in twenty."""
+    """The bounds reach a quarter past the other case once it has one chance in twenty."""
     solution = best.trial.solution
     variance = np.zeros(len(solution.head) + len(solution.flow))
     for each in weighed:

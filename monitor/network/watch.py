@@ -147,16 +147,16 @@ class Watch:
         if column not in columns:
             said, shown = ("on", "off") if size > 0 else ("off", "on")
             summary = (
-                f"{meter.tag} says that {meter.element} is {said}, but the flows and pressures show it {shown}, "
-                "and the estimate follows them. Check the equipment and its status signal."
+                f"{meter.tag} says that {meter.element} is {said}, but the flows and pressures show it "
+                f"{shown}, and the estimate follows them. Check the equipment and its status signal."
             )
             return Finding(Kind.INCONSISTENT, onset, summary, (meter.tag,), (meter.element,))
         at = columns.index(column)
         rivals = [self._meters[columns[rival]].tag for rival in verdicts.screening.rivals[at]]
         summary = (
-            f"{meter.tag} reads {amount(abs(size), meter.shown_unit)} {'more' if size > 0 else 'less'} than the "
-            "model and the other meters say, and is left out of the estimate. Check the meter, its unit and "
-            f"its element ({meter.element})."
+            f"{meter.tag} reads {amount(abs(size), meter.shown_unit)} {'more' if size > 0 else 'less'} "
+            "than the model and the other meters say, and is left out of the estimate. Check the meter, "
+            f"its unit and its element ({meter.element})."
         )
         if rivals:
             summary += f" An error in {name_some(rivals)} would look the same."
@@ -174,8 +174,9 @@ class Watch:
             "a change in the plant" if self._linear else "a leak, a shut valve or a changed setting near them"
         )
         summary = (
-            f"The readings do not fit the model, and no one meter explains it. The furthest out: {name_some(tags or ('none',), 5)}. "
-            f"Look for {causes}; if there is none, correct the model or the sigmas. Bounds are widened meanwhile."
+            "The readings do not fit the model, and no one meter explains it. "
+            f"The furthest out: {name_some(tags or ('none',), 5)}. Look for {causes}; "
+            "if there is none, correct the model or the sigmas. Bounds are widened meanwhile."
         )
         return Finding(
             Kind.MODEL_MISMATCH, onset, summary, tags, tuple(dict.fromkeys(meter.element for meter in worst))
@@ -188,7 +189,7 @@ class Watch:
             )
         else:
             summary = (
-                f"No pressure can be estimated at {name_some(unseen)}: no tank or reservoir reaches there, so "
-                "customers may be without water. Check the pumps, valves and tanks that feed that part."
+                f"No pressure can be estimated at {name_some(unseen)}: no tank or reservoir reaches there, "
+                "so customers may be without water. Check the pumps, valves and tanks that feed that part."
             )
         return Finding(Kind.UNOBSERVABLE, onset, summary, elements=tuple(unseen[:_NAMED]))

@@ -323,3 +323,28 @@ def test_a_checkpoint_resumes_the_run_and_survives_a_changed_meters_table(tmp_pa
     assert backwards.reports == ()
     (report,) = resumed([at for tag, at in COLUMN.items() if tag not in ("pressure_C", "level_T")]).reports
     assert (report.cause, report.finding) == ("network:meter:pressure_C", None)
+
+
+def test_a_tank_that_fills_while_its_level_meter_is_away_is_found_to_be_full(tmp_path):
+    path = vary(tmp_path, {"T 52 3 0.5 6 16": "T 52 5.9 0.5 6 16"})
+
+    def drop(row, values, truth):
+        values[COLUMN["level_T"]] = np.nan if row else 5.0
+
+    ((_, _), (true, got)) = follow(2, drop, plant=path, model=path)
+    assert true.flow[8] == got.flow.estimate[8] == 0
+    assert not got.meters.set_aside.any()
+
+
+def test_a_reckoned_level_never_cuts_customers_off():
+    estimator = open_estimator(HILL, [meter(Quantity.STATUS, "RA")])
+    results = [estimator.estimate(MONDAY + hour * HOUR, np.zeros(1)) for hour in range(24)]
+    assert results[-1].pressure.estimate[NODES.index("T")] == pytest.approx(0.5)
+    assert not any(result.reports for result in results)
+
+
+def test_a_constant_power_pump_that_passes_no_water_is_taken_as_stopped(tmp_path):
+    path = vary(tmp_path, {"PU D H1 HEAD lift": "PU D H1 HEAD lift\nP2 F A POWER 3"})
+    meters = [meter(Quantity.STATUS, "P2"), meter(Quantity.FLOW, "P2", 0.1)]
+    result = open_estimator(path, meters).estimate(MONDAY, np.array([1.0, 0.0]))
+    assert (result.flow.estimate[14], result.meters.set_aside.any()) == (0, False)

@@ -18,7 +18,21 @@ METERS = (
 )
 COLUMN = {each.tag: at for at, each in enumerate(METERS)}
 NOTHING = np.empty(0)
-FEATURES = ["2PRVs-aquis", "2PRVs", "2Tanks", "5fcvs", "Anytown_multipointcurves", "CCWI17-HermanMahmoud", "Elhay-ZeroFlow", "NET1-PBV", "NET1cv", "NET1emit", "cheung", "io", "latin1"]
+FEATURES = [
+    "2PRVs-aquis",
+    "2PRVs",
+    "2Tanks",
+    "5fcvs",
+    "Anytown_multipointcurves",
+    "CCWI17-HermanMahmoud",
+    "Elhay-ZeroFlow",
+    "NET1-PBV",
+    "NET1cv",
+    "NET1emit",
+    "cheung",
+    "io",
+    "latin1",
+]
 _VALVE = "PRV E V1 100 PRV 30 0"
 _BRIDGE = _VALVE + "\nX C D 100 "
 VARIANTS = {
