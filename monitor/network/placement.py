@@ -119,4 +119,6 @@ def _read_candidates(path: Path, plant: Plant, quantities: Collection[Quantity])
                 f"{element!r} is both a junction and a link: give its quantity, pressure or flow", row
             )
         listed[[states[quantity][element] for quantity in found]] = True
+    if not listed.any():
+        raise table.error("the table lists no elements: add a row for each place")
     return listed

@@ -116,7 +116,9 @@ class Situation:
             inward = (model.end == tank).astype(int) - (model.start == tank)
             passing = flowing[inward != 0].all() or (flowing * inward == near[tank]).any()
             # A level that is only reckoned is too little to say that customers have no water.
-            if passing or (not self._level_read[tank] and self._cuts_off(case, inward != 0)):
+            if passing or (
+                near[tank] < 0 and not self._level_read[tank] and self._cuts_off(case, inward != 0)
+            ):
                 case.limit[tank] = 0
             elif (shut := still & (inward != 0) & ~model.are(Link.CV)).any() and not self._cuts_off(
                 case, shut
