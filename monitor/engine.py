@@ -9,16 +9,17 @@ from monitor.domain.findings import Event, Report
 from monitor.domain.inputs import Input
 from monitor.domain.meters import Meter
 from monitor.domain.results import Results, Rows, Snapshot
+from monitor.domain.saved import Saved, nest, part
 from monitor.domain.settings import Settings
 from monitor.events.tracker import Tracker
 from monitor.window.builder import RowBuilder
 
 
 class Engine:
-    def __init__(self, meters: Sequence[Meter], settings: Settings) -> None:
+    def __init__(self, meters: Sequence[Meter], settings: Settings, saved: Saved | None = None) -> None:
         self._builder = RowBuilder(meters, settings)
         self._detector = Detector(meters, settings)
-        self._tracker = Tracker()
+        self._tracker = Tracker(part(saved, "events"))
         self._time: int | None = None
         self._rows = 0
         self._bands = np.full((3, len(meters)), np.nan)
@@ -26,11 +27,11 @@ class Engine:
     def step(self, inputs: Iterable[Input]) -> Results:
         closed = list(self._builder.step(inputs))
         rows = Rows(
-            np.concatenate([part.rows.time for part in closed]),
-            np.concatenate([part.rows.values for part in closed]),
+            np.concatenate([each.rows.time for each in closed]),
+            np.concatenate([each.rows.values for each in closed]),
         )
         judged = self._detector.judge(rows)
-        reports = [report for part in closed for report in part.reports] + judged.reports
+        reports = [report for each in closed for report in each.reports] + judged.reports
         alarm = np.full(len(rows.time), self._tracker.alarm)
         changes: list[Event] = []
         for report in sorted(reports, key=_report_time):
@@ -41,6 +42,9 @@ class Engine:
             self._time, self._rows = int(rows.time[-1]), self._rows + len(rows.time)
             self._bands = np.stack([judged.estimate[-1], judged.lower[-1], judged.upper[-1]])
         return Results(rows, judged.estimate, judged.lower, judged.upper, judged.score, alarm, tuple(changes))
+
+    def save(self) -> Saved:
+        return nest("events", self._tracker.save())
 
     def snapshot(self) -> Snapshot:
         estimate, lower, upper = self._bands

@@ -1,7 +1,9 @@
 """What an analysis finds, and the events that operators see."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any, Self
 
 
 class Kind(StrEnum):
@@ -30,6 +32,24 @@ class Finding:
     elements: tuple[str, ...] = ()  # likeliest first
     size: float | None = None
     unit: str = ""
+
+    def save(self) -> dict[str, Any]:
+        """As a JSON value."""
+        return {
+            "kind": self.kind.value,
+            "start": int(self.start),
+            "summary": self.summary,
+            "meters": list(self.meters),
+            "elements": list(self.elements),
+            "size": None if self.size is None else repr(float(self.size)),  # JSON has no NaN
+            "unit": self.unit,
+        }
+
+    @classmethod
+    def restore(cls, saved: Mapping[str, Any]) -> Self:
+        size = None if saved["size"] is None else float(saved["size"])
+        names = tuple(saved["meters"]), tuple(saved["elements"])
+        return cls(Kind(saved["kind"]), saved["start"], saved["summary"], *names, size, saved["unit"])
 
 
 @dataclass(frozen=True, slots=True)

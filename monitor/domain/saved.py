@@ -34,3 +34,14 @@ def carry(into: NDArray[Any], saved: NDArray[Any], was_at: Ints) -> None:
     """Fill an array whose last axis is today's meters from a saved one. `was_at` is `places(now, then)`."""
     known = was_at >= 0
     into[..., known] = saved[..., was_at[known]]
+
+
+def copy_arrays(owner: object, names: Sequence[str]) -> Saved:
+    """These attributes, each an array with an entry a meter."""
+    return {name: getattr(owner, name).copy() for name in names}
+
+
+def carry_arrays(owner: object, names: Sequence[str], saved: Mapping[str, Any], was_at: Ints) -> None:
+    """Take back what `copy_arrays` gave."""
+    for name in names:
+        carry(getattr(owner, name), saved[name], was_at)

@@ -1,66 +1,128 @@
-"""The life cycle of events. Analyses that blame the same meter share one event."""
+"""The life cycle of events. Analyses that see the same trouble share one event."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from monitor.domain.findings import Event, Finding, Kind, Report
-from monitor.domain.times import to_datetime
+from monitor.domain.saved import Saved
+from monitor.domain.times import DAY, to_datetime
 
-# Where analyses disagree, the more specific diagnosis is shown.
 _VAGUE = (Kind.MODEL_MISMATCH, Kind.INCONSISTENT)
+_ALWAYS_APART = (Kind.NO_DATA, Kind.UNOBSERVABLE)
+_SAME_ONSET = DAY // 2  # two analyses date one leak no better than this
+
+
+@dataclass(slots=True)
+class _Open:
+    event: Event
+    findings: dict[str, Finding]  # by cause, the earliest first
 
 
 class Tracker:
-    def __init__(self) -> None:
-        self._events: dict[str, Event] = {}
-        self._findings: dict[str, dict[str, Finding]] = {}  # by event, then cause
-        self._event_of: dict[str, str] = {}
-        self._raised = 0
+    """A cause is `analysis/name`. One analysis keeps its own leaks apart, and only another's can join them."""
+
+    def __init__(self, saved: Saved | None = None) -> None:
+        self._open: dict[str, _Open] = {}
+        self._of_cause: dict[str, _Open] = {}
+        self._raised: int = saved["raised"] if saved else 0
+        for kept in saved["open"] if saved else []:
+            findings = {cause: Finding.restore(finding) for cause, finding in kept["findings"]}
+            entry = self._open[kept["id"]] = _Open(
+                Event(kept["id"], _shown(findings), kept["raised"]), findings
+            )
+            self._of_cause.update(dict.fromkeys(findings, entry))
+
+    def save(self) -> Saved:
+        events = [
+            {
+                "id": entry.event.id,
+                "raised": entry.event.raised,
+                "findings": [[cause, finding.save()] for cause, finding in entry.findings.items()],
+            }
+            for entry in self._open.values()
+        ]
+        return {"raised": self._raised, "open": events}
 
     @property
     def open(self) -> tuple[Event, ...]:
-        return tuple(self._events.values())
+        return tuple(entry.event for entry in self._open.values())
+
+    @property
+    def findings(self) -> dict[str, Finding]:
+        """Those that stand, by cause."""
+        return {cause: finding for entry in self._open.values() for cause, finding in entry.findings.items()}
 
     @property
     def alarm(self) -> bool:
-        return any(event.finding.kind is not Kind.NO_DATA for event in self._events.values())
+        return any(event.finding.kind is not Kind.NO_DATA for event in self.open)
 
     def apply(self, report: Report) -> Event | None:
         """The event as it now stands, if the report changed it."""
-        if report.finding is None:
-            return self._withdraw(report)
-        if report.cause not in self._event_of:
-            self._event_of[report.cause] = self._match(report.finding) or self._new_id(report.time)
-        event_id = self._event_of[report.cause]
-        self._findings.setdefault(event_id, {})[report.cause] = report.finding
-        return self._revise(event_id, report.time)
+        time, cause, finding = int(report.time), report.cause, report.finding
+        if finding is None:
+            return self._withdraw(cause, time)
+        entry = self._of_cause.get(cause) or self._match(cause, finding)
+        if entry is None:
+            self._raised += 1
+            event = Event(f"{to_datetime(time):%Y%m%dT%H%M%S}-{self._raised}", finding, time)
+            self._open[event.id] = self._of_cause[cause] = _Open(event, {cause: finding})
+            return event
+        self._of_cause[cause], entry.findings[cause] = entry, finding
+        return _revise(entry)
 
-    def _withdraw(self, report: Report) -> Event | None:
-        event_id = self._event_of.pop(report.cause, None)
-        if event_id is None:
+    def _withdraw(self, cause: str, time: int) -> Event | None:
+        entry = self._of_cause.pop(cause, None)
+        if entry is None:
             return None
-        del self._findings[event_id][report.cause]
-        if self._findings[event_id]:
-            return self._revise(event_id, report.time)
-        del self._findings[event_id]
-        return replace(self._events.pop(event_id), cleared=report.time)
+        del entry.findings[cause]
+        if entry.findings:
+            return _revise(entry)
+        del self._open[entry.event.id]
+        return replace(entry.event, cleared=max(time, entry.event.raised))
 
-    def _revise(self, event_id: str, time: int) -> Event | None:
-        finding = min(self._findings[event_id].values(), key=lambda finding: finding.kind in _VAGUE)
-        before = self._events.get(event_id)
-        if before is not None and before.finding == finding:
-            return None
-        self._events[event_id] = (
-            Event(event_id, finding, time) if before is None else replace(before, finding=finding)
-        )
-        return self._events[event_id]
+    def _match(self, cause: str, finding: Finding) -> _Open | None:
+        same = [
+            entry
+            for entry in self._open.values()
+            if any(_same_trouble(cause, finding, *other) for other in entry.findings.items())
+        ]
+        return min(same, key=lambda entry: abs(entry.event.finding.start - finding.start), default=None)
 
-    def _match(self, finding: Finding) -> str | None:
-        for event in self._events.values():
-            apart = {finding.kind, event.finding.kind} & {Kind.NO_DATA, Kind.UNOBSERVABLE, Kind.LEAK}
-            if not apart and finding.meters and finding.meters[:1] == event.finding.meters[:1]:
-                return event.id
+
+def _same_trouble(cause: str, finding: Finding, other_cause: str, other: Finding) -> bool:
+    if finding.kind in _ALWAYS_APART or other.kind in _ALWAYS_APART:
+        return False
+    if Kind.LEAK not in (finding.kind, other.kind):
+        blamed = other.meters[: 2 if other.kind is Kind.SWAPPED else 1]
+        return any(tag in blamed for tag in finding.meters[: 2 if finding.kind is Kind.SWAPPED else 1])
+    if cause.partition("/")[0] == other_cause.partition("/")[0]:
+        return False
+    if abs(finding.start - other.start) > _SAME_ONSET or not {finding.kind, other.kind} <= {
+        Kind.LEAK,
+        *_VAGUE,
+    }:
+        return False
+    # A leak that the model has placed is the one that meters saw then. Otherwise they must share a meter.
+    placed = finding.kind is other.kind and bool(finding.elements) != bool(other.elements)
+    return placed or not set(finding.meters).isdisjoint(other.meters)
+
+
+def _revise(entry: _Open) -> Event | None:
+    finding = _shown(entry.findings)
+    if finding == entry.event.finding:
         return None
+    entry.event = replace(entry.event, finding=finding)
+    return entry.event
 
-    def _new_id(self, time: int) -> str:
-        self._raised += 1
-        return f"{to_datetime(time):%Y%m%dT%H%M%S}-{self._raised}"
+
+def _shown(findings: dict[str, Finding]) -> Finding:
+    """Where analyses differ, the most specific: a diagnosis before a vague sign, and a leak with its place."""
+    best = min(
+        findings.values(),
+        key=lambda finding: (finding.kind in _VAGUE, finding.kind is Kind.LEAK and not finding.elements),
+    )
+    if best.kind is not Kind.LEAK:
+        return best
+    tags = (
+        tag for finding in (best, *findings.values()) if finding.kind is Kind.LEAK for tag in finding.meters
+    )
+    return replace(best, meters=tuple(dict.fromkeys(tags)))
