@@ -1,8 +1,10 @@
 """The config's keys. Once validated, durations are microseconds, paths are whole and defaults are filled."""
 
+import re
+from collections.abc import Callable
 from typing import Self
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import ByteSize, Field, ValidationInfo, field_validator, model_validator
 
 from monitor.config.connections import Alerts, Source
 from monitor.config.values import (
@@ -17,7 +19,7 @@ from monitor.config.values import (
     split_address,
 )
 from monitor.domain.settings import Clock
-from monitor.domain.times import DAY, MILLISECOND, format_duration
+from monitor.domain.times import DAY, MILLISECOND, SECOND, format_duration
 
 _LONGEST = 3660 * DAY
 
@@ -63,6 +65,9 @@ class Analysis(Section):
         default=Clock.WALL,
         description="`wall`, or `data` to let time follow the readings' stamps, as in play-back.",
     )
+    timeout: Duration = Field(
+        default="2m", description="How long one piece of analysis may take before it counts as hung."
+    )  # type: ignore[assignment]
 
     @model_validator(mode="after")
     def _in_proportion(self) -> Self:
@@ -72,6 +77,7 @@ class Analysis(Section):
             "window": (self.learn, f"`learn`, {format_duration(self.learn)}"),
             "every": (MILLISECOND, "1ms"),
             "lateness": (0, "0s"),
+            "timeout": (SECOND, "1s"),
         }
         for key, (shortest, words) in least.items():
             duration = getattr(self, key)
@@ -80,6 +86,29 @@ class Analysis(Section):
             if duration is not None and duration > _LONGEST:
                 raise KeyProblemError(f"this is too long: give at most {format_duration(_LONGEST)}", key)
         return self
+
+
+class Store(Section):
+    """What is kept in `state_dir`."""
+
+    keep: Duration = Field(default="30d", description="How long the journal keeps readings.")  # type: ignore[assignment]
+    max_size: ByteSize = Field(
+        default="2GiB",
+        description="The journal's greatest size, such as 500MB. The oldest readings go first.",
+    )  # type: ignore[assignment]
+    checkpoint: Duration = Field(
+        default="5m", description="How often the analysis is saved. A restart repeats what came since."
+    )  # type: ignore[assignment]
+
+    @field_validator("max_size", mode="wrap")
+    @classmethod
+    def _a_usable_size(cls, given: object, read: Callable[[object], int]) -> int:
+        # pydantic alone would ignore what follows the first number, as in 1,5GB.
+        if not re.fullmatch(r"(?i)\d{1,15}(\.\d+)? ?([kmgt]i?b)?", str(given)):
+            raise ValueError(f"{given!r} is not a size: write a number and a unit, such as 500MB or 2GiB")
+        if (size := read(given)) < 10**6:
+            raise ValueError(f"{given} is too small: give at least 1MB")
+        return size
 
 
 class Linear(Section):
@@ -111,6 +140,7 @@ class Config(Section):
     state_dir: RelativePath = Field(
         default="state", description="The folder for what must survive a restart."
     )  # type: ignore[assignment]
+    store: Store = Field(default_factory=Store, description="How much is kept there, and how often.")
     http: Http = Field(default_factory=Http, description="Where metrics and the status page are served.")
     analysis: Analysis = Field(default_factory=Analysis, description="The timing of the analysis.")
     meters: ExistingFile = Field(description="The meters table, such as meters.csv.")
