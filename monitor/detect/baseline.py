@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from monitor.detect.calibration import Calibration, calibrate
-from monitor.detect.design import Design, learn_design
+from monitor.detect.design import Design, Lore, learn_design
 from monitor.detect.pace import Pace
 from monitor.detect.relations import Modes, Relations, Residuals, View
 from monitor.detect.switches import Rules, learn_rules
@@ -19,8 +19,8 @@ from monitor.window.rolling import RollingMatrix
 
 _FOLDS = 4
 _MARGIN = 1.0  # of the range that a meter has kept; an estimate goes no further beyond it
-WANDER = 1.0
-POWER = 3
+WANDER = 10.0
+POWER = 5
 BEYOND = 0.3
 
 
@@ -52,6 +52,11 @@ class Baseline:
         state = np.where(expected > half, 2 * half, 0.0)
         sd = np.where(half > 0, np.where(np.abs(expected - state) + 2 * sd < half, 1e-6 * half, half), sd)
         return replace(found, z=found.z / spread, expected=np.where(half > 0, state, expected), sd=sd)
+
+    @property
+    def coverage(self) -> Floats:
+        """What makes a standard deviation give bounds that hold 95% of readings. A status's is already exact."""
+        return np.where(self.design.layout.least_error > 0, 1.0, self.calibration.coverage)
 
     @cached_property
     def weak_directions(self) -> tuple[Spectrum, Ints]:
@@ -89,9 +94,9 @@ class Baseline:
 class Fit:
     """The relations in a rolling matrix, before any threshold is set."""
 
-    def __init__(self, history: RollingMatrix, meters: Sequence[Meter], pace: Pace, wander: Floats) -> None:
+    def __init__(self, history: RollingMatrix, meters: Sequence[Meter], pace: Pace, lore: Lore) -> None:
         self._history, self._meters, self._pace = history, meters, pace
-        self.design, self.rows = learn_design(history, meters, pace.step, wander)
+        self.design, self.rows = learn_design(history, meters, pace.step, lore)
         self._whole = ~np.isnan(self.rows).any(axis=1)
         self.states = self.design.switches.states(np.nan_to_num(history.values).astype(float))
         kept, self._mode = Modes.commonest(self.states)
@@ -119,7 +124,7 @@ class Fit:
         slow, whole = (means**2).mean(axis=0), np.nansum(errors**2, axis=0) / (np.isfinite(errors).sum(axis=0) + 1e-9)
         unseen = max(WANDER * DAY / (len(errors) * self._history.stride * self._pace.step) - 1, 0)
         wander: Floats = slow * np.minimum(slow / (whole + 1e-300), 1) ** POWER * unseen * self.design.scale**2
-        return wander
+        return np.where(wander > 1e-3 * whole * self.design.scale**2, wander, 0.0)
 
     def calibration(self, held_out: Residuals) -> Calibration:
         history = self._history

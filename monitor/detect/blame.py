@@ -64,11 +64,10 @@ def blame(
     blamed: list[int] = []
     skip = max(since - found.first, 0)
     while (scores := found.score[skip:].max(axis=0)).max() >= 1:
-        ranked = [int(meter) for meter in np.argsort(-scores, kind="stable")]
         if len(blamed) >= _ONE_BY_ONE:
-            chosen = ranked[: int((scores >= 1).sum())]
+            chosen = np.argsort(-scores, kind="stable")[: int((scores >= 1).sum())].tolist()
         else:
-            chosen = [_likeliest(baseline, recent, values, found, onset, ranked)]
+            chosen = [_likeliest(baseline, recent, values, found, onset, scores)]
         blamed += chosen
         values[recent.since(onset), chosen] = np.nan
         found = scan(baseline, recent, values)
@@ -76,16 +75,18 @@ def blame(
 
 
 def _likeliest(
-    baseline: Baseline, recent: Recent, values: Floats, found: Scan, onset: int, ranked: list[int]
-) -> int:
+    baseline: Baseline, recent: Recent, values: Floats, found: Scan, onset: int, scores: Floats) -> int:
     """The meter whose own direction lies at the smallest angle to the whitened residual."""
+    ranked = np.argsort(-scores, kind="stable").tolist()
     first = max(onset, recent.end - _MOST_ROWS, found.first)
     if (stuck := found.stuck[-1]).max() >= 1:
         return int(np.argmax(stuck))
     z = np.nan_to_num(found.residuals.z[first - found.first :])
     scatter = np.sqrt((z[:, : View.ROUTINE] ** 2).mean(axis=0)).max(axis=0)
     if scatter.max() < _PLAIN or found.tests[first - found.first :, :, : View.ROUTINE].max() < 1:
-        return ranked[0]
+        # Two meters that check each other fail alike. The one that has also left its routine is the likelier.
+        close = [meter for meter in ranked[:3] if scores[meter] > 0.85 * scores[ranked[0]]]
+        return max(close, key=lambda meter: abs(z[:, View.ROUTINE, meter].mean()))
     present = np.isfinite(values[recent.since(first)]).any(axis=0)
     candidates = [
         meter
@@ -100,17 +101,20 @@ def _likeliest(
     return int(candidates[int(np.argmin(left))])
 
 
+def departures(baseline: Baseline, recent: Recent, meters: list[int], onset: int) -> Floats:
+    """How far every meter has been from its routine since `onset`, in standard deviations, with `meters` put back."""
+    z = examine(baseline, recent, recent.restore(recent.trusted.copy(), onset, meters), onset).z[:, View.ROUTINE]
+    horizons = baseline.calibration.horizons
+    # A plain mean of n rows is about as steady as a running mean with a span of half that.
+    test = np.flatnonzero((np.arange(len(horizons.spans)) != SCATTER) & (2 * horizons.spans - 1 <= len(z)))[-1]
+    moved: Floats = np.nan_to_num(z).mean(axis=0) / horizons.scale[test, View.ROUTINE]
+    return moved
+
+
 def companions(baseline: Baseline, recent: Recent, meters: list[int], onset: int) -> list[int]:
     """Meters that usually move with the first, and have left their routine with it. Then the water has moved."""
-    lead, values = meters[0], recent.restore(recent.trusted.copy(), onset, meters)
-    z = examine(baseline, recent, values, onset).z[:, View.ROUTINE]
-    horizons = baseline.calibration.horizons
-    means = np.arange(len(horizons.spans)) != SCATTER
-    # A plain mean of n rows is about as steady as a running mean with a span of half that.
-    test = np.flatnonzero(means & (2 * horizons.spans - 1 <= len(z)))[-1]
-    moved = np.nan_to_num(z).mean(axis=0) / horizons.scale[test, View.ROUTINE]
-    likeness = baseline.routine_likeness[lead]
-    along = moved * np.sign(likeness * moved[lead])
-    alike = (np.abs(likeness) > ALIKE) & (along > MOVED) & (abs(moved[lead]) > MOVED)
+    moved, likeness = departures(baseline, recent, meters, onset), baseline.routine_likeness[meters[0]]
+    along = moved * np.sign(likeness * moved[meters[0]])
+    alike = (np.abs(likeness) > ALIKE) & (along > MOVED) & (abs(moved[meters[0]]) > MOVED)
     alike &= np.isfinite(recent.trusted[recent.since(onset)]).any(axis=0)
     return [int(meter) for meter in np.flatnonzero(alike)]

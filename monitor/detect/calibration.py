@@ -18,13 +18,15 @@ SYSTEMATIC = 0.5
 HOUR_TRUST = 40.0
 PEAKS = 12
 TAIL_POWER = 1.0
-DOF = 1.0
-MARGIN = 1.0
+DOF = 10.0
+MARGIN = 1.3
 SLOW_MARGIN = 1.0
 BURST = 1.0
-ROUTINE_MARGIN = 1.0
-FALL = 1.0
-SHARES = 4
+QUICK = 0.4
+FEW = 300
+ROUTINE_MARGIN = 1.15
+FALL = 1.5
+SHARES = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +73,10 @@ def calibrate(z: Floats, local: Ints, stride: int, systematic: Floats, inflows: 
     carry = np.clip((bounded * level).sum(axis=0) / ((level**2).sum(axis=0) + 1e-9), 0, 1)
     shape = (len(spans), *z.shape[1:])
     scale, limit, rising = np.ones(shape), np.empty(shape), np.full(shape, np.inf)
-    scale[SINGLE] = np.maximum(_quantiles(np.abs(z - carry * level), TAIL)[0] / ndtri(0.5 + TAIL / 2), 1.0)
+    single, changes = _quantiles(np.abs(z - carry * level), TAIL, BULK)
+    # Where much of the residual is slow, the changes in it are that much smaller.
+    quick = np.clip(changes / np.maximum(_quantiles(np.abs(z), BULK)[0], 1e-9), QUICK, 1.0)
+    scale[SINGLE] = np.maximum(single / ndtri(0.5 + TAIL / 2), quick)
     statistic = Horizons(thinned, carry, scale).follow(z, np.zeros(())).statistic
 
     rate = pace.false_rate / np.prod(shape)
@@ -82,15 +87,17 @@ def calibrate(z: Floats, local: Ints, stride: int, systematic: Floats, inflows: 
         shown *= present.mean(axis=0) if test in (SINGLE, SCATTER) else 1
         sigmas = -stdtrit(np.maximum(DOF * shown, 2.0), rate * spans[test] ** 0.5 / 2)
         if test == SCATTER:
-            scale[test] = np.maximum(tail / 1.57, 1.0)
+            scale[test] = np.maximum(tail / 1.57, quick)
             limit[test] = MARGIN * scale[test] * (0.5 + sigmas / 2.4)
             limit[test, View.ROUTINE] = np.inf
             continue
-        white = np.minimum(np.hypot((2 * spans[test] - 1) ** -0.5, SYSTEMATIC * systematic), 1.0)
-        scale[test] = np.maximum(tail / ndtri(0.5 + TAIL / 2), white)
+        white = np.minimum(np.hypot(quick * (2 * spans[test] - 1) ** -0.5, SYSTEMATIC * systematic), 1.0)
+        tail, bulk = tail / ndtri(0.5 + TAIL / 2), bulk / ndtri(0.5 + BULK / 2)
+        # One incident in history fills the tail of a long mean.
+        scale[test] = np.maximum(tail if span * FEW < len(z) or test == len(spans) - 1 else bulk, white)
         limit[test] = MARGIN * scale[test] * sigmas * (SLOW_MARGIN if spans[test] * pace.step > 6 * HOUR else 1)
         if test != SINGLE and spans[test] * pace.step <= 6 * HOUR:
-            burst = BURST * np.maximum(bulk / ndtri(0.5 + BULK / 2), white) * sigmas
+            burst = BURST * np.maximum(bulk, white) * sigmas
             rising[test, : View.ROUTINE, inflows] = burst[: View.ROUTINE, inflows].T
     for test, view in np.ndindex(shape[:2]):
         scores = np.abs(statistic[:, test, view]) / limit[test, view]

@@ -11,10 +11,10 @@ from monitor.detect.pace import Pace
 from monitor.detect.recent import Recent
 from monitor.detect.scan import Scan, scan
 from monitor.domain.arrays import Bools, Floats
-from monitor.domain.findings import Finding
+from monitor.domain.findings import Finding, Kind
 
+ODDS = 2.0
 CLEAR = 0.6  # of the threshold that raises
-RESTING = 2.0
 
 
 @dataclass(slots=True)
@@ -39,13 +39,16 @@ class Case:
     reference: Floats  # the slow level before the onset
     review_at: int = 0
     confirmed: bool = False
+    new_normal: bool = False  # no fault and no leak explains it, so the baseline learns it
     aftermath: bool = False  # of an earlier shift, and so no event of its own
     finding: Finding | None = None
     told: Finding | None = None
     shift: Shift | None = None
+    leak: tuple[int, float] | None = None  # the inlet, and the extra flow there
     turned: tuple[int, bool] | None = None  # a switch's column, and the state that it took out of turn
     trace: Trace | None = None
     strength: Floats = field(default_factory=lambda: np.zeros(0))  # each test's usual score in this case
+    troubled_since: int = 0  # the onset, or that of the earlier cases of which this is a relapse
     patience: int = 0  # the quiet rows that end it
     quiet: float = 0.0
     last_loud: int = 0
@@ -65,7 +68,9 @@ class Probe:
     attention: int | None  # the first row at which the case is confirmed or ends
 
 
-def probe(case: Case, baseline: Baseline, recent: Recent, first: int, pace: Pace) -> Probe:
+def probe(case: Case, baseline: Baseline, recent: Recent, without: Scan, pace: Pace) -> Probe:
+    """`without` is the scan of the same rows with the meters set aside."""
+    first = without.first
     values = recent.restore(recent.trusted.copy(), case.onset, case.meters)
     found = scan(baseline, recent, values, first, case.trace, case.reference)
     rows, switches = recent.since(first), baseline.design.switches
@@ -82,8 +87,8 @@ def probe(case: Case, baseline: Baseline, recent: Recent, first: int, pace: Pace
         found.out_of_turn[:, np.isin(baseline.rules.trigger, case.meters)].max(axis=1, initial=0.0),
     )
     loud = (score >= CLEAR) | (found.stuck[:, case.meters] >= 1).any(axis=1)
-    if case.finding is not None and case.finding.kind == "frozen":
-        loud |= recent.run[rows, case.meters[0]] > 0
+    if case.finding is not None and case.finding.kind is Kind.FROZEN:
+        loud |= recent.raw[rows, case.meters[0]] == recent.raw[np.arange(rows.start, rows.stop) - 1, case.meters[0]]
     if case.turned is not None and case.turned[0] in switches.column and first <= case.raised + pace.refit:
         loud |= np.logical_and.accumulate(
             states[:, list(switches.column).index(case.turned[0])] == case.turned[1]
@@ -95,15 +100,28 @@ def probe(case: Case, baseline: Baseline, recent: Recent, first: int, pace: Pace
         seen = [(int(switches.column[position]), state) in case.loud_states for state in (False, True)]
         if any(seen):
             telling &= np.array(seen)[states[:, position].astype(int)]
-    credit = np.where(telling, 1.0, case.patience * RESTING / pace.recent) * np.isfinite(
+    diagnosed = case.finding is not None and case.finding.kind is not Kind.INCONSISTENT
+    credit = np.where(telling, 1.0, case.patience / (4 * pace.recent if diagnosed else pace.refit)) * np.isfinite(
         values[rows, case.meters[0]]
     )
+    if case.leak is not None:  # it hides in the day's demand, so a row counts by the odds that it gives against it
+        inlet, size = case.leak
+        excess = values[rows, inlet] - without.residuals.expected[:, inlet]
+        credit *= np.nan_to_num(size * (size / 2 - excess) / (ODDS * without.residuals.sd[:, inlet] ** 2)).clip(-1, 1)
+        credit += case.patience / (2 * pace.recent)
     total = np.cumsum(credit * ~loud) + case.quiet
-    quiet = total - np.maximum.accumulate(np.where(loud, total, 0.0))
+    quiet = total - _floor_so_far(total, loud)
     decisive = (quiet >= case.patience) | ((not case.confirmed) & (tests[:, SINGLE] >= CLEAR))
     return Probe(
         found, tests, score, loud, quiet, states, int(np.argmax(decisive)) if decisive.any() else None
     )
+
+
+def _floor_so_far(total: Floats, resets: Bools) -> Floats:
+    """The least of a running total since its last reset, so that what stands above it never falls below zero."""
+    run = np.cumsum(resets) * (np.ptp(total) + abs(total[0]) + 1)
+    floor: Floats = np.minimum.accumulate(np.minimum(total - run, np.where(run > 0, np.inf, 0.0))) + run
+    return floor
 
 
 def absorb(case: Case, seen: Probe, baseline: Baseline, count: int) -> None:

@@ -16,6 +16,19 @@ MOST_LAGS = 2
 ACCURACY = 1e-3  # of its usual reading: no meter is trusted beyond this
 _ROWS_A_COLUMN = 2
 USUAL = 0.01
+FLOW_ACCURACY = 0.007
+
+
+@dataclass(frozen=True, slots=True)
+class Lore:
+    """What is known of each meter from before the rolling matrix's latest fit."""
+
+    wander: Floats  # a variance of its level that history is too short to show
+    switch_at: Floats  # the value that parts on from off, or 0 if it is no switch
+
+    @classmethod
+    def none(cls, meters: int) -> "Lore":
+        return cls(np.zeros(meters), np.zeros(meters))
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,10 +65,8 @@ class Design:
         return self.switches.states(values)
 
 
-def learn_design(
-    history: RollingMatrix, meters: Sequence[Meter], step: int, wander: Floats
-) -> tuple[Design, Floats]:
-    """Also gives the history's rows. `wander` is in squared units of each meter."""
+def learn_design(history: RollingMatrix, meters: Sequence[Meter], step: int, lore: Lore) -> tuple[Design, Floats]:
+    """Also gives the history's rows."""
     ready = ~np.isnan(history.values).any(axis=0)
     values = np.where(ready, history.values, 0).astype(float)
     centre, spread = values.mean(axis=0), values.std(axis=0)
@@ -63,7 +74,7 @@ def learn_design(
     scale = np.maximum(spread, noise)
     standard = (values - centre) / scale
     profile, shapes = learn_profile(history.local, standard, step)
-    switches = find_switches(values, history.real & ready)
+    switches = find_switches(values, history.real & ready, lore.switch_at * ready)
 
     moving = max(int((spread > noise).sum()), 1)
     lags = int(np.clip(history.follows.sum() // (_ROWS_A_COLUMN * moving) - 1, 0, MOST_LAGS))
@@ -77,12 +88,15 @@ def learn_design(
     top = np.where(history.real, values, 0).max(axis=0)
     status = switched & ((values == 0) | (values == top) | ~history.real).all(axis=0)
     usual = np.quantile(standard[:: len(values) // 2000 + 1], [USUAL, 1 - USUAL], axis=0)
-    layout = Layout(len(meters), lags, floor, storage, switched, 0.5 * status * top / scale, wander / scale**2, usual)
-    flows = np.isin([meter.quantity for meter in meters], [Quantity.FLOW, Quantity.DEMAND, Quantity.VOLUME])
-    design = Design(ready, centre, scale, layout, profile, switches, flows & ~switched)
+    layout = Layout(len(meters), lags, floor, storage, switched, 0.5 * status * top / scale, lore.wander / scale**2, usual)
+    design = Design(ready, centre, scale, layout, profile, switches, _flows(meters) & ~switched)
     rows = design.rows(values, history.follows, shapes)
     rows[:, layout.blocks[~ready]] = 0.0
     return design, rows
+
+
+def _flows(meters: Sequence[Meter]) -> Bools:
+    return np.isin([meter.quantity for meter in meters], [Quantity.FLOW, Quantity.DEMAND, Quantity.VOLUME])
 
 
 def _noise_floor(values: Floats, real: Bools, spread: Floats, meters: Sequence[Meter]) -> Floats:
@@ -93,7 +107,8 @@ def _noise_floor(values: Floats, real: Bools, spread: Floats, meters: Sequence[M
     resolution = np.where(gaps > 0, gaps, np.inf).min(axis=0)
     # Two or three values are states, not a rounded measurement.
     rounding = np.where((gaps > 0).sum(axis=0) > 2, resolution / 12**0.5, 0.0)
-    noise = np.maximum(ACCURACY * np.sqrt((values**2).mean(axis=0)), rounding)
+    accuracy = np.where(_flows(meters), FLOW_ACCURACY, ACCURACY)
+    noise = np.maximum(accuracy * np.sqrt((values**2).mean(axis=0)), rounding)
     stated = np.array([(meter.sigma or 0.0) / meter.shown_per_si for meter in meters])
     least = np.array([0.01 / meter.shown_per_si for meter in meters])
     return np.where(spread > 0, noise, np.maximum(np.maximum(noise, stated), np.where(noise > 0, 0.0, least)))

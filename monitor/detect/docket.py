@@ -4,9 +4,9 @@ import numpy as np
 
 from monitor.detect import shifts
 from monitor.detect.baseline import Baseline
-from monitor.detect.blame import Sign, blame, companions, strongest_sign
+from monitor.detect.blame import Sign, blame, companions, departures, strongest_sign
 from monitor.detect.cases import Case, gauge
-from monitor.detect.horizons import SINGLE
+from monitor.detect.horizons import SCATTER, SINGLE
 from monitor.detect.pace import Pace
 from monitor.detect.recent import Recent
 from monitor.detect.scan import Scan, scan
@@ -15,7 +15,8 @@ from monitor.domain.arrays import Floats
 from monitor.domain.findings import Finding, Kind, Report
 from monitor.domain.times import DAY
 
-RELAPSE = 1.0
+RELAPSE = 3.0
+PROBATION = 7 * DAY
 SECOND = 3.0
 
 
@@ -24,12 +25,20 @@ class Docket:
         self._name, self._recent, self._pace = name, recent, pace
         self.cases: list[Case] = []
         self.reports: list[Report] = []
-        self._last_loud = np.full(recent.raw.shape[1], -(2**40))
+        self._last_trouble = np.full((2, recent.raw.shape[1]), -(2**40))  # each meter's first and last such row
         self.absorbed = np.zeros(recent.raw.shape[1])  # the new normal, for history to follow
 
     @property
     def aside(self) -> list[Case]:
         return [case for case in self.cases if case.shift is None]
+
+    def learnable(self) -> Floats:
+        """The recent rows as the baseline may learn them."""
+        values = self._recent.trusted.copy()
+        for case in self.aside:
+            if case.new_normal:
+                self._recent.restore(values, case.onset, case.meters)
+        return values
 
     def total_shift(self) -> Floats:
         total = np.zeros(len(self.absorbed))
@@ -88,8 +97,11 @@ class Docket:
             case.turned = (int(column), bool(baseline.rules.turns_on[sign.rule]))
             case.finding = out_of_turn(baseline, sign.rule, recent.raw[now - recent.first, sign.meter], start)
         # Trouble that comes back soon is intermittent, and must stay away for longer to be over.
-        gap = now - int(self._last_loud[meters].max())
-        case.patience = max(self._pace.quiet, min(int(2 * RELAPSE * gap), self._pace.refit) if gap < recent.end - recent.first else 0)
+        began, ended = self._last_trouble[:, meters].max(axis=1).tolist()
+        gap = now - ended
+        relapse = gap < min(RELAPSE * (ended - began + self._pace.quiet), self._pace.recent)
+        case.patience = max(self._pace.quiet, 3 * gap // 2 if relapse else 0)
+        case.troubled_since = began if relapse else onset
         self.cases.append(case)
 
     def _review(self, case: Case, baseline: Baseline) -> None:
@@ -103,8 +115,19 @@ class Docket:
         verdict = judge_case(baseline, recent, case.meters, case.onset, case.start, pace.step)
         if verdict is None:
             return
-        if not (verdict.finding.kind is Kind.INCONSISTENT and case.sign.rule is not None):
+        # The rows after a fault's end fit no diagnosis, but do not undo one.
+        diagnosed = case.finding is not None and case.finding.kind not in (Kind.INCONSISTENT, Kind.LEAK) and age > 2 * pace.quiet
+        if not (verdict.finding.kind is Kind.INCONSISTENT and (case.sign.rule is not None or diagnosed)):
             case.finding, case.start = verdict.finding, verdict.finding.start
+        unexplained = verdict.shift is not None and verdict.finding.kind is not Kind.LEAK
+        case.new_normal = unexplained and (recent.end - case.troubled_since) * pace.step >= PROBATION
+        case.leak = None
+        if verdict.finding.kind is Kind.LEAK and verdict.shift is not None and age >= 3:
+            inlet = [baseline.meters[meter].tag for meter in case.meters].index(verdict.finding.meters[0])
+            case.leak = (case.meters[inlet], float(verdict.shift[inlet]))
+        if not verdict.certain and not case.told and self._drained_by_leak(case, baseline):
+            case.aftermath = True
+            return
         earlier = None if verdict.certain or case.told else self._shift_behind(case, baseline)
         case.aftermath = earlier is not None
         if earlier is not None and age >= pace.quiet:
@@ -123,6 +146,18 @@ class Docket:
         case.meters += companions(baseline, recent, case.meters, onset)
         recent.trusted[recent.since(onset), case.meters] = np.nan
 
+    def _drained_by_leak(self, case: Case, baseline: Baseline) -> bool:
+        """A tank that slowly leaves its ways, while the district that it feeds is known to leak."""
+        lead = case.meters[0]
+        gradual = case.sign.test not in (SINGLE, SCATTER)
+        inlets = [
+            other.leak[0]
+            for other in self.cases
+            if other.leak and other is not case and (gradual or case.onset - other.onset < self._pace.recent)
+        ]
+        fed = np.abs(baseline.routine_likeness[lead, inlets]) > 0.25
+        return bool(baseline.design.layout.storage[lead] and fed.any())
+
     def _shift_behind(self, case: Case, baseline: Baseline) -> Case | None:
         """A shift that eases, ends or creeps on is the same cause. One that suddenly grows has a second."""
         recent, lead = self._recent, case.meters[0]
@@ -135,7 +170,8 @@ class Docket:
             fits = abs(change) < 2 * abs(amounts.sum())
             return earlier[int(np.argmin(np.abs(amounts + change)))][0] if fits else None
         sudden = baseline.calibration.horizons.spans[case.sign.test] <= self._pace.recent // 3
-        return None if sudden and abs(change) > SECOND * earlier[-1][1].wander else earlier[-1][0]
+        moved = abs(departures(baseline, recent, case.meters, case.onset)[lead]) > SECOND
+        return None if sudden and moved else earlier[-1][0]
 
     def _merge(self, case: Case, into: Case, baseline: Baseline) -> None:
         self._recent.restore(self._recent.trusted, case.onset, case.meters)
@@ -163,7 +199,7 @@ class Docket:
     def _release(self, case: Case) -> None:
         self._recent.restore(self._recent.trusted, case.last_loud + 1, case.meters)
         if case.told is not None:
-            self._last_loud[case.meters] = case.last_loud
+            self._last_trouble[:, case.meters[0]] = case.troubled_since, case.last_loud
         self._close(case)
 
     def _close(self, case: Case) -> None:

@@ -42,6 +42,7 @@ def learn_profile(local: Ints, values: Floats, step: int) -> tuple[Profile, Floa
     )
     sums = (spread @ np.column_stack([values, np.ones(len(day))])).reshape(len(days), slots, -1)
     sums /= np.maximum(sums[..., -1:], 1)  # a day counts once, however many rows it has
+    sums[..., :-1] -= _trend(sums, days)[:, None] * sums[..., -1:]
     weekday = (days + _THURSDAY) % 7
     by_weekday = np.stack([sums[weekday == each].sum(axis=0) for each in range(7)])
     table = _blend(by_weekday, np.arange(7), 0.0).reshape(7 * slots, -1)
@@ -59,6 +60,15 @@ def learn_profile(local: Ints, values: Floats, step: int) -> tuple[Profile, Floa
     count = min(int((strength > 0.01 * np.sqrt(len(table))).sum()), _MOST_SHAPES, len(day) // 24)
     to_shapes = weights[:, None] * directions[:count].T * np.sqrt(len(table)) / strength[:count]
     return Profile((table - centre) @ to_shapes), foretold @ to_shapes
+
+
+def _trend(sums: Floats, days: Ints) -> Floats:
+    """Each day's level over the week around it, so that a season or a leak is not taken for a weekday's habit."""
+    nearest = np.clip(days, days[0] + 3, max(days[-1] - 3, days[0] + 3))
+    totals = np.concatenate([np.zeros((1, sums.shape[2])), np.cumsum(sums.sum(axis=1), axis=0)])
+    week = totals[np.searchsorted(days, nearest + 3, side="right")] - totals[np.searchsorted(days, nearest - 3)]
+    whole = week[:, -1:] > 5 * sums.shape[1]
+    return np.where(whole, week[:, :-1] / np.maximum(week[:, -1:], 1), 0.0)
 
 
 def _blend(by_weekday: Floats, weekday: Ints, without: Floats | float) -> Floats:

@@ -18,7 +18,10 @@ from monitor.domain.arrays import Bools, Floats, Ints
 BORROWED_ROWS = 30.0  # a mode leans on this many rows' worth of its neighbours
 KINSHIP = 0.03  # the weight of a mode that differs by one switch
 MOST_LEVERAGE = 8.0
-CURVATURE = 0.3
+ODD = 1.0
+USUAL_HOUR = 1.5
+NOVEL = 0.0
+CURVATURE = 0.6
 RARE = 30.0
 _MOST_MODES = 48
 _MOST_CACHED = 96
@@ -191,7 +194,9 @@ class _Model:
         self.moments[blocks[:, :, None], blocks[:, None, :]] += layout.wander[:, None, None]
         self.precision = np.linalg.inv(self.moments)
         fitted = float((self.precision * own).sum()) / self.rows
+        self.fitted = max(fitted, 0.5 * len(own))
         self.inflation = rarity * self.rows / max(self.rows - fitted, 1.0)
+        self.timing = np.linalg.inv(self.moments[blocks.size :, blocks.size :])
         self.routine = self._routine() / np.sqrt(rarity)
 
     @cached_property
@@ -201,7 +206,7 @@ class _Model:
     def _routine(self) -> Floats:
         blocks, moments = self.layout.blocks, self.moments
         lagged, meter = blocks.size, np.arange(len(blocks))
-        by_time = np.linalg.solve(moments[lagged:, lagged:], moments[lagged:, :lagged])
+        by_time = self.timing @ moments[lagged:, :lagged]
         left = moments[blocks[:, :, None], blocks[:, None, :]] - np.einsum(
             "cja,cjb->jab", by_time[:, blocks], moments[lagged:, blocks]
         )
@@ -222,6 +227,7 @@ class _Solved:
         layout, precision = model.layout, model.precision
         meters, blocks = layout.meters, layout.blocks
         self._blocks, self._rows, self._inflation = blocks, model.rows, model.inflation
+        self._timing, self._typical = model.timing, model.fitted
         self._least_error, self._usual = layout.least_error, layout.usual
         gone = np.flatnonzero(missing)
         self.absent = gone[gone < meters]
@@ -267,7 +273,12 @@ class _Solved:
         bend = CURVATURE * np.maximum(np.maximum(self._usual[0] - expected, expected - self._usual[1]), 0)
         sd = np.hypot(sd, bend)
         step_spread = np.hypot(step_spread, bend / np.sqrt(self.variance[View.VIRTUAL]))
-        z = np.stack([step / step_spread, error / sd, rows @ self._routine], axis=1)
+        # A pump that keeps its hours ties the time of day into its mode's relations. At another hour they are a guess.
+        shapes = rows[:, meters * span :]
+        odd_hour = np.einsum("ij,ij->i", shapes @ self._timing, shapes)[:, None] / len(self._timing) - USUAL_HOUR
+        odd_hour = np.sqrt(1 + np.clip(ODD * odd_hour, 0, MOST_LEVERAGE))
+        sd, step_spread = sd * odd_hour, step_spread * odd_hour
+        z = np.stack([step / step_spread, error / sd, rows @ self._routine / odd_hour], axis=1)
         z *= (np.abs(error) >= self._least_error)[:, None]
         z[:, self._untested] = np.nan
         return z, expected, sd, distance
@@ -276,7 +287,7 @@ class _Solved:
         return rows @ self._guess + noise @ np.linalg.cholesky(self._scatter).T
 
     def _spread(self, distance: Floats) -> Floats:
-        spread: Floats = np.sqrt(self._inflation * (1 + np.clip(distance / self._rows, 0, MOST_LEVERAGE)))
+        spread: Floats = np.sqrt(self._inflation * (1 + np.clip(distance / self._rows + NOVEL * np.maximum(distance - 1.3 * self._typical, 0), 0, MOST_LEVERAGE)))
         return spread
 
 

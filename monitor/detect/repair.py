@@ -8,6 +8,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d, median_filter
 
 from monitor.detect.baseline import Fit
+from monitor.detect.design import Lore
 from monitor.detect.pace import Pace
 from monitor.detect.relations import View
 from monitor.domain.arrays import Bools, Floats, Ints
@@ -25,10 +26,10 @@ def repair(history: RollingMatrix, ready: Bools, meters: Sequence[Meter], pace: 
     for remaining in reversed(range(_ROUNDS)):
         holes = np.isnan(history.values) & ready
         history = _roughly_filled(history, holes)
-        fit = Fit(history, meters, pace, np.zeros(len(meters)))
+        fit = Fit(history, meters, pace, Lore.none(len(meters)))
         if holes.any():
             history = _redrawn(history, holes, fit)
-            fit = Fit(history, meters, pace, np.zeros(len(meters)))
+            fit = Fit(history, meters, pace, Lore.none(len(meters)))
         if not remaining or not (faulty := _faulty(fit)).any():
             break
         history = replace(

@@ -17,9 +17,10 @@ from monitor.domain.arrays import Floats
 from monitor.domain.times import WEEK
 
 ENDED = 0.6
-TOLERANCE = 3.0  # times the usual wander of the slow level
+TOLERANCE = 4.0  # times the usual wander of the slow level
 GROWTH = 1.0
 STEADY = 2.0
+METER_WANDER = 0.003
 
 
 def settle(case: Case, amount: Floats, baseline: Baseline, recent: Recent) -> None:
@@ -30,13 +31,12 @@ def settle(case: Case, amount: Floats, baseline: Baseline, recent: Recent) -> No
     left = ((values - found.expected)[:, meters] - amount) / found.sd[:, meters]
     unsteady = np.sqrt(np.mean(np.nan_to_num(left) ** 2, axis=0)) > STEADY
     # More water makes a pump run longer and a tank fall faster. It shifts neither.
-    shiftable = ~(layout.switched | layout.storage)[meters]
-    if not shiftable[0] or (unsteady & baseline.cross_checked[meters]).any():
+    if (layout.switched | layout.storage)[meters].any() or (unsteady & baseline.cross_checked[meters]).any():
         return
     wander = baseline.calibration.horizons.scale[LEVEL, View.VIRTUAL, first] * np.median(found.sd[:, first])
+    wander = np.hypot(wander, METER_WANDER * baseline.design.centre[first] * baseline.design.inflows[first])
     recent.restore(recent.trusted, case.onset, meters)
-    case.meters = [meter for meter, kept in zip(meters, shiftable, strict=True) if kept]
-    case.shift = Shift(amount[shiftable], float(wander), recent.end)
+    case.shift = Shift(amount, float(wander), recent.end)
     recent.add_shift(case.onset, case.meters, case.shift.amount)
 
 

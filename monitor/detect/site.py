@@ -106,8 +106,9 @@ class Detector:
     def _store(self) -> None:
         if self._waiting:
             local, values = (np.concatenate(column) for column in zip(*self._waiting, strict=True))
-            first, follows = self._rows - len(local), np.ones(len(local), bool)
-            self._history = self._history.extended(first, local, follows, values, np.isfinite(values), None)
+            number, follows = self._rows + np.arange(-len(local), 0), np.ones(len(local), bool)
+            new = RollingMatrix(number, local, follows, values.astype(np.float32), np.isfinite(values))
+            self._history = self._history.extended(new)
             self._waiting.clear()
 
     def _form_groups(self) -> None:
@@ -122,4 +123,5 @@ class Detector:
             )
             meters = [self._meters[column] for column in columns]
             self._groups.append((Group(name, meters, history, pace), columns))
+            self._groups[-1][0].learn()
         self._history = RollingMatrix.empty(0)

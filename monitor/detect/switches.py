@@ -19,20 +19,28 @@ class Switches:
     threshold: Floats
     weight: Floats  # a pump's status and its flow share one vote
 
+    def lasting(self, values: Floats) -> Floats:
+        """Each meter's threshold if it is well established as a switch, and otherwise 0."""
+        on, thresholds = self.states(values).sum(axis=0), np.zeros(values.shape[1])
+        thresholds[self.column] = self.threshold * (np.minimum(on, len(values) - on) > 0.02 * len(values))
+        return thresholds
+
     def states(self, values: Floats) -> Bools:
         on: Bools = np.abs(values[:, self.column]) > self.threshold
         return on
 
 
-def find_switches(values: Floats, real: Bools) -> Switches:
+def find_switches(values: Floats, real: Bools, known: Floats) -> Switches:
+    """`known` is each meter's earlier threshold, or 0: a pump that has long run without a stop is still a pump."""
     size = np.abs(values)
     lit = real & (size > _OFF * np.where(real, size, 0).max(axis=0))
     running = (size * lit).sum(axis=0) / np.maximum(lit.sum(axis=0), 1)
     off, on = (real & (size < _OFF * running)).sum(axis=0), (real & (size > _ON * running)).sum(axis=0)
     rarer = np.minimum(off, on)
-    column = np.flatnonzero((rarer > 0) & (real.sum(axis=0) - off - on <= 0.1 * rarer))
+    plain = (rarer > 0) & (real.sum(axis=0) - off - on <= 0.1 * rarer)
+    column = np.flatnonzero(plain | (known > 0))
     column = np.sort(column[np.argsort(-rarer[column], kind="stable")[:_MOST_SWITCHES]])
-    threshold = (_OFF + _ON) / 2 * running[column]
+    threshold = np.where(plain, (_OFF + _ON) / 2 * running, known)[column]
     state = (size[:, column] > threshold).astype(float)
     disagreements = state.T @ (1 - state) + (1 - state).T @ state
     return Switches(column, threshold, 1 / np.maximum((disagreements <= 0.05 * rarer[column]).sum(axis=1), 1))

@@ -61,7 +61,8 @@ def judge_case(
     if certain or (len(meters) == 1 and baseline.cross_checked[meters[0]]):
         return Verdict(finding, certain, None)
     shift = (evidence.actual - evidence.expected).mean(axis=0) / per_si
-    return Verdict(shifted(baseline, meters, shift, finding), False, shift)
+    material = np.abs(shift * per_si) > 0.5 * np.median(evidence.sd, axis=0)
+    return Verdict(shifted(baseline, meters, shift * material if material.any() else -abs(shift), finding), False, shift)
 
 
 def shifted(baseline: Baseline, meters: list[int], shift: Floats, finding: Finding) -> Finding:

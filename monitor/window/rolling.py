@@ -33,25 +33,28 @@ class RollingMatrix:
     def __len__(self) -> int:
         return len(self.number)
 
-    def extended(
-        self, first: int, local: Ints, follows: Bools, values: Floats, real: Bools, window: int | None
-    ) -> Self:
-        """With rows numbered from `first`, and without those that have left the window."""
-        number = np.concatenate([self.number, first + np.arange(len(local))])
-        kept = np.ones(len(number), bool) if window is None else number >= first + len(local) - window
-        stride = self.stride
-        kept[len(self) :] &= number[len(self) :] // RUN % stride == 0
+    @property
+    def end(self) -> int:
+        """The number that the next row would have."""
+        return int(self.number.max(initial=-1)) + 1
+
+    def extended(self, new: Self, window: int | None = None) -> Self:
+        """With later rows, and without those that have left the window."""
+        number, stride = np.concatenate([self.number, new.number]), max(self.stride, new.stride)
+        kept = np.ones(len(number), bool) if window is None else number >= max(self.end, new.end) - window
+        kept[len(self) :] &= new.number // RUN % stride == 0
         while kept.sum() > MOST_ROWS:
             stride *= 2
             kept &= number // RUN % stride == 0
-        old, new = kept[: len(self)], kept[len(self) :]
-        follows = np.concatenate([self.follows, follows]) & np.concatenate([[False], kept[:-1]])
+        old, added = kept[: len(self)], kept[len(self) :]
+        follows = np.concatenate([self.follows, new.follows]) & np.roll(kept, 1)
+        follows[1:] &= np.diff(number) <= 1
         return type(self)(
             number[kept],
-            np.concatenate([self.local[old], local[new]]),
+            np.concatenate([self.local[old], new.local[added]]),
             follows[kept],
-            np.concatenate([self.values[old], values[new]], dtype=np.float32),
-            np.concatenate([self.real[old], real[new]]),
+            np.concatenate([self.values[old], new.values[added]]),
+            np.concatenate([self.real[old], new.real[added]]),
             stride,
         )
 

@@ -1,0 +1,92 @@
+"""Keeps a group's rolling matrix, and the baseline that is learned from it, up to date."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from monitor.detect.baseline import Baseline, Fit
+from monitor.detect.calibration import Calibration
+from monitor.detect.design import Lore
+from monitor.detect.pace import Pace
+from monitor.detect.recent import Recent
+from monitor.detect.repair import noise_for, repair
+from monitor.domain.arrays import Bools, Floats
+from monitor.domain.meters import Meter
+from monitor.window.rolling import RollingMatrix
+
+_LEAST_READINGS = 24
+_READINGS_A_METER = 8  # of the group, that a slow or new meter needs before it joins in
+
+
+class Learner:
+    """The baseline always follows from `history`, `lore` and `calibration`, so those are all that need saving."""
+
+    def __init__(self, meters: Sequence[Meter], history: RollingMatrix, pace: Pace) -> None:
+        self._meters, self._pace = meters, pace
+        self.history, self.lore = history, Lore.none(len(meters))
+        self.waiting = RollingMatrix.empty(len(meters))  # rows that the next fit will add
+        self.needed = max(len(history), min(pace.window, _LEAST_READINGS)) // 2  # rows, before a meter is judged
+        self.learned_at = self.calibrated_at = history.end
+        self.baseline: Baseline | None = None
+
+    def take(self, recent: Recent, values: Floats) -> None:
+        """The oldest recent rows. Meters that were set aside are filled in from the others."""
+        count = len(values)
+        local, follows = recent.local[:count], recent.follows[:count]
+        real, number = np.isfinite(values), recent.first + np.arange(count)
+        if self.baseline is not None and not real.all():
+            design, relations = self.baseline.design, self.baseline.relations
+            rows = design.rows(values, follows, design.profile.at(local))
+            drawn = relations.draw(rows, design.states(rows, relations), noise_for(number, len(self._meters)))
+            values = np.where(design.ready & ~real, drawn * design.scale + design.centre, values)
+        new = RollingMatrix(number, local, follows, values.astype(np.float32), real)
+        self.waiting = self.waiting.extended(new)
+
+    def rebase(self, change: Floats) -> None:
+        """A lasting change has become the normal."""
+        self.history, self.waiting = (
+            replace(rows, values=(rows.values + change).astype(np.float32)) for rows in (self.history, self.waiting)
+        )
+        if self.baseline is not None:
+            self.refit(self.baseline.calibration)
+
+    def refit(self, calibration: Calibration) -> None:
+        self.baseline = Fit(self.history, self._meters, self._pace, self.lore).baseline(calibration)
+
+    def learn(self, now: int, aside: Bools) -> None:
+        self.history = self.history.extended(self.waiting, self._pace.window)
+        self.waiting, self.learned_at = RollingMatrix.empty(len(self._meters)), now
+        was_ready = np.zeros(len(aside), bool) if self.baseline is None else self.baseline.design.ready
+        joining = self._ready() & ~was_ready
+        if joining.any():
+            self.history = repair(self.history, was_ready | joining, self._meters, self._pace)
+            self._calibrate(now, was_ready, aside)
+        elif self.baseline is not None and now >= self.calibrated_at + self._pace.recalibrate:
+            self._calibrate(now, was_ready, aside)
+        elif self.baseline is not None:
+            self.refit(self.baseline.calibration)
+
+    def _ready(self) -> Bools:
+        real = self.history.real
+        if not len(real):
+            return real.any(axis=0)
+        enough = real.sum(axis=0) >= min(self.needed, max(_LEAST_READINGS, _READINGS_A_METER * len(self._meters)))
+        ready: Bools = enough & (len(real) - np.argmax(real, axis=0) >= self.needed)
+        return ready
+
+    def _calibrate(self, now: int, was_ready: Bools, aside: Bools) -> None:
+        history, lore = self.history, self.lore
+        # A meter that is set aside or silent has too little to show. Its old figures stand.
+        kept = was_ready & (aside | (history.real.sum(axis=0) < min(self.needed, _LEAST_READINGS)))
+        fit = Fit(history, self._meters, self._pace, replace(lore, wander=np.zeros(len(kept))))
+        held_out = fit.held_out()
+        found = fit.design.switches.lasting(np.nan_to_num(history.values).astype(float))
+        self.lore = Lore(np.where(kept, lore.wander, fit.wander(held_out)), np.where(found > 0, found, lore.switch_at))
+        if self.lore.wander.any():
+            fit = Fit(history, self._meters, self._pace, self.lore)
+            held_out = fit.held_out()
+        calibration, self.calibrated_at = fit.calibration(held_out), now
+        if self.baseline is not None:
+            calibration = calibration.keeping(self.baseline.calibration, kept)
+        self.baseline = fit.baseline(calibration)
