@@ -1,0 +1,198 @@
+"""Every input in the order of its arrival. The analysis reads nothing else, so a restart can repeat it."""
+
+import asyncio
+import logging
+import sqlite3
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+from monitor.domain.errors import InputError
+from monitor.domain.inputs import Input
+from monitor.store.database import Database, Extent, Row
+from monitor.store.entries import decode, encode
+from monitor.store.folder import JOURNAL, DamagedError, is_damage, set_aside
+from monitor.store.marks import pack_marks, unpack_marks
+from monitor.store.notes import Notes
+from monitor.store.rosters import Rosters
+
+log = logging.getLogger(__name__)
+
+MOST_HELD_BYTES = 64 * 2**20  # of entries that wait in memory for the disk
+MARKS_KEPT = 20_000  # for each source
+_ROW_COST = 200  # bytes of memory beside its body
+_PAGE_ROWS = 2000
+_FAILURES = (sqlite3.Error, DamagedError, OSError)
+_Result = TypeVar("_Result")
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    position: int
+    ends_step: bool
+    tags: Sequence[str]  # what its readings' meter positions stand for
+    inputs: list[Input]
+
+
+class Journal:
+    """Use it from one event loop. The disk is touched on a thread, and its failures never raise.
+
+    What cannot be written stays in memory, where it can still be read, until a later commit succeeds.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.problem = ""  # why the last commit failed
+        self.commits = self.failures = self.lost_entries = 0
+        self.bytes_appended = 0
+        self.analysed = 0  # the position up to which the analysis no longer needs the entries
+        self._database = Database(folder / JOURNAL)
+        self._thread = ThreadPoolExecutor(1, "journal")
+        self._turn = asyncio.Lock()
+        self._held: deque[Row] = deque()
+        self._held_bytes = 0
+        try:
+            self.notes, self.extent, marks = self._thread.submit(self._load).result()
+        except BaseException:
+            self.close()
+            raise
+        self.marks = unpack_marks(reversed(marks), MARKS_KEPT)  # as found at the start
+        self.last = self.extent.last
+        self._rosters = Rosters(self.notes)
+
+    @property
+    def full(self) -> bool:
+        """Memory holds all that it may, and the analysis has not yet had it."""
+        return self._held_bytes > MOST_HELD_BYTES
+
+    def close(self) -> None:
+        self._thread.submit(self._database.close).result()
+        self._thread.shutdown()
+
+    def begin(self, tags: Sequence[str], after: int = 0) -> None:
+        """Say which meters the coming entries are about. Their positions will exceed `after`."""
+        self.last = max(self.last, after)
+        self._rosters.begin(self.last + 1, tags)
+
+    def append(
+        self, inputs: Sequence[Input], time: int, ends_step: bool, marks: Mapping[str, Sequence[int]]
+    ) -> None:
+        row = Row(self.last + 1, time, ends_step, pack_marks(marks), encode(inputs))
+        self.last = row.position
+        self._held.append(row)
+        self._held_bytes += _cost(row)
+        self.bytes_appended += len(row.body) + len(row.marks)
+        self._shed()
+
+    async def commit(self) -> bool:
+        """Whether all entries and notes so far are on the disk."""
+        async with self._turn:
+            # While the disk refuses, each try is kept small.
+            while await self._write(1 if self.problem else None):
+                if not self._held:
+                    return True
+            self._shed()
+            return False
+
+    async def read(self, after: int) -> list[Entry] | None:
+        """The next few entries, or None if the disk cannot be read just now."""
+        async with self._turn:
+            rows: list[Row] | None = []
+            if not self._held or after + 1 < self._held[0].position:
+                rows = await self._call(lambda: self._database.after(after))
+            if rows == [] and self._held:
+                start = max(after + 1 - self._held[0].position, 0)
+                rows = list(islice(self._held, start, start + _PAGE_ROWS))
+        return None if rows is None else [self._entry(row) for row in rows]
+
+    async def prune(self, most_bytes: int, stored_before: int, saved: int) -> None:
+        """Keep within a size and an age. For its age, only an entry up to the position `saved` may go."""
+        more: bool | None = True
+        while more:
+            async with self._turn:
+                more = await self._call(
+                    lambda: self._database.prune(most_bytes, self.analysed, stored_before, saved)
+                )
+                self.extent = await self._call(self._database.extent) or self.extent
+        self._rosters.forget_before(self.extent.first)
+
+    def _shed(self) -> None:
+        while self.full and self._held[0].position <= self.analysed:
+            self._held_bytes -= _cost(self._held.popleft())
+            self.lost_entries += 1
+
+    async def _write(self, most_rows: int | None) -> bool:
+        rows, notes = list(islice(self._held, most_rows)), self.notes.take_changes()
+        if not rows and not notes:
+            return True
+
+        def write() -> bool:
+            self._database.write(rows, notes)
+            return True
+
+        written = None
+        try:
+            written = await self._call(write)
+        finally:
+            if not written:
+                self.notes.put_back(notes)
+        if written:
+            while rows and self._held and self._held[0].position <= rows[-1].position:
+                self._held_bytes -= _cost(self._held.popleft())
+            if self.problem:
+                log.info("the journal is being written again")
+            self.problem, self.commits = "", self.commits + 1
+        return bool(written)
+
+    async def _call(self, work: Callable[[], _Result]) -> _Result | None:
+        loop = asyncio.get_running_loop()
+        try:
+            return await loop.run_in_executor(self._thread, work)
+        except _FAILURES as error:
+            self.failures += 1
+            problem = f"{self._database.path} cannot be used: {error}"
+            if problem != self.problem:
+                log.error("%s. Monitoring goes on, and the newest readings wait in memory", problem)
+            self.problem = problem
+            if is_damage(error) and await loop.run_in_executor(self._thread, self._replace, error):
+                self.notes.change_all()
+            return None
+
+    def _load(self) -> tuple[Notes, Extent, list[bytes]]:
+        database, notes = self._database, Notes({})
+        try:
+            notes = Notes(database.notes())
+            return notes, database.extent(), database.latest_marks(MARKS_KEPT)
+        except _FAILURES as error:
+            if not (is_damage(error) and self._replace(error)):
+                problem = f"cannot be read ({error}): check the disk, and the file's owner and rights"
+                raise InputError(problem, database.path) from None
+        notes.change_all()
+        return notes, Extent(), []
+
+    def _replace(self, damage: Exception) -> bool:
+        self._database.close()
+        try:
+            aside = set_aside(self._database.path)
+        except OSError as error:
+            log.error("the journal is damaged (%s), and cannot be moved aside: %s", damage, error)
+            return False
+        log.error("the journal is damaged (%s). It is kept as %s, and a new one is begun", damage, aside)
+        return True
+
+    def _entry(self, row: Row) -> Entry:
+        try:
+            inputs = decode(row.body)
+        except DamagedError as error:
+            log.error("entry %d of the journal is damaged, and is left out: %s", row.position, error)
+            self.lost_entries += 1
+            inputs = []
+        return Entry(row.position, bool(row.ends_step), self._rosters.at(row.position), inputs)
+
+
+def _cost(row: Row) -> int:
+    return len(row.body) + len(row.marks) + _ROW_COST

@@ -1,0 +1,100 @@
+"""What has been said about events, and the alerts that still wait for their broker."""
+
+import logging
+from collections import deque
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from pydantic import TypeAdapter
+
+from monitor.domain.findings import Event, Finding
+from monitor.store.entries import as_json
+from monitor.store.notes import Notes
+
+log = logging.getLogger(__name__)
+
+BACKLOG = 10_000
+CLEARED_KEPT = 1000
+_EVENT = TypeAdapter(Event)
+
+
+class EventQueue:
+    """Events in order, each a note. When it is full, the oldest goes."""
+
+    def __init__(self, notes: Notes, subject: str, most: int) -> None:
+        self._notes, self._subject, self._most = notes, subject, most
+        self.dropped = 0
+        self._items = deque(
+            (number, _EVENT.validate_python(notes.on(subject)[str(number)]))
+            for number in sorted(map(int, notes.on(subject)))
+        )
+        self.next = self._items[-1][0] + 1 if self._items else 0  # the number that the next event gets
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def events(self) -> list[Event]:
+        return [event for _, event in self._items]
+
+    def first(self) -> tuple[int, Event]:
+        return self._items[0]
+
+    def append(self, event: Event) -> None:
+        if len(self._items) == self._most:
+            self.dropped += 1
+            self.remove(self._items[0][0])
+        self._items.append((self.next, event))
+        self._notes.put(self._subject, str(self.next), as_json(_EVENT, event))
+        self.next += 1
+
+    def remove(self, number: int) -> None:
+        """Remove the first event, if it is still this one."""
+        if self._items and self._items[0][0] == number:
+            self._items.popleft()
+            self._notes.remove(self._subject, str(number))
+
+
+class Ledger:
+    """A step's changes and its position are committed together, so a repeated step says nothing twice."""
+
+    def __init__(self, notes: Notes, backlog: int = BACKLOG) -> None:
+        self._notes = notes
+        self.open = {key: _EVENT.validate_python(fields) for key, fields in notes.on("open").items()}
+        self.cleared = EventQueue(notes, "cleared", CLEARED_KEPT)
+        self.outbox = EventQueue(notes, "outbox", backlog)
+
+    @property
+    def position(self) -> int:
+        """Of the last step whose changes are here."""
+        return int(self._notes.on("ledger").get("position", 0))
+
+    def record(self, position: int, changes: Iterable[Event], to_send: bool) -> None:
+        self._notes.put("ledger", "position", max(position, self.position))
+        dropped = self.outbox.dropped
+        for event in changes:
+            if event.cleared is None:
+                self.open[event.id] = event
+                self._notes.put("open", event.id, as_json(_EVENT, event))
+            else:
+                self.open.pop(event.id, None)
+                self._notes.remove("open", event.id)
+                self.cleared.append(event)
+            if to_send:
+                self.outbox.append(event)
+        if self.outbox.dropped > dropped:
+            log.error("the alert backlog is full, so its oldest alert was dropped")
+
+    def differences(self, events: Sequence[Event], time: int) -> list[Event]:
+        """The changes that would make these the open events, after an engine has begun from another state."""
+        known = {event.id for event in events}
+        gone = [event for event in self.open.values() if event.id not in known]
+        return [
+            *(replace(event, cleared=time, finding=_untracked(event)) for event in gone),
+            *(event for event in events if self.open.get(event.id) != event),
+        ]
+
+
+def _untracked(event: Event) -> Finding:
+    return replace(
+        event.finding, summary=f"No longer tracked, and perhaps not mended: {event.finding.summary}"
+    )
