@@ -1,5 +1,6 @@
 """`mainswatch run`"""
 
+import signal
 from pathlib import Path
 
 import click
@@ -8,7 +9,8 @@ import click
 @click.command()
 @click.argument("config", type=click.Path(path_type=Path))
 def run(config: Path) -> None:
-    """Watch a site's live sources until stopped, serving metrics and sending alerts."""
+    """Watch a site's live sources until stopped, serving metrics and sending alerts. SIGHUP reloads."""
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until the daemon can act on it
     from monitor.config import load_config
 
     site = load_config(config)

@@ -1,20 +1,20 @@
-"""Events to MQTT subscribers, in order, through broker outages."""
+"""Events to MQTT subscribers, in order, through broker outages and restarts."""
 
 import asyncio
 import contextlib
 import json
 import logging
 import socket
-from collections import deque
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable
 
 from monitor.broker import new_client
+from monitor.config.connections import MqttBroker
 from monitor.domain.findings import Event
 from monitor.publish.fields import event_fields
+from monitor.store.ledger import Ledger
 
 log = logging.getLogger(__name__)
 
-BACKLOG = 10_000
 _FAREWELL_SECONDS = 3
 
 
@@ -25,29 +25,42 @@ class Alerts:
     All state changes on the event loop; paho's thread only posts to it.
     """
 
-    def __init__(self, url: str, topic: str, identity: str, backlog: int = BACKLOG) -> None:
+    def __init__(
+        self,
+        broker: MqttBroker | str,
+        topic: str,
+        identity: str,
+        ledger: Ledger,
+        commit: Callable[[], Awaitable[object]],
+    ) -> None:
         self.up = False
-        self.sent = self.dropped = 0
-        self._topic = topic
-        self._waiting: deque[str] = deque(maxlen=backlog)
+        self.sent = 0
+        self.certificates: dict[str, int] = {}  # when each expires, by role
+        self._topic, self._ledger, self._outbox, self._commit = topic, ledger, ledger.outbox, commit
+        self._released = self._outbox.next  # alerts from this number on may not be stored yet
+        self._sending = 0  # the number of the alert in flight
+        self._settling: asyncio.Task[None] | None = None
         self._active: tuple[Event, ...] | None = None
         self._retained: dict[str, str] = {}  # what is still to be published, by subtopic
         self._in_flight: str | None = None  # its subtopic
         self._idle = asyncio.Event()
-        self._client = new_client(url, identity)
+        self._client = new_client(broker, identity)
         self._client.will_set(f"{topic}/status", "offline", qos=1, retain=True)
         self._client.reconnect_delay_set(1, 15)
+        if ledger.position:  # before any analysis, an empty list would claim that all is well
+            self.release()
 
     @property
     def backlog(self) -> int:
-        return len(self._waiting) + (self._in_flight == "events")
+        return len(self._outbox)
 
-    def announce(self, changes: Sequence[Event], active: tuple[Event, ...]) -> None:
-        for event in changes:
-            if len(self._waiting) == self._waiting.maxlen:
-                self.dropped += 1
-                log.error("the alert backlog is full, so its oldest alert was dropped")
-            self._waiting.append(json.dumps(event_fields(event)))
+    @property
+    def dropped(self) -> int:
+        return self._outbox.dropped
+
+    def release(self) -> None:
+        """Send what the ledger holds, now that it is stored."""
+        self._released, active = self._outbox.next, tuple(self._ledger.open.values())
         if active != self._active:
             self._active = active
             self._retain_active()
@@ -78,7 +91,7 @@ class Alerts:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._idle.wait(), _FAREWELL_SECONDS)
         if self.backlog:
-            log.error("%d alerts were never delivered", self.backlog)
+            log.warning("%d alerts were not delivered, and wait for the next start", self.backlog)
         self.up = False
         client = self._client
         client.on_connect = client.on_connect_fail = client.on_disconnect = client.on_publish = None
@@ -89,6 +102,8 @@ class Alerts:
             with contextlib.suppress(OSError):
                 link.shutdown(socket.SHUT_RDWR)
         await asyncio.to_thread(client.loop_stop)
+        if self._settling:
+            await self._settling
 
     def _connected(self) -> None:
         log.info("the alerts' broker is up")
@@ -104,7 +119,17 @@ class Alerts:
         self.up = False
 
     def _acknowledged(self) -> None:
-        self.sent += self._in_flight == "events"
+        if self._in_flight == "events":
+            self.sent += 1
+            self._outbox.remove(self._sending)
+            self._settling = asyncio.create_task(self._settle())
+        else:
+            self._in_flight = None
+            self._send_next()
+
+    async def _settle(self) -> None:
+        """With each delivery stored before the next begins, a crash can repeat only the alert in flight."""
+        await self._commit()
         self._in_flight = None
         self._send_next()
 
@@ -115,8 +140,9 @@ class Alerts:
     def _send_next(self) -> None:
         if not self.up or self._in_flight:
             return
-        if self._waiting:
-            self._in_flight, payload = "events", self._waiting.popleft()
+        if self._outbox and self._outbox.first()[0] < self._released:
+            self._sending, event = self._outbox.first()
+            self._in_flight, payload = "events", json.dumps(event_fields(event))
         elif self._retained:
             self._in_flight = min(self._retained)  # `active` before `status`
             payload = self._retained.pop(self._in_flight)

@@ -1,14 +1,14 @@
 """What the daemon knows at this moment. The analysis loop writes it; pages and metrics read it."""
 
 import time
-from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
 from monitor.domain.findings import Event
 from monitor.domain.results import Snapshot
-
-CLEARED_EVENTS_KEPT = 1000
+from monitor.publish.alerts import Alerts
+from monitor.publish.health import Health
+from monitor.store.ledger import Ledger
 
 
 class SourceView(Protocol):
@@ -19,6 +19,7 @@ class SourceView(Protocol):
     last_reading: int | None
     rejected: dict[str, int]
     refused: dict[str, str]
+    certificates: dict[str, int]
 
 
 class Board:
@@ -26,28 +27,33 @@ class Board:
         self,
         site: str,
         sources: Sequence[SourceView],
+        ledger: Ledger,
+        health: Health,
         stale_after: float,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        self.site, self.sources = site, sources
+        self.site, self.sources, self.ledger, self.health = site, sources, ledger, health
+        self.alerts: Alerts | None = None
         self.snapshot: Snapshot | None = None
         self.series = b""  # the snapshot as metrics
-        self.cleared: deque[Event] = deque(maxlen=CLEARED_EVENTS_KEPT)
         self.analysed_at: float | None = None  # Unix time
-        self.cycles = self.failures = self.restarts = self.readings_analysed = 0
+        self.cycles = self.failures = self.restarts = self.remedies = self.readings_analysed = 0
         self.busy_seconds = 0.0
         self.rejected: dict[tuple[str, str], int] = {}  # after their source had passed them on
-        self._engine_rejected: Mapping[tuple[str, str], int] = {}
+        self._engine_rejected: Mapping[tuple[str, str], int] | None = None
         self._failure = ""
         self._stale_after, self._clock = stale_after, clock
         self._progressed = clock()
 
-    def succeeded(self, snapshot: Snapshot, series: bytes, changes: Sequence[Event]) -> None:
+    def succeeded(self, snapshot: Snapshot, series: bytes) -> None:
         self.snapshot, self.series, self._failure = snapshot, series, ""
-        self.cleared.extend(event for event in changes if event.cleared is not None)
+        before = self._engine_rejected or {}
         for key, total in snapshot.rejected.items():
-            self.reject(*key, total - self._engine_rejected.get(key, 0))
+            self.reject(*key, max(total - before.get(key, 0), 0))
         self._engine_rejected = snapshot.rejected
+        self.progressed()
+
+    def progressed(self) -> None:
         self.cycles += 1
         self.analysed_at, self._progressed = time.time(), self._clock()
 
@@ -55,10 +61,12 @@ class Board:
         self.failures += 1
         self._failure = problem
 
-    def engine_lost(self) -> None:
-        """Its successor counts from zero, and our counters must not."""
-        self.restarts += 1
-        self._engine_rejected = {}
+    def engine_started(self, snapshot: Snapshot) -> None:
+        """An engine's counts go on from its checkpoint, but ours begin with this process."""
+        if self._engine_rejected is None:
+            self._engine_rejected = snapshot.rejected
+        else:
+            self.restarts += 1
 
     def reject(self, source: str, reason: str, count: int) -> None:
         self.rejected[source, reason] = self.rejected.get((source, reason), 0) + count
@@ -77,5 +85,8 @@ class Board:
 
     def events(self) -> list[Event]:
         """The open events, then those lately cleared; the newest first in each."""
-        open_now = self.snapshot.events if self.snapshot else ()
-        return [*sorted(open_now, key=lambda event: -event.raised), *reversed(self.cleared)]
+        cleared = self.ledger.cleared.events()
+        gone = {event.id for event in cleared} - self.ledger.open.keys()  # since the snapshot
+        open_now = self.snapshot.events if self.snapshot else self.ledger.open.values()
+        still_open = (event for event in open_now if event.id not in gone)
+        return [*sorted(still_open, key=lambda event: -event.raised), *reversed(cleared)]

@@ -1,41 +1,29 @@
 """`/metrics`: health and counters as of this scrape, then the last cycle's series while they are current."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from importlib.metadata import version
 
 from prometheus_client import PROCESS_COLLECTOR
-from prometheus_client.core import CounterMetricFamily, Metric
+from prometheus_client.core import Metric
 
 from monitor.publish.alerts import Alerts
 from monitor.publish.board import Board
-from monitor.publish.series import expose, gauge, seconds, single
+from monitor.publish.series import counter, expose, gauge, seconds, single, total
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _VERSION = version("mainswatch")
 
 
-def render_metrics(board: Board, alerts: Alerts | None) -> bytes:
+def render_metrics(board: Board) -> bytes:
     about = gauge(
         "build_info", "The version running, and its site.", ["site", "version"], [([board.site, _VERSION], 1)]
     )
-    families = [about, *_sources(board), *_analysis(board), *PROCESS_COLLECTOR.collect()]
-    if alerts is not None:
-        families += _alerts(alerts)
+    families = [about, *_sources(board), *_analysis(board), _certificates(board)]
+    families += [*board.health.families(), *PROCESS_COLLECTOR.collect()]
+    if board.alerts is not None:
+        families += _alerts(board.alerts)
     return expose(families) + (board.series if board.current else b"")
-
-
-def _counter(
-    name: str, meaning: str, labels: Sequence[str], samples: Iterable[tuple[Sequence[str], float]]
-) -> Metric:
-    family = CounterMetricFamily(f"mainswatch_{name}", meaning, labels=labels)
-    for values, number in samples:
-        family.add_metric(values, number)
-    return family
-
-
-def _total(name: str, meaning: str, number: float) -> Metric:
-    return _counter(name, meaning, (), [((), number)])
 
 
 def _sources(board: Board) -> Iterator[Metric]:
@@ -54,11 +42,11 @@ def _sources(board: Board) -> Iterator[Metric]:
         label,
         ((n, seconds(s.last_reading)) for n, s in sources),
     )
-    yield _counter("readings", "Readings received.", label, ((n, s.readings) for n, s in sources))
+    yield counter("readings", "Readings received.", label, ((n, s.readings) for n, s in sources))
     rejected = Counter(board.rejected)
     for source in board.sources:
         rejected.update({(source.name, reason): count for reason, count in source.rejected.items()})
-    yield _counter(
+    yield counter(
         "readings_rejected", "Readings that could not be used.", ["source", "reason"], rejected.items()
     )
 
@@ -66,15 +54,28 @@ def _sources(board: Board) -> Iterator[Metric]:
 def _analysis(board: Board) -> Iterator[Metric]:
     yield single("analysis_up", "Whether the last analysis cycle succeeded, and lately.", board.current)
     yield single("analysis_timestamp_seconds", "When an analysis cycle last succeeded.", board.analysed_at)
-    yield _total("analysis_cycles", "Analysis cycles that succeeded.", board.cycles)
-    yield _total("analysis_failures", "Analysis cycles that failed.", board.failures)
-    yield _total("analysis_restarts", "Times that the analysis worker was lost.", board.restarts)
-    yield _total("analysis_busy_seconds", "Time spent waiting for the analysis worker.", board.busy_seconds)
-    yield _total("analysis_readings", "Readings that the analysis has taken.", board.readings_analysed)
+    yield total("analysis_cycles", "Analysis cycles that succeeded.", board.cycles)
+    yield total("analysis_failures", "Analysis cycles that failed.", board.failures)
+    yield total("analysis_restarts", "Times that the analysis worker was replaced.", board.restarts)
+    yield total("analysis_remedies", "Failing steps passed by giving something up.", board.remedies)
+    yield total("analysis_busy_seconds", "Time spent waiting for the analysis worker.", board.busy_seconds)
+    yield total("analysis_readings", "Readings that the analysis has taken.", board.readings_analysed)
+
+
+def _certificates(board: Board) -> Metric:
+    # No source can have this name.
+    links = [(source.name, source.certificates) for source in board.sources]
+    links += [("(alerts)", board.alerts.certificates)] if board.alerts else []
+    return gauge(
+        "certificate_expiry_timestamp_seconds",
+        "When a certificate of a source's link, or of the alerts', expires.",
+        ["source", "role"],
+        (([name, role], seconds(expiry)) for name, expiries in links for role, expiry in expiries.items()),
+    )
 
 
 def _alerts(alerts: Alerts) -> Iterator[Metric]:
     yield single("alerts_broker_up", "Whether the alerts' broker is connected.", alerts.up)
     yield single("alerts_backlog", "Alerts that the broker has not yet acknowledged.", alerts.backlog)
-    yield _total("alerts_sent", "Alerts that the broker has acknowledged.", alerts.sent)
-    yield _total("alerts_dropped", "Alerts dropped from a full backlog.", alerts.dropped)
+    yield total("alerts_sent", "Alerts that the broker has acknowledged.", alerts.sent)
+    yield total("alerts_dropped", "Alerts dropped from a full backlog.", alerts.dropped)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from math import isfinite
 
 from prometheus_client import generate_latest
-from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from monitor.domain.findings import Kind
 from monitor.domain.meters import Meter, Quantity
@@ -52,6 +52,19 @@ def gauge(
 
 def single(name: str, meaning: str, number: float | None) -> Metric:
     return gauge(name, meaning, (), [((), number)])
+
+
+def counter(
+    name: str, meaning: str, labels: Sequence[str], samples: Iterable[tuple[Sequence[str], float]]
+) -> Metric:
+    family = CounterMetricFamily(f"mainswatch_{name}", meaning, labels=labels)
+    for values, number in samples:
+        family.add_metric(values, number)
+    return family
+
+
+def total(name: str, meaning: str, number: float) -> Metric:
+    return counter(name, meaning, (), [((), number)])
 
 
 def seconds(instant: int | None) -> float | None:

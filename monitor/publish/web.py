@@ -10,7 +10,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from monitor.domain.errors import InputError
 from monitor.domain.times import format_instant
-from monitor.publish.alerts import Alerts
 from monitor.publish.board import Board
 from monitor.publish.fields import event_fields
 from monitor.publish.metrics import CONTENT_TYPE, render_metrics
@@ -33,8 +32,8 @@ def url_of(listener: socket.socket) -> str:
 
 
 @contextlib.asynccontextmanager
-async def serving(listener: socket.socket, board: Board, alerts: Alerts | None) -> AsyncIterator[None]:
-    pages = _Pages(board, alerts)
+async def serving(listener: socket.socket, board: Board) -> AsyncIterator[None]:
+    pages = _Pages(board)
     app = web.Application()
     app.router.add_get("/", pages.status)
     app.router.add_get("/metrics", pages.metrics)
@@ -51,19 +50,19 @@ async def serving(listener: socket.socket, board: Board, alerts: Alerts | None) 
 
 
 class _Pages:
-    def __init__(self, board: Board, alerts: Alerts | None) -> None:
-        self._board, self._alerts = board, alerts
+    def __init__(self, board: Board) -> None:
+        self._board = board
         templates = Environment(loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined)
         templates.filters["instant"] = format_instant
         self._status = templates.get_template("status.html")
 
     async def status(self, _: web.Request) -> web.Response:
-        page = self._status.render(board=self._board, alerts=self._alerts)
+        page = self._status.render(board=self._board, alerts=self._board.alerts)
         headers = {"Content-Security-Policy": _PAGE_POLICY}
         return web.Response(text=page, content_type="text/html", headers=headers)
 
     async def metrics(self, _: web.Request) -> web.Response:
-        body = render_metrics(self._board, self._alerts)
+        body = render_metrics(self._board)
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE})
 
     async def health(self, _: web.Request) -> web.Response:

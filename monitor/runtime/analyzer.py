@@ -6,42 +6,65 @@ import os
 import pickle
 import sys
 from asyncio.subprocess import PIPE, Process
-from collections.abc import Sequence
 
-from monitor.domain.inputs import Input
-from monitor.domain.meters import Meter
-from monitor.domain.settings import Settings
-from monitor.runtime.wire import LENGTH, Cycle, Failure, frame
+from monitor.runtime.wire import LENGTH, Configure, Failure, Reply, Request, frame
 
 # -P keeps the working folder off the import path.
-_COMMAND = (sys.executable, "-P", "-m", "monitor.runtime.worker")
+COMMAND = (sys.executable, "-P", "-m", "monitor.runtime.worker")
+_LEAST_START_SECONDS = 60  # its imports are no measure of a hang
 
 
-class WorkerLostError(Exception):
-    """The engine is gone, with all that it had learned. The next cycle starts another."""
+class AnalysisError(Exception):
+    """A request raised an exception in the worker."""
+
+    def __init__(self, problem: str, traceback: str = "") -> None:
+        super().__init__(problem)
+        self.traceback = traceback
+
+
+class WorkerLostError(AnalysisError):
+    """The worker ended or hung."""
 
 
 class Analyzer:
-    def __init__(self, meters: Sequence[Meter], settings: Settings) -> None:
-        self._site = (meters, settings)
+    def __init__(self, timeout: float) -> None:
+        self.timeout = timeout  # seconds
         self._process: Process | None = None
 
-    async def cycle(self, inputs: list[Input]) -> Cycle | Failure:
-        request = frame(inputs)
-        if self._process is None:
-            self._process = await self._start()
-            request = frame(self._site) + request
-        process = self._process
+    @property
+    def running(self) -> bool:
+        return self._process is not None
+
+    async def start(self, site: Configure) -> None:
+        environment = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}
+        try:
+            # In a session of its own, Ctrl-C reaches only the daemon, which can then finish its cycle.
+            self._process = await asyncio.create_subprocess_exec(
+                *COMMAND, stdin=PIPE, stdout=PIPE, env=environment, start_new_session=True
+            )
+        except OSError as error:
+            raise WorkerLostError(f"the analysis worker could not start: {error}") from None
+        await self.ask(site, _LEAST_START_SECONDS)
+
+    async def ask(self, request: Request[Reply], at_least: float = 0) -> Reply:
+        process, seconds = self._process, max(self.timeout, at_least)
+        assert process is not None
         assert process.stdin is not None
         assert process.stdout is not None
         try:
-            process.stdin.write(request)
-            await process.stdin.drain()
-            (length,) = LENGTH.unpack(await process.stdout.readexactly(LENGTH.size))
-            reply: Cycle | Failure = pickle.loads(await process.stdout.readexactly(length))
+            async with asyncio.timeout(seconds):
+                process.stdin.write(frame(request))
+                await process.stdin.drain()
+                (length,) = LENGTH.unpack(await process.stdout.readexactly(LENGTH.size))
+                reply: Reply | Failure = pickle.loads(await process.stdout.readexactly(length))
+        except TimeoutError:
+            await self.stop()
+            raise WorkerLostError(f"the analysis worker hung for {seconds:g} s, and was ended") from None
         except (OSError, EOFError):
             await self.stop()
             raise WorkerLostError(f"the analysis worker ended with code {process.returncode}") from None
+        if isinstance(reply, Failure):
+            raise AnalysisError(reply.problem, reply.traceback)
         return reply
 
     async def stop(self) -> None:
@@ -49,18 +72,11 @@ class Analyzer:
         if process is not None:
             assert process.stdin is not None
             process.stdin.close()
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(process.wait(), 1)
-            if process.returncode is None:
-                process.kill()
-                await process.wait()
-
-    async def _start(self) -> Process:
-        environment = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}
-        try:
-            # In a session of its own, Ctrl-C reaches only the daemon, which can then finish its cycle.
-            return await asyncio.create_subprocess_exec(
-                *_COMMAND, stdin=PIPE, stdout=PIPE, env=environment, start_new_session=True
-            )
-        except OSError as error:
-            raise WorkerLostError(f"the analysis worker could not start: {error}") from None
+            try:
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(process.wait(), 1)
+            finally:
+                if process.returncode is None:
+                    with contextlib.suppress(ProcessLookupError):
+                        process.kill()
+            await process.wait()

@@ -1,121 +1,174 @@
-"""The analysis loop: hands the inbox to the engine, and what comes back to the outputs."""
+"""The analysis loop: hands the journal's steps to the engine, and what comes back to the outputs.
+
+After any failure a new worker begins from the checkpoint, and repeats the steps since.
+"""
 
 import asyncio
-import contextlib
 import logging
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
 
-from monitor.domain.inputs import Input, Readings, Tick
-from monitor.domain.meters import Meter
-from monitor.domain.settings import Clock, Settings
+from monitor.config import Site
+from monitor.domain.inputs import Input, Readings
 from monitor.domain.times import SECOND
-from monitor.ingest.inbox import Inbox, now
-from monitor.publish.alerts import Alerts
 from monitor.publish.board import Board
-from monitor.runtime.analyzer import Analyzer, WorkerLostError
-from monitor.runtime.recap import Recap
+from monitor.runtime.analyzer import AnalysisError, Analyzer
+from monitor.runtime.announcer import Announcer
+from monitor.runtime.checkpoints import Checkpoints
+from monitor.runtime.recorder import Recorder
+from monitor.runtime.remedies import Failures, remedied
+from monitor.runtime.steps import Steps
 from monitor.runtime.systemd import notify
-from monitor.runtime.wire import Cycle, Failure
+from monitor.runtime.wire import Configure, Look, Ping
+from monitor.store.journal import Journal
 
 log = logging.getLogger(__name__)
 
-_PLAYBACK_BEAT_SECONDS = 0.1
-_RESTART_PAUSE_SECONDS = 2.0  # a worker that cannot start must not take a whole core
-
-
-@dataclass(frozen=True, slots=True)
-class Cadence:
-    """In seconds of wall time."""
-
-    beat: float  # between cycles, each of which proves the worker alive
-    feed: float  # between handing it the inbox; 0 for every cycle
-
-    @classmethod
-    def of(cls, settings: Settings, every: int) -> Self:
-        if settings.clock is Clock.DATA:
-            return cls(_PLAYBACK_BEAT_SECONDS, 0.0)
-        # A row is analysed only once, so looking often costs little, and it need not wait another step.
-        beat = min(every / SECOND, max(settings.step / SECOND / 10, 1.0), 5.0)
-        return cls(beat, every / SECOND if every > settings.step else 0.0)
+_FIRST_PAUSE_SECONDS, _LAST_PAUSE_SECONDS = 0.1, 5.0  # a worker that cannot start must not take a whole core
 
 
 class Cycles:
     def __init__(
         self,
-        meters: Sequence[Meter],
-        settings: Settings,
-        every: int,
-        inbox: Inbox,
+        site: Site,
+        journal: Journal,
+        recorder: Recorder,
+        analyzer: Analyzer,
+        checkpoints: Checkpoints,
         board: Board,
-        alerts: Alerts | None,
     ) -> None:
-        self._inbox, self._board, self._alerts = inbox, board, alerts
-        self._cadence = Cadence.of(settings, every)
-        self._analyzer = Analyzer(meters, settings)
-        self._recap = Recap(meters)
-        self._failed = self._finishing = False
+        self._site, self._journal, self._recorder = site, journal, recorder
+        self._analyzer, self._checkpoints, self._board = analyzer, checkpoints, board
+        self._announcer = Announcer(journal, board)
+        self._failures = Failures(journal.notes)
+        self._inherited = journal.last  # steps up to here were recorded by an earlier daemon
+        self._position = 0  # the end of the worker's last step
+        self._steps = Steps(journal, site.meters, 0)
+        self._shown = self._reconciled = self._finishing = False
+        self._turn = asyncio.Lock()
 
     def finish(self) -> None:
-        """Make `run` return, once it has analysed all that has come."""
+        """Make `run` return, once it has analysed and saved all that is recorded."""
         self._finishing = True
-        self._inbox.crowded.set()
+        self._recorder.beat.set()
+
+    async def change_site(self, site: Site) -> None:
+        """Raises AnalysisError, and changes nothing, if the engine cannot take the site."""
+        async with self._turn:
+            if self._analyzer.running:
+                await self._analyzer.ask(Configure(site.meters, site.settings))
+            self._site, self._steps = site, Steps(self._journal, site.meters, self._position)
+            self._analyzer.timeout = site.config.analysis.timeout / SECOND
+            self._checkpoints.settings, self._checkpoints.wanted = site.config.store, True
+            self._shown = self._reconciled = False
 
     async def run(self) -> None:
-        next_feed = 0.0
+        pause = _FIRST_PAUSE_SECONDS
         try:
             while True:
-                began, last = time.monotonic(), self._finishing
-                self._inbox.put(Tick(now()))
-                due = began >= next_feed or self._failed or self._inbox.crowded.is_set()
-                if due:
-                    next_feed = began + self._cadence.feed - self._cadence.beat / 2
-                await self._cycle(self._inbox.take() if due else [])
+                last = self._finishing
+                self._recorder.beat.clear()
+                async with self._turn:
+                    succeeded = await self._try_cycle(last)
                 if last:
                     return
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(began + self._cadence.beat - time.monotonic()):
-                        await self._inbox.crowded.wait()
+                await (self._recorder.beat.wait() if succeeded else asyncio.sleep(pause))
+                pause = _FIRST_PAUSE_SECONDS if succeeded else min(2 * pause, _LAST_PAUSE_SECONDS)
         finally:
             await self._analyzer.stop()
 
-    async def _cycle(self, inputs: list[Input]) -> None:
+    async def _try_cycle(self, last: bool) -> bool:
         began = time.monotonic()
-        request = self._recap.inputs() + inputs if self._failed else inputs
-        self._recap.note(inputs)
         try:
-            reply = await self._analyzer.cycle(request)
-        except WorkerLostError as error:
-            self._board.engine_lost()
-            self._fail(Failure(f"{error}; its successor must learn again"), inputs)
-            await asyncio.sleep(0 if self._finishing else _RESTART_PAUSE_SECONDS)
-            return
-        self._board.busy_seconds += time.monotonic() - began
-        if isinstance(reply, Failure):
-            self._fail(reply, inputs)
-        else:
-            self._publish(reply, inputs)
+            await self._cycle(last)
+        except AnalysisError as error:
+            self._board.failed(str(error))
+            log.error("%s. A new worker will resume. %s", error, error.traceback)
+            await self._analyzer.stop()
+            await self._journal.commit()
+            return False
+        finally:
+            self._board.busy_seconds += time.monotonic() - began
+        return True
 
-    def _fail(self, failure: Failure, inputs: list[Input]) -> None:
-        self._failed = True
-        self._board.failed(failure.problem)
+    async def _cycle(self, last: bool) -> None:
+        if not self._analyzer.running:
+            await self._start()
+        else:
+            await self._analyzer.ask(Ping())  # a worker that died while idle is no step's fault
+        until = self._recorder.ready
+        while step := await self._steps.next(until):
+            await self._step(*step)
+        if self._steps.stuck:
+            return
+        # What an earlier daemon last saw is not the present.
+        if self._position > self._inherited and not self._recorder.resuming:
+            await self._show()
+        notify("WATCHDOG=1")
+        unsaved = self._position > self._checkpoints.position
+        if unsaved and (last or self._checkpoints.due()) and await self._checkpoints.save(self._position):
+            self._failures.forget_up_to(self._position)
+
+    async def _start(self) -> None:
+        await self._analyzer.start(Configure(self._site.meters, self._site.settings))
+        restored = await self._checkpoints.restore()
+        self._board.engine_started(restored.snapshot)
+        self._advance(restored.position)
+        self._reconciled = False
+        self._steps = Steps(self._journal, self._site.meters, restored.position)
+        if restored.position:
+            log.info("resumed from the checkpoint, with %d rows analysed", restored.snapshot.rows)
+
+    async def _step(self, position: int, inputs: list[Input]) -> None:
+        new = self._announcer.is_new(position)
+        request, given_up = remedied(inputs, self._failures.of(position))
+        suspect = new and position <= self._inherited  # it may be what ended the earlier daemon
+        if suspect:
+            self._failures.trying(position)
+            await self._journal.commit()
+        try:
+            changes = await self._analyzer.ask(request)
+        except AnalysisError:
+            self._failures.add(position)
+            raise
+        finally:
+            self._failures.tried(position)
+        self._advance(position)
+        if given_up:
+            log.error("a step of the analysis kept failing, and was passed by giving up %s", given_up)
+            self._board.remedies += 1
+            self._reconciled, self._checkpoints.wanted = False, True
+        if new:
+            self._count(inputs, failed=bool(given_up))
+            await self._announcer.announce(position, changes)
+        if suspect:
+            await self._journal.commit()
+        notify("WATCHDOG=1")
+
+    def _advance(self, position: int) -> None:
+        self._position, self._shown = position, False
+        self._journal.analysed = max(self._journal.analysed, position)
+
+    def _count(self, inputs: list[Input], failed: bool) -> None:
         for item in inputs:
             if isinstance(item, Readings):
-                self._board.reject(item.source, "analysis_failed", len(item.meter))
-        log.error("%s %s", failure.problem, failure.traceback)
+                if failed:
+                    self._board.reject(item.source, "analysis_failed", len(item.meter))
+                else:
+                    self._board.readings_analysed += len(item.meter)
 
-    def _publish(self, cycle: Cycle, inputs: list[Input]) -> None:
-        before, snapshot = self._board.snapshot, cycle.snapshot
-        self._failed = False
-        self._board.succeeded(snapshot, cycle.series, cycle.changes)
-        self._board.readings_analysed += sum(len(item.meter) for item in inputs if isinstance(item, Readings))
-        if self._alerts:
-            self._alerts.announce(cycle.changes, snapshot.events)
-        notify("WATCHDOG=1")
-        if snapshot.learned >= 1 and (before is None or before.learned < 1):
+    async def _show(self) -> None:
+        if self._shown:
+            self._board.progressed()
+            return
+        try:
+            view = await self._analyzer.ask(Look())
+        except AnalysisError:
+            self._failures.add(self._position)
+            raise
+        if not self._reconciled:
+            await self._announcer.reconcile(self._position, view.snapshot)
+        before = self._board.snapshot
+        if view.snapshot.learned >= 1 and before is not None and before.learned < 1:
             log.info("learning is done")
-        for event in cycle.changes:
-            about = {"about": event.finding.kind}
-            log.info("event %s is %s: %s", event.id, event.state, event.finding.summary, extra=about)
+        self._board.succeeded(view.snapshot, view.series)
+        self._shown = self._reconciled = True

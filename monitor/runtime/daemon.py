@@ -1,61 +1,141 @@
-"""The daemon: starts the sources, the analysis and the outputs, and stops them in order."""
+"""The daemon: starts the sources, the analysis and the outputs, reloads them, and stops them in order."""
 
 import asyncio
 import contextlib
 import logging
 import signal
+import time
+from typing import NoReturn
 
-from monitor.config import Site
+from monitor.config import Site, load_config
+from monitor.domain.errors import ConfigError, InputError
+from monitor.domain.times import SECOND
 from monitor.ingest.inbox import Inbox
-from monitor.ingest.source import Feed, keep_streaming
 from monitor.ingest.sources import build_sources
 from monitor.publish.alerts import Alerts
 from monitor.publish.board import Board
+from monitor.publish.health import Health
 from monitor.publish.web import listen, serving, url_of
+from monitor.runtime.analyzer import AnalysisError, Analyzer
+from monitor.runtime.checkpoints import Checkpoints
 from monitor.runtime.cycles import Cycles
+from monitor.runtime.recorder import Recorder
+from monitor.runtime.streams import Streams
 from monitor.runtime.systemd import notify
+from monitor.store.folder import locked
+from monitor.store.journal import Journal
+from monitor.store.ledger import Ledger
 
 log = logging.getLogger(__name__)
 
 STALE_SECONDS = 60  # with no finished cycle, after which the results are withdrawn
-_LAST_CYCLE_SECONDS = 10
+_LAST_CYCLE_SECONDS = 20
 
 
 class Daemon:
     def __init__(self, site: Site) -> None:
-        config = site.config
-        # First, so that a second daemon stops here, before it can displace the first from a broker.
-        self._listener = listen(config.http.host, config.http.port)
-        self.url = url_of(self._listener)
+        self._site, config = site, site.config
+        self.reload = asyncio.Event()  # set it to have the config read again
         self.inbox = Inbox()
-        self._sources = {Feed(name, self.inbox): source for name, source in build_sources(site).items()}
-        self.board = Board(config.site, list(self._sources), STALE_SECONDS)
-        broker = config.alerts.mqtt
-        self._alerts = Alerts(broker.url, broker.topic, f"{site.path.resolve()} alerts") if broker else None
-        self._cycles = Cycles(
-            site.meters, site.settings, config.analysis.every, self.inbox, self.board, self._alerts
-        )
+        with contextlib.ExitStack() as held:
+            # First, so that a second daemon stops here, before it can displace the first from a broker.
+            held.enter_context(locked(config.state_dir))
+            self._listener = held.enter_context(listen(config.http.host, config.http.port))
+            self._journal = journal = held.enter_context(contextlib.closing(Journal(config.state_dir)))
+            self.url = url_of(self._listener)
+            self._streams = Streams(self.inbox, journal.marks)
+            self._streams.name(site)
+            ledger, health = Ledger(journal.notes), Health(journal)
+            self.board = Board(config.site, self._streams.feeds, ledger, health, STALE_SECONDS)
+            self.board.alerts = self._new_alerts(site)
+            analyzer = Analyzer(config.analysis.timeout / SECOND)
+            self._checkpoints = Checkpoints(journal, analyzer, health, config.store)
+            furthest = max(ledger.position, self._checkpoints.position)
+            self._recorder = Recorder(site, self.inbox, journal, furthest)
+            self._cycles = Cycles(site, journal, self._recorder, analyzer, self._checkpoints, self.board)
+            self._sources = build_sources(site, self._recorder.journalled)
+            self._held = held.pop_all()
+        self._alerting = contextlib.AsyncExitStack()
 
     async def run(self, stop: asyncio.Event) -> None:
         """Run until `stop` is set. A fault in any of our own tasks ends it, for systemd to restart."""
-        async with (
-            serving(self._listener, self.board, self._alerts),
-            self._alerts.running() if self._alerts else contextlib.nullcontext(),
-            asyncio.TaskGroup() as tasks,
-        ):
-            analysis = tasks.create_task(self._cycles.run())
-            streams = [tasks.create_task(keep_streaming(s, feed)) for feed, s in self._sources.items()]
-            log.info("watching site %s, at %s", self.board.site, self.url)
-            notify("READY=1")
-            await stop.wait()
+        with self._held:
+            async with serving(self._listener, self.board), self._alerting, asyncio.TaskGroup() as tasks:
+                await self._start_alerts()
+                recording = tasks.create_task(self._recorder.run())
+                analysis = tasks.create_task(self._cycles.run())
+                pruning = tasks.create_task(self._checkpoints.keep_pruning())
+                reloading = tasks.create_task(self._keep_reloading(tasks))
+                self._streams.start(self._site, self._sources, tasks)
+                log.info("watching site %s, at %s", self.board.site, self.url)
+                notify("READY=1")
+                await stop.wait()
 
-            log.info("stopping")
-            notify("STOPPING=1")
-            for stream in streams:
-                stream.cancel()
-            self._cycles.finish()
-            await asyncio.wait([analysis], timeout=_LAST_CYCLE_SECONDS)
-            analysis.cancel()
+                log.info("stopping")
+                notify("STOPPING=1")
+                pruning.cancel()
+                reloading.cancel()
+                await asyncio.wait([reloading])
+                # What comes after the last commit is never acknowledged, so its sender keeps it.
+                self._streams.stop()
+                await asyncio.sleep(0)
+                self._recorder.finish()
+                await recording
+                self._cycles.finish()
+                await asyncio.wait([analysis], timeout=_LAST_CYCLE_SECONDS)
+                analysis.cancel()
+            await self._journal.commit()
+
+    def _new_alerts(self, site: Site) -> Alerts | None:
+        broker, identity = site.config.alerts.mqtt, f"{site.path.resolve()} alerts"
+        if broker is None:
+            return None
+        return Alerts(broker, broker.topic, identity, self.board.ledger, self._journal.commit)
+
+    async def _start_alerts(self) -> None:
+        if self.board.alerts:
+            await self._alerting.enter_async_context(self.board.alerts.running())
+
+    async def _keep_reloading(self, tasks: asyncio.TaskGroup) -> NoReturn:
+        health = self.board.health
+        while True:
+            await self.reload.wait()
+            self.reload.clear()
+            notify("RELOADING=1")
+            try:
+                await self._reload(tasks)
+            except (InputError, AnalysisError, OSError) as error:
+                health.config_problem = str(error)
+                log.error("the config was not reloaded, and the old one goes on: %s", error)
+            else:
+                health.config_problem, health.config_at = "", time.time()
+                log.info("the config was reloaded")
+            notify("READY=1")
+
+    async def _reload(self, tasks: asyncio.TaskGroup) -> None:
+        old = self._site.config
+        site = await asyncio.to_thread(load_config, self._site.path)
+        for key, same in (
+            ("state_dir", site.config.state_dir == old.state_dir),
+            ("http.listen", site.config.http.listen == old.http.listen),
+        ):
+            if not same:
+                raise ConfigError(f"`{key}` cannot change in a reload: put it back, or restart", site.path)
+        sources = build_sources(site, self._recorder.journalled)
+        alerts = self.board.alerts if site.config.alerts == old.alerts else self._new_alerts(site)
+        await self._cycles.change_site(site)
+
+        # Nothing from here on can refuse the site.
+        _log_notes(site)
+        await self._streams.stop_changed(site)
+        self._site, self.board.site = site, site.config.site
+        self._recorder.change_site(site)
+        self._streams.name(site)
+        self._streams.start(site, sources, tasks)
+        if alerts is not self.board.alerts:
+            await self._alerting.aclose()
+            self.board.alerts = alerts
+            await self._start_alerts()
 
 
 def stop_on_signal() -> asyncio.Event:
@@ -66,6 +146,12 @@ def stop_on_signal() -> asyncio.Event:
 
 
 async def run_until_signalled(site: Site) -> None:
+    _log_notes(site)
+    daemon = Daemon(site)
+    asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, daemon.reload.set)
+    await daemon.run(stop_on_signal())
+
+
+def _log_notes(site: Site) -> None:
     for note in site.notes:
         log.warning("%s", note, extra={"about": note})
-    await Daemon(site).run(stop_on_signal())

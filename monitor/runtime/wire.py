@@ -3,24 +3,93 @@
 import pickle
 import struct
 from dataclasses import dataclass
+from enum import Enum, auto
+from pathlib import Path
+from typing import Generic, TypeVar
 
 from monitor.domain.findings import Event
+from monitor.domain.inputs import Input
+from monitor.domain.meters import Meter
 from monitor.domain.results import Snapshot
+from monitor.domain.settings import Settings
 
 LENGTH = struct.Struct("!Q")
+Reply = TypeVar("Reply")
 
 
-@dataclass(frozen=True, slots=True)
-class Cycle:
-    changes: tuple[Event, ...]
-    snapshot: Snapshot
-    series: bytes  # the snapshot as metrics
+class Request(Generic[Reply]):
+    """The worker answers each with its reply, or with a Failure."""
 
 
 @dataclass(frozen=True, slots=True)
 class Failure:
     problem: str
     traceback: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    snapshot: Snapshot
+    series: bytes  # the snapshot as metrics
+
+
+@dataclass(frozen=True, slots=True)
+class Restored:
+    position: int  # 0 with no checkpoint
+    snapshot: Snapshot
+
+
+@dataclass(frozen=True, slots=True)
+class Unreadable:
+    problem: str
+    damaged: bool  # if not, it may well be readable later
+
+
+@dataclass(frozen=True, slots=True)
+class Stored:
+    written: int = 0  # bytes
+    problem: str = ""
+
+
+class Forget(Enum):
+    NOTHING = auto()
+    OPEN_ROWS = auto()
+    EVERYTHING = auto()
+
+
+@dataclass(frozen=True)
+class Configure(Request[None]):
+    """Analyse this site from now on, keeping all that applies. If that fails, nothing changes."""
+
+    meters: tuple[Meter, ...]
+    settings: Settings
+
+
+@dataclass(frozen=True)
+class Restore(Request[Restored | Unreadable]):
+    path: Path
+
+
+@dataclass(frozen=True)
+class Step(Request[tuple[Event, ...]]):
+    inputs: list[Input]
+    forget: Forget = Forget.NOTHING
+
+
+@dataclass(frozen=True)
+class Look(Request[View]):
+    pass
+
+
+@dataclass(frozen=True)
+class Save(Request[Stored]):
+    path: Path
+    position: int
+
+
+@dataclass(frozen=True)
+class Ping(Request[None]):
+    pass
 
 
 def frame(message: object) -> bytes:

@@ -1,4 +1,4 @@
-"""The analysis process. It reads the site, then answers each list of inputs with a cycle or a failure."""
+"""The analysis process. It answers each request in turn; the first describes the site."""
 
 import os
 import pickle
@@ -10,10 +10,8 @@ from typing import Any, NoReturn
 
 from threadpoolctl import threadpool_limits
 
-from monitor.domain.findings import Event
-from monitor.engine import Engine
-from monitor.publish.series import render_snapshot
-from monitor.runtime.wire import LENGTH, Cycle, Failure, frame
+from monitor.runtime.analysis import Analysis
+from monitor.runtime.wire import LENGTH, Failure, frame
 
 
 def _listen(requests: queue.SimpleQueue[Any]) -> NoReturn:
@@ -31,18 +29,15 @@ def main() -> NoReturn:
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a library that prints must not corrupt a reply
     requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(requests,), daemon=True).start()
-    meters, settings = requests.get()
-    engine = Engine(meters, settings)
-    changes: tuple[Event, ...] = ()  # kept if a cycle fails after its step, so that no alert is lost
+    analysis = None
     with threadpool_limits(1):
         while True:
-            inputs = requests.get()
-            reply: Cycle | Failure
+            request, reply = requests.get(), None
             try:
-                changes += engine.step(inputs).changes
-                snapshot = engine.snapshot()
-                reply = Cycle(changes, snapshot, render_snapshot(meters, snapshot))
-                changes = ()
+                if analysis is None:
+                    analysis = Analysis(request)
+                else:
+                    reply = analysis.answer(request)
             except Exception as error:
                 reply = Failure(f"the analysis failed: {error!r}", traceback.format_exc())
             replies.write(frame(reply))

@@ -1,9 +1,12 @@
+import asyncio
 import json
 
 import pytest
 
 from monitor.domain.findings import Event, Finding, Kind
 from monitor.publish.alerts import Alerts
+from monitor.store.ledger import Ledger
+from monitor.store.notes import Notes
 from tests.servers import Cable, until
 
 pytest_plugins = ["tests.servers"]
@@ -11,6 +14,16 @@ pytest_plugins = ["tests.servers"]
 
 def event(number, cleared=None):
     return Event(str(number), Finding(Kind.BIAS, 0, "F1 reads high.", ("F1",), size=2.5), 10**6, cleared)
+
+
+class Announced(Alerts):
+    def __init__(self, url, backlog=100):
+        self.ledger = Ledger(Notes({}), backlog)
+        super().__init__(url, "site", "test", self.ledger, lambda: asyncio.sleep(0))
+
+    def announce(self, changes):
+        self.ledger.record(1, changes, to_send=True)
+        self.release()
 
 
 def on(subtopic, messages):
@@ -24,7 +37,7 @@ def cable(loop, mosquitto):
 
 @pytest.fixture
 def alerts(loop, cable):
-    alerts = Alerts(f"mqtt://127.0.0.1:{cable.port}", "site", "test", backlog=5)
+    alerts = Announced(f"mqtt://127.0.0.1:{cable.port}", backlog=5)
     running = alerts.running()
     loop.run(running.__aenter__())
     until(lambda: alerts.up)
@@ -34,7 +47,7 @@ def alerts(loop, cable):
 
 def test_each_change_is_a_message_and_the_open_events_are_retained(loop, mosquitto, alerts):
     live = mosquitto.subscribe("site/#")
-    loop.call(alerts.announce, [event(1), event(2), event(1, cleared=10**7)], (event(2),))
+    loop.call(alerts.announce, [event(1), event(2), event(1, cleared=10**7)])
     until(lambda: on("active", live) and on("status", live))
     changes = [json.loads(text) for text in on("events", live)]
     assert [(c["id"], c["state"]) for c in changes] == [("1", "open"), ("2", "open"), ("1", "cleared")]
@@ -52,7 +65,7 @@ def test_an_outage_keeps_the_newest_alerts_in_order_and_counts_the_rest(loop, mo
     until(lambda: on("status", live))
     cable.cut()
     until(lambda: not alerts.up and on("status", live)[-1] == "offline")
-    loop.call(alerts.announce, [event(n) for n in range(8)], ())
+    loop.call(alerts.announce, [event(n) for n in range(8)])
     assert (alerts.backlog, alerts.dropped) == (5, 3)
     cable.mend()
     until(lambda: on("active", live) and on("status", live)[-1] == "online")
@@ -61,10 +74,10 @@ def test_an_outage_keeps_the_newest_alerts_in_order_and_counts_the_rest(loop, mo
 
 def test_an_alert_that_was_on_its_way_is_sent_again(loop, mosquitto, cable, alerts):
     live = mosquitto.subscribe("site/#")
-    loop.call(alerts.announce, [event(0)], ())
+    loop.call(alerts.announce, [event(0)])
     until(lambda: on("active", live) and on("status", live))
     cable.frozen = True
-    loop.call(alerts.announce, [event(1), event(2)], ())
+    loop.call(alerts.announce, [event(1), event(2)])
     cable.cut()
     until(lambda: not alerts.up)
     cable.mend()
@@ -72,26 +85,38 @@ def test_an_alert_that_was_on_its_way_is_sent_again(loop, mosquitto, cable, aler
     assert [json.loads(text)["id"] for text in on("events", live)] == ["0", "1", "2"]
 
 
+def test_an_alert_is_not_sent_until_it_is_released_as_stored(loop, mosquitto, alerts):
+    live = mosquitto.subscribe("site/#")
+
+    def release_one_of_two():
+        alerts.announce([event(1)])
+        alerts.ledger.record(2, [event(2)], to_send=True)
+
+    loop.call(release_one_of_two)
+    until(lambda: on("active", live))
+    assert (len(on("events", live)), alerts.backlog) == (1, 1)
+
+
 def test_a_stop_on_a_frozen_link_leaves_the_last_will_to_speak(loop, mosquitto, cable, monkeypatch, caplog):
     monkeypatch.setattr("monitor.broker.KEEPALIVE_SECONDS", 3600)
     monkeypatch.setattr("monitor.publish.alerts._FAREWELL_SECONDS", 0.1)
     live = mosquitto.subscribe("site/#")
-    alerts = Alerts(f"mqtt://127.0.0.1:{cable.port}", "site", "test")
+    alerts = Announced(f"mqtt://127.0.0.1:{cable.port}")
     running = alerts.running()
     loop.run(running.__aenter__())
     until(lambda: on("status", live))
     cable.frozen = True
-    loop.call(alerts.announce, [event(1)], ())
+    loop.call(alerts.announce, [event(1)])
     loop.run(running.__aexit__(None, None, None))
-    assert "1 alerts were never delivered" in caplog.text
+    assert "1 alerts were not delivered" in caplog.text
     until(lambda: on("status", live)[-1] == "offline")
 
 
 def test_a_broker_that_restarts_empty_is_told_the_open_events_again(loop, mosquitto):
-    alerts = Alerts(mosquitto.url, "site", "test")
+    alerts = Announced(mosquitto.url)
     running = alerts.running()
     loop.run(running.__aenter__())
-    loop.call(alerts.announce, [event(1)], (event(1),))
+    loop.call(alerts.announce, [event(1)])
     until(lambda: alerts.sent)
     mosquitto.stop()
     mosquitto.start()

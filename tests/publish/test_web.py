@@ -13,8 +13,11 @@ from monitor.ingest.inbox import Inbox
 from monitor.ingest.source import Feed
 from monitor.publish.alerts import Alerts
 from monitor.publish.board import Board
+from monitor.publish.health import Health
 from monitor.publish.series import render_snapshot
 from monitor.publish.web import listen, serving, url_of
+from monitor.store.journal import Journal
+from monitor.store.ledger import Ledger
 from tests.servers import get, parse_metrics, promtool_complaints
 
 pytest_plugins = ["tests.servers"]
@@ -38,14 +41,19 @@ SNAPSHOT = Snapshot(
 
 
 class Site:
-    def __init__(self):
+    def __init__(self, journal):
         self.time = 0
         self.feed = Feed("plant", Inbox())
-        self.board = Board("north", [self.feed], stale_after=60, clock=lambda: self.time)
+        ledger = Ledger(journal.notes)
+        self.board = Board(
+            "north", [self.feed], ledger, Health(journal), stale_after=60, clock=lambda: self.time
+        )
+        self.board.alerts = Alerts("mqtt://127.0.0.1", "never connected", "test", ledger, journal.commit)
         self.listener = listen("127.0.0.1", 0)
 
     def cycle(self, snapshot=SNAPSHOT, changes=()):
-        self.board.succeeded(snapshot, render_snapshot(METERS, snapshot), changes)
+        self.board.ledger.record(1, changes, to_send=False)
+        self.board.succeeded(snapshot, render_snapshot(METERS, snapshot))
 
     def get(self, path):
         return get(url_of(self.listener) + path)
@@ -58,15 +66,18 @@ class Site:
 
 
 @pytest.fixture
-def site(loop):
-    site = Site()
-    server = serving(site.listener, site.board, Alerts("mqtt://127.0.0.1", "never connected", "test"))
+def site(loop, tmp_path):
+    journal = Journal(tmp_path)
+    site = Site(journal)
+    server = serving(site.listener, site.board)
     loop.run(server.__aenter__())
     yield site
     loop.run(server.__aexit__(None, None, None))
+    journal.close()
 
 
 def test_metrics_have_their_names_and_leave_out_what_is_unknown(site):
+    site.feed.certificates["client"] = 99 * 10**6
     site.cycle()
     metrics = site.metrics()
     expected = {
@@ -85,6 +96,9 @@ def test_metrics_have_their_names_and_leave_out_what_is_unknown(site):
         ("mainswatch_readings_rejected_total", "late", "plant"): 2,
         ("mainswatch_readings_rejected_total", "malformed", "plant"): 0,
         "mainswatch_row_timestamp_seconds": 60,
+        ("mainswatch_certificate_expiry_timestamp_seconds", "client", "plant"): 99,
+        ("mainswatch_store_size_bytes", "checkpoint"): 0,
+        "mainswatch_config_last_reload_successful": 1,
     }
     assert {key: metrics.get(key) for key in expected} == expected
     assert not [key for key in metrics if key[-1] == "unknown" or key[0] == "mainswatch_outlier_score"]
@@ -116,12 +130,11 @@ def test_results_are_withdrawn_until_the_analysis_recovers(site, trouble):
     assert site.verdicts() == [200, 200, 200]
 
 
-def test_rejection_counts_outlive_an_engine(site):
-    site.cycle()
-    site.cycle()
-    site.board.engine_lost()
-    site.cycle(replace(SNAPSHOT, rejected={("plant", "late"): 1}))
-    assert site.metrics()["mainswatch_readings_rejected_total", "late", "plant"] == 3
+def test_rejection_counts_begin_at_zero_and_never_fall(site):
+    site.board.engine_started(SNAPSHOT)
+    for total in (5, 5, 0, 1):
+        site.cycle(replace(SNAPSHOT, rejected={("plant", "late"): total}))
+    assert site.metrics()["mainswatch_readings_rejected_total", "late", "plant"] == 4
 
 
 def test_events_are_listed_open_first_and_users_text_stays_text(site):

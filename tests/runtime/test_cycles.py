@@ -2,7 +2,7 @@ import pytest
 
 from monitor.domain.settings import Clock, Settings
 from monitor.domain.times import DAY, parse_duration
-from monitor.runtime.cycles import Cadence
+from monitor.runtime.recorder import Cadence
 
 
 @pytest.mark.parametrize(

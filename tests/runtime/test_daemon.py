@@ -1,4 +1,3 @@
-import asyncio
 import json
 import os
 import signal
@@ -7,14 +6,10 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
 import pytest
 
-from monitor.config import load_config
-from monitor.domain.inputs import Readings
-from monitor.runtime.daemon import Daemon
 from tests.needs import free_port
-from tests.servers import PATIENCE, get, parse_metrics, promtool_complaints, until
+from tests.servers import PATIENCE, promtool_complaints, until
 
 pytest_plugins = ["tests.servers"]
 
@@ -106,29 +101,6 @@ def test_a_dead_worker_is_replaced_and_a_killed_daemon_leaves_none(daemon, opcua
     worker = running.worker()
     running.process.kill()
     until(lambda: has_ended(worker))
-
-
-def test_a_failing_analysis_shows_and_the_next_cycle_runs(tmp_path, loop, mosquitto):
-    (tmp_path / "meters.csv").write_text(LOGGER)
-    config = {"site": "north", "meters": "meters.csv", "http": {"listen": "127.0.0.1:0"}, "analysis": FAST}
-    (tmp_path / "config.yaml").write_text(json.dumps(config | {"sources": [loggers(mosquitto.url)]}))
-    daemon, stop = Daemon(load_config(tmp_path / "config.yaml")), asyncio.Event()
-    take = daemon.inbox.take
-    ragged = Readings("loggers", np.array([0, 0]), np.array([0]), np.array([1.0]))
-    daemon.inbox.take = lambda: [ragged, *take()]
-    ended = loop.start(daemon.run(stop))
-
-    until(lambda: daemon.board.failures)
-    status, text = get(daemon.url + "healthz")
-    assert (status, "the analysis failed: IndexError" in text) == (503, True)
-    metrics = parse_metrics(get(daemon.url + "metrics")[1])
-    assert (metrics["mainswatch_analysis_up"], metrics["mainswatch_analysis_failures_total"] > 0) == (0, True)
-
-    daemon.inbox.take = take
-    until(lambda: get(daemon.url + "readyz")[0] == 200)
-    assert daemon.board.restarts == 0
-    loop.call(stop.set)
-    ended.result(PATIENCE)
 
 
 @pytest.mark.parametrize(

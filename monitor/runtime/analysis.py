@@ -1,0 +1,91 @@
+"""The engine as the worker holds it: answers the daemon's requests, and reads and writes the checkpoint."""
+
+import sqlite3
+from pathlib import Path
+from typing import Any
+
+from monitor.domain.findings import Event
+from monitor.domain.saved import Saved
+from monitor.engine import Engine
+from monitor.publish.series import render_snapshot
+from monitor.runtime.wire import (
+    Configure,
+    Forget,
+    Look,
+    Ping,
+    Request,
+    Restore,
+    Restored,
+    Save,
+    Step,
+    Stored,
+    Unreadable,
+    View,
+)
+from monitor.store.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
+from monitor.store.folder import DamagedError, is_damage, set_aside
+
+
+def without_open_rows(saved: Saved) -> Saved:
+    return {key: value for key, value in saved.items() if not key.startswith("window/")}
+
+
+class Analysis:
+    def __init__(self, site: Configure) -> None:
+        self._site = site
+        self._engine = self._build(site, None)
+        self._abandoned = False  # the checkpoint on the disk knows more than this engine
+
+    def answer(self, request: Request[Any]) -> object:
+        match request:
+            case Configure():
+                self._engine, self._site = self._build(request, self._engine.save()), request
+            case Restore():
+                return self._restore(request.path)
+            case Step():
+                return self._step(request)
+            case Look():
+                snapshot = self._engine.snapshot()
+                return View(snapshot, render_snapshot(self._site.meters, snapshot))
+            case Save():
+                return self._save(request)
+            case _:
+                assert isinstance(request, Ping)
+        return None
+
+    def _restore(self, path: Path) -> Restored | Unreadable:
+        try:
+            checkpoint = read_checkpoint(path)
+        except (sqlite3.Error, DamagedError, OSError) as error:
+            return Unreadable(str(error), is_damage(error))
+        if checkpoint is not None:
+            self._engine = self._build(self._site, checkpoint.saved)
+        return Restored(checkpoint.position if checkpoint else 0, self._engine.snapshot())
+
+    def _step(self, step: Step) -> tuple[Event, ...]:
+        if step.forget is Forget.OPEN_ROWS:
+            self._engine = self._build(self._site, without_open_rows(self._engine.save()))
+        elif step.forget is Forget.EVERYTHING:
+            self._engine, self._abandoned = self._build(self._site, None), True
+        return self._engine.step(step.inputs).changes
+
+    def _save(self, save: Save) -> Stored:
+        """The engine is none the worse if this fails."""
+        try:
+            checkpoint = Checkpoint(save.position, self._engine.save())
+            if self._abandoned:
+                set_aside(save.path, "replaced")
+                self._abandoned = False
+            try:
+                return Stored(write_checkpoint(save.path, checkpoint))
+            except sqlite3.Error as error:
+                if not is_damage(error):
+                    raise
+                set_aside(save.path)
+                return Stored(write_checkpoint(save.path, checkpoint))
+        except Exception as error:
+            return Stored(problem=f"{save.path} cannot be written: {error}")
+
+    @staticmethod
+    def _build(site: Configure, saved: Saved | None) -> Engine:
+        return Engine(site.meters, site.settings, saved=saved)

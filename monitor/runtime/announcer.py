@@ -1,0 +1,35 @@
+"""Each change of an event: stored, and only then logged and sent."""
+
+import logging
+from collections.abc import Sequence
+
+from monitor.domain.findings import Event
+from monitor.domain.results import Snapshot
+from monitor.ingest.inbox import now
+from monitor.publish.board import Board
+from monitor.store.journal import Journal
+
+log = logging.getLogger(__name__)
+
+
+class Announcer:
+    def __init__(self, journal: Journal, board: Board) -> None:
+        self._journal, self._board, self._ledger = journal, board, board.ledger
+
+    def is_new(self, position: int) -> bool:
+        """Whether a step's changes are still to be announced."""
+        return position > self._ledger.position
+
+    async def announce(self, position: int, changes: Sequence[Event]) -> None:
+        self._ledger.record(position, changes, to_send=self._board.alerts is not None)
+        if changes:
+            await self._journal.commit()  # should it fail, an alert is still better sent than not
+        for event in changes:
+            about = {"about": event.finding.kind}
+            log.info("event %s is %s: %s", event.id, event.state, event.finding.summary, extra=about)
+        if self._board.alerts:
+            self._board.alerts.release()
+
+    async def reconcile(self, position: int, snapshot: Snapshot) -> None:
+        """Another config, version or checkpoint may have left the engine with other events than we said."""
+        await self.announce(position, self._ledger.differences(snapshot.events, snapshot.time or now()))

@@ -1,0 +1,72 @@
+"""The journal as a long CSV file, which replay reads."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from monitor.domain.errors import InputError
+from monitor.domain.inputs import Readings
+from monitor.domain.times import SECOND
+from monitor.publish.files import as_text
+from monitor.store.reader import journalled_readings
+
+_PIECE = 500_000  # readings; a repeat is found if it comes within this many
+_YEAR_1, _YEAR_10000 = -62_135_596_800 * SECOND, 253_402_300_800 * SECOND
+
+
+def export_journal(folder: Path, out: Path, on_damage: Callable[[str], None]) -> int:
+    """Write the readings in order of arrival, and return how many. `out` is replaced whole or not at all."""
+    if out.resolve().is_relative_to(folder.resolve()):
+        raise InputError("this is in the state folder: choose another --out", out)
+    if out.exists() and not out.is_file():
+        raise InputError("this is not a plain file: give --out a file's name", out)
+    partial, count, previous = out.with_name(f".{out.name}.partial"), 0, None
+    try:
+        with partial.open("wb", buffering=0) as file:
+            file.write(b"time,tag,value,quality\n")
+            for piece in _pieces(folder, on_damage):
+                # A server gives its present values again on each reconnection.
+                new = piece.unique(maintain_order=True)
+                if previous is not None:
+                    new = new.join(previous, piece.columns, "anti", nulls_equal=True, maintain_order="left")
+                previous, count = piece, count + len(new)
+                quality = pl.when(pl.col("value").is_null()).then(pl.lit("Bad")).otherwise(pl.lit("Good"))
+                lines = new.with_columns(pl.col("time").cast(pl.Datetime("us")), quality=quality)
+                lines.write_csv(file, include_header=False, datetime_format="%FT%T%.fZ")
+        partial.replace(out)
+    except OSError as error:
+        raise InputError(f"cannot write the export: {error.strerror or error}", out) from error
+    finally:
+        if partial.exists():
+            partial.unlink()
+    return count
+
+
+def _pieces(folder: Path, on_damage: Callable[[str], None]) -> Iterator[pl.DataFrame]:
+    batches: list[Readings] = []
+    roster: Sequence[str] = ()
+    size = 0
+    for tags, batch in journalled_readings(folder, on_damage):
+        if batches and (size >= _PIECE or tags is not roster):
+            yield _frame(roster, batches)
+            batches, size = [], 0
+        batches.append(batch)
+        roster, size = tags, size + len(batch.time)
+    if batches:
+        yield _frame(roster, batches)
+
+
+def _frame(tags: Sequence[str], batches: list[Readings]) -> pl.DataFrame:
+    time = np.concatenate([batch.time for batch in batches])
+    meter = np.concatenate([batch.meter for batch in batches])
+    value = np.concatenate([batch.value for batch in batches])
+    written = (time >= _YEAR_1) & (time < _YEAR_10000)  # the engine refuses the others, too
+    return pl.DataFrame(
+        {
+            "time": time[written],
+            "tag": pl.Series([as_text(tag) for tag in tags]).gather(meter[written]),
+            "value": pl.Series(value[written], nan_to_null=True),
+        }
+    )

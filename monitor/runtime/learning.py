@@ -1,0 +1,46 @@
+"""Makes a site's first checkpoint from historian files, so that the daemon is useful on its first day."""
+
+import contextlib
+import sqlite3
+from collections.abc import Callable
+from dataclasses import replace
+
+from threadpoolctl import threadpool_limits
+
+from monitor.config import Site
+from monitor.domain.errors import InputError
+from monitor.domain.inputs import Flush, Readings, SourceStatus
+from monitor.domain.results import Snapshot
+from monitor.domain.settings import Clock
+from monitor.engine import Engine
+from monitor.ingest.historian import History
+from monitor.ingest.historian.history import SOURCE
+from monitor.runtime.analysis import without_open_rows
+from monitor.runtime.replay import Cast
+from monitor.store.checkpoint import Checkpoint, write_checkpoint
+from monitor.store.folder import CHECKPOINT, set_aside
+from monitor.store.journal import Journal
+from monitor.store.ledger import Ledger
+
+
+def learn_from(site: Site, history: History, cast: Cast, progress: Callable[[float], None]) -> Snapshot:
+    """Call with the state locked. An earlier checkpoint is set aside."""
+    engine = Engine(cast.meters, replace(site.settings, clock=Clock.DATA))
+    with threadpool_limits(1):
+        engine.step([SourceStatus(SOURCE, True, 0)])
+        for batch in history.batches():
+            meter = cast.position[batch.meter]
+            listed = meter >= 0
+            engine.step([Readings(SOURCE, meter[listed], batch.time[listed], batch.value[listed])])
+            progress(history.progress)
+        engine.step([Flush()])
+    with contextlib.closing(Journal(site.config.state_dir)) as journal:
+        position = max(journal.last, Ledger(journal.notes).position) + 1
+    path = site.config.state_dir / CHECKPOINT
+    try:
+        set_aside(path, "replaced")
+        # The time between the files' end and the first live reading is no outage.
+        write_checkpoint(path, Checkpoint(position, without_open_rows(engine.save())))
+    except (sqlite3.Error, OSError) as error:
+        raise InputError(f"cannot be written: {error}", path) from None
+    return engine.snapshot()
