@@ -78,7 +78,7 @@ class Analysis:
                 self._abandoned = False
             try:
                 return Stored(write_checkpoint(save.path, checkpoint))
-            except sqlite3.Error as error:
+            except (sqlite3.Error, DamagedError) as error:
                 if not is_damage(error):
                     raise
                 set_aside(save.path)

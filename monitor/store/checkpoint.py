@@ -13,12 +13,12 @@ import numpy as np
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 from monitor.domain.saved import Saved
-from monitor.store.folder import DamagedError, create_tables, has_tables
+from monitor.store.folder import DamagedError, create_tables, garbled_as_damage, has_tables
 
 PIECE = 256 * 1024
 _TABLES = """
     CREATE TABLE pieces (digest TEXT PRIMARY KEY, body BLOB NOT NULL);
-    CREATE TABLE contents (position INTEGER NOT NULL, digest TEXT NOT NULL, body BLOB NOT NULL)
+    CREATE TABLE contents (digest TEXT NOT NULL, body BLOB NOT NULL)
 """
 
 
@@ -53,7 +53,7 @@ def write_checkpoint(path: Path, checkpoint: Checkpoint) -> int:
         database.executemany("DELETE FROM pieces WHERE digest = ?", ((digest,) for digest in before))
         body = json.dumps({"position": checkpoint.position, "values": contents}).encode()
         database.execute("DELETE FROM contents")
-        database.execute("INSERT INTO contents VALUES (?, ?, ?)", (checkpoint.position, _digest(body), body))
+        database.execute("INSERT INTO contents VALUES (?, ?)", (_digest(body), body))
         database.execute("COMMIT")
     return written
 
@@ -87,7 +87,8 @@ def checkpoint_position(path: Path) -> int | None:
 
 @contextlib.contextmanager
 def _connect(path: Path) -> Iterator[sqlite3.Connection]:
-    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as database:
+    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as database, garbled_as_damage():
+        database.text_factory = lambda text: text.decode(errors="replace")  # for the checksum to judge
         database.executescript("PRAGMA synchronous = EXTRA; PRAGMA secure_delete = OFF")
         yield database
 

@@ -3,18 +3,21 @@
 import contextlib
 import json
 import sqlite3
+import zlib
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from monitor.store.folder import DamagedError, create_tables, has_tables
+from monitor.store.folder import DamagedError, create_tables, garbled_as_damage, has_tables
 
 _TABLES = """
     CREATE TABLE entries (
         position INTEGER PRIMARY KEY, time INTEGER NOT NULL, ends_step INTEGER NOT NULL,
         marks BLOB NOT NULL, body BLOB NOT NULL
     );
-    CREATE TABLE notes (subject TEXT, key TEXT, value TEXT NOT NULL, PRIMARY KEY (subject, key)) WITHOUT ROWID
+    CREATE TABLE notes (
+        subject TEXT, key TEXT, value TEXT NOT NULL, checksum INTEGER NOT NULL, PRIMARY KEY (subject, key)
+    ) WITHOUT ROWID
 """
 _SETTINGS = """
     PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF; PRAGMA journal_size_limit = 4194304
@@ -59,16 +62,17 @@ class Database:
                 if value is None:
                     database.execute("DELETE FROM notes WHERE subject = ? AND key = ?", key)
                 else:
-                    database.execute("REPLACE INTO notes VALUES (?, ?, ?)", (*key, value))
+                    database.execute(
+                        "REPLACE INTO notes VALUES (?, ?, ?, ?)", (*key, value, _checksum(*key, value))
+                    )
             database.execute("COMMIT")
 
     def notes(self) -> dict[str, dict[str, Any]]:
         found: dict[str, dict[str, Any]] = {}
-        for subject, key, value in self._select("SELECT subject, key, CAST(value AS BLOB) FROM notes"):
-            try:
-                found.setdefault(subject, {})[key] = json.loads(value)
-            except ValueError:
-                raise DamagedError(f"its note on {subject} is not JSON") from None
+        for subject, key, value, checksum in list(self._select("SELECT * FROM notes")):
+            if checksum != _checksum(subject, key, value):
+                raise DamagedError("a note fails its checksum")
+            found.setdefault(subject, {})[key] = json.loads(value)
         return found
 
     def after(self, position: int) -> list[Row]:
@@ -77,6 +81,9 @@ class Database:
         query = "SELECT * FROM entries WHERE position > ? ORDER BY position LIMIT ?"
         with contextlib.closing(self._select(query, position, _PAGE_ROWS)) as found:
             for values in found:
+                _expect(values, int, int, int, bytes, bytes)
+                if values[0] <= (rows[-1].position if rows else position):
+                    raise DamagedError("its entries are out of order")
                 rows.append(Row(*values))
                 size += len(rows[-1].body)
                 if size >= _PAGE_BYTES:
@@ -91,6 +98,7 @@ class Database:
         marks, size = [], 0
         with contextlib.closing(self._select(query, self.extent().last - 2 * entries, entries)) as found:
             for (blob,) in found:
+                _expect([blob], bytes)
                 marks.append(blob)
                 size += len(blob)
                 if size >= _PAGE_BYTES:
@@ -104,7 +112,10 @@ class Database:
             FROM pragma_page_count, pragma_freelist_count, pragma_page_size,
                 (SELECT time, position FROM entries ORDER BY position LIMIT 1)
         """
-        return next((Extent(*values) for values in list(self._select(query))), Extent())
+        for values in list(self._select(query)):
+            _expect(values, int, int, int, int)
+            return Extent(*values)
+        return Extent()
 
     def prune(self, most_bytes: int, analysed: int, stored_before: int, saved: int) -> bool:
         """Remove a few of the oldest entries, and say whether there were any to remove.
@@ -117,6 +128,7 @@ class Database:
         )
         with contextlib.closing(self._select(query, _PAGE_ROWS)) as found:
             for position, time, size in found:
+                _expect([time, size], int, int)
                 for_room, for_age = freed < excess and position <= analysed, time < stored_before
                 if freed >= _PAGE_BYTES or not (for_room or (for_age and position <= saved)):
                     break
@@ -140,17 +152,11 @@ class Database:
         """After a failure the next call connects afresh, with no transaction left over."""
         cramped = False
         try:
-            if self._connection is None:
-                try:
-                    self._connect(_SETTINGS)
-                except sqlite3.OperationalError as error:
-                    if error.sqlite_errorcode != sqlite3.SQLITE_IOERR_SHMSIZE:
-                        raise
-                    # With no room for the shared index, the file can still be read by one process alone.
-                    cramped = True
-                    self._connect(f"PRAGMA locking_mode = EXCLUSIVE; {_SETTINGS}")
-            assert self._connection is not None
-            yield self._connection
+            with garbled_as_damage():
+                if self._connection is None:
+                    cramped = self._connect_somehow()
+                assert self._connection is not None
+                yield self._connection
         except Exception:
             self.close()
             raise
@@ -158,8 +164,32 @@ class Database:
             if cramped:
                 self.close()
 
+    def _connect_somehow(self) -> bool:
+        """With no room for the shared index, one process alone can still read the file. True if so."""
+        try:
+            self._connect(_SETTINGS)
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_IOERR_SHMSIZE:
+                raise
+            self._connect(f"PRAGMA locking_mode = EXCLUSIVE; {_SETTINGS}")
+            return True
+        return False
+
     def _connect(self, settings: str) -> None:
         self.close()
         address = f"{self.path.absolute().as_uri()}?mode={'rwc' if self._create else 'rw'}"
         self._connection = sqlite3.connect(address, uri=True, isolation_level=None)
+        self._connection.text_factory = lambda text: text.decode(
+            errors="replace"
+        )  # for the checksum to judge
         self._connection.executescript(settings)
+
+
+def _checksum(*note: str) -> int:
+    return zlib.crc32(ascii(note).encode())
+
+
+def _expect(values: Sequence[object], *kinds: type) -> None:
+    """SQLite reads some damaged pages without complaint."""
+    if tuple(map(type, values)) != kinds:
+        raise DamagedError("an entry is not in its form")

@@ -13,6 +13,14 @@ from monitor.domain.errors import ConfigError, InputError
 FORMAT = 1  # of every file in the folder; a later version must still open the earlier ones
 JOURNAL, CHECKPOINT = "journal.db", "checkpoint.db"
 _PARTS = ("-wal", "-shm", "-journal", "")  # the database last, so that its log never meets its successor
+# Our statements are fixed and our values small, so the last three can only come of the file.
+_SIGNS_OF_DAMAGE = (
+    sqlite3.SQLITE_CORRUPT,
+    sqlite3.SQLITE_NOTADB,
+    sqlite3.SQLITE_ERROR,
+    sqlite3.SQLITE_TOOBIG,
+    sqlite3.SQLITE_CONSTRAINT,
+)
 
 
 class DamagedError(Exception):
@@ -61,10 +69,16 @@ def create_tables(database: sqlite3.Connection, tables: str) -> None:
 
 def is_damage(error: Exception) -> bool:
     """As opposed to a full disk, a lock or missing rights, which may pass."""
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    # A plain error from our own fixed statements means that a table is not as we made it.
-    damaged = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
-    return isinstance(error, DamagedError) or code in damaged
+    return isinstance(error, DamagedError) or getattr(error, "sqlite_errorcode", 0) & 0xFF in _SIGNS_OF_DAMAGE
+
+
+@contextlib.contextmanager
+def garbled_as_damage() -> Iterator[None]:
+    """SQLite's complaint about a garbled table quotes it, and Python cannot decode that."""
+    try:
+        yield
+    except UnicodeDecodeError:
+        raise DamagedError("its list of tables is garbled") from None
 
 
 def set_aside(path: Path, why: str = "damaged") -> Path:

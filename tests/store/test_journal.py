@@ -157,6 +157,27 @@ def test_damage_among_the_entries_spares_the_notes(tmp_path, monkeypatch, read_a
         assert (entry.position, entry.tags, journal.notes.on("subject")) == (position, ["F1"], {"key": 5})
 
 
+def test_no_damage_stops_the_journal_or_passes_for_a_reading(tmp_path):
+    async def scenario(journal):
+        found = await numbers(journal)
+        journal.analysed = 50
+        await journal.prune(1, 0, 0)
+        assert await fill(journal, [0]) or await journal.commit()
+        return found
+
+    with opened(tmp_path) as journal:
+        journal.notes.put("subject", "key", "value" * 200)
+        asyncio.run(fill(journal, range(1, 201), size=3))
+    whole, random = (tmp_path / JOURNAL).read_bytes(), np.random.default_rng(0)
+    for trial in range(60):
+        folder, at, size = tmp_path / str(trial), random.integers(100, len(whole)), random.choice([1, 8, 500])
+        folder.mkdir()
+        (folder / JOURNAL).write_bytes(whole[:at] + random.bytes(size) + whole[at + size :])
+        with opened(folder) as journal:
+            assert set(asyncio.run(scenario(journal))) <= set(range(1, 201))
+            assert list(journal.notes.on("subject").values()) in ([], ["value" * 200])
+
+
 def test_one_damaged_entry_costs_only_itself(tmp_path):
     with opened(tmp_path) as journal:
         asyncio.run(fill(journal, [1, 2, 3]))
