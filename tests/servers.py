@@ -5,9 +5,11 @@ PYTEST_DONT_REWRITE: tests import this before pytest loads it as a plugin.
 
 import asyncio
 import contextlib
+import getpass
 import json
 import os
 import re
+import signal
 import socket
 import subprocess
 import sys
@@ -76,21 +78,21 @@ class Mosquitto:
         self.url = f"mqtt://127.0.0.1:{self.port}"
         self._folder, self._clients, self._process = folder, [], None
 
-    def start(self, anonymous=True):
+    def start(self, anonymous=True, more="max_queued_messages 0\n"):
         config = self._folder / "mosquitto.conf"
         config.write_text(
             f"listener {self.port} 127.0.0.1\nallow_anonymous {str(anonymous).lower()}\n"
-            "max_queued_messages 0\nset_tcp_nodelay true\nlog_dest none\n"
+            f"user {getpass.getuser()}\nset_tcp_nodelay true\nlog_dest none\n{more}"
         )
         self._process = subprocess.Popen([program("mosquitto"), "-c", config])
         until(lambda: listening(self.port))
 
-    def stop(self):
+    def stop(self, gently=False):
         for client in self._clients:
             client.disconnect()
             client.loop_stop()
         self._clients.clear()
-        self._process.kill()
+        self._process.send_signal(signal.SIGTERM if gently else signal.SIGKILL)
         self._process.wait()
 
     def client(self):
@@ -100,11 +102,11 @@ class Mosquitto:
         self._clients.append(client)
         return client
 
-    def publish(self, *messages, retain=False):
+    def publish(self, *messages, retain=False, qos=1):
         """Send (topic, payload) pairs in order."""
         client = self.client()
         for topic, payload in messages:
-            client.publish(topic, payload, qos=1, retain=retain).wait_for_publish(PATIENCE)
+            client.publish(topic, payload, qos=qos, retain=retain).wait_for_publish(PATIENCE)
 
     def subscribe(self, topic):
         """A list that fills with the messages received."""
@@ -215,7 +217,11 @@ class Cable:
         self.frozen = self._cut = False
 
     async def _relay(self, reader, writer):
-        far_reader, far_writer = await asyncio.open_connection("127.0.0.1", self._target)
+        try:
+            far_reader, far_writer = await asyncio.open_connection("127.0.0.1", self._target)
+        except OSError:
+            writer.close()
+            return
         self._writers += [writer, far_writer]
         with contextlib.suppress(asyncio.CancelledError):
             await asyncio.gather(self._copy(reader, far_writer), self._copy(far_reader, writer))

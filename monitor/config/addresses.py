@@ -48,3 +48,17 @@ def covers(pattern: str, topic: str) -> bool:
     if wanted[-1] == "#":
         wanted, levels = wanted[:-1], levels[: len(wanted) - 1]
     return len(wanted) == len(levels) and all(a in ("+", b) for a, b in zip(wanted, levels, strict=True))
+
+
+def sparkplug_topics(address: str) -> list[str]:
+    """What a Sparkplug meter needs: all of its node's messages, since they are numbered together."""
+    match = re.fullmatch(r"(?!spBv1\.0/)([^/+#]+)/([^/+#]+)(?:/[^/+#]+)?#.+", address)
+    if not match:
+        raise ValueError(
+            f"{address!r} is not a Sparkplug metric: write GROUP/NODE#METRIC or GROUP/NODE/DEVICE#METRIC"
+        )
+    return [
+        f"spBv1.0/{match[1]}/{sender}{kind}/{match[2]}{device}"
+        for sender, device in (("N", ""), ("D", "/+"))
+        for kind in ("BIRTH", "DATA", "DEATH")
+    ]

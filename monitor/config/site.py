@@ -82,7 +82,8 @@ def _check_address(meter: Meter, sources: Mapping[str, Source]) -> None:
 
 
 def _with_reporting(meter: Meter, sources: Mapping[str, Source]) -> Meter:
-    """An OPC UA subscription sends only changes."""
-    if meter.reporting is Reporting.AUTO and meter.source in sources and sources[meter.source].opcua:
+    """OPC UA and Sparkplug send only changes."""
+    source = sources.get(meter.source)
+    if meter.reporting is Reporting.AUTO and source and source.link.by_exception:
         return replace(meter, reporting=Reporting.ON_CHANGE)
     return meter

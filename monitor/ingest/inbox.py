@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import groupby
 
 import numpy as np
@@ -24,8 +24,9 @@ Receipt = Callable[[], None]
 class Taken(list[Input]):
     """The inputs of one take."""
 
-    def __init__(self, receipts: list[Receipt]) -> None:
-        super().__init__()
+    def __init__(self, inputs: list[Input], receipts: list[Receipt], marks: dict[str, list[int]]) -> None:
+        super().__init__(inputs)
+        self.marks = marks  # by source, of the messages that would come again if we died now
         self._receipts = receipts
 
     def stored(self) -> None:
@@ -35,13 +36,15 @@ class Taken(list[Input]):
 
 
 class Inbox:
-    """Inputs in the order of their arrival. When it is full, sources wait; nothing is dropped."""
+    """Inputs in the order of their arrival. When it is full, sources wait; it drops nothing."""
 
     def __init__(self, capacity: int = CAPACITY) -> None:
         self.readings = 0
         self.crowded = asyncio.Event()  # half full: the analyzer should come early
         self.awaited = asyncio.Event()  # a sender will soon stop, unless it hears that its inputs are stored
         self._receipts: list[Receipt] = []
+        self._marks: dict[str, list[int]] = {}
+        self._unstored = 0
         self._capacity = capacity
         self._inputs: list[Input] = []
         self._emptied = asyncio.Event()
@@ -53,35 +56,47 @@ class Inbox:
         if self._load() >= self._capacity // 2:
             self.crowded.set()
 
-    def when_stored(self, receipt: Receipt) -> None:
+    def when_stored(self, receipt: Receipt, source: str, marks: list[int]) -> None:
         """Have `receipt` called once all that was put so far is stored."""
         self._receipts.append(receipt)
+        self._marks.setdefault(source, []).extend(marks)
+        self._unstored += len(marks)
         self.awaited.set()
 
+    @property
+    def full(self) -> bool:
+        return self._load() >= self._capacity
+
     async def room(self) -> None:
-        while self._load() >= self._capacity:
+        while self.full:
             self._emptied.clear()
             await self._emptied.wait()
 
     def take(self) -> Taken:
-        """Everything so far. Between other inputs, each source's batches are joined into one."""
-        inputs, self._inputs, self.readings = self._inputs, [], 0
+        """Everything so far, joined."""
+        taken = Taken(joined(self._inputs), self._receipts, self._marks)
+        self._inputs, self._receipts, self._marks, self.readings, self._unstored = [], [], {}, 0, 0
         self.crowded.clear()
-        self._emptied.set()
         self.awaited.clear()
-        taken, self._receipts = Taken(self._receipts), []
-        for _, run in groupby(inputs, type):
-            by_source: dict[str, list[Readings]] = {}
-            for item in run:
-                if isinstance(item, Readings):
-                    by_source.setdefault(item.source, []).append(item)
-                else:
-                    taken.append(item)
-            taken.extend(map(_join, by_source.values()))
+        self._emptied.set()
         return taken
 
     def _load(self) -> int:
-        return self.readings + _BATCH_COST * len(self._inputs)
+        return self.readings + self._unstored + _BATCH_COST * len(self._inputs)
+
+
+def joined(inputs: Iterable[Input]) -> list[Input]:
+    """Between other inputs, each source's batches become one."""
+    result: list[Input] = []
+    for _, run in groupby(inputs, type):
+        by_source: dict[str, list[Readings]] = {}
+        for item in run:
+            if isinstance(item, Readings):
+                by_source.setdefault(item.source, []).append(item)
+            else:
+                result.append(item)
+        result.extend(map(_join, by_source.values()))
+    return result
 
 
 def _join(batches: list[Readings]) -> Readings:

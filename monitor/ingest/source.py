@@ -4,18 +4,23 @@ import asyncio
 import logging
 import random
 import time
+from collections import Counter, deque
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import NoReturn, Protocol
 
 import numpy as np
 
+from monitor.broker import IN_FLIGHT
 from monitor.domain.inputs import Readings, SourceStatus
-from monitor.ingest.inbox import Inbox, now
+from monitor.ingest.inbox import Inbox, Receipt, now
 
 log = logging.getLogger(__name__)
 
 FIRST_RETRY_SECONDS = 0.5
 LAST_RETRY_SECONDS = 15.0
+MAX_PAYLOAD_BYTES = 4 * 2**20
+_LOGGED_A_SECOND = 20
 
 Sample = tuple[int, int, float]  # a meter's position, an instant and a value
 _SAMPLE = np.dtype([("meter", np.int64), ("time", np.int64), ("value", np.float64)])
@@ -32,6 +37,9 @@ class Reason(StrEnum):
     RETAINED = "retained"
     BAD_NODE = "bad_node"
     OVERFLOW = "overflow"
+    NO_BIRTH = "no_birth"
+    TOO_LARGE = "too_large"
+    OVERLOAD = "overload"
 
 
 class Feed:
@@ -42,11 +50,16 @@ class Feed:
         self.up = False
         self.problem = "not connected yet"
         self.readings = 0
+        self.unstamped = 0  # readings that were given their time of arrival
+        self.backfilled = 0  # readings fetched from a server's history
         self.last_reading: int | None = None  # when it arrived
         self.rejected: dict[str, int] = {reason.value: 0 for reason in Reason}
         self.refused: dict[str, str] = {}  # addresses that the server will not give us, and why
         self.certificates: dict[str, int] = {}  # when each expires, by role
+        self.marks: deque[int] = deque(maxlen=IN_FLIGHT)  # of the latest QoS 1 messages
         self._inbox = inbox
+        self._log_second = 0
+        self._logged: Counter[Reason] = Counter()
 
     def connected(self) -> None:
         """Call once readings can flow, and before the first."""
@@ -62,19 +75,44 @@ class Feed:
             log.warning("source %s is down: %s; retrying", self.name, problem, extra={"about": self.name})
         self.up, self.problem = False, problem
 
-    async def deliver(self, samples: list[Sample]) -> None:
-        """Queue one batch, then wait while the analyzer is behind."""
+    def put(self, samples: list[Sample]) -> None:
         if samples:
             batch = np.array(samples, _SAMPLE)
             self._inbox.put(Readings(self.name, batch["meter"], batch["time"], batch["value"]))
             self.readings += len(samples)
             self.last_reading = now()
-            await self._inbox.room()
+
+    def when_stored(self, receipt: Receipt, marks: list[int]) -> None:
+        self.remember(marks)
+        self._inbox.when_stored(receipt, self.name, marks)
+
+    def remember(self, marks: Iterable[int]) -> None:
+        """Note messages as taken, oldest first, so that they are known if they come again."""
+        self.marks.extend(marks)
+
+    @property
+    def full(self) -> bool:
+        return self._inbox.full
+
+    async def room(self) -> None:
+        await self._inbox.room()
+
+    async def deliver(self, samples: list[Sample]) -> None:
+        """Queue one batch, then wait while the analyzer is behind."""
+        self.put(samples)
+        await self.room()
 
     def reject(self, reason: Reason, address: str, detail: object) -> None:
         self.rejected[reason] += 1
-        about = {"about": (self.name, reason)}
-        log.warning("source %s: %s at %.200r: %.200s", self.name, reason, address, detail, extra=about)
+        # Making a log record costs more than a reading, even one that the log then leaves out.
+        second = int(time.monotonic())
+        if second != self._log_second:
+            self._log_second = second
+            self._logged.clear()
+        self._logged[reason] += 1
+        if self._logged[reason] <= _LOGGED_A_SECOND:
+            about = {"about": (self.name, reason)}
+            log.warning("source %s: %s at %.200r: %.200s", self.name, reason, address, detail, extra=about)
 
 
 class Source(Protocol):

@@ -9,16 +9,15 @@ from monitor.ingest.source import Source
 
 
 def build_sources(site: Site, journalled: Mapping[str, int] | None = None) -> dict[str, Source]:
-    """`journalled` is the time of each source's last stored reading, from which history is fetched."""
+    """`journalled` is the time of each source's last stored reading, which is when its outage began."""
     sources: dict[str, Source] = {}
+    settings, state_dir = site.settings, site.config.state_dir
     for entry in site.config.sources:
         addresses = {at: meter.address for at, meter in enumerate(site.meters) if meter.source == entry.name}
+        since = (journalled or {}).get(entry.name)
         if entry.opcua:
-            sources[entry.name] = OpcUaSource(entry.opcua.url, addresses, site.settings)
+            sources[entry.name] = OpcUaSource(entry.opcua, addresses, settings, state_dir, since)
         elif entry.mqtt:
             identity = f"{site.path.resolve()} source {entry.name}"
-            meters = {topic: at for at, topic in addresses.items()}
-            sources[entry.name] = MqttSource(
-                entry.mqtt.url, identity, entry.mqtt.topics, meters, site.settings
-            )
+            sources[entry.name] = MqttSource(entry.mqtt, addresses, settings, state_dir, identity, since)
     return sources

@@ -112,8 +112,7 @@ def test_a_mistake_names_its_line_and_remedy(load, config, line, remedy):
 
 
 def test_no_security_must_be_written_out(load):
-    with pytest.raises(ConfigError, match=r":5: .*security: none"):
-        load(BASE.replace(", security: none", ""))
+    assert load(BASE.replace(", security: none", "")).config.sources[0].opcua.security == "sign_and_encrypt"
 
 
 def test_a_password_in_a_url_is_refused_and_not_repeated(load):

@@ -1,38 +1,25 @@
-import pytest
 from asyncua import ua
 from asyncua.server.internal_subscription import InternalSubscription
 from asyncua.server.subscription_service import SubscriptionService
 
 from monitor.ingest.inbox import now
-from monitor.ingest.opcua import OpcUaSource
-from tests.ingest.watching import DATA, Watch
 from tests.servers import Cable, until
 
 pytest_plugins = ["tests.servers"]
 
 
-@pytest.fixture(autouse=True)
-def _impatient(monkeypatch):
-    monkeypatch.setattr("monitor.ingest.opcua.items.RETRY_SECONDS", 0.1)
-    monkeypatch.setattr("monitor.ingest.opcua.session.KEEPALIVE_SECONDS", 1)
-
-
-def watching(loop, port, *nodes):
-    return Watch(loop, OpcUaSource(f"opc.tcp://127.0.0.1:{port}", dict(enumerate(nodes)), DATA))
-
-
-def test_every_change_of_a_burst_arrives_with_its_own_stamp(loop, opcua):
-    watch = watching(loop, opcua.port, opcua.add("burst", 5.0, stamp=1))
+def test_every_change_of_a_burst_arrives_with_its_own_stamp(watch_opcua, opcua):
+    watch = watch_opcua(opcua.port, opcua.add("burst", 5.0, stamp=1))
     assert watch.first(2) == ["up", (0, 1, 5.0)]
     opcua.write(*(("burst", float(n // 2), n) for n in range(2, 302)))
     assert watch.first(302)[2:] == [(0, n, n // 2) for n in range(2, 302)]
 
 
-def test_a_publication_in_several_parts_is_one_batch(loop, opcua, monkeypatch):
+def test_a_publication_in_several_parts_is_one_batch(watch_opcua, opcua, monkeypatch):
     monkeypatch.setattr(
         InternalSubscription, "max_notifications_per_publish", property(lambda _: 3, print), False
     )
-    watch = watching(loop, opcua.port, opcua.add("part1"), opcua.add("part2"))
+    watch = watch_opcua(opcua.port, opcua.add("part1"), opcua.add("part2"))
     watch.first(3)
     sizes = []
     put = watch.inbox.put
@@ -42,9 +29,9 @@ def test_a_publication_in_several_parts_is_one_batch(loop, opcua, monkeypatch):
     assert sizes == [20]
 
 
-def test_what_is_not_a_good_number_becomes_nan_and_is_counted(loop, opcua):
-    watch = watching(
-        loop, opcua.port, opcua.add("quality", 5.0), opcua.add("on", True), opcua.add("word", "off")
+def test_what_is_not_a_good_number_becomes_nan_and_is_counted(watch_opcua, opcua):
+    watch = watch_opcua(
+        opcua.port, opcua.add("quality", 5.0), opcua.add("on", True), opcua.add("word", "off")
     )
     assert watch.first(4)[1:] == [(0, 1, 5.0), (1, 1, 1.0), (2, 1, None)]
     opcua.write(("quality", 5.0, 2), status="UncertainLastUsableValue")
@@ -54,10 +41,10 @@ def test_what_is_not_a_good_number_becomes_nan_and_is_counted(loop, opcua):
     assert watch.rejected() == {"bad_quality": 2, "not_a_number": 1, "malformed": 1}
 
 
-def test_with_no_source_stamp_a_value_is_of_now_and_a_fault_outdates_nothing_to_come(loop, opcua):
+def test_with_no_source_stamp_a_value_is_of_now_and_a_fault_outdates_nothing_to_come(watch_opcua, opcua):
     node, before = opcua.add("unstamped"), now() / 1e6
     opcua.write(("unstamped", None, None), status="BadWaitingForInitialData")
-    watch = watching(loop, opcua.port, node)
+    watch = watch_opcua(opcua.port, node)
     until(watch.rejected)
     opcua.write(("unstamped", 1.0, 5))
     opcua.write(("unstamped", None, None), status="BadNoCommunication")
@@ -68,9 +55,9 @@ def test_with_no_source_stamp_a_value_is_of_now_and_a_fault_outdates_nothing_to_
     assert before <= stamp <= now() / 1e6
 
 
-def test_a_bad_node_is_named_and_retried_while_the_rest_flow(loop, opcua, caplog):
+def test_a_bad_node_is_named_and_retried_while_the_rest_flow(watch_opcua, opcua, caplog):
     opcua.add("early", 1.0)
-    watch = watching(loop, opcua.port, "ns=2;s=late", "nsu=urn:plant;s=early", "nsu=urn:absent;s=early")
+    watch = watch_opcua(opcua.port, "ns=2;s=late", "nsu=urn:plant;s=early", "nsu=urn:absent;s=early")
     assert watch.first(2) == ["up", (1, 1, 1.0)]
     assert watch.feed.refused.keys() == {"ns=2;s=late", "nsu=urn:absent;s=early"}
     assert "'ns=2;s=late': BadNodeIdUnknown" in caplog.text
@@ -80,8 +67,8 @@ def test_a_bad_node_is_named_and_retried_while_the_rest_flow(loop, opcua, caplog
     assert watch.rejected() == {"bad_node": 2}
 
 
-def test_a_node_that_is_deleted_and_made_again_comes_back(loop, opcua):
-    watch = watching(loop, opcua.port, opcua.add("remade", 1.0))
+def test_a_node_that_is_deleted_and_made_again_comes_back(watch_opcua, opcua):
+    watch = watch_opcua(opcua.port, opcua.add("remade", 1.0))
     watch.first(2)
     opcua.remove("remade")
     assert watch.first(3)[2][2] is None
@@ -89,45 +76,49 @@ def test_a_node_that_is_deleted_and_made_again_comes_back(loop, opcua):
     until(lambda: (0, 1, 2.0) in watch.seen())
 
 
-def test_a_node_missing_after_an_outage_has_its_value_withdrawn(loop, opcua):
+def test_a_node_missing_after_an_outage_has_its_value_withdrawn(loop, watch_opcua, opcua):
     cable = Cable(loop, opcua.port)
-    watch = watching(loop, cable.port, opcua.add("stays", 1.0), opcua.add("goes", 2.0))
+    watch = watch_opcua(cable.port, opcua.add("stays", 1.0), opcua.add("goes", 2.0))
     watch.first(3)
     cable.cut()
     watch.first(4)
     opcua.remove("goes")
     cable.mend()
-    assert watch.first(7)[3:] == ["down", "up", (1, 1, None), (0, 1, 1.0)]
+    assert watch.first(6)[3:] == ["down", "up", (1, 1, None)]
 
 
-def test_a_subscription_dropped_on_an_open_connection_is_down_then_made_again(loop, opcua):
-    watch = watching(loop, opcua.port, opcua.add("dropped", 1.0))
+def test_a_subscription_dropped_on_an_open_connection_is_down_then_made_again(watch_opcua, opcua):
+    watch = watch_opcua(opcua.port, opcua.add("dropped", 1.0))
     watch.first(2)
     opcua.drop_subscriptions()
     opcua.write(("dropped", 4.2, 2))
     assert watch.first(5)[2:] == ["down", "up", (0, 2, 4.2)]
 
 
-def test_a_frozen_link_is_down_and_heals(loop, opcua):
+def test_a_frozen_link_is_down_and_heals(loop, watch_opcua, opcua):
     cable = Cable(loop, opcua.port)
-    watch = watching(loop, cable.port, opcua.add("frozen", 1.0))
+    watch = watch_opcua(cable.port, opcua.add("frozen", 1.0))
     watch.first(2)
     cable.frozen = True
     assert watch.first(3)[2] == "down"
     cable.mend()
-    assert watch.first(5)[3:] == ["up", (0, 1, 1.0)]
+    opcua.write(("frozen", 2.0, 2))
+    assert watch.first(5)[3:] == ["up", (0, 2, 2.0)]
 
 
-def test_a_lost_notification_is_noticed_and_the_current_value_fetched(loop, opcua):
-    watch = watching(loop, opcua.port, opcua.add("skipped", 1.0))
+def test_a_notification_that_cannot_be_had_again_is_counted_and_the_current_value_fetched(watch_opcua, opcua):
+    watch = watch_opcua(opcua.port, opcua.add("skipped", 1.0))
     watch.first(2)
     for subscription in opcua.server.iserver.subscription_service.subscriptions.values():
         subscription._notification_seq += 1
     opcua.write(("skipped", 2.0, 2))
     assert watch.first(5)[2:] == ["down", "up", (0, 2, 2.0)]
+    assert watch.rejected() == {"overflow": 1}
 
 
-def test_items_are_created_within_a_servers_limit_and_without_a_filter_it_refuses(loop, opcua, monkeypatch):
+def test_items_are_created_within_a_servers_limit_and_without_a_filter_it_refuses(
+    watch_opcua, opcua, monkeypatch
+):
     create = SubscriptionService.create_monitored_items
 
     async def fussy(self, parameters, *rest):
@@ -140,5 +131,14 @@ def test_items_are_created_within_a_servers_limit_and_without_a_filter_it_refuse
         return await create(self, parameters, *rest)
 
     monkeypatch.setattr(SubscriptionService, "create_monitored_items", fussy)
-    watch = watching(loop, opcua.port, *(opcua.add(f"chunk{n}", float(n)) for n in range(11)))
+    watch = watch_opcua(opcua.port, *(opcua.add(f"chunk{n}", float(n)) for n in range(11)))
     assert sorted(watch.first(12)[1:]) == [(n, 1, n) for n in range(11)]
+
+
+def test_a_value_from_before_our_restart_is_withdrawn_if_its_node_is_gone_or_bad(watch_opcua, opcua):
+    failed = opcua.add("failed")
+    opcua.write(("failed", None, None), status="BadNoCommunication")
+    watch = watch_opcua(opcua.port, "ns=2;s=absent", failed, journalled=50 * 10**6)
+    assert watch.first(3) == ["up", (0, 50, None), (1, 50, None)]
+    opcua.write(("failed", 1.0, 7))
+    assert watch.first(4)[3] == (1, 50, 1.0)

@@ -1,5 +1,6 @@
-"""Readings from an OPC UA server, by subscription. Nothing here writes to it."""
+"""Readings from an OPC UA server. Nothing here writes to it."""
 
-from monitor.ingest.opcua.session import OpcUaSource
+from monitor.ingest.opcua.session import Session
+from monitor.ingest.opcua.source import OpcUaSource
 
-__all__ = ["OpcUaSource"]
+__all__ = ["OpcUaSource", "Session"]

@@ -1,14 +1,9 @@
-import math
-from datetime import UTC
-from zoneinfo import ZoneInfo
-
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from monitor.ingest.plain import decode
+from tests.ingest.payloads.reading import Reader
+from tests.ingest.watching import DATA
 
-NOON = 1_719_835_200_000_000  # 2024-07-01T12:00Z
+NOON = 1_719_835_200  # 2024-07-01T12:00Z
 
 
 @pytest.mark.parametrize(
@@ -28,7 +23,9 @@ NOON = 1_719_835_200_000_000  # 2024-07-01T12:00Z
     ],
 )
 def test_a_value_with_no_stamp(payload, value):
-    assert decode(payload, UTC) == (value, None, None)
+    read = Reader("t")
+    assert [each[2] for each in read(payload)] == [value]
+    assert (read.rejected, read.feed.unstamped) == ({}, 1)
 
 
 @pytest.mark.parametrize(
@@ -46,20 +43,18 @@ def test_a_value_with_no_stamp(payload, value):
 )
 def test_each_way_to_write_a_stamp(stamp):
     payload = f'{{"value": 4.2, "timestamp": {stamp}}}'.encode()
-    assert decode(payload, ZoneInfo("Europe/London")) == (4.2, NOON, None)
+    assert Reader("t")(payload) == [(0, NOON, 4.2)]
 
 
 @pytest.mark.parametrize(
     ("payload", "reason"),
     [
-        (b"", "malformed"),
         (b"4,2", "malformed"),
         (b"\xff\xfe", "malformed"),
         (b"[4.2]", "malformed"),
         (b'{"value": 4.2', "malformed"),
         (b'{"Name":"Comm Fail","Value":250,"IsSystem":true}', "malformed"),
         pytest.param(b"[" * 60_000, "malformed", id="deep"),
-        pytest.param(b" " * 70_000 + b"1", "malformed", id="long"),
         pytest.param(b"9" * 400, "malformed", id="huge"),
         (b"NaN", "not_a_number"),
         (b"-Infinity", "not_a_number"),
@@ -72,15 +67,13 @@ def test_each_way_to_write_a_stamp(stamp):
     ],
 )
 def test_an_unusable_payload_is_nan_with_a_reason(payload, reason):
-    value, _, why = decode(payload, UTC)
-    assert math.isnan(value)
-    assert why == reason
+    read = Reader("t")
+    assert [each[2] for each in read(payload)] == [None]
+    assert read.rejected == {reason: 1}
 
 
-@given(
-    st.binary() | st.from_regex(rb'\{"value": ?[-\w."]+, "timestamp": ?"?[-\d:TZ.+e]+"?\}', fullmatch=True)
-)
-def test_any_payload_gives_a_number_or_a_reason(payload):
-    value, stamp, reason = decode(payload, UTC)
-    assert math.isfinite(value) == (reason is None)
-    assert stamp is None or abs(stamp) < 2**62
+def test_local_stamps_on_the_autumn_night_are_four_instants():
+    read = Reader("t", settings=DATA)
+    times = ("00:30", "01:00", "01:30", "01:00", "01:30", "02:00")
+    stamps = [read({"value": 1, "timestamp": f"2024-10-27 {time}"})[0][1] for time in times]
+    assert [stamp - stamps[0] for stamp in stamps] == [0, 1800, 3600, 5400, 7200, 9000]

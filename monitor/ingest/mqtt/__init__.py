@@ -1,0 +1,5 @@
+"""Readings from an MQTT broker."""
+
+from monitor.ingest.mqtt.source import MqttSource
+
+__all__ = ["MqttSource"]

@@ -1,0 +1,162 @@
+"""One connection's messages: decoded, delivered, and acknowledged once they are stored."""
+
+import asyncio
+import contextlib
+import time
+import zlib
+from collections.abc import Sequence
+from functools import partial
+from typing import NoReturn
+
+from paho.mqtt.enums import MQTTProtocolVersion
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.reasoncodes import ReasonCode
+
+from monitor import broker
+from monitor.ingest.mqtt.packets import DISCONNECT, PUBACK, PUBLISH, SUBACK, Splitter, after_properties
+from monitor.ingest.mqtt.wire import BLOCK_BYTES, Wire
+from monitor.ingest.payloads import Batch, Decoder
+from monitor.ingest.source import MAX_PAYLOAD_BYTES, Feed, Reason
+
+STALL_SECONDS = 5.0  # of a full inbox, after which QoS 0 is dropped here, where it can be counted
+_RETAINED, _QOS, _AGAIN = 1, 6, 8  # in a message's first byte
+_LONGEST_PAUSE = 0.02
+_PAUSE_A_MESSAGE = 50e-6
+_LARGEST_BATCH = 200_000
+_SMALLEST_WINDOW = 10  # no common broker stops sending before this many are unacknowledged
+_QUIET_SECONDS = 0.25
+_CATCH_UP_SECONDS = 10
+
+
+class Link:
+    def __init__(self, wire: Wire, topics: Sequence[str], decoder: Decoder, batch: Batch, feed: Feed) -> None:
+        self._wire, self._topics, self._decoder, self._batch, self._feed = wire, topics, decoder, batch, feed
+        self._five = wire.client.protocol == MQTTProtocolVersion.MQTTv5
+        self._splitter = Splitter()
+        self._confirmed = False
+        self._acks: list[bytes] = []  # packet ids, of messages not yet delivered
+        self._marks: list[int] = []  # and how to know each of them again
+        if not wire.resumed:
+            feed.marks.clear()
+        self._taken = set(feed.marks)
+        self._unacked = 0  # delivered, and not yet stored
+        self._window = 0  # the most that the broker has let go unacknowledged
+        self._backlog_until = 0.0
+
+    async def run(self, long_away: bool) -> NoReturn:
+        """After a `long_away`, what the broker has queued is too old to take its time of arrival."""
+        wire = self._wire
+        wire.client.subscribe([(topic, 1) for topic in self._topics])
+        self._decoder.connected(self._batch)
+        began = heard = time.monotonic()
+        if long_away and wire.resumed:
+            self._backlog_until = began + _CATCH_UP_SECONDS
+        while True:
+            block = wire.read()
+            if block:
+                await self._take(block)
+                heard = time.monotonic()
+            if time.monotonic() - heard > 1.5 * broker.KEEPALIVE_SECONDS:
+                raise ConnectionError("the broker stopped answering")
+            if not self._feed.up and time.monotonic() - began > broker.KEEPALIVE_SECONDS:
+                raise ConnectionError("the broker did not confirm the subscription")
+            if len(block) < BLOCK_BYTES:
+                await self._gather()
+            else:
+                await asyncio.sleep(0)
+
+    async def _gather(self) -> None:
+        """Wait for a message, then for a few more: waking and committing cost more than reading."""
+        began, settled = time.monotonic(), not self._unacked
+        self._wire.send()
+        await self._wire.readable(_QUIET_SECONDS if self._backlog_until or not self._wire.flushed else 1)
+        if settled and self._confirmed and time.monotonic() - began >= 0.9 * _QUIET_SECONDS:
+            self._backlog_until = 0.0
+        # A broker with a small window stops until it hears from us, so it gets a short pause.
+        await asyncio.sleep(min(self._window * _PAUSE_A_MESSAGE or _LONGEST_PAUSE, _LONGEST_PAUSE))
+
+    async def _take(self, block: bytes) -> None:
+        feed, batch = self._feed, self._batch
+        if time.monotonic() > self._backlog_until:
+            self._backlog_until = 0.0
+        shedding = feed.full
+        for first, body, whole in self._splitter.split(block):
+            if first >> 4 == PUBLISH:
+                self._on_message(first, body, whole, shedding)
+            elif first >> 4 == SUBACK:
+                self._on_subscribe(body)
+            elif first >> 4 == DISCONNECT:
+                self._deliver()
+                raise ConnectionError(f"the broker hung up: {_words(PacketTypes.DISCONNECT, sum(body[:1]))}")
+        if self._confirmed or len(batch.samples) > _LARGEST_BATCH:
+            feed.connected()
+        patient = bool(self._acks)  # the broker keeps QoS 1 for as long as we take
+        self._deliver()
+        while batch.replies and self._confirmed and self._wire.flushed:
+            self._wire.client.publish(*batch.replies.pop())
+        if feed.full and (patient or not shedding):
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(None if patient else STALL_SECONDS):
+                    await feed.room()
+
+    def _deliver(self) -> None:
+        if not self._feed.up:
+            return
+        self._feed.put(self._batch.samples)
+        self._batch.samples = []
+        if self._acks:
+            acks, marks, self._acks, self._marks = self._acks, self._marks, [], []
+            self._unacked += len(acks)
+            self._window = max(self._window, self._unacked)
+            self._feed.when_stored(partial(self._acknowledge, acks), marks)
+
+    def _acknowledge(self, acks: list[bytes]) -> None:
+        self._unacked -= len(acks)
+        self._wire.send(PUBACK + PUBACK.join(acks))
+
+    def _on_subscribe(self, body: bytes) -> None:
+        codes = body[after_properties(body, 2) if self._five else 2 :]
+        self._feed.refused = refused = {
+            topic: _words(PacketTypes.SUBACK, code)
+            for topic, code in zip(self._topics, codes, strict=True)
+            if code >= 0x80
+        }
+        if refused:
+            # Staying up on the other filters would have these meters' last values held as current.
+            raise ConnectionError(f"the broker refused the subscription to {', '.join(refused)}")
+        self._confirmed = True
+        if len(self._acks) + self._unacked < _SMALLEST_WINDOW:
+            self._backlog_until = 0.0
+
+    def _on_message(self, first: int, body: bytes, whole: bool, shedding: bool) -> None:
+        batch, qos = self._batch, first & _QOS
+        at = 2 + (body[0] << 8 | body[1])
+        batch.topic = body[2:at].decode("utf-8", "replace")
+        topic_end = at
+        if qos:
+            self._acks.append(body[at : at + 2])
+            at += 2
+        elif shedding:
+            batch.reject(Reason.OVERLOAD, "the analysis is too far behind")
+            return
+        if not whole:
+            batch.reject(Reason.TOO_LARGE, f"the message is past the limit of {MAX_PAYLOAD_BYTES:,} bytes")
+            return
+        if self._five:
+            at = after_properties(body, at) if body[at] else at + 1
+        payload = body[at:]
+        if qos:
+            # Properties are left out of it, since a message's time to live runs down.
+            mark = int.from_bytes(self._acks[-1]) << 32 | zlib.crc32(payload, zlib.crc32(body[:topic_end]))
+            if first & _AGAIN and mark in self._taken:
+                return
+            self._marks.append(mark)
+        batch.aged = bool(first & _RETAINED or (qos and self._backlog_until))
+        self._decoder.decode(payload, batch)
+
+
+def _words(packet: int, code: int) -> str:
+    try:
+        return str(ReasonCode(packet, identifier=code))
+    except (KeyError, ValueError):
+        return f"code {code}"

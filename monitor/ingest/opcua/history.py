@@ -1,0 +1,73 @@
+"""Fills gaps from the server's history, beside the live readings.
+
+It asks for one node at a time, which is light on the server and within any of its limits.
+"""
+
+import asyncio
+import logging
+from typing import NoReturn
+
+from asyncua import ua
+from asyncua.ua.status_codes import StatusCodes
+from asyncua.ua.uaerrors._base import UaStatusCodeError
+
+from monitor.domain.times import to_datetime
+from monitor.ingest.opcua.nodes import Gap, Nodes, instant
+from monitor.ingest.opcua.session import Session
+from monitor.ingest.source import describe
+
+log = logging.getLogger(__name__)
+
+PAGE = 2000  # values
+_LOOK_SECONDS = 0.5
+_NO_SERVICE = {StatusCodes.BadServiceUnsupported, StatusCodes.BadNotImplemented, StatusCodes.BadNotSupported}
+_NO_HISTORY = {StatusCodes.BadHistoryOperationUnsupported, StatusCodes.BadNotReadable, StatusCodes.BadNoData}
+
+
+async def fill_gaps(session: Session, nodes: Nodes, longest: int) -> NoReturn:
+    """When the link fails this is cancelled, and what is left of the gaps waits for the next connection."""
+    feed = nodes.feed
+    while True:
+        if not (nodes.gaps and feed.up):
+            await asyncio.sleep(_LOOK_SECONDS)
+            continue
+        gap = nodes.gaps[0]
+        gap.after = max(gap.after, gap.before - longest)
+        try:
+            if gap.after < gap.before and gap.meter in nodes.ids:
+                await _fill(session, nodes, gap)
+        except ConnectionError:
+            await asyncio.sleep(_LOOK_SECONDS)
+            continue
+        except Exception as error:
+            code = error.code if isinstance(error, UaStatusCodeError) else None
+            if code in _NO_SERVICE:
+                nodes.gaps.clear()
+                continue
+            if code not in _NO_HISTORY:
+                address = nodes.addresses[gap.meter]
+                log.warning("source %s: no history of %r: %s", feed.name, address, describe(error))
+        if nodes.gaps and nodes.gaps[0] is gap:
+            nodes.gaps.popleft()
+
+
+async def _fill(session: Session, nodes: Nodes, gap: Gap) -> None:
+    node = ua.HistoryReadValueId(nodes.ids[gap.meter])
+    wanted = ua.HistoryReadParameters(ReleaseContinuationPoints=False, NodesToRead=[node])
+    wanted.HistoryReadDetails = ua.ReadRawModifiedDetails(
+        False, to_datetime(gap.after), to_datetime(gap.before), PAGE, False
+    )
+    while True:
+        (result,) = await session.client.uaclient.history_read(wanted)
+        result.StatusCode.check()
+        samples = [
+            (gap.meter, stamp, nodes.number(gap.meter, data))
+            for data in getattr(result.HistoryData, "DataValues", None) or ()
+            if (stamp := instant(data.SourceTimestamp)) and gap.after < stamp < gap.before
+        ]
+        gap.after = max((stamp for _, stamp, _ in samples), default=gap.after)
+        nodes.feed.backfilled += len(samples)
+        await nodes.feed.deliver(samples)
+        if not result.ContinuationPoint:
+            return
+        node.ContinuationPoint = result.ContinuationPoint

@@ -1,0 +1,54 @@
+"""A server as a source: takes up its subscription where it stopped, or makes another and fills the gap."""
+
+import asyncio
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NoReturn
+
+from monitor.config import connections
+from monitor.domain.settings import Settings
+from monitor.domain.times import SECOND
+from monitor.ingest.opcua.history import fill_gaps
+from monitor.ingest.opcua.nodes import Nodes
+from monitor.ingest.opcua.polling import poll
+from monitor.ingest.opcua.session import Session
+from monitor.ingest.opcua.subscription import Subscription
+from monitor.ingest.source import Feed
+
+
+class OpcUaSource:
+    def __init__(
+        self,
+        link: connections.OpcUaSource,
+        addresses: Mapping[int, str],
+        settings: Settings,
+        state_dir: Path,
+        journalled: int | None = None,
+    ) -> None:
+        self._link, self._addresses, self._settings, self._journalled = link, addresses, settings, journalled
+        self._session = Session(link, state_dir)
+        self._nodes: Nodes | None = None
+        self._subscription: Subscription | None = None
+
+    async def stream(self, feed: Feed) -> NoReturn:
+        nodes = self._nodes = self._nodes or Nodes(self._addresses, feed, self._journalled)
+        feed.certificates = self._session.certificates
+        async with self._session.connected():
+            history = asyncio.create_task(fill_gaps(self._session, nodes, self._link.backfill))
+            try:
+                if self._link.poll:
+                    nodes.interrupted()
+                    await poll(self._session, nodes, self._link.poll / SECOND)
+                await (await self._subscribe(nodes)).follow()
+            finally:
+                history.cancel()
+
+    async def _subscribe(self, nodes: Nodes) -> Subscription:
+        if self._subscription and self._session.resumed:
+            if self._subscription.sound:
+                return self._subscription
+            await self._subscription.delete()
+        self._subscription = None
+        nodes.interrupted()
+        self._subscription = await Subscription.create(self._session, nodes, self._settings)
+        return self._subscription

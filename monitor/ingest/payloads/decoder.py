@@ -1,0 +1,64 @@
+"""The contract of a format, and what the JSON formats share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic_core import from_json
+
+from monitor.ingest.payloads.batch import Batch
+from monitor.ingest.source import Reason
+
+Names = dict[str, int]  # a meter's position, by what follows the # of its address
+
+
+class Decoder(ABC):
+    def __init__(self, addresses: Mapping[int, str]) -> None:
+        self._topics: dict[str, Names] = {}
+        for meter, address in addresses.items():
+            topic, _, name = address.partition("#")
+            self._topics.setdefault(topic, {})[name] = meter
+
+    def restarted(self, journalled: int, batch: Batch) -> None:  # noqa: B027
+        """The engine may hold values from up to that time, when we stopped without warning."""
+
+    def connected(self, batch: Batch) -> None:  # noqa: B027
+        """A connection begins."""
+
+    def disconnected(self, batch: Batch) -> None:  # noqa: B027
+        """From now on, messages may be missed."""
+
+    @abstractmethod
+    def decode(self, payload: bytes, batch: Batch) -> None:
+        """Add a message's readings to the batch. What cannot be used is counted; nothing is raised."""
+
+
+class JsonDecoder(Decoder):
+    def decode(self, payload: bytes, batch: Batch) -> None:
+        names = self._topics.get(batch.topic)
+        if names is None:
+            batch.reject(Reason.UNKNOWN_TOPIC, "no meter has this address")
+        elif not payload:
+            batch.reject(Reason.MALFORMED, "an empty message only clears a retained one")
+        else:
+            try:
+                self._read(self._parse(payload), names, batch)
+            except (ValueError, TypeError, LookupError, AttributeError, OverflowError):
+                batch.reject(Reason.MALFORMED, payload[:100])
+
+    def _parse(self, payload: bytes) -> Any:
+        return from_json(payload.removeprefix(b"\xef\xbb\xbf"))
+
+    @abstractmethod
+    def _read(self, body: Any, names: Names, batch: Batch) -> None:
+        """Raises whatever a body of the wrong shape makes it raise."""
+
+
+def find(names: Names, owner: object, name: object) -> int | None:
+    """Where several devices share a topic, a name can be given as `owner/name`."""
+    meter = None if owner is None else names.get(f"{owner}/{name}")
+    return names.get(str(name)) if meter is None else meter
+
+
+def listed(body: Any) -> list[Any]:
+    return body if isinstance(body, list) else [body]
