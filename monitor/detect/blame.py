@@ -6,8 +6,8 @@ import numpy as np
 
 from monitor.detect.baseline import Baseline
 from monitor.detect.horizons import CLIP, SCATTER, SINGLE
+from monitor.detect.layout import View
 from monitor.detect.recent import Recent
-from monitor.detect.relations import View
 from monitor.detect.scan import Scan, examine, scan
 from monitor.domain.arrays import Floats
 
@@ -75,7 +75,8 @@ def blame(
 
 
 def _likeliest(
-    baseline: Baseline, recent: Recent, values: Floats, found: Scan, onset: int, scores: Floats) -> int:
+    baseline: Baseline, recent: Recent, values: Floats, found: Scan, onset: int, scores: Floats
+) -> int:
     """The meter whose own direction lies at the smallest angle to the whitened residual."""
     ranked = np.argsort(-scores, kind="stable").tolist()
     first = max(onset, recent.end - _MOST_ROWS, found.first)
@@ -103,17 +104,21 @@ def _likeliest(
 
 def departures(baseline: Baseline, recent: Recent, meters: list[int], onset: int) -> Floats:
     """How far every meter has been from its routine since `onset`, in standard deviations, with `meters` put back."""
-    z = examine(baseline, recent, recent.restore(recent.trusted.copy(), onset, meters), onset).z[:, View.ROUTINE]
+    z = examine(baseline, recent, recent.restore(recent.trusted.copy(), onset, meters), onset).z[
+        :, View.ROUTINE
+    ]
     horizons = baseline.calibration.horizons
     # A plain mean of n rows is about as steady as a running mean with a span of half that.
-    test = np.flatnonzero((np.arange(len(horizons.spans)) != SCATTER) & (2 * horizons.spans - 1 <= len(z)))[-1]
+    test = np.flatnonzero((np.arange(len(horizons.spans)) != SCATTER) & (2 * horizons.spans - 1 <= len(z)))[
+        -1
+    ]
     moved: Floats = np.nan_to_num(z).mean(axis=0) / horizons.scale[test, View.ROUTINE]
     return moved
 
 
 def companions(baseline: Baseline, recent: Recent, meters: list[int], onset: int) -> list[int]:
     """Meters that usually move with the first, and have left their routine with it. Then the water has moved."""
-    moved, likeness = departures(baseline, recent, meters, onset), baseline.routine_likeness[meters[0]]
+    moved, likeness = departures(baseline, recent, meters, onset), baseline.routine.likeness[meters[0]]
     along = moved * np.sign(likeness * moved[meters[0]])
     alike = (np.abs(likeness) > ALIKE) & (along > MOVED) & (abs(moved[meters[0]]) > MOVED)
     alike &= np.isfinite(recent.trusted[recent.since(onset)]).any(axis=0)

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from monitor.detect.horizons import CLIP, LEVEL, SCATTER, SINGLE, Horizons, slow_level, spans_for
+from monitor.detect.layout import View
 from monitor.detect.pace import Pace
-from monitor.detect.relations import View
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.times import DAY, HOUR
 from monitor.window.rolling import RUN
@@ -59,7 +59,9 @@ class Calibration:
         )
 
 
-def calibrate(z: Floats, local: Ints, stride: int, systematic: Floats, inflows: Bools, pace: Pace) -> Calibration:
+def calibrate(
+    z: Floats, local: Ints, stride: int, systematic: Floats, inflows: Bools, pace: Pace
+) -> Calibration:
     """`z` is rows by views by meters, NaN where there was no reading."""
     present = ~np.isnan(z)
     by_hour = _by_hour(z, local)
@@ -82,7 +84,9 @@ def calibrate(z: Floats, local: Ints, stride: int, systematic: Floats, inflows: 
     rate = pace.false_rate / np.prod(shape)
     for test, span in enumerate(thinned):
         every = max(span // 4, 1)
-        tail, bulk = _quantiles(np.where(present[::every], np.abs(statistic[::every, test]), np.nan), TAIL, BULK)
+        tail, bulk = _quantiles(
+            np.where(present[::every], np.abs(statistic[::every, test]), np.nan), TAIL, BULK
+        )
         shown = independent(statistic[:, SINGLE if test == SCATTER else test], 1 if test == SCATTER else span)
         shown *= present.mean(axis=0) if test in (SINGLE, SCATTER) else 1
         sigmas = -stdtrit(np.maximum(DOF * shown, 2.0), rate * spans[test] ** 0.5 / 2)
@@ -95,7 +99,9 @@ def calibrate(z: Floats, local: Ints, stride: int, systematic: Floats, inflows: 
         tail, bulk = tail / ndtri(0.5 + TAIL / 2), bulk / ndtri(0.5 + BULK / 2)
         # One incident in history fills the tail of a long mean.
         scale[test] = np.maximum(tail if span * FEW < len(z) or test == len(spans) - 1 else bulk, white)
-        limit[test] = MARGIN * scale[test] * sigmas * (SLOW_MARGIN if spans[test] * pace.step > 6 * HOUR else 1)
+        limit[test] = (
+            MARGIN * scale[test] * sigmas * (SLOW_MARGIN if spans[test] * pace.step > 6 * HOUR else 1)
+        )
         if test != SINGLE and spans[test] * pace.step <= 6 * HOUR:
             burst = BURST * np.maximum(bulk, white) * sigmas
             rising[test, : View.ROUTINE, inflows] = burst[: View.ROUTINE, inflows].T

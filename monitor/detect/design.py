@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from monitor.detect.layout import Layout
 from monitor.detect.profile import Profile, learn_profile
-from monitor.detect.relations import Layout, Relations
+from monitor.detect.relations import Relations
 from monitor.detect.switches import Switches, find_switches
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.meters import Meter, Quantity
@@ -65,7 +66,9 @@ class Design:
         return self.switches.states(values)
 
 
-def learn_design(history: RollingMatrix, meters: Sequence[Meter], step: int, lore: Lore) -> tuple[Design, Floats]:
+def learn_design(
+    history: RollingMatrix, meters: Sequence[Meter], step: int, lore: Lore
+) -> tuple[Design, Floats]:
     """Also gives the history's rows."""
     ready = ~np.isnan(history.values).any(axis=0)
     values = np.where(ready, history.values, 0).astype(float)
@@ -88,7 +91,9 @@ def learn_design(history: RollingMatrix, meters: Sequence[Meter], step: int, lor
     top = np.where(history.real, values, 0).max(axis=0)
     status = switched & ((values == 0) | (values == top) | ~history.real).all(axis=0)
     usual = np.quantile(standard[:: len(values) // 2000 + 1], [USUAL, 1 - USUAL], axis=0)
-    layout = Layout(len(meters), lags, floor, storage, switched, 0.5 * status * top / scale, lore.wander / scale**2, usual)
+    layout = Layout(
+        len(meters), lags, floor, storage, switched, 0.5 * status * top / scale, lore.wander / scale**2, usual
+    )
     design = Design(ready, centre, scale, layout, profile, switches, _flows(meters) & ~switched)
     rows = design.rows(values, history.follows, shapes)
     rows[:, layout.blocks[~ready]] = 0.0

@@ -5,13 +5,14 @@ import numpy as np
 from monitor.detect import shifts
 from monitor.detect.baseline import Baseline
 from monitor.detect.blame import Sign, blame, companions, departures, strongest_sign
-from monitor.detect.cases import Case, gauge
+from monitor.detect.cases import Case
 from monitor.detect.horizons import SCATTER, SINGLE
 from monitor.detect.pace import Pace
+from monitor.detect.probe import gauge
 from monitor.detect.recent import Recent
 from monitor.detect.scan import Scan, scan
 from monitor.detect.verdict import judge_case, out_of_turn, shifted
-from monitor.domain.arrays import Floats
+from monitor.domain.arrays import Bools, Floats
 from monitor.domain.findings import Finding, Kind, Report
 from monitor.domain.times import DAY
 
@@ -25,12 +26,18 @@ class Docket:
         self._name, self._recent, self._pace = name, recent, pace
         self.cases: list[Case] = []
         self.reports: list[Report] = []
-        self._last_trouble = np.full((2, recent.raw.shape[1]), -(2**40))  # each meter's first and last such row
+        self.last_trouble = np.full(
+            (2, recent.raw.shape[1]), -(2**40)
+        )  # each meter's first and last such row
         self.absorbed = np.zeros(recent.raw.shape[1])  # the new normal, for history to follow
 
     @property
     def aside(self) -> list[Case]:
         return [case for case in self.cases if case.shift is None]
+
+    def unlearnable(self) -> Bools:
+        meters = [meter for case in self.aside if not case.new_normal for meter in case.meters]
+        return np.isin(np.arange(len(self.absorbed)), meters)
 
     def learnable(self) -> Floats:
         """The recent rows as the baseline may learn them."""
@@ -63,7 +70,12 @@ class Docket:
                 elif not any(case.meters[0] in other.meters for other in self.aside):
                     self._follow(case, baseline, now + 1 - self._pace.refit, resize=False)
         for case in self.cases:
-            if case.confirmed and not case.aftermath and case.finding and _worth_telling(case.finding, case.told):
+            if (
+                case.confirmed
+                and not case.aftermath
+                and case.finding
+                and _worth_telling(case.finding, case.told)
+            ):
                 case.told = case.finding
                 self.reports.append(Report(self._recent.now, case.cause, case.finding))
 
@@ -82,26 +94,36 @@ class Docket:
                 case.meters += [meter for meter in meters if meter not in case.meters]
                 case.quiet, case.last_loud = 0.0, now
                 case.confirmed |= now > case.raised
-                gauge(case, baseline, recent, self._pace)
+                gauge(case, baseline, recent)
                 return
         self._open(baseline, found, sign, meters, onset)
 
     def _open(self, baseline: Baseline, found: Scan, sign: Sign, meters: list[int], onset: int) -> None:
-        recent, now = self._recent, self._recent.end - 1
-        start = int(recent.time[onset - recent.first])
-        reference = found.traces.at(max(onset - 1 - found.first, 0)).level
-        case = Case(f"{self._name} {now}", meters, sign, onset, now, start, reference, review_at=now, last_loud=now)
-        case.confirmed = not self._pace.confirms or sign.test != SINGLE or sign.rule is not None
+        recent, pace, now = self._recent, self._pace, self._recent.end - 1
+        # Trouble that comes back soon is intermittent, and must stay away for longer to be over.
+        began, ended = self.last_trouble[:, meters].max(axis=1).tolist()
+        relapse = now - ended < min(RELAPSE * (ended - began + pace.quiet), pace.recent)
+        case = Case(
+            cause=f"{self._name} {now}",
+            meters=meters,
+            test=sign.test,
+            onset=onset,
+            raised=now,
+            start=int(recent.time[onset - recent.first]),
+            reference=found.traces.at(max(onset - 1 - found.first, 0)).level,
+            troubled_since=began if relapse else onset,
+            patience=max(pace.quiet, 3 * (now - ended) // 2 if relapse else 0),
+            review_at=now,
+            last_loud=now,
+            confirmed=not pace.confirms or sign.test != SINGLE or sign.rule is not None,
+            out_of_turn=sign.rule is not None,
+        )
         if sign.rule is not None:
             column = baseline.design.switches.column[baseline.rules.switch[sign.rule]]
             case.turned = (int(column), bool(baseline.rules.turns_on[sign.rule]))
-            case.finding = out_of_turn(baseline, sign.rule, recent.raw[now - recent.first, sign.meter], start)
-        # Trouble that comes back soon is intermittent, and must stay away for longer to be over.
-        began, ended = self._last_trouble[:, meters].max(axis=1).tolist()
-        gap = now - ended
-        relapse = gap < min(RELAPSE * (ended - began + self._pace.quiet), self._pace.recent)
-        case.patience = max(self._pace.quiet, 3 * gap // 2 if relapse else 0)
-        case.troubled_since = began if relapse else onset
+            case.finding = out_of_turn(
+                baseline, sign.rule, recent.raw[now - recent.first, sign.meter], case.start
+            )
         self.cases.append(case)
 
     def _review(self, case: Case, baseline: Baseline) -> None:
@@ -109,15 +131,19 @@ class Docket:
         age = recent.end - 1 - case.raised
         if case.raised >= recent.first:
             self._blame_again(case, baseline, afresh=age > 0)
-        gauge(case, baseline, recent, pace)
+        gauge(case, baseline, recent)
         if case.quiet >= pace.quiet / 2 and case.finding is not None:
             return  # it may have ended, and healthy rows would blur the diagnosis
         verdict = judge_case(baseline, recent, case.meters, case.onset, case.start, pace.step)
         if verdict is None:
             return
         # The rows after a fault's end fit no diagnosis, but do not undo one.
-        diagnosed = case.finding is not None and case.finding.kind not in (Kind.INCONSISTENT, Kind.LEAK) and age > 2 * pace.quiet
-        if not (verdict.finding.kind is Kind.INCONSISTENT and (case.sign.rule is not None or diagnosed)):
+        diagnosed = (
+            case.finding is not None
+            and case.finding.kind not in (Kind.INCONSISTENT, Kind.LEAK)
+            and age > 2 * pace.quiet
+        )
+        if not (verdict.finding.kind is Kind.INCONSISTENT and (case.out_of_turn or diagnosed)):
             case.finding, case.start = verdict.finding, verdict.finding.start
         unexplained = verdict.shift is not None and verdict.finding.kind is not Kind.LEAK
         case.new_normal = unexplained and (recent.end - case.troubled_since) * pace.step >= PROBATION
@@ -149,13 +175,13 @@ class Docket:
     def _drained_by_leak(self, case: Case, baseline: Baseline) -> bool:
         """A tank that slowly leaves its ways, while the district that it feeds is known to leak."""
         lead = case.meters[0]
-        gradual = case.sign.test not in (SINGLE, SCATTER)
+        gradual = case.test not in (SINGLE, SCATTER)
         inlets = [
             other.leak[0]
             for other in self.cases
             if other.leak and other is not case and (gradual or case.onset - other.onset < self._pace.recent)
         ]
-        fed = np.abs(baseline.routine_likeness[lead, inlets]) > 0.25
+        fed = np.abs(baseline.routine.likeness[lead, inlets]) > 0.25
         return bool(baseline.design.layout.storage[lead] and fed.any())
 
     def _shift_behind(self, case: Case, baseline: Baseline) -> Case | None:
@@ -165,11 +191,13 @@ class Docket:
         if not earlier:
             return None
         amounts = np.array([shift.amount[other.meters.index(lead)] for other, shift in earlier])
-        change = shifts.excess(baseline, recent, list(dict.fromkeys([lead, *earlier[-1][0].meters])), case.onset)[0]
+        change = shifts.excess(
+            baseline, recent, list(dict.fromkeys([lead, *earlier[-1][0].meters])), case.onset
+        )[0]
         if change * amounts.sum() < 0:
             fits = abs(change) < 2 * abs(amounts.sum())
             return earlier[int(np.argmin(np.abs(amounts + change)))][0] if fits else None
-        sudden = baseline.calibration.horizons.spans[case.sign.test] <= self._pace.recent // 3
+        sudden = baseline.calibration.horizons.spans[case.test] <= self._pace.recent // 3
         moved = abs(departures(baseline, recent, case.meters, case.onset)[lead]) > SECOND
         return None if sudden and moved else earlier[-1][0]
 
@@ -199,7 +227,7 @@ class Docket:
     def _release(self, case: Case) -> None:
         self._recent.restore(self._recent.trusted, case.last_loud + 1, case.meters)
         if case.told is not None:
-            self._last_trouble[:, case.meters[0]] = case.troubled_since, case.last_loud
+            self.last_trouble[:, case.meters[0]] = case.troubled_since, case.last_loud
         self._close(case)
 
     def _close(self, case: Case) -> None:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.detect import cases
 from monitor.detect.baseline import Baseline
 from monitor.detect.docket import Docket
-from monitor.detect.horizons import SINGLE, Trace
+from monitor.detect.horizons import Trace
 from monitor.detect.learner import Learner
 from monitor.detect.pace import Pace
+from monitor.detect.probe import probe
 from monitor.detect.recent import Recent
 from monitor.detect.scan import Scan, scan
 from monitor.domain.arrays import Floats, Ints
@@ -43,8 +43,7 @@ class Group:
         self._stretch = _FIRST_STRETCH
 
     def learn(self) -> None:
-        aside = np.isin(np.arange(len(self.meters)), [meter for case in self.docket.aside if not case.new_normal for meter in case.meters])
-        self.learner.learn(self.recent.end, aside)
+        self.learner.learn(self.recent.end, self.docket.unlearnable())
         self.rescan()
 
     def rescan(self) -> Scan | None:
@@ -56,14 +55,18 @@ class Group:
         return found
 
     def watch(self, time: Ints, local: Ints, values: Floats) -> Watched:
-        out = Watched(np.full(values.shape, np.nan), np.full(values.shape, np.nan), np.full(len(time), np.nan), [])
+        out = Watched(
+            np.full(values.shape, np.nan), np.full(values.shape, np.nan), np.full(len(time), np.nan), []
+        )
         recent, usable = self.recent, np.flatnonzero(np.isfinite(values).any(axis=1))
         gaps = np.diff(time[usable], prepend=recent.now if recent.end > recent.first else 0)
         follows = (gaps > 0) & (gaps < 1.5 * self.pace.step)
         done = 0
         while done < len(usable):
             first = recent.end
-            last = min([self.rolled_at + self.pace.refit - 1, *(case.review_at for case in self.docket.cases)])
+            last = min(
+                [self.rolled_at + self.pace.refit - 1, *(case.review_at for case in self.docket.cases)]
+            )
             part = slice(done, done + min(last + 1 - first, self._stretch))
             rows = usable[part]
             recent.append(time[rows], local[rows], follows[part], values[rows], self.docket.total_shift())
@@ -82,7 +85,9 @@ class Group:
         if self.learner.baseline is None:
             return None
         found, meter_of = self.learner.baseline.weak_directions
-        weights = np.bincount(meter_of, (found.weakest().basis ** 2).mean(axis=1), len(self.meters)).astype(float)
+        weights = np.bincount(meter_of, (found.weakest().basis ** 2).mean(axis=1), len(self.meters)).astype(
+            float
+        )
         tags = tuple(meter.tag for meter in self.meters)
         return GroupView(self.name, tags, found.eigenvalues[:_SHOWN_EIGENVALUES], weights, self.score)
 
@@ -92,18 +97,19 @@ class Group:
         for case in aside:
             recent.trusted[recent.since(first), case.meters] = np.nan
         found = scan(baseline, recent, recent.trusted, first, self.trace)
-        probes = [cases.probe(case, baseline, recent, found, self.pace) for case in aside]
-        stops = [probe.attention for probe in probes if probe.attention is not None]
+        probes = [probe(case, baseline, recent, found, self.pace) for case in aside]
+        stops = [row for case, seen in zip(aside, probes, strict=True) for row in seen.first_decision(case)]
         stops += np.flatnonzero(found.worst >= 1)[:1].tolist()
         count = min(stops, default=len(rows) - 1) + 1
         recent.end, rows = first + count, rows[:count]
         self.trace = found.traces.at(count - 1)
         self._write(found, slice(count), rows, out)
         shifted = np.full(count, float(len(aside) < len(docket.cases)))
-        out.score[rows] = np.max([found.worst[:count], shifted, *(probe.score[:count] for probe in probes)], axis=0)
-        for case, probe in zip(aside, probes, strict=True):
-            cases.absorb(case, probe, baseline, count)
-            case.confirmed |= bool(probe.tests[count - 1, SINGLE] >= cases.CLEAR)
+        out.score[rows] = np.max(
+            [found.worst[:count], shifted, *(seen.score[:count] for seen in probes)], axis=0
+        )
+        for case, seen in zip(aside, probes, strict=True):
+            seen.absorb(case, count)
 
         self._stretch = _FIRST_STRETCH if stops else min(4 * self._stretch, self.pace.refit)
         if stops or any(recent.end > case.review_at for case in docket.cases):
@@ -115,9 +121,9 @@ class Group:
                 self._write(again, slice(-1, None), rows[-1:], out)
 
     def _write(self, found: Scan, part: slice, rows: Ints, out: Watched) -> None:
-        out.expected[rows] = found.residuals.expected[part] + self.docket.total_shift()
         if self.learner.baseline is not None:
-            out.sd[rows] = found.residuals.sd[part] * self.learner.baseline.coverage
+            expected = found.residuals.expected[part] + self.docket.total_shift()
+            out.expected[rows], out.sd[rows] = self.learner.baseline.shown(expected, found.residuals.sd[part])
 
     def _roll(self) -> None:
         """Rows that are old enough to be trusted go to the learner."""

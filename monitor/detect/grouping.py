@@ -1,6 +1,8 @@
 """Which meters are analysed together."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
+from itertools import count
 
 import numpy as np
 from scipy.cluster.hierarchy import leaves_list, linkage
@@ -10,6 +12,7 @@ from monitor.domain.meters import Meter
 from monitor.window.rolling import RollingMatrix
 
 MOST_METERS = 48  # in a group: its cost grows with the cube of this
+_MOST_WITH_NEWCOMERS = 64
 UNNAMED = "site"
 _MOST_ROWS = 2000
 _SKETCH = 64
@@ -19,8 +22,9 @@ def find_groups(meters: Sequence[Meter], history: RollingMatrix) -> dict[str, In
     """The groups that the meters table names. One that is too large is split where the data is least related."""
     names = np.array([meter.group or UNNAMED for meter in meters], object)
     groups: dict[str, Ints] = {}
-    for name in dict.fromkeys(names.tolist()):
-        members = np.flatnonzero(names == name)
+    heard = history.real.any(axis=0)
+    for name in dict.fromkeys(names[heard].tolist()):
+        members = np.flatnonzero((names == name) & heard)
         if len(members) <= MOST_METERS:
             groups[name] = members
             continue
@@ -28,6 +32,21 @@ def find_groups(meters: Sequence[Meter], history: RollingMatrix) -> dict[str, In
         parts = _split(_movements(history.values[np.ix_(rows, members)].astype(float)), members)
         groups.update({f"{name}/{number}": part for number, part in enumerate(parts, 1)})
     return groups
+
+
+def seat(meter: Meter, sizes: Mapping[str, int]) -> str:
+    """The group for a meter that comes later: the smallest part of the one that it names, or a new part."""
+    wanted = meter.group or UNNAMED
+    parts = [name for name in sizes if re.fullmatch(rf"{re.escape(wanted)}(/\d+)?", name)]
+    roomy = [name for name in parts if sizes[name] < _MOST_WITH_NEWCOMERS]
+    fresh = (f"{wanted}/{number}" for number in count(1))
+    return (
+        min(roomy, key=sizes.__getitem__)
+        if roomy
+        else next(name for name in fresh if name not in sizes)
+        if parts
+        else wanted
+    )
 
 
 def _movements(values: Floats) -> Floats:

@@ -5,15 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from monitor.detect.baseline import Baseline, Fit
+from monitor.detect.baseline import Baseline
 from monitor.detect.calibration import Calibration
 from monitor.detect.design import Lore
+from monitor.detect.fit import Fit
 from monitor.detect.pace import Pace
 from monitor.detect.recent import Recent
 from monitor.detect.repair import noise_for, repair
 from monitor.domain.arrays import Bools, Floats
 from monitor.domain.meters import Meter
-from monitor.window.rolling import RollingMatrix
+from monitor.window.rolling import MOST_ROWS, RollingMatrix
 
 _LEAST_READINGS = 24
 _READINGS_A_METER = 8  # of the group, that a slow or new meter needs before it joins in
@@ -26,7 +27,9 @@ class Learner:
         self._meters, self._pace = meters, pace
         self.history, self.lore = history, Lore.none(len(meters))
         self.waiting = RollingMatrix.empty(len(meters))  # rows that the next fit will add
-        self.needed = max(len(history), min(pace.window, _LEAST_READINGS)) // 2  # rows, before a meter is judged
+        self.needed = (
+            max(len(history) or min(pace.window // 2, MOST_ROWS // 2), min(pace.window, _LEAST_READINGS)) // 2
+        )  # rows, before a meter is judged
         self.learned_at = self.calibrated_at = history.end
         self.baseline: Baseline | None = None
 
@@ -46,10 +49,17 @@ class Learner:
     def rebase(self, change: Floats) -> None:
         """A lasting change has become the normal."""
         self.history, self.waiting = (
-            replace(rows, values=(rows.values + change).astype(np.float32)) for rows in (self.history, self.waiting)
+            replace(rows, values=(rows.values + change).astype(np.float32))
+            for rows in (self.history, self.waiting)
         )
         if self.baseline is not None:
             self.refit(self.baseline.calibration)
+
+    def resume(self, calibration: Calibration | None, aside: Bools) -> None:
+        if calibration is None:
+            self._calibrate(self.calibrated_at, np.zeros_like(aside), aside)
+        else:
+            self.refit(calibration)
 
     def refit(self, calibration: Calibration) -> None:
         self.baseline = Fit(self.history, self._meters, self._pace, self.lore).baseline(calibration)
@@ -71,7 +81,9 @@ class Learner:
         real = self.history.real
         if not len(real):
             return real.any(axis=0)
-        enough = real.sum(axis=0) >= min(self.needed, max(_LEAST_READINGS, _READINGS_A_METER * len(self._meters)))
+        enough = real.sum(axis=0) >= min(
+            self.needed, max(_LEAST_READINGS, _READINGS_A_METER * len(self._meters))
+        )
         ready: Bools = enough & (len(real) - np.argmax(real, axis=0) >= self.needed)
         return ready
 
@@ -81,8 +93,11 @@ class Learner:
         kept = was_ready & (aside | (history.real.sum(axis=0) < min(self.needed, _LEAST_READINGS)))
         fit = Fit(history, self._meters, self._pace, replace(lore, wander=np.zeros(len(kept))))
         held_out = fit.held_out()
-        found = fit.design.switches.lasting(np.nan_to_num(history.values).astype(float))
-        self.lore = Lore(np.where(kept, lore.wander, fit.wander(held_out)), np.where(found > 0, found, lore.switch_at))
+        found = fit.lore(held_out)
+        self.lore = Lore(
+            np.where(kept, lore.wander, found.wander),
+            np.where(found.switch_at > 0, found.switch_at, lore.switch_at),
+        )
         if self.lore.wander.any():
             fit = Fit(history, self._meters, self._pace, self.lore)
             held_out = fit.held_out()

@@ -66,7 +66,9 @@ def _trend(sums: Floats, days: Ints) -> Floats:
     """Each day's level over the week around it, so that a season or a leak is not taken for a weekday's habit."""
     nearest = np.clip(days, days[0] + 3, max(days[-1] - 3, days[0] + 3))
     totals = np.concatenate([np.zeros((1, sums.shape[2])), np.cumsum(sums.sum(axis=1), axis=0)])
-    week = totals[np.searchsorted(days, nearest + 3, side="right")] - totals[np.searchsorted(days, nearest - 3)]
+    week = (
+        totals[np.searchsorted(days, nearest + 3, side="right")] - totals[np.searchsorted(days, nearest - 3)]
+    )
     whole = week[:, -1:] > 5 * sums.shape[1]
     return np.where(whole, week[:, :-1] / np.maximum(week[:, -1:], 1), 0.0)
 

@@ -7,10 +7,10 @@ from functools import cache
 import numpy as np
 from scipy.ndimage import maximum_filter1d, median_filter
 
-from monitor.detect.baseline import Fit
 from monitor.detect.design import Lore
+from monitor.detect.fit import Fit
+from monitor.detect.layout import View
 from monitor.detect.pace import Pace
-from monitor.detect.relations import View
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.meters import Meter
 from monitor.window.rolling import RollingMatrix

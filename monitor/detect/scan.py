@@ -8,8 +8,8 @@ import numpy as np
 from monitor.detect.baseline import Baseline
 from monitor.detect.design import MOST_LAGS
 from monitor.detect.horizons import Trace, Traces
+from monitor.detect.layout import Residuals
 from monitor.detect.recent import Recent
-from monitor.detect.relations import Residuals
 from monitor.domain.arrays import Floats
 
 

@@ -9,9 +9,9 @@ import numpy as np
 from monitor.detect.baseline import Baseline
 from monitor.detect.cases import Case, Shift
 from monitor.detect.horizons import LEVEL
+from monitor.detect.layout import View
 from monitor.detect.pace import Pace
 from monitor.detect.recent import Recent
-from monitor.detect.relations import View
 from monitor.detect.scan import examine
 from monitor.domain.arrays import Floats
 from monitor.domain.times import WEEK

@@ -7,19 +7,20 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from monitor.detect.group import Group
-from monitor.detect.grouping import find_groups
+from monitor.detect.grouping import find_groups, seat
 from monitor.detect.pace import Pace
+from monitor.detect.saving import identities, restore_group, save_group
+from monitor.detect.schooling import LEAST_ROWS, Schooling
 from monitor.domain.arrays import Floats, Ints
 from monitor.domain.findings import Report
 from monitor.domain.meters import Meter
 from monitor.domain.results import GroupView, Rows
+from monitor.domain.saved import Saved, nest, part, places
 from monitor.domain.settings import Settings
-from monitor.domain.times import HOUR, MINUTE, SECOND, to_datetime
+from monitor.domain.times import MINUTE, SECOND, to_datetime
 from monitor.spatial import ellipsoid_half_widths
 from monitor.window.rolling import RollingMatrix
 
-LEAST_ROWS = 12  # of learning, whatever was asked for
-_BATCH_ROWS = 512
 _ZONE_STEP = 30 * MINUTE  # clocks change on the hour or the half
 
 
@@ -33,35 +34,56 @@ class Judged:
 
 
 class Detector:
-    def __init__(self, meters: Sequence[Meter], settings: Settings) -> None:
+    def __init__(self, meters: Sequence[Meter], settings: Settings, saved: Saved | None = None) -> None:
+        """What was learned at another step does not apply."""
         self._meters, self._settings, self._zone = meters, settings, ZoneInfo(settings.timezone)
-        self._groups: list[tuple[Group, Ints]] = []
-        self._history = RollingMatrix.empty(len(meters))
-        self._waiting: list[tuple[Ints, Floats]] = []  # local times and values
-        self._rows = self._covered = self._last_time = self._last_gap = 0
-        self._first_time: int | None = None
+        saved = saved if saved and saved["step"] == settings.step else {}
+        self._schooling = Schooling(meters, settings, part(saved, "schooling"))
+        self._groups: dict[str, Group] = {}
+        self._columns: dict[str, Ints] = {}
+        self._unseated = np.arange(len(meters))  # a meter joins a group with its first reading
+        if saved:
+            self._restore([part(saved, f"group{number}") for number in range(saved["groups"])])
+
+    def save(self) -> Saved:
+        saved = {
+            "step": self._settings.step,
+            "groups": len(self._groups),
+            **nest("schooling", self._schooling.save()),
+        }
+        for number, group in enumerate(self._groups.values()):
+            saved |= nest(f"group{number}", save_group(group))
+        return saved
 
     @property
     def learned(self) -> float:
-        settings = self._settings
-        if self._groups or self._first_time is None:
-            return float(bool(self._groups))
-        wanted = settings.learn if settings.learn_until is None else settings.learn_until - self._first_time
-        return min(self._covered / max(wanted, 1), self._rows / LEAST_ROWS, 0.999)
+        return self._schooling.progress
+
+    @property
+    def causes(self) -> set[str]:
+        return {case.cause for group in self._groups.values() for case in group.docket.cases if case.told}
 
     def views(self) -> tuple[GroupView, ...]:
-        return tuple(view for group, _ in self._groups if (view := group.view()) is not None)
+        return tuple(view for group in self._groups.values() if (view := group.view()) is not None)
 
     def judge(self, rows: Rows) -> Judged:
-        local = self._local(rows.time)
-        first = 0 if self._groups else self._learn(rows, local)
+        local, start = self._local(rows.time), 0
+        if not self._schooling.over:
+            start = self._schooling.take(rows.time, local, rows.values)
+            if self._schooling.over:
+                self._form_groups(self._schooling.hand_over())
         estimate, sd = np.full(rows.values.shape, np.nan), np.full(rows.values.shape, np.nan)
         score, reports = np.full(len(local), np.nan), []
-        for group, columns in self._groups if first < len(local) else []:
-            watched = group.watch(rows.time[first:], local[first:], rows.values[first:, columns])
-            estimate[first:, columns], sd[first:, columns] = watched.expected, watched.sd
-            score[first:] = np.fmax(score[first:], watched.score)
-            reports += watched.reports
+        while start < len(local):
+            if (newcomers := np.isfinite(rows.values[start, self._unseated])).any():
+                self._welcome(self._unseated[newcomers])
+            arrivals = np.flatnonzero(np.isfinite(rows.values[start:, self._unseated]).any(axis=1))
+            span = slice(start, start := start + int(arrivals[0]) if len(arrivals) else len(local))
+            for name, columns in self._columns.items():
+                watched = self._groups[name].watch(rows.time[span], local[span], rows.values[span, columns])
+                estimate[span, columns], sd[span, columns] = watched.expected, watched.sd
+                score[span] = np.fmax(score[span], watched.score)
+                reports += watched.reports
         half = ellipsoid_half_widths(sd**2)
         return Judged(estimate, estimate - half, estimate + half, score, reports)
 
@@ -73,55 +95,58 @@ class Detector:
         seconds = np.array([offset.total_seconds() if offset else 0 for offset in offsets], np.int64)
         return time + seconds[period] * SECOND
 
-    def _learn(self, rows: Rows, local: Ints) -> int:
-        """Take the rows that belong to learning, and say how many of the batch that was."""
-        settings, usable = self._settings, np.flatnonzero(np.isfinite(rows.values).any(axis=1))
-        if not len(usable):
-            return len(local)
-        time = rows.time[usable]
-        if self._first_time is None:
-            self._first_time, self._last_time = int(time[0]), int(time[0]) - settings.step
-        gaps = np.diff(time, prepend=self._last_time)
-        # Meters slower than the step cover the time between their rows. An outage covers none.
-        rhythm = np.minimum(gaps, np.concatenate([[self._last_gap], gaps[:-1]]))
-        covered = self._covered + np.cumsum(np.where(rhythm > HOUR, 0, rhythm).clip(settings.step))
-        enough = self._rows + np.arange(1, len(time) + 1) >= LEAST_ROWS
-        if settings.learn_until is None:
-            ends = np.flatnonzero(enough & (covered >= settings.learn)) + 1
-        else:
-            ends = np.flatnonzero(
-                (self._rows + np.arange(len(time)) >= LEAST_ROWS) & (time > settings.learn_until)
-            )
-        count = int(ends[0]) if len(ends) else len(time)
-        if count:
-            self._waiting.append((local[usable[:count]], rows.values[usable[:count]]))
-            self._rows, self._covered = self._rows + count, int(covered[count - 1])
-            self._last_time, self._last_gap = int(time[count - 1]), int(gaps[count - 1])
-        if len(ends) or sum(len(part[0]) for part in self._waiting) >= _BATCH_ROWS:
-            self._store()
-        if len(ends):
-            self._form_groups()
-        return int(usable[count]) if count < len(usable) else len(local)
+    def _form_groups(self, history: RollingMatrix) -> None:
+        self._set_columns(find_groups(self._meters, history))
+        for name, columns in self._columns.items():
+            own, step = history.of_group(columns, self._settings.step)
+            self._groups[name] = Group(name, self._members(name), own, self._pace(name, step))
+            self._groups[name].learn()
 
-    def _store(self) -> None:
-        if self._waiting:
-            local, values = (np.concatenate(column) for column in zip(*self._waiting, strict=True))
-            number, follows = self._rows + np.arange(-len(local), 0), np.ones(len(local), bool)
-            new = RollingMatrix(number, local, follows, values.astype(np.float32), np.isfinite(values))
-            self._history = self._history.extended(new)
-            self._waiting.clear()
+    def _restore(self, groups: list[Saved]) -> None:
+        known, columns = identities(self._meters), {}
+        for saved in groups:
+            members = places(saved["meters"], known)
+            staying = [
+                column
+                for column in members[members >= 0].tolist()
+                if seat(self._meters[column], {saved["name"]: 0}) == saved["name"]
+            ]
+            if staying:
+                columns[saved["name"]] = np.array(staying)
+        self._set_columns(columns)
+        for saved in groups:
+            if (name := saved["name"]) in columns:
+                self._groups[name] = restore_group(
+                    saved, self._members(name), self._pace(name, saved["step"])
+                )
 
-    def _form_groups(self) -> None:
-        settings = self._settings
-        for name, columns in find_groups(self._meters, self._history).items():
-            history, step = self._history.of_group(columns, settings.step)
-            window = 2 * self._covered if settings.window is None else settings.window
-            pace = Pace(
-                step,
-                max(window // step, LEAST_ROWS),
-                settings.false_events * len(columns) / len(self._meters),
-            )
-            meters = [self._meters[column] for column in columns]
-            self._groups.append((Group(name, meters, history, pace), columns))
-            self._groups[-1][0].learn()
-        self._history = RollingMatrix.empty(0)
+    def _welcome(self, newcomers: Ints) -> None:
+        """They learn from now on, and are judged once they have the history. The others carry on."""
+        columns, joined = dict(self._columns), {}
+        for column in newcomers.tolist():
+            name = seat(self._meters[column], {name: len(members) for name, members in columns.items()})
+            joined[name] = columns[name] = np.append(columns.get(name, np.empty(0, np.int64)), column)
+        self._set_columns(columns)
+        for name in joined:
+            if (group := self._groups.get(name)) is not None:
+                group = restore_group(
+                    save_group(group), self._members(name), self._pace(name, group.pace.step)
+                )
+            else:
+                pace = self._pace(name, self._settings.step)
+                group = Group(name, self._members(name), RollingMatrix.empty(len(columns[name])), pace)
+            self._groups[name] = group
+
+    def _set_columns(self, columns: dict[str, Ints]) -> None:
+        self._columns = columns
+        self._unseated = np.setdiff1d(np.arange(len(self._meters)), np.concatenate([[], *columns.values()]))
+
+    def _members(self, name: str) -> list[Meter]:
+        return [self._meters[column] for column in self._columns[name]]
+
+    def _pace(self, name: str, step: int) -> Pace:
+        settings, seated = self._settings, len(self._meters) - len(self._unseated)
+        window = 2 * self._schooling.covered if settings.window is None else settings.window
+        return Pace(
+            step, max(window // step, LEAST_ROWS), settings.false_events * len(self._columns[name]) / seated
+        )

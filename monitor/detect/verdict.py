@@ -62,7 +62,11 @@ def judge_case(
         return Verdict(finding, certain, None)
     shift = (evidence.actual - evidence.expected).mean(axis=0) / per_si
     material = np.abs(shift * per_si) > 0.5 * np.median(evidence.sd, axis=0)
-    return Verdict(shifted(baseline, meters, shift * material if material.any() else -abs(shift), finding), False, shift)
+    return Verdict(
+        shifted(baseline, meters, shift * (material | ~baseline.design.inflows[meters]), finding),
+        False,
+        shift,
+    )
 
 
 def shifted(baseline: Baseline, meters: list[int], shift: Floats, finding: Finding) -> Finding:

@@ -30,6 +30,9 @@ class RollingMatrix:
             none, none, np.empty(0, bool), np.empty((0, meters), np.float32), np.empty((0, meters), bool)
         )
 
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
     def __len__(self) -> int:
         return len(self.number)
 

@@ -1,0 +1,59 @@
+"""The columns of a group's rows, and the residuals that are taken from them.
+
+A row is the meters now, the meters at each lag, the profile's shapes and a constant, all in standard units.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Self
+
+import numpy as np
+
+from monitor.domain.arrays import Bools, Floats, Ints
+
+
+class View(IntEnum):
+    """What a meter is compared with."""
+
+    STEP = 0  # the other meters and its own last values
+    VIRTUAL = 1  # the other meters alone
+    ROUTINE = 2  # the time of the week and the pumps alone
+
+
+RELATIONS = slice(View.ROUTINE)  # the views that come from the relations between meters
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    meters: int
+    lags: int
+    floor: Floats  # a variance for each column
+    storage: Bools  # meters that add up a flow
+    switched: Bools  # meters that define the mode
+    least_error: Floats  # that counts at all: a status is right or wrong, never a little off
+    wander: Floats  # for each meter, a variance of its level that history is too short to show
+    usual: Floats  # each meter's lowest and highest everyday values
+
+    @property
+    def blocks(self) -> Ints:
+        """Each meter's columns."""
+        return np.arange(self.meters)[:, None] + self.meters * np.arange(self.lags + 1)
+
+    @property
+    def timing(self) -> slice:
+        """The columns of the shapes and the constant."""
+        return slice(self.meters * (self.lags + 1), None)
+
+
+@dataclass(frozen=True, slots=True)
+class Residuals:
+    z: Floats  # rows by views by meters, in standard deviations; NaN where there is nothing to test
+    expected: Floats  # of each meter from the others
+    sd: Floats  # of that
+    doubt: Floats  # the share of each z's variance that is due to other meters being missing
+    distance: Floats  # squared, of each whole row
+
+    @classmethod
+    def unknown(cls, rows: int, meters: int) -> Self:
+        z = np.full((rows, len(View), meters), np.nan)
+        return cls(z, z[:, 0].copy(), z[:, 0].copy(), np.zeros(z.shape), np.zeros(rows))

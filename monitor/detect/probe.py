@@ -1,0 +1,122 @@
+"""Whether a case is over: how its meters would fare on new rows if they were trusted."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitor.detect.baseline import Baseline
+from monitor.detect.cases import Case
+from monitor.detect.horizons import SINGLE
+from monitor.detect.pace import Pace
+from monitor.detect.recent import Recent
+from monitor.detect.scan import Scan, scan
+from monitor.domain.arrays import Bools, Floats
+from monitor.domain.findings import Kind
+
+CLEAR = 0.6  # of the threshold that raises
+_LIKE_ROWS = 2.0  # that count as one, in the odds against a leak
+
+
+@dataclass(frozen=True, slots=True)
+class Probe:
+    found: Scan
+    score: Floats
+    loud: Bools
+    quiet: Floats  # the count so far
+    confirms: Bools
+    switches: dict[int, Bools]  # the states of those that matter to the case
+
+    def first_decision(self, case: Case) -> list[int]:
+        """The first row, if any, at which the case is confirmed or ends."""
+        rows: list[int] = np.flatnonzero(
+            (self.quiet >= case.patience) | (self.confirms & (not case.confirmed))
+        ).tolist()
+        return rows[:1]
+
+    def absorb(self, case: Case, count: int) -> None:
+        """Take in the first `count` rows."""
+        loud = np.flatnonzero(self.loud[:count])
+        case.trace, case.quiet = self.found.traces.at(count - 1), float(self.quiet[count - 1])
+        case.confirmed |= bool(self.confirms[count - 1])
+        if len(loud):
+            case.last_loud = self.found.first + int(loud[-1])
+        for switch, states in self.switches.items():
+            case.loud_states.update((switch, state) for state in states[loud].tolist())
+            if (
+                case.turned is not None
+                and case.turned[0] == switch
+                and (states[:count] != case.turned[1]).any()
+            ):
+                case.turned = None
+
+
+def probe(case: Case, baseline: Baseline, recent: Recent, without: Scan, pace: Pace) -> Probe:
+    """`without` is the scan of the same rows with the meters set aside."""
+    values = recent.restore(recent.trusted.copy(), case.onset, case.meters)
+    found = scan(baseline, recent, values, without.first, case.trace, case.reference)
+    rows, lead = recent.since(found.first), case.meters[0]
+    tests = found.tests[..., case.meters].max(axis=(2, 3))
+    switches = _switches(case, baseline, values[rows])
+
+    # A plain fault is over as soon as single rows say so. A faint one shows only in the longer means.
+    needed = int(np.argmax(np.minimum(case.strength, 1))) if len(case.strength) else SINGLE
+    broken = found.out_of_turn[:, np.isin(baseline.rules.trigger, case.meters)]
+    score = np.hstack([tests[:, : needed + 1], broken]).max(axis=1)
+    loud = (score >= CLEAR) | (found.stuck[:, case.meters] >= 1).any(axis=1)
+    if case.kind is Kind.FROZEN:
+        loud |= np.diff(recent.raw[rows.start - 1 : rows.stop, lead]) == 0
+    if case.turned is not None and case.turned[0] in switches:
+        lately = found.first + np.arange(len(loud)) <= case.raised + pace.refit
+        loud |= np.logical_and.accumulate(switches[case.turned[0]] == case.turned[1]) & lately
+
+    credit = _credit(case, switches, loud, pace) * np.isfinite(values[rows, lead])
+    if (
+        case.leak is not None
+    ):  # it hides in the day's demand, so a row counts by the odds that it gives against it
+        inlet, size = case.leak
+        excess, sd = (
+            values[rows, inlet] - without.residuals.expected[:, inlet],
+            without.residuals.sd[:, inlet],
+        )
+        credit *= np.nan_to_num(size * (size / 2 - excess) / (_LIKE_ROWS * sd**2)).clip(-1, 1)
+        credit += case.patience / (2 * pace.recent)
+    return Probe(
+        found, score, loud, _count_quiet(case.quiet, credit, loud), tests[:, SINGLE] >= CLEAR, switches
+    )
+
+
+def gauge(case: Case, baseline: Baseline, recent: Recent) -> None:
+    """Measure afresh how plainly the case shows, as its meters or its evidence have changed."""
+    values = recent.restore(recent.trusted.copy(), case.onset, case.meters)
+    found = scan(baseline, recent, values, reference=case.reference)
+    shown = slice(max(case.raised - found.first, 0), max(case.last_loud - found.first, 0) + 1)
+    case.strength = np.minimum(found.tests[shown][..., case.meters].max(axis=(2, 3)), 2.0).mean(axis=0)
+    case.trace = found.traces.at(-1)
+    for switch, states in _switches(case, baseline, values[shown]).items():
+        case.loud_states.add((switch, bool(states[-1])))
+
+
+def _switches(case: Case, baseline: Baseline, values: Floats) -> dict[int, Bools]:
+    switches, wanted = baseline.design.switches, {*case.meters, case.turned and case.turned[0]}
+    columns = zip(switches.column.tolist(), switches.states(values).T, strict=True)
+    return {switch: states for switch, states in columns if switch in wanted}
+
+
+def _credit(case: Case, switches: dict[int, Bools], loud: Bools, pace: Pace) -> Floats:
+    """A pump's meter cannot show its fault while the pump rests, so those rows count for little."""
+    telling = np.ones(len(loud), bool)
+    for switch, states in switches.items():
+        for state in (False, True) if switch in case.meters else ():
+            shown = np.logical_or.accumulate(loud & (states == state)) | ((switch, state) in case.loud_states)
+            telling &= shown | (states != state)
+    return np.where(
+        telling, 1.0, case.patience / (pace.refit if case.kind is Kind.INCONSISTENT else 4 * pace.recent)
+    )
+
+
+def _count_quiet(count: float, credit: Floats, loud: Bools) -> Floats:
+    counts = []
+    for gain, reset in zip(credit.tolist(), loud.tolist(), strict=True):
+        count = 0.0 if reset else max(count + gain, 0.0)
+        counts.append(count)
+    return np.array(counts)
