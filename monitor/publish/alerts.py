@@ -5,10 +5,11 @@ import contextlib
 import json
 import logging
 import socket
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 
-from monitor.broker import new_client
-from monitor.config.connections import MqttBroker
+from monitor.broker import certificate_expiries, new_client
+from monitor.config.connections import MqttAlerts
 from monitor.domain.findings import Event
 from monitor.publish.fields import event_fields
 from monitor.store.ledger import Ledger
@@ -27,8 +28,7 @@ class Alerts:
 
     def __init__(
         self,
-        broker: MqttBroker | str,
-        topic: str,
+        broker: MqttAlerts,
         identity: str,
         ledger: Ledger,
         commit: Callable[[], Awaitable[object]],
@@ -36,7 +36,7 @@ class Alerts:
         self.up = False
         self.sent = 0
         self.certificates: dict[str, int] = {}  # when each expires, by role
-        self._topic, self._ledger, self._outbox, self._commit = topic, ledger, ledger.outbox, commit
+        self._broker, self._ledger, self._outbox, self._commit = broker, ledger, ledger.outbox, commit
         self._released = self._outbox.next  # alerts from this number on may not be stored yet
         self._sending = 0  # the number of the alert in flight
         self._settling: asyncio.Task[None] | None = None
@@ -45,7 +45,7 @@ class Alerts:
         self._in_flight: str | None = None  # its subtopic
         self._idle = asyncio.Event()
         self._client = new_client(broker, identity)
-        self._client.will_set(f"{topic}/status", "offline", qos=1, retain=True)
+        self._client.will_set(f"{broker.topic}/status", "offline", qos=1, retain=True)
         self._client.reconnect_delay_set(1, 15)
         if ledger.position:  # before any analysis, an empty list would claim that all is well
             self.release()
@@ -74,7 +74,7 @@ class Alerts:
             if code.is_failure
             else post(self._connected)
         )  # type: ignore[assignment]
-        client.on_connect_fail = lambda *_: post(self._lost, "it cannot be reached")  # type: ignore[assignment]
+        client.on_connect_fail = lambda *_: post(self._lost, str(sys.exception()))  # type: ignore[assignment]
         client.on_disconnect = lambda *_: post(self._lost, "")  # type: ignore[assignment]
         client.on_publish = lambda *_: post(self._acknowledged)  # type: ignore[assignment]
         client.loop_start()
@@ -108,6 +108,8 @@ class Alerts:
     def _connected(self) -> None:
         log.info("the alerts' broker is up")
         self.up = True
+        with contextlib.suppress(OSError, ValueError):
+            self.certificates = certificate_expiries(self._broker, self._client)
         # A broker that has restarted may have lost both.
         self._retained.setdefault("status", "online")
         self._retain_active()
@@ -149,5 +151,5 @@ class Alerts:
         else:
             self._idle.set()
             return
-        topic = f"{self._topic}/{self._in_flight}"
+        topic = f"{self._broker.topic}/{self._in_flight}"
         self._client.publish(topic, payload, qos=1, retain=self._in_flight != "events")

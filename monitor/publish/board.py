@@ -16,6 +16,8 @@ class SourceView(Protocol):
     up: bool
     problem: str
     readings: int
+    unstamped: int
+    backfilled: int
     last_reading: int | None
     rejected: dict[str, int]
     refused: dict[str, str]

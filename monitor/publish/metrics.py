@@ -43,6 +43,18 @@ def _sources(board: Board) -> Iterator[Metric]:
         ((n, seconds(s.last_reading)) for n, s in sources),
     )
     yield counter("readings", "Readings received.", label, ((n, s.readings) for n, s in sources))
+    yield counter(
+        "readings_unstamped",
+        "Readings given their time of arrival.",
+        label,
+        ((n, s.unstamped) for n, s in sources),
+    )
+    yield counter(
+        "readings_backfilled",
+        "Readings fetched from a server's history.",
+        label,
+        ((n, s.backfilled) for n, s in sources),
+    )
     rejected = Counter(board.rejected)
     for source in board.sources:
         rejected.update({(source.name, reason): count for reason, count in source.rejected.items()})

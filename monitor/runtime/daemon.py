@@ -90,7 +90,7 @@ class Daemon:
         broker, identity = site.config.alerts.mqtt, f"{site.path.resolve()} alerts"
         if broker is None:
             return None
-        return Alerts(broker, broker.topic, identity, self.board.ledger, self._journal.commit)
+        return Alerts(broker, identity, self.board.ledger, self._journal.commit)
 
     async def _start_alerts(self) -> None:
         if self.board.alerts:

@@ -155,7 +155,7 @@ class Recorder:
             inputs.append(Tick(moment))
             self._journal.notes.put("clock", "tick", moment)
         if inputs:
-            self._journal.append(inputs, moment, ends_step, {})
+            self._journal.append(inputs, moment, ends_step, taken.marks)
         if ends_step:
             self._unanalysed.append((self._journal.last, self._journal.bytes_appended - self._step_began_at))
             self._step_readings, self._step_began_at = 0, self._journal.bytes_appended

@@ -9,15 +9,8 @@ from monitor.domain.arrays import Ints
 from monitor.domain.inputs import Input, Readings
 from monitor.domain.meters import Meter
 from monitor.domain.saved import places
-from monitor.ingest.inbox import Inbox
+from monitor.ingest.inbox import joined
 from monitor.store.journal import Entry, Journal
-
-
-def _joined(inputs: list[Input]) -> list[Input]:
-    inbox = Inbox()
-    for item in inputs:
-        inbox.put(item)
-    return list(inbox.take())
 
 
 class Steps:
@@ -47,7 +40,7 @@ class Steps:
             entry = self._entries.popleft()
             self._inputs += self._in_todays_terms(entry)
             if entry.ends_step:
-                inputs, self._inputs = _joined(self._inputs), []
+                inputs, self._inputs = joined(self._inputs), []
                 return entry.position, inputs
 
     def _in_todays_terms(self, entry: Entry) -> Iterator[Input]:

@@ -42,6 +42,7 @@ class Streams:
 
     def _feed(self, name: str) -> Feed:
         feed = Feed(name, self._inbox)
+        feed.remember(self._marks.get(name, ()))
         return feed
 
 

@@ -11,6 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
+from monitor.broker import IN_FLIGHT
 from monitor.domain.errors import InputError
 from monitor.domain.inputs import Input
 from monitor.store.database import Database, Extent, Row
@@ -23,7 +24,6 @@ from monitor.store.rosters import Rosters
 log = logging.getLogger(__name__)
 
 MOST_HELD_BYTES = 64 * 2**20  # of entries that wait in memory for the disk
-MARKS_KEPT = 20_000  # for each source
 _ROW_COST = 200  # bytes of memory beside its body
 _PAGE_ROWS = 2000
 _FAILURES = (sqlite3.Error, DamagedError, OSError)
@@ -60,7 +60,7 @@ class Journal:
         except BaseException:
             self.close()
             raise
-        self.marks = unpack_marks(reversed(marks), MARKS_KEPT)  # as found at the start
+        self.marks = unpack_marks(reversed(marks), IN_FLIGHT)  # as found at the start
         self.last = self.extent.last
         self._rosters = Rosters(self.notes)
 
@@ -166,7 +166,7 @@ class Journal:
         database, notes = self._database, Notes({})
         try:
             notes = Notes(database.notes())
-            return notes, database.extent(), database.latest_marks(MARKS_KEPT)
+            return notes, database.extent(), database.latest_marks(IN_FLIGHT)
         except _FAILURES as error:
             if not (is_damage(error) and self._replace(error)):
                 problem = f"cannot be read ({error}): check the disk, and the file's owner and rights"

@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from monitor.config.connections import MqttAlerts
 from monitor.domain.findings import Event, Finding, Kind
 from monitor.publish.alerts import Alerts
 from monitor.store.ledger import Ledger
@@ -19,7 +20,7 @@ def event(number, cleared=None):
 class Announced(Alerts):
     def __init__(self, url, backlog=100):
         self.ledger = Ledger(Notes({}), backlog)
-        super().__init__(url, "site", "test", self.ledger, lambda: asyncio.sleep(0))
+        super().__init__(MqttAlerts(url=url, topic="site"), "test", self.ledger, lambda: asyncio.sleep(0))
 
     def announce(self, changes):
         self.ledger.record(1, changes, to_send=True)

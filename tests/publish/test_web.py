@@ -5,6 +5,7 @@ from math import nan
 import numpy as np
 import pytest
 
+from monitor.config.connections import MqttAlerts
 from monitor.domain.errors import InputError
 from monitor.domain.findings import Event, Finding, Kind
 from monitor.domain.meters import Meter, Quantity
@@ -48,7 +49,9 @@ class Site:
         self.board = Board(
             "north", [self.feed], ledger, Health(journal), stale_after=60, clock=lambda: self.time
         )
-        self.board.alerts = Alerts("mqtt://127.0.0.1", "never connected", "test", ledger, journal.commit)
+        self.board.alerts = Alerts(
+            MqttAlerts(url="mqtt://127.0.0.1", topic="unused"), "test", ledger, journal.commit
+        )
         self.listener = listen("127.0.0.1", 0)
 
     def cycle(self, snapshot=SNAPSHOT, changes=()):

@@ -137,7 +137,7 @@ def test_a_file_that_is_no_journal_is_set_aside_as_it_was(tmp_path):
 
 @pytest.mark.parametrize(("read_at_start", "position"), [(1, 2001), (2000, 1)])
 def test_damage_among_the_entries_spares_the_notes(tmp_path, monkeypatch, read_at_start, position):
-    monkeypatch.setattr("monitor.store.journal.MARKS_KEPT", read_at_start)
+    monkeypatch.setattr("monitor.store.journal.IN_FLIGHT", read_at_start)
     with opened(tmp_path) as journal:
         journal.notes.put("subject", "key", 5)
         asyncio.run(fill(journal, range(1, 2001)))
