@@ -8,7 +8,9 @@ from monitor.domain.findings import Event, Finding, Kind
 from monitor.publish.alerts import Alerts
 from monitor.store.ledger import Ledger
 from monitor.store.notes import Notes
-from tests.servers import Cable, until
+from tests.ingest.issuing import Issued
+from tests.needs import free_port
+from tests.servers import Cable, Mosquitto, until
 
 pytest_plugins = ["tests.servers"]
 
@@ -18,9 +20,11 @@ def event(number, cleared=None):
 
 
 class Announced(Alerts):
-    def __init__(self, url, backlog=100):
+    def __init__(self, url, backlog=100, **keys):
         self.ledger = Ledger(Notes({}), backlog)
-        super().__init__(MqttAlerts(url=url, topic="site"), "test", self.ledger, lambda: asyncio.sleep(0))
+        super().__init__(
+            MqttAlerts(url=url, topic="site", **keys), "test", self.ledger, lambda: asyncio.sleep(0)
+        )
 
     def announce(self, changes):
         self.ledger.record(1, changes, to_send=True)
@@ -126,3 +130,20 @@ def test_a_broker_that_restarts_empty_is_told_the_open_events_again(loop, mosqui
     assert json.loads(on("active", live)[0])[0]["id"] == "1"
     loop.run(running.__aexit__(None, None, None))
     until(lambda: on("status", live)[-1] == "offline")
+
+
+def test_over_tls_a_refusal_says_why_and_a_link_says_when_its_certificates_expire(loop, tmp_path, caplog):
+    server, port, broker = Issued(tmp_path, "server"), free_port(), Mosquitto(tmp_path)
+    broker.start(more=f"listener {port} 127.0.0.1\ncertfile {server.certificate}\nkeyfile {server.key}\n")
+    url = f"mqtts://127.0.0.1:{port}"
+    wary, trusting = Announced(url), Announced(url, trust=server.certificate)
+
+    async def connect_both():
+        async with wary.running(), trusting.running():
+            await asyncio.to_thread(until, lambda: "verify failed" in caplog.text and trusting.certificates)
+
+    try:
+        loop.run(connect_both())
+    finally:
+        broker.stop()
+    assert (wary.certificates, trusting.certificates["server"]) == ({}, server.expiry)
