@@ -45,9 +45,12 @@ class Secret(Section):
         return Path(folder, str(self.credential))
 
     def text(self) -> str:
-        """Without the line break that an editor adds."""
+        """The file's first line. Its spaces are kept, since a password may have them."""
         path = self.path()
         try:
-            return path.read_text("utf-8-sig").rstrip("\r\n")
+            line = path.read_text("utf-8-sig").partition("\n")[0]
         except UnicodeError:
             raise OSError(f"{path} is not UTF-8 text: save it as that") from None
+        if not line:
+            raise OSError(f"{path} has nothing on its first line: put the password there")
+        return line

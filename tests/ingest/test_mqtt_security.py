@@ -19,7 +19,7 @@ def secured(tmp_path_factory):
     authority = Issued(folder, "authority", authority=True, days=90)
     server, client = Issued(folder, "server", authority), Issued(folder, "client", authority, days=60)
     stranger = Issued(folder, "stranger", authority, host="127.0.0.2")
-    (folder / "password").write_text("swordfish\r\n")
+    (folder / "password").write_text("\ufeffswordfish\r\n  \r\n", "utf-8")
     (folder / "users").touch()
     subprocess.run([program("mosquitto_passwd"), "-b", folder / "users", "reader", "swordfish"], check=True)
     broker, port, misnamed = Mosquitto(folder), free_port(), free_port()
