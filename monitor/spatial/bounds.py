@@ -25,7 +25,7 @@ class BoundedEstimate:
 
 
 def ellipsoid_half_widths(variances: Floats, confidence: float = 0.95, states: int = 1) -> Floats:
-    """The confidence ellipsoid's shadow on each axis: for one state at a time, or for `states` of them jointly."""
+    """The confidence ellipsoid's shadow on each axis: for one state, or for `states` of them jointly."""
     if not 0 < confidence < 1:
         raise ValueError(f"confidence must lie between 0 and 1, not {confidence}")
     widths: Floats = np.sqrt(chdtri(states, 1 - confidence) * variances)
@@ -51,11 +51,11 @@ def bounded_estimate(
     if not (np.isfinite(measured).all() and np.isfinite(noise).all() and (noise > 0).all()):
         raise ValueError("z must be finite, and variances finite and positive")
     svd = pseudo_svd(model)
-    low, high = (
-        as_vector(side, len(svd.omega), "alpha_bounds") for side in alpha_bounds or (-np.inf, np.inf)
-    )
-    if (low > high).any():
+    sides = (-np.inf, np.inf) if alpha_bounds is None else alpha_bounds
+    limits = [as_vector(side, len(svd.omega), "alpha_bounds") for side in sides]
+    if len(limits) != 2 or (limits[0] > limits[1]).any():
         raise ValueError("alpha_bounds is (lower, upper), and no lower bound may exceed its upper")
+    low, high = limits
 
     weights = noise**-0.5
     design = svd.u * svd.omega * weights[:, None]
@@ -67,9 +67,8 @@ def bounded_estimate(
     variance = np.zeros(model.shape[1])
     if free.any():
         target = measured * weights - design[:, ~free] @ alpha[~free]
-        lengths = np.linalg.norm(
-            design[:, free], axis=0
-        )  # equal columns keep weak directions above the tolerance
+        # Columns of equal length keep weak directions above the solver's tolerance.
+        lengths = np.linalg.norm(design[:, free], axis=0)
         unit = design[:, free] / lengths
         scaled = lsq_linear(unit, target, (low[free] * lengths, high[free] * lengths), "bvls", tol=1e-13).x
         alpha[free] = scaled / lengths
@@ -77,6 +76,7 @@ def bounded_estimate(
 
     half = ellipsoid_half_widths(variance, confidence, max(int(free.sum()), 1) if joint else 1)
     half += np.abs(svd.vt[boxed]).T @ ((high[boxed] - low[boxed]) / 2)
-    half[1 - (svd.vt[free | boxed] ** 2).sum(axis=0) > _UNSEEN**2] = np.inf
+    known = svd.vt[free | boxed]
+    half[np.linalg.norm(np.eye(len(half)) - known.T @ known, axis=0) > _UNSEEN] = np.inf
     estimate = svd.vt.T @ alpha
     return BoundedEstimate(estimate, estimate - half, estimate + half, alpha)

@@ -30,7 +30,7 @@ def as_vector(value: ArrayLike, length: int, name: str) -> Floats:
 
 
 def leading_signs(vectors: Floats) -> Floats:
-    """The sign for each column that makes its largest entry positive (the last, among equals)."""
+    """The sign for each column that makes its largest entry positive (the last, among near equals)."""
     size = np.abs(vectors)
-    leading = len(vectors) - 1 - np.argmax(size[::-1] >= size.max(axis=0) * (1 - 1e-6), axis=0)
+    leading = len(vectors) - 1 - np.argmax(size[::-1] >= size.max(axis=0) * 0.9, axis=0)
     return np.where(vectors[leading, np.arange(vectors.shape[1])] < 0, -1.0, 1.0)

@@ -33,10 +33,10 @@ class PseudoSVD:
 
 
 def pseudo_svd(matrix: ArrayLike, tie: float = TIE) -> PseudoSVD:
-    """Decompose `matrix`. Singular values within `tie` of each other, relative to the largest, count as equal.
+    """Decompose `matrix`. Singular values that differ by under `tie` times the largest count as equal.
 
-    Raising `tie` to the noise of a fitted matrix reproduces it only to within that noise. For a matrix that is
-    not square the shorter vector is padded with zeros, so the signs depend on the order of the rows.
+    Raising `tie` to the noise of a fitted matrix reproduces it only to within that noise. For a matrix that
+    is not square the shorter vector is padded with zeros, so the signs depend on the order of the rows.
     """
     u, singular, vt = np.linalg.svd(as_matrix(matrix, "matrix"), full_matrices=False)
     v, shared = vt.T, len(singular)
