@@ -16,7 +16,10 @@ analysis:
 
 meters: meters.csv
 
-# network: {inp: north.inp} # an EPANET model, if you have one
+# network:                  # an EPANET model, if you have one
+#   inp: north.inp
+#   nodes: [J14, J230]      # those that get gauges of their own
+#   priors: {meter_elevation: 0.5}  # in m, for pressure meters whose heights were read from a map
 
 sources:
   - name: plant

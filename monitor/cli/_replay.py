@@ -11,14 +11,15 @@ from rich.console import Console
 from rich.progress import Progress
 
 from monitor.config import Site, load_config, read_meters
-from monitor.domain.errors import InputError
-from monitor.domain.settings import Clock, Settings
+from monitor.domain.errors import ConfigError, InputError
+from monitor.domain.settings import Clock, Model, Settings
 from monitor.domain.times import DAY, format_duration, format_instant, parse_duration, to_instant
 from monitor.ingest.historian import History, open_history
 from monitor.publish.files import NAMES
 from monitor.runtime.replay import Replayed, cast_meters, replay
 
 _SHOWN_EVENTS = 10
+_TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +28,8 @@ class Options:
     out: Path
     config: Path | None
     meters: Path | None
+    network: Path | None
+    states: bool
     learn: str | None
     learn_until: str | None
     ignore: tuple[str, ...]
@@ -35,11 +38,19 @@ class Options:
 
 
 def run(options: Options) -> None:
+    try:
+        _run(options)
+    except ConfigError as error:
+        if options.config:
+            raise
+        raise InputError(error.problem, error.path, error.line) from error  # there is no config to be bad
+
+
+def _run(options: Options) -> None:
     if options.learn and options.learn_until:
         raise InputError("give either --learn or --learn-until, not both")
-    if clash := {file.resolve() for file in options.files} & {
-        (options.out / name).resolve() for name in NAMES
-    }:
+    inputs = {file.resolve() for file in (*options.files, options.meters, options.network) if file}
+    if clash := inputs & {(options.out / name).resolve() for name in NAMES}:
         raise InputError("the results would overwrite this file: choose another --out", clash.pop())
     site = load_config(options.config, live=False) if options.config else None
     zone = options.timezone or (site.settings.timezone if site else "UTC")
@@ -48,17 +59,25 @@ def run(options: Options) -> None:
     cast, settings = cast_meters(history, table), _settings(options, site, history, zone)
     for note in (*history.notes, *cast.notes):
         _say(f"Note: {note}")
+    if settings.model and not any(meter.element for meter in cast.meters):
+        _say("Note: no meter has an `element` in a meters table, so the model is not checked against any.")
     console = Console(stderr=True)
     try:
         with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
             task = bar.add_task("Replaying", total=1.0)
             replayed = replay(
-                history, cast, settings, options.out, lambda done: bar.update(task, completed=done)
+                history,
+                cast,
+                settings,
+                options.out,
+                lambda done: bar.update(task, completed=done),
+                options.states,
             )
     except OSError as error:
         raise InputError(f"cannot write the results: {error.strerror or error}", options.out) from error
     _say(
-        f"Replayed {replayed.snapshot.rows} rows of {len(cast.meters)} meters, {format_duration(settings.step)} apart."
+        f"Replayed {replayed.snapshot.rows} rows of {len(cast.meters)} meters,"
+        f" {format_duration(settings.step)} apart."
     )
     _summarise(replayed)
     _say(f"The results are in {options.out}.")
@@ -73,7 +92,23 @@ def _settings(options: Options, site: Site | None, history: History, zone: str) 
     except ValueError as error:
         raise InputError(f"--learn: {error}") from error
     until = _instant(options.learn_until, zone) if options.learn_until else None
-    return replace(settings, learn=learn, learn_until=until, clock=Clock.DATA, timezone=zone)
+    return replace(
+        settings,
+        learn=learn,
+        learn_until=until,
+        clock=Clock.DATA,
+        timezone=zone,
+        model=_model(options, settings.model),
+    )
+
+
+def _model(options: Options, model: Model | None) -> Model | None:
+    if path := options.network:
+        linear = path.suffix.lower() in _TABLES
+        model = replace(model, path=path, linear=linear, nodes=()) if model else Model(path, linear)
+    if model is None and options.states:
+        raise InputError("--states needs a model: give --network, or a --config with a `network`")
+    return model and replace(model, meters_path=options.meters or model.meters_path)
 
 
 def _instant(text: str, zone: str) -> int:
@@ -88,7 +123,11 @@ def _summarise(replayed: Replayed) -> None:
     for (_, reason), count in replayed.snapshot.rejected.items():
         _say(f"Left out {count} readings: {reason.replace('_', ' ')}.")
     if not replayed.judged_rows:
-        _say("The data was too short to judge: all of it went to learning. Give more, or a shorter --learn.")
+        by = " by its own history" if replayed.snapshot.network else ""
+        _say(
+            f"The data was too short to judge{by}: all of it went to learning."
+            " Give more, or a shorter --learn."
+        )
     kinds = Counter(event.finding.kind.value for event in replayed.events)
     if kinds or replayed.judged_rows:
         _say(f"Events: {', '.join(f'{count} {kind}' for kind, count in kinds.most_common()) or 'none'}.")

@@ -15,6 +15,8 @@ _PATH = click.Path(path_type=Path)
 )
 @click.option("--config", type=_PATH, help="Take the meters and settings from this site's config.")
 @click.option("--meters", type=_PATH, help="A meters table. Without one, every numeric column is a meter.")
+@click.option("--network", type=_PATH, metavar="INP", help="An EPANET model, or a linear model's table.")
+@click.option("--states", is_flag=True, help="Write every head, pressure and flow to states.csv.")
 @click.option("--learn", metavar="14d", help="How much history to learn from before judging.  [default: 14d]")
 @click.option(
     "--learn-until", metavar="TIME", help="Or the last moment of learning, such as 2025-03-01T00:00."

@@ -19,6 +19,8 @@ def run(config: Path) -> None:
 
     from monitor.runtime.daemon import run_until_signalled
     from monitor.runtime.logs import start_logging
+    from monitor.runtime.model import open_model
 
+    open_model(site.meters, site.settings)  # to refuse a bad one now; the analysis opens its own
     start_logging()
     asyncio.run(run_until_signalled(site))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import Self
+from typing import Any, Self
 
 from pydantic import ByteSize, Field, ValidationInfo, field_validator, model_validator
 
@@ -19,6 +19,7 @@ from monitor.config.values import (
     split_address,
 )
 from monitor.domain.settings import Clock
+from monitor.domain.state import Priors
 from monitor.domain.times import DAY, MILLISECOND, SECOND, format_duration
 
 _LONGEST = 3660 * DAY
@@ -117,11 +118,38 @@ class Linear(Section):
     matrix: ExistingFile = Field(description="The table that relates the meters to the states.")
 
 
+def _prior(name: str, meaning: str) -> Any:
+    return Field(default=getattr(Priors(), name), ge=0, le=10_000, description=meaning)
+
+
+class NetworkPriors(Section):
+    """How far an EPANET model may be from the truth, as standard deviations."""
+
+    demand: float = _prior("demand", "Of each node's demand, as a share of it.")
+    common_demand: float = _prior("common_demand", "Of all demands together.")
+    district_demand: float = _prior("district_demand", "Of a district's demands together.")
+    roughness: float = _prior("roughness", "Of each pipe's carrying capacity, as a share of it.")
+    common_roughness: float = _prior("common_roughness", "Of all pipes together.")
+    reservoir_head: float = _prior("reservoir_head", "Of a reservoir's head, in m.")
+    valve_setting: float = _prior("valve_setting", "Of a pressure valve's setting, in m.")
+    pump_head: float = _prior("pump_head", "Of the head on a pump's curve, as a share of it.")
+    meter_elevation: float = _prior("meter_elevation", "Of a pressure meter's height, in m.")
+    memory_days: float = _prior(
+        "memory_days", "How slowly lasting differences are learned; 0 learns nothing."
+    )
+
+
 class Network(Section):
     """A model of the network, of either kind."""
 
     inp: ExistingFile | None = Field(default=None, description="An EPANET input file.")
     linear: Linear | None = Field(default=None, description="A linear model, in place of an EPANET one.")
+    priors: NetworkPriors = Field(
+        default_factory=NetworkPriors, description="How well an EPANET model is known."
+    )
+    nodes: tuple[str, ...] = Field(
+        default=(), description="The nodes, or a linear model's states, that get gauges of their own."
+    )
 
     @model_validator(mode="after")
     def _one_model(self) -> Self:

@@ -7,13 +7,14 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from monitor.config.connections import Source
-from monitor.config.document import read_document
+from monitor.config.document import Document, read_document
 from monitor.config.meters import as_config_errors, read_meters_with_notes
 from monitor.config.mistakes import first_mistake
 from monitor.config.schema import Config
 from monitor.domain.errors import ConfigError
 from monitor.domain.meters import Meter, Reporting
-from monitor.domain.settings import Settings
+from monitor.domain.settings import Model, Settings
+from monitor.domain.state import Priors
 from monitor.tables.names import suggest
 
 
@@ -54,8 +55,19 @@ def load_config(path: Path, live: bool = True) -> Site:
         lateness=analysis.lateness,
         clock=analysis.clock,
         timezone=config.timezone,
+        model=_model(config, document),
     )
     return Site(path, config, tuple(_with_reporting(meter, sources) for meter in meters), settings, notes)
+
+
+def _model(config: Config, document: Document) -> Model | None:
+    if (network := config.network) is None:
+        return None
+    path = network.linear.matrix if network.linear else network.inp
+    assert path is not None
+    priors, nodes = Priors(**network.priors.model_dump()), tuple(dict.fromkeys(network.nodes))
+    at = document.error("", "network", "nodes")
+    return Model(path, network.linear is not None, priors, nodes, config.meters, (at.path, at.line))
 
 
 def _check_addresses(meters: tuple[Meter, ...], sources: Mapping[str, Source], path: Path) -> None:

@@ -1,10 +1,15 @@
 """What the engine gives back. Values are in SI, a column a meter, and NaN where unknown."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
 
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.findings import Event
+from monitor.domain.meters import Meter
+from monitor.domain.state import Estimate, Layout
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,6 +18,15 @@ class Rows:
 
     time: Ints
     values: Floats
+
+    @classmethod
+    def join(cls, parts: Sequence[Self], meters: int) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+        return cls(
+            np.concatenate([np.empty(0, np.int64), *(part.time for part in parts)]),
+            np.concatenate([np.empty((0, meters)), *(part.values for part in parts)]),
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +54,27 @@ class GroupView:
 
 
 @dataclass(frozen=True, slots=True)
+class NetworkView:
+    layout: Layout
+    estimate: Estimate | None  # only while it is current
+    withdrawn: str  # otherwise, the reason
+
+
+@dataclass(frozen=True, slots=True)
+class Labels:
+    """How each meter is shown. Far cheaper to send with every snapshot than the meters themselves."""
+
+    tags: tuple[str, ...]
+    units: tuple[str, ...]
+    per_si: Floats
+
+    @classmethod
+    def of(cls, meters: Sequence[Meter]) -> Self:
+        tags, units = tuple(meter.tag for meter in meters), tuple(meter.shown_unit for meter in meters)
+        return cls(tags, units, np.array([meter.shown_per_si for meter in meters]))
+
+
+@dataclass(frozen=True, slots=True)
 class Snapshot:
     """The site as of the latest row."""
 
@@ -53,3 +88,7 @@ class Snapshot:
     groups: tuple[GroupView, ...]  # empty while learning
     events: tuple[Event, ...]  # the open ones
     rejected: Mapping[tuple[str, str], int]  # readings refused since the start, by source and reason
+    restamped: Mapping[str, int] = field(default_factory=dict)  # readings dated by their arrival, by source
+    late: tuple[str, ...] = ()  # the meters that are analysed apart, as they always miss the live rows
+    labels: Labels = field(default_factory=lambda: Labels.of([]))
+    network: NetworkView | None = None

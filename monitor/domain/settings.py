@@ -1,12 +1,27 @@
 """How the engine analyses a site."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
+from pathlib import Path
+
+from monitor.domain.state import Priors
 
 
 class Clock(StrEnum):
     WALL = "wall"  # ticks tell the time
     DATA = "data"  # time follows the readings' stamps
+
+
+@dataclass(frozen=True, slots=True)
+class Model:
+    """Where a site's model of its network is. The engine is handed it open."""
+
+    path: Path
+    linear: bool = False
+    priors: Priors = field(default_factory=Priors)
+    nodes: tuple[str, ...] = ()  # or states: those that get gauges of their own
+    meters_path: Path | None = None  # for messages, as is the file and line that names the nodes
+    nodes_at: tuple[Path | None, int | None] = (None, None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,3 +37,4 @@ class Settings:
     origin: int = 0  # rows fall on origin + k * step
     timezone: str = "UTC"
     false_events: float = 4.0  # the ceiling on events from noise alone, a year, for the whole site
+    model: Model | None = None

@@ -1,11 +1,13 @@
 """The life cycle of events. Analyses that see the same trouble share one event."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from monitor.domain.findings import Event, Finding, Kind, Report
 from monitor.domain.saved import Saved
 from monitor.domain.times import DAY, to_datetime
 
+NETWORK = "network"  # the analysis that can place a leak
 _VAGUE = (Kind.MODEL_MISMATCH, Kind.INCONSISTENT)
 _ALWAYS_APART = (Kind.NO_DATA, Kind.UNOBSERVABLE)
 _SAME_ONSET = DAY // 2  # two analyses date one leak no better than this
@@ -18,7 +20,7 @@ class _Open:
 
 
 class Tracker:
-    """A cause is `analysis/name`. One analysis keeps its own leaks apart, and only another's can join them."""
+    """A cause is `analysis/name`. An analysis keeps its own leaks apart: only another's can join them."""
 
     def __init__(self, saved: Saved | None = None) -> None:
         self._open: dict[str, _Open] = {}
@@ -88,22 +90,31 @@ class Tracker:
         return min(same, key=lambda entry: abs(entry.event.finding.start - finding.start), default=None)
 
 
+def analysis_of(cause: str) -> str:
+    return cause.partition("/")[0]
+
+
+def reported_by(analysis: str, reports: Iterable[Report], at: int | None = None) -> list[Report]:
+    """An analysis's reports as the tracker takes them. `at` dates them, in place of their rows."""
+    return [
+        Report(report.time if at is None else at, f"{analysis}/{report.cause}", report.finding)
+        for report in reports
+    ]
+
+
 def _same_trouble(cause: str, finding: Finding, other_cause: str, other: Finding) -> bool:
     if finding.kind in _ALWAYS_APART or other.kind in _ALWAYS_APART:
         return False
     if Kind.LEAK not in (finding.kind, other.kind):
         blamed = other.meters[: 2 if other.kind is Kind.SWAPPED else 1]
         return any(tag in blamed for tag in finding.meters[: 2 if finding.kind is Kind.SWAPPED else 1])
-    if cause.partition("/")[0] == other_cause.partition("/")[0]:
+    analyses = {analysis_of(cause), analysis_of(other_cause)}
+    if len(analyses) == 1 or abs(finding.start - other.start) > _SAME_ONSET:
         return False
-    if abs(finding.start - other.start) > _SAME_ONSET or not {finding.kind, other.kind} <= {
-        Kind.LEAK,
-        *_VAGUE,
-    }:
-        return False
-    # A leak that the model has placed is the one that meters saw then. Otherwise they must share a meter.
-    placed = finding.kind is other.kind and bool(finding.elements) != bool(other.elements)
-    return placed or not set(finding.meters).isdisjoint(other.meters)
+    if finding.kind is other.kind and NETWORK in analyses:  # the model has placed the leak that meters saw
+        return True
+    watery = {finding.kind, other.kind} <= {Kind.LEAK, *_VAGUE}
+    return watery and not set(finding.meters).isdisjoint(other.meters)
 
 
 def _revise(entry: _Open) -> Event | None:
@@ -115,11 +126,13 @@ def _revise(entry: _Open) -> Event | None:
 
 
 def _shown(findings: dict[str, Finding]) -> Finding:
-    """Where analyses differ, the most specific: a diagnosis before a vague sign, and a leak with its place."""
-    best = min(
-        findings.values(),
-        key=lambda finding: (finding.kind in _VAGUE, finding.kind is Kind.LEAK and not finding.elements),
-    )
+    """The most specific: a diagnosis before a vague sign, and a leak with its place."""
+
+    def rank(cause: str) -> tuple[bool, bool]:
+        kind = findings[cause].kind
+        return kind in _VAGUE, kind is Kind.LEAK and analysis_of(cause) != NETWORK
+
+    best = findings[min(findings, key=rank)]
     if best.kind is not Kind.LEAK:
         return best
     tags = (

@@ -78,6 +78,16 @@ def render_snapshot(meters: Sequence[Meter], snapshot: Snapshot) -> bytes:
 def _site(snapshot: Snapshot) -> Iterator[Metric]:
     yield single("learned_ratio", "The share of learning done.", snapshot.learned)
     yield single("row_timestamp_seconds", "The time of the latest row analysed.", seconds(snapshot.time))
+    yield single(
+        "late_meters", "Meters analysed apart, as they always miss the live rows.", len(snapshot.late)
+    )
+    restamped = (([source], count) for source, count in snapshot.restamped.items())
+    yield counter(
+        "readings_restamped",
+        "Readings dated by their arrival, as their clock is ahead.",
+        ["source"],
+        restamped,
+    )
     counts = Counter(event.finding.kind for event in snapshot.events)
     yield gauge("events_open", "Open events.", ["kind"], (([kind.value], counts[kind]) for kind in Kind))
 

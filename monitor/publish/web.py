@@ -1,7 +1,9 @@
-"""The HTTP listener: metrics, health, events and the status page. It changes nothing."""
+"""The HTTP listener: metrics, health, events, the state and the status page. It changes nothing."""
 
+import asyncio
 import contextlib
 import errno
+import json
 import socket
 from collections.abc import AsyncIterator
 
@@ -13,6 +15,7 @@ from monitor.domain.times import format_instant
 from monitor.publish.board import Board
 from monitor.publish.fields import event_fields
 from monitor.publish.metrics import CONTENT_TYPE, render_metrics
+from monitor.publish.state import state_fields
 
 _PAGE_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
 
@@ -40,6 +43,7 @@ async def serving(listener: socket.socket, board: Board) -> AsyncIterator[None]:
     app.router.add_get("/healthz", pages.health)
     app.router.add_get("/readyz", pages.readiness)
     app.router.add_get("/api/events", pages.events)
+    app.router.add_get("/api/state", pages.state)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:
@@ -74,6 +78,12 @@ class _Pages:
     async def events(self, _: web.Request) -> web.Response:
         events = [event_fields(event) for event in self._board.events()]
         return web.json_response(events, status=503 if self._board.problem else 200)
+
+    async def state(self, _: web.Request) -> web.Response:
+        snapshot = self._board.snapshot
+        if snapshot is None or not self._board.current:
+            return web.json_response({"problem": self._board.problem or "starting"}, status=503)
+        return web.json_response(text=await asyncio.to_thread(lambda: json.dumps(state_fields(snapshot))))
 
     def _verdict(self, good: bool) -> web.Response:
         state = self._board.problem or ("ok" if self._board.current else "starting")

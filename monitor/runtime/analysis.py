@@ -7,7 +7,9 @@ from typing import Any
 from monitor.domain.findings import Event
 from monitor.domain.saved import Saved
 from monitor.engine import Engine
+from monitor.publish.network import render_network
 from monitor.publish.series import render_snapshot
+from monitor.runtime.model import open_model
 from monitor.runtime.wire import (
     Configure,
     Forget,
@@ -46,7 +48,8 @@ class Analysis:
                 return self._step(request)
             case Look():
                 snapshot = self._engine.snapshot()
-                return View(snapshot, render_snapshot(self._site.meters, snapshot))
+                series = render_snapshot(self._site.meters, snapshot)
+                return View(snapshot, series + render_network(snapshot, self._site.settings.model))
             case Save():
                 return self._save(request)
             case _:
@@ -88,4 +91,4 @@ class Analysis:
 
     @staticmethod
     def _build(site: Configure, saved: Saved | None) -> Engine:
-        return Engine(site.meters, site.settings, saved=saved)
+        return Engine(site.meters, site.settings, saved, open_model(site.meters, site.settings))

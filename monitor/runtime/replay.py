@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from monitor.domain.arrays import Ints
+from monitor.domain.arrays import Bools, Ints
 from monitor.domain.errors import InputError
 from monitor.domain.findings import Event
 from monitor.domain.inputs import Flush, Readings, SourceStatus
@@ -18,8 +18,11 @@ from monitor.domain.units import quantity_of, same_unit, to_si
 from monitor.domain.wording import name_some
 from monitor.engine import Engine
 from monitor.ingest.historian import History
-from monitor.ingest.historian.history import SOURCE
-from monitor.publish.files import ResultFiles
+from monitor.ingest.historian.history import BATCH_CELLS, SOURCE
+from monitor.publish.files import ResultFiles, as_text
+from monitor.runtime.model import open_model
+
+_MODELLED_ROWS = 200  # in a batch, so that the progress bar moves
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,20 +43,25 @@ class Replayed:
 
 def cast_meters(history: History, table: Sequence[Meter] | None) -> Cast:
     """Those of the meters table if there is one, and otherwise every column."""
+    unlisted_as = "not in the meters table" if table is not None else "holding no number"
     if table is None:
-        table = [_from_header(tag, unit) for tag, unit in zip(history.tags, history.units, strict=True)]
+        columns = zip(history.tags, history.units, _hold_numbers(history), strict=True)
+        table = [_from_header(tag, unit) for tag, unit, numeric in columns if numeric]
+        if not table:
+            raise InputError(f"there is nothing to analyse: {name_some(history.tags)} never held a number")
     column_of = {tag.casefold(): column for column, tag in enumerate(history.tags)}
     column_of |= {tag: column for column, tag in enumerate(history.tags)}
-    position, meters, absent = np.full(len(history.tags), -1), [], []
+    position, meters, absent = np.full(len(history.tags), -1), list[Meter](), []
     for meter in table:
-        column = column_of.get(meter.tag, column_of.get(meter.tag.casefold()))
+        spellings = (meter.tag, as_text(meter.tag), meter.tag.casefold())  # `export` writes the second
+        column = next((column_of[tag] for tag in spellings if tag in column_of), None)
         if column is None or position[column] >= 0:
             absent.append(meter.tag)
             continue
         if history.units[column] and meter.unit and not same_unit(history.units[column], meter.unit):
             raise InputError(
-                f"{meter.tag} is in {history.units[column]} in the files, but in {meter.unit} in the meters table:"
-                " make the table say what the files hold"
+                f"{meter.tag} is in {history.units[column]} in the files, but in {meter.unit} in the meters"
+                " table: make the table say what the files hold"
             )
         reporting = history.reporting[column]
         if reporting is Reporting.AUTO or meter.reporting is Reporting.ON_CHANGE:
@@ -63,7 +71,7 @@ def cast_meters(history: History, table: Sequence[Meter] | None) -> Cast:
     if not meters:
         raise InputError(f"no tag of the meters table is in the files, which have {name_some(history.tags)}")
     unlisted = [tag for tag, place in zip(history.tags, position, strict=True) if place < 0]
-    reasons = (("not in the files", absent), ("not in the meters table", unlisted))
+    reasons = (("not in the files", absent), (unlisted_as, unlisted))
     return Cast(
         tuple(meters),
         position,
@@ -72,25 +80,41 @@ def cast_meters(history: History, table: Sequence[Meter] | None) -> Cast:
 
 
 def replay(
-    history: History, cast: Cast, settings: Settings, out: Path, progress: Callable[[float], None]
+    history: History,
+    cast: Cast,
+    settings: Settings,
+    out: Path,
+    progress: Callable[[float], None],
+    states: bool = False,
 ) -> Replayed:
-    engine, judged = Engine(cast.meters, settings), 0
+    estimator = open_model(cast.meters, settings)
+    engine, judged = Engine(cast.meters, settings, estimator=estimator), 0
+    layout = estimator.layout if estimator and states else None
     # The matrices are small: a second thread costs more than it saves.
-    with threadpool_limits(1), ResultFiles(out, cast.meters) as files:
+    with threadpool_limits(1), ResultFiles(out, cast.meters, layout) as files:
 
         def step(item: Readings | SourceStatus | Flush) -> int:
-            results = engine.step([item])
+            results = engine.step([item], files.add_state)
             files.add(results)
             progress(history.progress)
             return int(np.isfinite(results.score).sum())
 
         step(SourceStatus(SOURCE, True, 0))
-        for batch in history.batches():
+        for batch in history.batches(_MODELLED_ROWS * len(history.tags) if estimator else BATCH_CELLS):
             meter = cast.position[batch.meter]
             listed = meter >= 0
             judged += step(Readings(SOURCE, meter[listed], batch.time[listed], batch.value[listed]))
         judged += step(Flush())
     return Replayed(engine.snapshot(), tuple(files.events.values()), judged)
+
+
+def _hold_numbers(history: History) -> Bools:
+    numeric = np.zeros(len(history.tags), bool)
+    for batch in history.batches():
+        numeric[batch.meter[np.isfinite(batch.value)]] = True
+        if numeric.all():
+            break
+    return numeric
 
 
 def _from_header(tag: str, unit: str) -> Meter:

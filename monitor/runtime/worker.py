@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 from threadpoolctl import threadpool_limits
 
+from monitor.domain.errors import InputError
 from monitor.runtime.analysis import Analysis
 from monitor.runtime.wire import LENGTH, Failure, frame
 
@@ -38,6 +39,8 @@ def main() -> NoReturn:
                     analysis = Analysis(request)
                 else:
                     reply = analysis.answer(request)
+            except InputError as error:
+                reply = Failure(str(error))
             except Exception as error:
                 reply = Failure(f"the analysis failed: {error!r}", traceback.format_exc())
             replies.write(frame(reply))

@@ -1,7 +1,7 @@
-"""Decides when rows close, and turns their samples into values in SI."""
+"""Sorts readings into the live rows and the late, and decides when the live rows close."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,62 +9,87 @@ import numpy as np
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.findings import Report
 from monitor.domain.inputs import Flush, Input, Readings, SourceStatus, Tick
-from monitor.domain.meters import Meter, Quantity, Reporting
+from monitor.domain.meters import Meter, Reporting
 from monitor.domain.results import Rows
+from monitor.domain.saved import Saved, nest, part, places
 from monitor.domain.settings import Clock, Settings
-from monitor.domain.times import SECOND
-from monitor.window.cells import OpenCells
+from monitor.domain.times import DAY
+from monitor.window.arrivals import Arrivals
+from monitor.window.assembly import Assembler
 from monitor.window.clocks import DataClock, WallClock
-from monitor.window.holding import Holder
 from monitor.window.links import Link
-from monitor.window.samples import Grid, Samples
+from monitor.window.samples import NEVER, Grid, Samples
 from monitor.window.silence import Silence
-from monitor.window.totaliser import Totaliser
 
-MOST_OPEN_SAMPLES = 4_000_000  # past this the oldest rows close without waiting for a slow source
 LARGEST_VALUE = 1e15  # beyond this it is a device's error code, and its square would swamp the baseline
-_BLOCK_CELLS = 1_000_000
-_PATIENCE_ROWS, _PATIENCE = 5, 5 * SECOND  # whichever is longer
+OLDEST = 35 * DAY  # of a late reading
 
 
 @dataclass(frozen=True, slots=True)
 class Closed:
     rows: Rows
-    reports: list[Report]
+    reports: list[Report]  # of `no_data`
+    late: Samples  # those of meters that are always late, and new ones of any meter that missed their rows
+    flushed: bool
 
 
 class RowBuilder:
-    def __init__(self, meters: Sequence[Meter], settings: Settings) -> None:
-        self._grid = Grid(settings.step, settings.origin)
-        self._names = list(dict.fromkeys(meter.source for meter in meters))
-        position = {name: index for index, name in enumerate(self._names)}
-        self._source_of = np.array([position[meter.source] for meter in meters])
-        self._links = {name: Link() for name in self._names}
+    def __init__(self, meters: Sequence[Meter], settings: Settings, saved: Saved | None = None) -> None:
+        self._grid, self._tags = Grid.of(settings), [meter.tag for meter in meters]
+        self._timing = [settings.step, settings.origin, settings.clock.value]
+        self._links = {meter.source: Link() for meter in meters}
+        self._names = list(self._links)
+        self._source_of = places([meter.source for meter in meters], self._names)
         clock = WallClock if settings.clock is Clock.WALL else DataClock
-        self._clock = clock(self._grid, settings.lateness, self._links)
-        self._cells = OpenCells(self._grid, len(meters), lambda which: self._reject(which, "duplicate"))
-        patience = max(_PATIENCE_ROWS, -(-_PATIENCE // settings.step))
-        self._holder = Holder(meters, self._source_of, patience)
-        self._silence = Silence(meters, patience)
-        self._to_si = np.array([meter.to_si for meter in meters])
+        self._clock = clock(self._grid, settings.lateness, self._links, self._source_of)
+        self._rows = Assembler(meters, self._grid, self.reject)
         self._on_change = np.array([meter.reporting is Reporting.ON_CHANGE for meter in meters])
-        self._totalisers = {
-            column: Totaliser(meter.to_si)
-            for column, meter in enumerate(meters)
-            if meter.quantity is Quantity.VOLUME
-        }
-        self._newest = np.full(len(meters), np.iinfo(np.int64).min)
-        self._closed: int | None = None  # the latest closed row
-        self._latest = np.full(len(meters), np.nan)
+        self._late: list[Samples] = []
+        self.silence = Silence(meters, self._grid.patience)
+        self.arrivals = Arrivals(meters, self._grid, settings.lateness)
         self.rejected: Counter[tuple[str, str]] = Counter()
+        self.restamped: Counter[str] = Counter()
+        if saved and saved["timing"] == self._timing:  # under another step, its counts of rows mean nothing
+            self._restore(saved)
+
+    def save(self) -> Saved:
+        links = {name: link.save() for name, link in self._links.items()}
+        return (
+            {"tags": list(self._tags), "timing": list(self._timing), "links": links}
+            | nest("clock", self._clock.save())
+            | nest("rows", self._rows.save())
+            | nest("silence", self.silence.save())
+            | nest("arrivals", self.arrivals.save())
+        )
+
+    def _restore(self, saved: Saved) -> None:
+        was_at, now_at = places(self._tags, saved["tags"]), places(saved["tags"], self._tags)
+        for name in self._links.keys() & saved["links"].keys():
+            self._links[name].restore(saved["links"][name])
+        self._clock.restore(part(saved, "clock"), was_at, now_at)
+        self._rows.restore(part(saved, "rows"), was_at, now_at)
+        self.silence.restore(part(saved, "silence"), was_at)
+        self.arrivals.restore(part(saved, "arrivals"), was_at)
+
+    @property
+    def now(self) -> int | None:
+        """By the wall clock, or as far as the stamps have got."""
+        return self._clock.now
 
     @property
     def latest(self) -> Floats:
-        """Each meter's latest usable value, until it is overdue."""
-        return np.where(self._silence.lost, np.nan, self._latest)
+        """Each meter's value in the last live row that had one."""
+        return self._rows.latest
 
-    def step(self, inputs: Iterable[Input]) -> Iterator[Closed]:
-        flush = False
+    def reject(self, meters: Ints, reason: str) -> None:
+        if len(meters):
+            for source, count in zip(*np.unique(self._source_of[meters], return_counts=True), strict=True):
+                self.rejected[self._names[source], reason] += int(count)
+
+    def step(self, inputs: Sequence[Input]) -> Closed:
+        if self.now is None:  # readings that came before the first tick are judged by it too
+            for tick in [item for item in inputs if isinstance(item, Tick)][:1]:
+                self._tick(tick.time)
         for item in inputs:
             match item:
                 case Readings():
@@ -72,104 +97,130 @@ class RowBuilder:
                 case SourceStatus() if item.source in self._links:
                     self._links[item.source].set(item.up, item.time)
                 case Tick():
-                    if self._clock.tick(item.time):
-                        self._rewind(np.ones(len(self._newest), bool))
-                case Flush():
-                    flush = True
-        if flush:
-            for verdict in self._clock.flush():
-                self._reject(verdict.wild.meter, "wild_stamp")
-                self._add(verdict.accepted)
-        rows = self._rows_to_close(flush)
-        size = max(_BLOCK_CELLS // len(self._newest), 1)
-        for start in range(0, len(rows), size):
-            yield self._close(rows[start : start + size])
-        last = None if self._closed is None else self._grid.time(self._closed)
-        reports = [
-            report for down in self._clock.lost_links(last) for report in self._silence.link_down(*down)
-        ]
-        yield Closed(Rows(np.empty(0, np.int64), np.empty((0, len(self._newest)))), reports)
+                    self._tick(item.time)
+        flush = any(isinstance(item, Flush) for item in inputs)
+        for verdict in self._clock.flush() if flush else []:
+            self.reject(verdict.wild.meter, "wild_stamp")
+            self._sort(verdict.accepted)
+
+        reports: list[Report] = []
+        blocks = [self._close(rows, reports) for rows in self._rows.blocks(self._rows_to_close(flush))]
+        last = None if self._rows.closed is None else self._grid.time(self._rows.closed)
+        for down in self._clock.lost_links(last):
+            reports += self.silence.link_down(*down)
+        late, self._late = Samples.join(self._late), []
+        return Closed(Rows.join(blocks, len(self._tags)), reports, late, flush)
+
+    def _tick(self, time: int) -> None:
+        if by := self._clock.tick(time):
+            for link in self._links.values():
+                link.set_back(by)
+            self.arrivals.set_back(by)
+            self._begin_again(np.ones(len(self._tags), bool))
+        if self._rows.closed is None and not len(self._rows.cells):
+            self._rows.closed = self._clock.floor()
+
+    def _begin_again(self, meters: Bools) -> None:
+        """Time went back. What these meters sent for the open rows now lies in the future."""
+        samples = self._rows.cells.samples()
+        dropped = meters[samples.meter]
+        standing = samples[dropped & self._on_change[samples.meter]]
+        self._rows.holder.last[standing.meter] = standing.value
+        self.reject(samples.meter[dropped], "wild_stamp")
+        self._rows.cells.discard(dropped)
+        self._rows.newest[meters], self._rows.closed = NEVER, None
 
     def _take(self, readings: Readings) -> None:
         if not len(readings.time):
             return
         absurd = np.abs(readings.value) > LARGEST_VALUE
-        self._reject(readings.meter[absurd], "absurd_value")
+        self.reject(readings.meter[absurd], "absurd_value")
         samples = Samples(readings.meter, readings.time, np.where(absurd, np.nan, readings.value))
         source = self._source_of[readings.meter[0]]
-        verdict = self._clock.admit(self._names[source], samples)
-        self._reject(verdict.wild.meter, "wild_stamp")
+        # An upload says nothing of what time it is.
+        unknown = self._rows.newest[samples.meter] == NEVER
+        upload = (self.arrivals.late[samples.meter] | unknown) & self._rows.is_closed(samples)
+        if upload.all():
+            self._sort(samples)
+            return
+        verdict = self._clock.admit(self._names[source], samples[~upload])
+        if verdict.restamped:
+            self.restamped[self._names[source]] += verdict.restamped
         if verdict.rewound:
-            self._rewind(self._source_of == source)
-        self._add(verdict.accepted)
+            self.arrivals.forget(self._source_of == source)
+            self._begin_again(self._source_of == source)
+        self._sort(Samples.join([samples[upload], verdict.accepted]) if upload.any() else verdict.accepted)
+        # A logger whose clock is a little fast still has its readings in order.
+        wild = verdict.wild
+        fast = self.arrivals.late[wild.meter] & (np.abs(wild.time - (self.now or 0)) < DAY)
+        self._late.append(wild[fast])
+        self.reject(wild.meter[~fast], "wild_stamp")
 
-    def _rewind(self, meters: Bools) -> None:
-        samples = self._cells.samples()
-        self._reject(samples.meter[meters[samples.meter]], "wild_stamp")
-        self._cells.discard(meters[samples.meter])
-        self._newest[meters] = np.iinfo(np.int64).min
-        self._holder.last[meters] = np.nan
-        if self._closed is not None and self._clock.left_behind(self._closed):
-            self._closed = None
+    def _sort(self, samples: Samples) -> None:
+        rows, now = self._rows, self.now
+        if not len(samples) or now is None:
+            rows.add(samples[~rows.is_closed(samples)])
+            return
+        closed = rows.is_closed(samples)
+        closed_at = NEVER if rows.closed is None else self._grid.time(rows.closed)
+        ancient = closed & (samples.time < now - OLDEST)
+        recent, behind = samples[~ancient], (samples.time <= closed_at)[~ancient]
+        new = np.zeros(len(samples), bool)
+        new[~ancient] = self.arrivals.note(recent, behind, now)
+        always_late = self.arrivals.late[samples.meter] & ~ancient
+        if closed.any() or always_late.any():
+            missed = closed & ~always_late
+            # Too late for its own row, a value that is reported on change still stands for the rows to come.
+            stands = missed & (samples.time >= rows.newest[samples.meter])
+            stands &= self._on_change[samples.meter] | (samples.time > closed_at)
+            repeated = missed & (samples.time == rows.newest[samples.meter]) & ~stands
+            self._stand(samples[stands])
+            kept = always_late | (missed & new & (samples.time <= closed_at))
+            kept &= always_late | ~stands | (samples.time < rows.newest[samples.meter])
+            self._late.append(samples[kept])
+            lost = missed & ~kept & ~stands & ~repeated & (samples.time <= closed_at)
+            self.reject(samples.meter[repeated], "duplicate")
+            self.reject(samples.meter[lost & ancient], "wild_stamp")
+            self.reject(samples.meter[lost & ~ancient], "late")
+        rows.add(samples[~closed & ~always_late])
 
-    def _add(self, samples: Samples) -> None:
-        if self._closed is not None:
-            closed = self._grid.row(samples.time) <= self._closed
-            if closed.any():
-                self._add_late(samples[closed], self._grid.time(self._closed))
-                samples = samples[~closed]
-        np.maximum.at(self._newest, samples.meter, samples.time)
-        self._cells.add(samples)
-
-    def _add_late(self, samples: Samples, closed_at: int) -> None:
-        """Too late for its own row, a value that is reported on change still stands for the rows to come."""
+    def _stand(self, samples: Samples) -> None:
         samples = samples[np.argsort(samples.time, kind="stable")]
-        newest = self._newest[samples.meter]
-        stands = (samples.time >= newest) & (self._on_change[samples.meter] | (samples.time > closed_at))
-        self._holder.last[samples.meter[stands]] = samples.value[stands]
-        self._newest[samples.meter[stands]] = samples.time[stands]
-        self._reject(samples.meter[~stands & (samples.time == newest)], "duplicate")
-        self._reject(samples.meter[~stands & (samples.time != newest) & (samples.time <= closed_at)], "late")
-
-    def _reject(self, meters: Ints, reason: str) -> None:
-        for source, count in zip(*np.unique(self._source_of[meters], return_counts=True), strict=True):
-            self.rejected[self._names[source], reason] += int(count)
+        self._rows.holder.last[samples.meter] = samples.value
+        self._rows.newest[samples.meter] = samples.time
 
     def _rows_to_close(self, flush: bool) -> Ints:
-        due, all_reported = self._clock.due(), self._grid.last_row_by(int(self._newest.min()))
-        crowded = len(self._cells) > MOST_OPEN_SAMPLES
-        if not (flush or crowded or self._closed is None or max(due or 0, all_reported) > self._closed):
+        closed, live, due = self._rows.closed, ~self.arrivals.late, self._clock.due()
+        forced = -NEVER if flush else self._rows.overflow()
+        all_reported = self._grid.last_row_by(int(self._rows.newest[live].min(initial=-NEVER)))
+        if closed is not None and max(NEVER if due is None else due, forced, all_reported) <= closed:
             return np.empty(0, np.int64)
-        samples = self._cells.samples()
+        samples = self._rows.cells.samples()
         row = self._grid.row(samples.time)
-        if len(row) and (flush or len(row) > MOST_OPEN_SAMPLES):
-            forced = int(row[-1 if flush else len(row) // 2])
-            due = forced if due is None else max(due, forced)
         new_cell = (np.diff(row, prepend=0) != 0) | (np.diff(samples.meter, prepend=-1) != 0)
         rows, meters = np.unique(row[new_cell], return_counts=True)
-        closing = np.empty(0, np.int64)
+        closing = rows[rows <= max(NEVER if due is None else due, forced)]
         if due is not None:
-            closing = np.union1d(rows[rows <= due], self._clock.empty_rows(self._closed, due))
+            closing = np.union1d(closing, self._clock.empty_rows(closed, int(closing.max(initial=due))))
 
         # Complete rows need not wait, unless an earlier row is still open.
-        previous = closing[-1] if len(closing) else self._closed
-        rest = slice(0 if previous is None else np.searchsorted(rows, previous, side="right"), None)
-        follows = np.diff(rows[rest], prepend=rows[:1] - 1 if previous is None else previous) == 1
-        complete = follows & (meters[rest] == len(self._newest)) & (rows[rest] <= all_reported)
+        previous = closing[-1] if len(closing) else closed
+        if previous is None:
+            return closing
+        rest = slice(np.searchsorted(rows, previous, side="right"), None)
+        follows = np.diff(rows[rest], prepend=previous) == 1
+        complete = follows & (meters[rest] >= live.sum()) & (rows[rest] <= all_reported)
         return np.concatenate([closing, rows[rest][np.logical_and.accumulate(complete)]])
 
-    def _close(self, rows: Ints) -> Closed:
-        block, times = self._cells.take(rows), self._grid.time(rows)
-        self._closed = int(rows[-1])
+    def _close(self, rows: Ints, reports: list[Report]) -> Rows:
+        late = self.arrivals.late
         link_up = np.column_stack([self._clock.link_was_up(name, rows) for name in self._names])
-        held = self._holder.fill(block, link_up)
-        reports = self._silence.watch(times, held, self._holder.gap)
-        values = held.values * self._to_si
-        for column, totaliser in self._totalisers.items():
-            stamps = np.where(block.reported[:, column], block.time[:, column], times)
-            values[:, column] = list(map(totaliser.flow, stamps.tolist(), held.values[:, column].tolist()))
-
-        known = np.isfinite(values) | block.reported
-        newest = len(rows) - 1 - np.argmax(known[::-1], axis=0)
-        self._latest = np.where(known.any(axis=0), values[newest, np.arange(values.shape[1])], self._latest)
-        return Closed(Rows(times, values), reports)
+        link_up = link_up[:, self._source_of]
+        closed, held = self._rows.close(rows, link_up & ~late)
+        usable, overdue = np.isfinite(held.values), held.overdue
+        if late.any():
+            overdue[:, late] = self.arrivals.overdue(self.now or 0)[late]
+            usable[:, late] = link_up[:, late] & ~overdue[:, late]
+        since = np.where(late, self.arrivals.newest, NEVER)
+        reports += self.silence.watch(closed.time, usable, overdue, self._rows.holder.gap, since)
+        return closed

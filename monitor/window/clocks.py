@@ -5,12 +5,13 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from monitor.domain.arrays import Bools, Ints
+from monitor.domain.saved import Saved, nest, part
 from monitor.domain.times import MINUTE, SECOND
 from monitor.window.front import Front, Verdict
 from monitor.window.links import Link
-from monitor.window.samples import Grid, Samples
+from monitor.window.samples import NEVER, NO_SAMPLES, Grid, Samples
+from monitor.window.skew import Skew
 
-_MOST_EMPTY_ROWS = 1000  # after a long suspension, only these are made up
 _LEAST_STALL = 10 * SECOND
 _LINK_PATIENCE = (5 * SECOND, MINUTE)
 
@@ -18,64 +19,100 @@ _LINK_PATIENCE = (5 * SECOND, MINUTE)
 class _Clock:
     def __init__(self, grid: Grid, lateness: int, links: Mapping[str, Link], link_patience: int) -> None:
         self._grid, self._lateness, self._links, self._link_patience = grid, lateness, links, link_patience
-        self._now: int | None = None
-        self._started = 0
-
-    def _set_time(self, time: int) -> None:
-        if self._now is None or time < self._started:
-            self._started = time
-        self._now = time
+        self._wall: int | None = None
+        self._started = 0  # when the ticks began, or began again
 
     def _long_down(self) -> Iterator[tuple[str, int, int]]:
+        """Each with its onset and the present time. After a restart, a link has time to come back."""
         for name, link in self._links.items():
             since = self._started if link.since is None else link.since
             patience = self._link_patience * (1 if link.ever_up else 2)
-            if self._now is not None and not link.up and self._now - since >= patience:
-                yield name, since, self._now
+            if self._wall is not None and not link.up and self._wall - max(since, self._started) >= patience:
+                yield name, since, self._wall
 
 
 class WallClock(_Clock):
-    def __init__(self, grid: Grid, lateness: int, links: Mapping[str, Link]) -> None:
-        super().__init__(grid, lateness, links, int(np.clip(5 * grid.step, *_LINK_PATIENCE)))
-        self._leeway = max(lateness, grid.step, MINUTE)  # clocks differ, and the last tick is a little old
+    """Time that no tick saw, as in a restart or a step of the clock, has rows only where it has readings."""
 
-    def tick(self, time: int) -> bool:
-        """Whether the clock was set back too far to wait for it."""
-        set_back = self._now is not None and time < self._now - self._leeway
-        self._set_time(time)
-        return set_back
+    def __init__(self, grid: Grid, lateness: int, links: Mapping[str, Link], source_of: Ints) -> None:
+        super().__init__(grid, lateness, links, int(np.clip(5 * grid.step, *_LINK_PATIENCE)))
+        self._jump = max(4 * grid.step, 2 * MINUTE)
+        self._skew = Skew(
+            source_of, max(grid.step, MINUTE)
+        )  # clocks differ, and the last tick is a little old
+        self._earlier: list[list[int]] = []  # the spans of time that ticks saw, before the present one
+
+    def save(self) -> Saved:
+        spans = [[*span] for span in self._earlier]
+        return {"wall": self._wall, "started": self._started, "earlier": spans} | self._skew.save()
+
+    def restore(self, saved: Saved, was_at: Ints, now_at: Ints) -> None:
+        self._wall, self._started = saved["wall"], saved["started"]
+        self._earlier = [[*span] for span in saved["earlier"]]
+        self._skew.restore(saved, was_at)
+
+    @property
+    def now(self) -> int | None:
+        return self._wall
+
+    def tick(self, time: int) -> int:
+        """How far the clock was set back, if that is too far to wait for it; otherwise 0."""
+        before, self._wall = self._wall, time
+        if before is not None and abs(time - before) <= self._jump:
+            return 0
+        if before is not None and time > before:
+            self._earlier.append([self._started, before])
+        else:
+            self._earlier = []
+        self._started = time
+        return 0 if before is None else max(before - time, 0)
 
     def admit(self, source: str, samples: Samples) -> Verdict:
-        future = samples.time > (
-            np.iinfo(np.int64).max if self._now is None else self._now + 2 * self._leeway
-        )
-        return Verdict(samples[~future], samples[future])
+        return Verdict(samples, NO_SAMPLES) if self._wall is None else self._skew.admit(samples, self._wall)
 
     def flush(self) -> list[Verdict]:
         return []
 
     def due(self) -> int | None:
-        return None if self._now is None else self._grid.last_row_by(self._now - self._lateness)
+        if self._wall is None:
+            return None
+        # What was sent while we were away gets the usual time to arrive.
+        waiting = self._earlier and self._wall < self._started + self._lateness
+        return self._grid.last_row_by((self._earlier[-1][1] if waiting else self._wall) - self._lateness)
 
-    def left_behind(self, closed: int) -> bool:
-        return True
+    def floor(self) -> int | None:
+        """The last row that is past before any has closed."""
+        return None if self._wall is None else self._grid.last_row_by(self._started - self._lateness) - 1
 
     def empty_rows(self, closed: int | None, due: int) -> Ints:
-        first = self._grid.row(self._started) if closed is None else closed + 1
-        return np.arange(max(first, due - _MOST_EMPTY_ROWS), due + 1)
+        """The rows up to `due` that close even with no sample."""
+        grid = self._grid
+        done = grid.row(self._started) - 1 if closed is None else closed
+        self._earlier = [span for span in self._earlier if grid.last_row_by(span[1]) > done]
+        return np.concatenate(
+            [
+                np.arange(max(grid.row(first), done + 1), min(grid.last_row_by(last), due) + 1)
+                for first, last in self._spans()
+            ]
+        )
 
     def link_was_up(self, source: str, rows: Ints) -> Bools:
-        return self._links[source].was_up(self._grid.time(rows))
+        seen = np.zeros(len(rows), bool)
+        for first, last in self._spans():
+            seen |= (rows >= self._grid.row(first)) & (rows <= self._grid.row(last))
+        return seen & self._links[source].was_up(self._grid.time(rows))
 
     def lost_links(self, last_row_time: int | None) -> Iterator[tuple[str, int, int]]:
-        """Each with its onset and the present time."""
         return self._long_down()
+
+    def _spans(self) -> list[list[int]]:
+        return [*self._earlier, [self._started, self._wall or 0]]
 
 
 class DataClock(_Clock):
     """Rows wait for the slowest source, unless by the wall clock it has stalled."""
 
-    def __init__(self, grid: Grid, lateness: int, links: Mapping[str, Link]) -> None:
+    def __init__(self, grid: Grid, lateness: int, links: Mapping[str, Link], source_of: Ints) -> None:
         super().__init__(grid, lateness, links, _LINK_PATIENCE[0])
         self._fronts = {name: Front(grid, lateness) for name in links}
         self._heard: dict[str, int] = {}  # by the wall clock
@@ -83,8 +120,33 @@ class DataClock(_Clock):
         self._leader: tuple[int | None, int] = (None, 0)  # the furthest row, and when it was reached
         self._stall = _LEAST_STALL
 
-    def tick(self, time: int) -> bool:
-        self._set_time(time)
+    def save(self) -> Saved:
+        saved: Saved = {
+            "times": [self._wall, self._started, self._stall, *self._leader],
+            "sources": list(self._fronts),
+            "heard": dict(self._heard),
+            "fresh": sorted(self._fresh),
+        }
+        for number, front in enumerate(self._fronts.values()):
+            saved |= nest(f"front{number}", front.save())
+        return saved
+
+    def restore(self, saved: Saved, was_at: Ints, now_at: Ints) -> None:
+        self._wall, self._started, self._stall, furthest, reached = saved["times"]
+        self._leader, self._heard = (furthest, reached), dict(saved["heard"])
+        self._fresh = set(saved["fresh"]) & set(self._fronts)
+        for number, name in enumerate(saved["sources"]):
+            if name in self._fronts:
+                self._fronts[name].restore(part(saved, f"front{number}"), now_at)
+
+    @property
+    def now(self) -> int | None:
+        return self._grid.time(max(rows)) if (rows := self._rows()) else None
+
+    def tick(self, time: int) -> int:
+        if self._wall is None or not 0 <= time - self._wall < self._stall:  # then silence proves nothing
+            self._started, self._heard = time, {}
+        self._wall = time
         furthest = max(self._rows(), default=None)
         if furthest != self._leader[0]:
             if self._leader[0] is not None:  # data that comes at a slow pace has not stalled
@@ -94,7 +156,7 @@ class DataClock(_Clock):
             self._fresh.update(name for name, link in self._links.items() if link.up)
         self._heard.update(dict.fromkeys(self._fresh, time))
         self._fresh.clear()
-        return False
+        return 0
 
     def admit(self, source: str, samples: Samples) -> Verdict:
         self._fresh.add(source)
@@ -109,19 +171,18 @@ class DataClock(_Clock):
             return max(self._rows(), default=None)
         rows = [row for row in awaited if row is not None]
         # A row also waits for the source's next, as the rest of its own samples may be in the next batch.
-        return (
-            min(rows) - max(-(-self._lateness // self._grid.step), 1) if len(rows) == len(awaited) else None
-        )
+        wait = max(-(-self._lateness // self._grid.step), 1)
+        return min(rows) - wait - 1 if len(rows) == len(awaited) else None
 
-    def left_behind(self, closed: int) -> bool:
-        return min(self._rows(), default=closed) < closed
+    def floor(self) -> int | None:
+        return None
 
     def empty_rows(self, closed: int | None, due: int) -> Ints:
         return np.empty(0, np.int64)
 
     def link_was_up(self, source: str, rows: Ints) -> Bools:
         front = self._fronts[source].row
-        return np.full(len(rows), self._links[source].up) | (front is not None and rows <= front)
+        return (rows <= (NEVER if front is None else front)) | np.full(len(rows), self._links[source].up)
 
     def lost_links(self, last_row_time: int | None) -> Iterator[tuple[str, int, int]]:
         for name, since, now in self._long_down():
@@ -132,5 +193,5 @@ class DataClock(_Clock):
         return [front.row for front in self._fronts.values() if front.row is not None]
 
     def _awaited(self) -> list[str]:
-        now = self._started if self._now is None else self._now
+        now = self._started if self._wall is None else self._wall
         return [name for name in self._fronts if now - self._heard.get(name, self._started) < self._stall]

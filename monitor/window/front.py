@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitor.domain.arrays import Ints
+from monitor.domain.saved import Saved, nest, part
 from monitor.window.samples import NO_SAMPLES, Grid, Samples
 
 _SUSTAINED = 3  # rows beyond a jump that make it real
@@ -15,6 +16,7 @@ class Verdict:
     accepted: Samples
     wild: Samples
     rewound: bool = False  # time began again, before anything that this source had sent
+    restamped: int = 0  # of those accepted
 
 
 class Front:
@@ -27,6 +29,13 @@ class Front:
         self._first = 0
         self._waiting = NO_SAMPLES
         self._waiting_since = 0
+
+    def save(self) -> Saved:
+        return {"rows": [self.row, self._first, self._waiting_since]} | nest("waiting", self._waiting.save())
+
+    def restore(self, saved: Saved, now_at: Ints) -> None:
+        self.row, self._first, self._waiting_since = saved["rows"]
+        self._waiting = Samples.restore(part(saved, "waiting"), now_at)
 
     def admit(self, samples: Samples) -> Verdict:
         rows = self._grid.row(samples.time)

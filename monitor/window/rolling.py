@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.domain.arrays import Bools, Floats, Ints
+from monitor.domain.arrays import Bools, Ints
 
 MOST_ROWS = 12_288
 RUN = 16  # rows that stay together when the matrix is thinned, so that lags survive

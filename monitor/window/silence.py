@@ -8,24 +8,22 @@ import numpy as np
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.findings import Finding, Kind, Report
 from monitor.domain.meters import Meter
+from monitor.domain.saved import Saved, carry_arrays, copy_arrays
 from monitor.domain.times import format_instant
 from monitor.domain.wording import name_some
-from monitor.window.holding import Held
+from monitor.window.samples import NEVER
 
 _BACK_AFTER = 2  # usable values
-_NEVER = np.iinfo(np.int64).min
+_KEPT = ("_lost_at", "_lost_row", "_back", "_outage_of")
 
 
 @dataclass(slots=True)
 class _Outage:
-    cause: str
     source: str
     start: int
     first_row: int
-    meters: Bools
     link_down: bool = False
-    told: Finding | None = None
-    told_row: int = 0
+    shrank: int | None = None  # the row in which a meter last came back, until that has been told
 
 
 class Silence:
@@ -33,92 +31,119 @@ class Silence:
         self._tags = np.array([meter.tag for meter in meters], object)
         self._sources = np.array([meter.source for meter in meters], object)
         self._patience = patience
-        self._outages: list[_Outage] = []
+        self._outages: dict[int, _Outage] = {}
         self._raised = self._row = 0
-        self._lost_at = np.full(len(meters), _NEVER)  # the first row without a value
+        self._lost_at = np.full(len(meters), NEVER)  # the first row without a value
         self._lost_row = np.zeros(len(meters), np.int64)
         self._back = np.zeros(len(meters), np.int64)
-        self.lost = np.zeros(len(meters), bool)
+        self._outage_of = np.zeros(len(meters), np.int64)  # 0 for none
+
+    def save(self) -> Saved:
+        outages = [
+            [number, outage.source, outage.start, outage.first_row, outage.link_down, outage.shrank]
+            for number, outage in self._outages.items()
+        ]
+        return {"counts": [self._raised, self._row], "outages": outages} | copy_arrays(self, _KEPT)
+
+    def restore(self, saved: Saved, was_at: Ints) -> None:
+        self._raised, self._row = saved["counts"]
+        carry_arrays(self, _KEPT, saved, was_at)
+        for number, *fields in saved["outages"]:
+            if members := (self._outage_of == number).sum():
+                outage = self._outages[number] = _Outage(*fields)
+                if members < (saved["_outage_of"] == number).sum():
+                    outage.shrank = self._row
+
+    @property
+    def lost(self) -> Bools:
+        return self._outage_of > 0
+
+    @property
+    def causes(self) -> set[str]:
+        return {str(number) for number in self._outages}
 
     def link_down(self, source: str, start: int, time: int) -> list[Report]:
-        """A source has been down for too long. This needs no row: with nothing coming in there may be none."""
-        outages = [outage for outage in self._outages if outage.source == source]
+        """A source has been down for too long. This needs no row, as there may be none."""
         members = self._sources == source
         self._back[members] = 0
-        if any(outage.link_down for outage in outages) and self.lost[members].all():
-            return []
         # An outage that the rows showed first, or a link that flaps, is the same outage.
-        same = [outage for outage in outages if outage.link_down or outage.meters[members].all()]
-        outage = same[0] if same else self._open(source, start, self._row)
-        outage.meters |= members & ~self.lost
-        outage.link_down = True
-        self.lost |= members
-        return self._tell(outage, time)
-
-    def watch(self, times: Ints, held: Held, gaps: Floats) -> list[Report]:
-        usable = np.isfinite(held.values)
-        if not self._outages and usable.all():
-            self._row += len(times)
-            self._lost_at[:] = _NEVER
+        same = [
+            number
+            for number, outage in self._outages.items()
+            if outage.source == source and (outage.link_down or (self._outage_of[members] == number).all())
+        ]
+        joining = members & ~self.lost
+        if not joining.any():
             return []
-        reports: list[Report] = []
-        for time, present, overdue in zip(times.tolist(), usable, held.overdue, strict=True):
-            self._row += 1
-            gone = ~present & (self._lost_at == _NEVER)
-            self._lost_at[gone], self._lost_row[gone] = time, self._row
-            self._lost_at[present] = _NEVER
-            if self._outages or overdue.any():
-                reports += self._review(time, present, overdue, gaps)
+        number = same[0] if same else self._open(source, start, self._row)
+        self._outage_of[joining], self._outages[number].link_down = number, True
+        return [self._tell(number, time)]
+
+    def watch(self, times: Ints, usable: Bools, overdue: Bools, gaps: Floats, since: Ints) -> list[Report]:
+        """`since` dates the silence of meters whose rows are elsewhere; it is NEVER for the rest."""
+        first, reports = self._row, []
+        # Once rows have had the same holes for a while, more of them change nothing.
+        changed = np.append(True, ((usable[1:] != usable[:-1]) | (overdue[1:] != overdue[:-1])).any(axis=1))
+        place = np.arange(len(times))
+        unsettled = place - np.maximum.accumulate(place * changed) <= self._patience + _BACK_AFTER
+        for at in np.flatnonzero(unsettled).tolist():
+            self._row, time = first + at + 1, int(times[at])
+            gone = ~usable[at] & (self._lost_at == NEVER)
+            self._lost_at[gone] = np.where(since[gone] > NEVER, since[gone], time)
+            self._lost_row[gone], self._lost_at[usable[at]] = self._row, NEVER
+            if self._outages or overdue[at].any():
+                reports += self._review(time, usable[at], overdue[at], gaps)
+        self._row = first + len(times)
         return reports
 
-    def _review(self, time: int, present: Bools, overdue: Bools, gaps: Floats) -> list[Report]:
-        self._back = np.where(overdue | ~self.lost, 0, self._back + present)
-        before = self.lost.copy()
-        self.lost = (self.lost & (self._back < _BACK_AFTER)) | overdue
-        grown = {self._join(int(meter), gaps[meter]).cause for meter in np.flatnonzero(self.lost & ~before)}
+    def _review(self, time: int, usable: Bools, overdue: Bools, gaps: Floats) -> list[Report]:
+        self._back = np.where(overdue | ~self.lost, 0, self._back + usable)
+        back = self._back >= _BACK_AFTER
+        for number in np.unique(self._outage_of[back]).tolist():
+            self._outages[number].shrank = self._row
+        self._outage_of[back] = 0
+        grown = {self._join(int(meter), gaps[meter]) for meter in np.flatnonzero(overdue & ~self.lost)}
         reports = []
-        for outage in list(self._outages):
-            outage.meters &= self.lost
-            if not outage.meters.any():
-                self._outages = [other for other in self._outages if other is not outage]
-                reports.append(Report(time, outage.cause, None))
-            elif outage.cause in grown or self._row - outage.told_row >= self._patience:
-                reports += self._tell(outage, time)
+        for number, outage in list(self._outages.items()):
+            if outage.shrank == self._row and number not in self._outage_of:
+                del self._outages[number]
+                reports.append(Report(time, str(number), None))
+            elif number in grown or (
+                outage.shrank is not None and self._row >= outage.shrank + self._patience
+            ):
+                reports.append(self._tell(number, time))
         return reports
 
-    def _join(self, meter: int, gap: float) -> _Outage:
+    def _join(self, meter: int, gap: float) -> int:
         source, row = self._sources[meter], int(self._lost_row[meter])
-        for outage in self._outages:
-            whole_source = outage.link_down and outage.meters.any()
-            if outage.source == source and (
-                whole_source or abs(row - outage.first_row) <= gap + self._patience
-            ):
-                break
-        else:
-            outage = self._open(source, int(self._lost_at[meter]), row)
-        outage.meters[meter] = True
-        return outage
+        together = (
+            number
+            for number, outage in self._outages.items()
+            if outage.source == source
+            and (outage.link_down or abs(row - outage.first_row) <= gap + self._patience)
+        )
+        number = next(together, 0) or self._open(source, int(self._lost_at[meter]), row)
+        self._outage_of[meter] = number
+        return number
 
-    def _open(self, source: str, start: int, row: int) -> _Outage:
+    def _open(self, source: str, start: int, row: int) -> int:
         self._raised += 1
-        self._outages.append(_Outage(f"silence {self._raised}", source, start, row, np.zeros_like(self.lost)))
-        return self._outages[-1]
+        self._outages[self._raised] = _Outage(source, start, row)
+        return self._raised
 
-    def _tell(self, outage: _Outage, time: int) -> list[Report]:
-        outage.told_row = self._row
-        tags, since = tuple(self._tags[outage.meters]), format_instant(outage.start)
+    def _tell(self, number: int, time: int) -> Report:
+        outage = self._outages[number]
+        outage.shrank = None
+        tags, since = tuple(self._tags[self._outage_of == number]), format_instant(outage.start)
         if outage.source and self.lost[self._sources == outage.source].all():
             summary = (
-                f"No data from source {outage.source} since {since}. Check its server and the link to it."
+                f"No data from source {outage.source} since {since}."
+                " Check its server, its clock and the link to it."
             )
         else:
             outage.link_down = False
             summary = (
-                f"No usable reading from {name_some(tags)} since {since}. Check power, signal and quality flags."
-                " A meter that reports only on change needs `reporting` set to on_change."
+                f"No usable reading from {name_some(tags)} since {since}. Check power, signal, clock and"
+                " quality flags. A meter that reports only on change needs `reporting` set to on_change."
             )
-        finding = Finding(Kind.NO_DATA, outage.start, summary, tags)
-        if finding == outage.told:
-            return []
-        outage.told = finding
-        return [Report(time, outage.cause, finding)]
+        return Report(time, str(number), Finding(Kind.NO_DATA, outage.start, summary, tags))

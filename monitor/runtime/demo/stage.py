@@ -49,6 +49,7 @@ async def run_demo(listen: str, seconds: float | None, say: Callable[[str], None
 
 def _write_site(folder: Path, listen: str, town: Town, plant: OpcUaSink, field: MqttSink) -> Site:
     write_meters(folder / "meters.csv", addressed(town.meters, [plant, field]))
+    town.write_inp(folder / "town.inp")
     config = {
         "site": "demo",
         "http": {"listen": listen},
@@ -58,6 +59,7 @@ def _write_site(folder: Path, listen: str, town: Town, plant: OpcUaSink, field: 
             "clock": "data",
         },
         "meters": "meters.csv",
+        "network": {"inp": "town.inp"},
         "sources": [
             {"name": plant.name, "opcua": {"url": plant.url, "security": "none"}},
             {"name": field.name, "mqtt": {"url": field.url, "topics": ["scada/#"]}},

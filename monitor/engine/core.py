@@ -1,0 +1,137 @@
+"""Takes each step's inputs through the window and the analyses to the tracker."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from operator import attrgetter
+
+import numpy as np
+
+from monitor.detect.site import Detector
+from monitor.domain.arrays import Floats
+from monitor.domain.findings import Event, Report
+from monitor.domain.inputs import Input
+from monitor.domain.meters import Meter
+from monitor.domain.results import Labels, Results, Snapshot
+from monitor.domain.saved import Saved, carry, nest, part, places
+from monitor.domain.settings import Settings
+from monitor.domain.state import Estimate, Estimator
+from monitor.engine.late import LateAnalyses
+from monitor.engine.modelled import Modelled
+from monitor.events.tracker import NETWORK, Tracker, analysis_of, reported_by
+from monitor.window.builder import RowBuilder
+
+_SILENCE, _LEARNED = "silence", "learned"
+
+
+class Engine:
+    def __init__(
+        self,
+        meters: Sequence[Meter],
+        settings: Settings,
+        saved: Saved | None = None,
+        estimator: Estimator | None = None,
+    ) -> None:
+        """What `saved` says of meters or settings that have since changed is left out."""
+        self._labels = Labels.of(meters)
+        self._window = RowBuilder(meters, settings, part(saved, "window"))
+        self._detector = Detector(meters, settings, part(saved, "detector") or None)
+        self._late = LateAnalyses(meters, settings, self._window, self._detector, part(saved, "window/late"))
+        self._modelled = estimator and Modelled(estimator, meters, part(saved, "network"))
+        self._tracker = Tracker(part(saved, "events"))
+        self._time: int | None = None
+        self._rows = 0
+        self._bands = np.full((3, len(meters)), np.nan)  # the latest row's estimates, lower and upper bounds
+        if saved and "bands" in saved:
+            self._time, self._rows = saved["time"], saved["rows"]
+            carry(self._bands, saved["bands"], places(self._labels.tags, saved["tags"]))
+
+    def save(self) -> Saved:
+        tags = list(self._labels.tags)
+        return (
+            {"tags": tags, "time": self._time, "rows": self._rows, "bands": self._bands.copy()}
+            | nest("window", self._window.save() | nest("late", self._late.save()))
+            | nest("detector", self._detector.save())
+            | nest("network", self._modelled.save() if self._modelled else {})
+            | nest("events", self._tracker.save())
+        )
+
+    def step(self, inputs: Iterable[Input], on_estimate: Callable[[Estimate], None] | None = None) -> Results:
+        """`on_estimate` is given each row's state of the network, as a step's would not all fit in memory."""
+        orphans = self._orphans()
+        closed = self._window.step(list(inputs))
+        rows, judged = closed.rows, self._detector.judge(closed.rows)
+        reports = [*reported_by(_SILENCE, closed.reports), *reported_by(_LEARNED, judged.reports)]
+        pending = deque(sorted([*reports, *self._late.step(closed)], key=attrgetter("time")))
+        alarm, changes = np.full(len(rows.time), self._tracker.alarm), list[Event]()
+
+        def apply(reports: Iterable[Report]) -> None:
+            for report in reports:
+                if event := self._tracker.apply(report):
+                    changes.append(event)
+                    alarm[np.searchsorted(rows.time, report.time) :] = self._tracker.alarm
+
+        if (now := int(rows.time[0]) if len(rows.time) else self._window.now) is not None:
+            apply(Report(now, cause, None) for cause in orphans)
+        bands = np.stack([judged.estimate, judged.lower, judged.upper])
+        if len(rows.time):
+            self._time, self._rows = int(rows.time[-1]), self._rows + len(rows.time)
+        if self._modelled:
+            for row, time in enumerate(rows.time.tolist()):
+                while pending and pending[0].time <= time:
+                    apply([pending.popleft()])
+                if estimate := self._modelled.estimate(time, rows.values[row], self._tracker.findings):
+                    apply(reported_by(NETWORK, estimate.reports))
+                    _fill(bands[:, row], estimate)
+                    if on_estimate:
+                        on_estimate(estimate)
+        apply(pending)
+        if len(filled := np.flatnonzero(np.isfinite(rows.values).any(axis=1))):
+            self._bands = bands[:, filled[-1]].copy()
+        bands[:, np.isnan(judged.score)] = np.nan  # rows of learning have only their readings
+        return Results(rows, bands[0], bands[1], bands[2], judged.score, alarm, tuple(changes))
+
+    def snapshot(self) -> Snapshot:
+        late, lost = self._window.arrivals.late, self._window.silence.lost
+        measured = np.where(lost | late, np.nan, self._window.latest)
+        current = bool(np.isfinite(measured).any())
+        shown = np.vstack([measured, self._bands if current else self._bands * np.nan])
+        learned, groups = self._detector.learned * int((~late).sum()), self._detector.views()
+        for lane in self._late.lanes:
+            shown[:, lane.members] = np.where(lost[lane.members], np.nan, lane.shown)
+            learned, groups = learned + lane.detector.learned * len(lane.members), groups + lane.views()
+        return Snapshot(
+            time=self._time,
+            rows=self._rows,
+            learned=learned / len(late),
+            measured=shown[0],
+            estimate=shown[1],
+            lower=shown[2],
+            upper=shown[3],
+            groups=groups,
+            events=self._tracker.open,
+            rejected=dict(self._window.rejected),
+            restamped=dict(self._window.restamped),
+            late=tuple(self._labels.tags[at] for at in np.flatnonzero(late)),
+            labels=self._labels,
+            network=self._modelled.view(current) if self._modelled else None,
+        )
+
+    def _orphans(self) -> list[str]:
+        """Causes that no analysis holds any longer, as after a change of meters: none would withdraw them."""
+        standing = [
+            cause
+            for cause in self._tracker.findings
+            if not (self._modelled and analysis_of(cause) == NETWORK)
+        ]
+        if not standing:
+            return []
+        held = {_SILENCE: self._window.silence.causes, _LEARNED: self._detector.causes} | self._late.causes
+        return [
+            cause for cause in standing if cause.partition("/")[2] not in held.get(analysis_of(cause), ())
+        ]
+
+
+def _fill(bands: Floats, estimate: Estimate) -> None:
+    """The network's estimate of a meter stands in where the baseline has none."""
+    expected, unknown = estimate.meters.expected, np.isnan(bands[0])
+    bands[:, unknown] = np.stack([expected.estimate, expected.lower, expected.upper])[:, unknown]

@@ -1,0 +1,179 @@
+"""Analyses the readings that miss the live rows, which never wait for them.
+
+Meters that are always late have lanes of their own. Anything else that comes late, such as the back-fill of
+an outage, is judged once, by a copy of the detector that would have had it.
+"""
+
+from collections.abc import Sequence
+from copy import deepcopy
+
+import numpy as np
+
+from monitor.detect.site import Detector
+from monitor.domain.arrays import Ints
+from monitor.domain.findings import Report
+from monitor.domain.meters import Meter
+from monitor.domain.saved import Saved, nest, part, places
+from monitor.domain.settings import Settings
+from monitor.domain.times import MINUTE, SECOND
+from monitor.engine.lane import Lane
+from monitor.events.tracker import reported_by
+from monitor.window.assembly import MOST_OPEN_SAMPLES
+from monitor.window.builder import Closed, RowBuilder
+from monitor.window.samples import NEVER, Grid, Samples
+from monitor.window.uploads import UploadRows
+
+_QUIET = (5 * SECOND, MINUTE)  # the pause that ends a back-fill
+_PACES = ("delayed", "uploaded")
+
+
+class LateAnalyses:
+    def __init__(
+        self, meters: Sequence[Meter], settings: Settings, window: RowBuilder, live: Detector, saved: Saved
+    ) -> None:
+        self._meters, self._settings, self._window, self._live = meters, settings, window, live
+        self._grid = Grid.of(settings)
+        self._patience = 2 * self._grid.patience * settings.step
+        groups = [meter.group for meter in meters]
+        self._group_of = places(groups, groups)
+        self._lanes: dict[str, Lane] = {}  # by pace and group
+        self._lane_of = np.full(len(meters), -1)
+        self._strays: list[Samples] = []
+        self._strays_from = self._strays_until = self._count = 0  # when they came; analyses so far
+        self._ended: dict[str, tuple[int, list[str]]] = {}  # until when each one's open causes stand
+        if saved and window.arrivals.newest.max() > NEVER:  # the window's own state was kept too
+            self._restore(saved)
+
+    def save(self) -> Saved:
+        saved = {
+            "tags": [meter.tag for meter in self._meters],
+            "lanes": list(self._lanes),
+            "counts": [self._strays_from, self._strays_until, self._count],
+            "ended": {name: [until, list(causes)] for name, (until, causes) in self._ended.items()},
+        } | nest("strays", Samples.join(self._strays).save())
+        for number, lane in enumerate(self.lanes):
+            saved |= nest(f"lane{number}", lane.save())
+        return saved
+
+    def _restore(self, saved: Saved) -> None:
+        self._strays_from, self._strays_until, self._count = saved["counts"]
+        self._ended = {name: (until, list(causes)) for name, (until, causes) in saved["ended"].items()}
+        now_at = places(saved["tags"], [meter.tag for meter in self._meters])
+        self._strays = [strays] if len(strays := Samples.restore(part(saved, "strays"), now_at)) else []
+        kept = {key: part(saved, f"lane{number}") for number, key in enumerate(saved["lanes"])}
+        for key, members in self._memberships().items():
+            self._lanes[key] = self._open(key, members, kept.get(key, {}))
+
+    @property
+    def lanes(self) -> list[Lane]:
+        return list(self._lanes.values())
+
+    @property
+    def causes(self) -> dict[str, set[str]]:
+        """Those that stand, by analysis."""
+        ended = {name: set(causes) for name, (_, causes) in self._ended.items()}
+        return ended | {_analysis(key): lane.detector.causes for key, lane in self._lanes.items()}
+
+    def step(self, closed: Closed) -> list[Report]:
+        """Its reports bear the present time, since nobody could have been told earlier."""
+        now, arrivals = self._window.now, self._window.arrivals
+        if now is None or not (len(closed.late) or self._lanes or self._strays or self._ended):
+            return []
+        self._ended = {
+            name: ended for name, ended in self._ended.items() if 0 < ended[0] - now <= self._patience
+        }
+        samples = Samples.join([*self._regroup(now), closed.late])
+        strays, reports = [samples[~arrivals.late[samples.meter]]], []
+        awaited = arrivals.awaited(now) & (not closed.flushed)
+        for key, lane in self._lanes.items():
+            strays += [lane.add(samples)] if len(samples) else []
+            found = lane.judge(lane.members[awaited[lane.members]], -NEVER if closed.flushed else now)
+            reports += reported_by(_analysis(key), found, now)
+        if len(new := Samples.join(strays)):
+            self._strays_from = self._strays_from if self._strays else now
+            self._strays, self._strays_until = [*self._strays, new], now
+        if self._strays and (closed.flushed or self._strays_are_due(now)):
+            reports += self._review(now)
+        return reports
+
+    def _memberships(self) -> dict[str, Ints]:
+        arrivals = self._window.arrivals
+        self._lane_of = self._places()
+        return {
+            f"{_PACES[lane % 2]} {self._meters[lane // 2].group}": np.flatnonzero(self._lane_of == lane)
+            for lane in np.unique(self._lane_of[arrivals.late]).tolist()
+        }
+
+    def _places(self) -> Ints:
+        """No group waits for another, and no short delay waits for a daily upload."""
+        arrivals = self._window.arrivals
+        return np.where(arrivals.late, 2 * self._group_of + arrivals.slow, -1)
+
+    def _regroup(self, now: int) -> list[Samples]:
+        """Move the meters whose habits have changed, and give back the samples that must follow them."""
+        before = self._lane_of
+        moved = before != self._places()
+        if not moved.any():
+            return []
+        old, self._lanes = self._lanes, {}
+        for key, members in self._memberships().items():
+            if key in old and np.array_equal(members, old[key].members):
+                self._lanes[key] = old[key]
+                continue
+            saved = old[key].save() if key in old else self._inheritance(members, list(old.values()))
+            self._lanes[key] = self._open(key, members, saved)
+        for key in old.keys() - self._lanes.keys():
+            self._end(_analysis(key), old[key].detector, now)
+        loose = Samples.join([*self._strays, *(lane.waiting for lane in old.values())])
+        strays = Samples.join(self._strays)
+        self._strays = [staying] if len(staying := strays[~moved[strays.meter]]) else []
+        return [loose[moved[loose.meter]]]
+
+    def _inheritance(self, members: Ints, lanes: list[Lane]) -> Saved:
+        """A new lane starts from what has been learned of its meters elsewhere."""
+        for lane in lanes:
+            if np.isin(members, lane.members).any():
+                return lane.save()
+        return (
+            nest("detector", self._live.save()) if self._window.arrivals.once_punctual[members].any() else {}
+        )
+
+    def _open(self, key: str, members: Ints, saved: Saved) -> Lane:
+        return Lane(key.partition(" ")[0], members, self._meters, self._settings, self._window.reject, saved)
+
+    def _end(self, analysis: str, detector: Detector, now: int) -> None:
+        """What is still wrong stays open until the detector that now has those meters can have seen it."""
+        if detector.causes:
+            self._ended[analysis] = (now + self._patience, sorted(detector.causes))
+
+    def _strays_are_due(self, now: int) -> bool:
+        quiet = not 0 <= now - self._strays_until < np.clip(2 * self._grid.step, *_QUIET)
+        crowded = sum(map(len, self._strays)) > MOST_OPEN_SAMPLES
+        return quiet or crowded or now - self._strays_from >= self._patience
+
+    def _review(self, now: int) -> list[Report]:
+        strays, self._strays = Samples.join(self._strays), []
+        reports = []
+        for lane in self.lanes:
+            theirs = np.isin(strays.meter, lane.members)
+            reports += self._judge_once(strays[theirs], lane.members, lane.detector, now)
+            strays = strays[~theirs]
+        return reports + self._judge_once(strays, np.arange(len(self._meters)), self._live, now)
+
+    def _judge_once(self, samples: Samples, members: Ints, detector: Detector, now: int) -> list[Report]:
+        oldest, newest = samples.span(len(self._meters))
+        if detector.learned < 1 or not (newest > oldest).any():  # a lone straggler shows too little
+            self._window.reject(samples.meter, "late")
+            return []
+        meters = [self._meters[member] for member in members]
+        rows = UploadRows(meters, self._grid, lambda which, why: self._window.reject(members[which], why))
+        rows.add(Samples(np.searchsorted(members, samples.meter), samples.time, samples.value))
+        copy, known = deepcopy(detector), detector.causes
+        found = [report for block in rows.close(-NEVER) for report in copy.judge(block).reports]
+        self._count += 1
+        self._end(analysis := f"back-fill {self._count}", copy, now)
+        return reported_by(analysis, (report for report in found if report.cause not in known), now)
+
+
+def _analysis(key: str) -> str:
+    return key.replace("/", "|")

@@ -1,0 +1,129 @@
+"""How each meter's readings arrive: in time for their rows, or habitually late, as a logger's uploads do."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from monitor.domain.arrays import Bools, Ints
+from monitor.domain.meters import Meter, Reporting
+from monitor.domain.saved import Saved, carry_arrays, copy_arrays
+from monitor.domain.times import DAY, HOUR, WEEK
+from monitor.window.samples import NEVER, Grid, Samples
+
+_HABIT = 3  # deliveries, or samples from a meter that has no habit yet
+_SLOW = 7 * HOUR // 2  # between the usual upload periods
+_FIRST_DELAY, _LONGEST_DELAY = DAY + HOUR, 8 * DAY  # a long first upload is taken for a daily one
+_AWAITED, _OVERDUE = 1.1, 1.5  # times the period between uploads
+_KEPT = (
+    *("late", "slow", "newest", "_hole_from", "_hole_to", "_punctual", "_backlog", "_judged"),
+    *("_streak", "_streak_since", "_since", "_heard", "_delay", "_lag", "_doubted"),
+)
+
+
+class Arrivals:
+    """A delivery is all that one meter sends during one step."""
+
+    def __init__(self, meters: Sequence[Meter], grid: Grid, lateness: int) -> None:
+        self._grid, self._patience = grid, grid.patience * grid.step
+        self._hole = lateness + grid.step
+        self._on_change = np.array([meter.reporting is Reporting.ON_CHANGE for meter in meters])
+        count = len(meters)
+        self.late = np.zeros(count, bool)
+        self.slow = np.zeros(count, bool)  # late by many hours
+        self.newest = np.full(count, NEVER)
+        self._hole_from, self._hole_to = np.full((2, count), NEVER)  # the latest gap in its stamps
+        self._punctual = np.zeros(count, np.int64)  # deliveries
+        self._backlog = np.zeros(count, np.int64)  # late samples since the last of those
+        self._judged = np.full(count, NEVER)  # the row of its last delivery
+        self._streak = np.zeros(count, np.int64)  # deliveries against its habit
+        self._streak_since, self._since, self._heard = np.zeros((3, count), np.int64)
+        self._delay = np.zeros(count, np.int64)  # how old its newest stamp gets before more comes
+        self._lag = np.zeros(count, np.int64)  # and how old that was when it came
+        self._doubted = np.zeros(count, bool)  # the last delay was too long to believe
+
+    def save(self) -> Saved:
+        return copy_arrays(self, _KEPT)
+
+    def restore(self, saved: Saved, was_at: Ints) -> None:
+        carry_arrays(self, _KEPT, saved, was_at)
+
+    @property
+    def once_punctual(self) -> Bools:
+        return self._punctual >= _HABIT
+
+    def awaited(self, now: int) -> Bools:
+        return self.late & ~self._silent_for(_AWAITED, now)
+
+    def overdue(self, now: int) -> Bools:
+        return self.late & self._silent_for(_OVERDUE, now)
+
+    def set_back(self, by: int) -> None:
+        """The wall clock went back."""
+        for times in (self._streak_since, self._since, self._heard):
+            times -= by
+        self.newest[~self.late] = NEVER
+
+    def forget(self, meters: Bools) -> None:
+        """Their stamps began again."""
+        self.late[meters], self.newest[meters] = False, NEVER
+
+    def note(self, samples: Samples, behind: Bools, now: int) -> Bools:
+        """`behind` marks the samples that missed their rows. Says which samples cannot have come before."""
+        meter, time, before = samples.meter, samples.time, self.newest
+        newer, repeated = time > before[meter], time == before[meter]
+        filling = (time > self._hole_from[meter]) & (time < self._hole_to[meter]) & ~newer
+        np.maximum.at(self._hole_from, meter[filling], time[filling])
+        oldest, newest = samples[newer].span(len(before))
+        opened = (newest > NEVER) & (oldest > before + self._hole)
+        self._hole_from[opened], self._hole_to[opened] = before[opened], oldest[opened]
+        self.newest = np.maximum(before, newest)
+
+        def count(which: Bools) -> Ints:
+            return np.bincount(meter[which], minlength=len(before))
+
+        delivered, missed = count(~repeated & ~filling) > 0, count(behind & newer)
+        tardy = delivered & ((missed > 0) | (count(~behind) == 0))
+        # A change stands from when it comes, whatever its stamp. Only a run of them is an upload.
+        tardy &= ~self._on_change | (newest > oldest + max(self._hole, self._patience))
+        first_age = np.where(newest > oldest + _SLOW, _FIRST_DELAY, np.minimum(now - oldest, _FIRST_DELAY))
+        age = np.where(before > NEVER, now - before, first_age)
+        self._time_deliveries(count(newer & np.isfinite(samples.value)) > 0, age, now)
+        turned = self._judge(delivered, tardy, missed, now)
+        if (set_back := turned & (newest == NEVER)).any():  # its clock jumped back, and has stayed there
+            self.newest[set_back] = samples.span(len(before))[1][set_back]
+            self._heard[set_back] = now
+        self.slow = self.late & (self.slow | (self._delay > _SLOW))
+        return newer | filling
+
+    def _judge(self, delivered: Bools, tardy: Bools, missed: Ints, now: int) -> Bools:
+        """Which meters now prove to be late."""
+        row = self._grid.row(now)
+        judged = delivered & (self._judged != row)
+        self._judged[judged] = row
+        self._streak_since[judged & (self._streak == 0)] = now
+        self._streak = np.where(judged, (self._streak + 1) * (tardy != self.late), self._streak)
+        self._punctual += judged & ~tardy & ~self.late
+        self._backlog = np.where(delivered, (self._backlog + missed) * tardy, self._backlog)
+        habit = self._streak >= _HABIT
+        turned = ~self.late & tardy & (habit | (~self.once_punctual & (self._backlog >= _HABIT)))
+        # A logger that calls in often for a while, as in an alarm, keeps its place and its baseline.
+        served = now - self._streak_since >= np.minimum(self._streak_since - self._since, WEEK)
+        changed = turned | (self.late & habit & served)
+        self.late = self.late ^ changed
+        self._streak[changed], self._since[changed], self._doubted[changed] = 0, now, True
+        return turned
+
+    def _time_deliveries(self, heard: Bools, age: Ints, now: int) -> None:
+        """A missed upload must not pass for the meter's rhythm, but two in a row are a new one."""
+        gap = now - self._heard
+        surprising = self.late & (age > _OVERDUE * self._delay + self._patience)
+        apart = heard & (gap > np.minimum(self._patience, (self._delay - self._lag) // 2))
+        believed = heard & (~surprising | (self._doubted & apart))
+        remembered = np.where(self.late | (self._backlog > 0), self._delay - gap // 4, 0)
+        delay = np.clip(np.maximum(age, remembered), 0, _LONGEST_DELAY)
+        self._delay[believed] = delay[believed]
+        self._doubted[apart] = (surprising & ~believed)[apart]
+        self._heard[heard], self._lag[heard] = now, np.maximum(now - self.newest[heard], 0)
+
+    def _silent_for(self, periods: float, now: int) -> Bools:
+        return now - self._heard > periods * np.maximum(self._delay - self._lag, 0) + self._patience
