@@ -132,6 +132,7 @@ def test_a_frozen_link_loses_nothing_and_doubles_nothing(watch_opcua, loop, serv
     server.write([("A", n, n) for n in range(2, 50)])
     assert watch.first(3)[2] == "down"
     server.write([("A", n, n) for n in range(50, 101)])
+    cable.cut()  # or an attempt that the frozen link swallowed would have to time out
     cable.mend()
     until(lambda: 100 in watch.values())
     assert watch.values() == list(range(1, 101))

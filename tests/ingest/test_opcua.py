@@ -101,6 +101,7 @@ def test_a_frozen_link_is_down_and_heals(loop, watch_opcua, opcua):
     watch.first(2)
     cable.frozen = True
     assert watch.first(3)[2] == "down"
+    cable.cut()  # or an attempt that the frozen link swallowed would have to time out
     cable.mend()
     opcua.write(("frozen", 2.0, 2))
     assert watch.first(5)[3:] == ["up", (0, 2, 2.0)]

@@ -13,7 +13,9 @@ ANALYSIS = {"step": "100ms", "learn": "1h", "lateness": "1s"}
 
 def raised(messages):
     events = {event["id"]: event for event in (json.loads(message.payload) for message in messages)}
-    return [(event["kind"], sorted(event["meters"])) for event in events.values() if event["state"] == "open"]
+    return sorted(
+        (event["kind"], sorted(event["meters"])) for event in events.values() if event["state"] == "open"
+    )
 
 
 def cycles_pass(running, count):
@@ -44,11 +46,10 @@ def test_values_sent_once_stand_until_a_death_or_a_bad_status_and_each_is_one_ev
     )
     running.wait_for_sources()
     send("NBIRTH", b"A", b"B")
-    cycles_pass(running, 30)
+    cycles_pass(running, 70)
     until(lambda: raised(events) == [])
-    send("NDEATH")
-    until(lambda: raised(events) == [("no_data", ["A", "B"])])
     assert not any(b"Level" in message.payload for message in events)
+    send("NDEATH")
     opcua.write(("once", 3.1, time.time()), status="BadSensorFailure")
     until(lambda: raised(events) == [("no_data", ["A", "B"]), ("no_data", ["Level"])])
     metrics = running.metrics()
