@@ -1,0 +1,173 @@
+import csv
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from monitor.cli import main
+from monitor.domain.times import HOUR, format_instant
+from tests.feeding import START
+
+POWER = Path(__file__).parents[2] / "config" / "power"
+ROWS, FAULT = 400, range(330, 360)
+PIPE = """[JUNCTIONS]
+A 10 0
+B 10 10
+[RESERVOIRS]
+R 60
+[PIPES]
+IN R A 500 200 120
+OUT A B 500 200 120
+[OPTIONS]
+UNITS LPS
+"""
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
+
+
+def read(folder, name):
+    with (folder / f"{name}.csv").open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def replayed(folder, lines, *options):
+    folder.mkdir(exist_ok=True)
+    (folder / "data.csv").write_text("\n".join(lines) + "\n", encoding="utf-8")
+    result = run("replay", folder / "data.csv", "--out", folder, "--learn", "10d", *options)
+    assert result.exit_code == 0, result.output
+    return result.output
+
+
+def hour(row):
+    return format_instant(START + row * HOUR)
+
+
+@pytest.fixture(scope="module")
+def lines():
+    """Three flows that follow one demand, with holes, and a bias in B."""
+    random = np.random.default_rng(0)
+    demand = 20 + 5 * np.sin(np.arange(ROWS) * np.pi / 12) + random.normal(size=ROWS)
+    values = demand[:, None] * [1, 2, 3] + 0.1 * random.normal(size=(ROWS, 3))
+    values[FAULT, 1] += 4
+    values[[5, 300, 301], 2] = np.nan
+    cells = (",".join("" if np.isnan(value) else f"{value:.3f}" for value in row) for row in values)
+    return ["time,A (L/s),B (L/s),C (m3/h)", *(f"{hour(row)},{each}" for row, each in enumerate(cells))]
+
+
+@pytest.fixture(scope="module")
+def whole(lines, tmp_path_factory):
+    replayed(folder := tmp_path_factory.mktemp("whole"), lines)
+    return folder
+
+
+def test_the_files_tell_of_the_fault(whole, lines):
+    (event,) = read(whole, "events")
+    assert list(event) == "id kind start raised cleared meters element size unit summary".split()  # noqa: SIM905
+    assert (event["meters"], event["start"], event["unit"]) == ("B", hour(FAULT[0]), "L/s")
+    scores, estimates = read(whole, "scores"), read(whole, "estimates")
+    assert [row["time"] for row in scores] == [hour(row) for row in range(ROWS)]
+    assert [row["alarm"] == "1" for row in scores] == [
+        event["raised"] <= row["time"] < event["cleared"] for row in scores
+    ]
+    assert [row["score"] == "" for row in scores] == [row < 240 for row in range(ROWS)]
+    given = [cell and float(cell) for line in lines[1:] for cell in line.split(",")[1:]]
+    assert [row["measured"] and float(row["measured"]) for row in estimates] == given
+    assert {row["estimate"] + row["lower"] + row["upper"] for row in estimates[: 3 * 240]} == {""}
+    faulty, missing = estimates[3 * 340 + 1], estimates[3 * 300 + 2]
+    assert float(faulty["measured"]) - float(faulty["estimate"]) == pytest.approx(4, abs=0.5)
+    assert float(missing["estimate"]) == pytest.approx(3 * float(estimates[3 * 300]["measured"]), abs=1)
+
+
+@pytest.mark.parametrize("rows", [2, 100, 241, 301, 331, 345, 365])
+def test_cutting_a_file_short_changes_no_earlier_line(whole, lines, tmp_path, rows):
+    said = replayed(tmp_path, lines[: rows + 1])
+    assert read(tmp_path, "scores") == read(whole, "scores")[:rows]
+    assert ("too short to judge" in said) == (rows <= 240)
+
+
+@pytest.mark.parametrize("cells", [("Running", "Stopped"), ("", ""), ("Bad", "I/O Timeout")])
+def test_a_column_with_no_number_changes_nothing(whole, lines, tmp_path, cells):
+    said = replayed(
+        tmp_path, [f"{line},{cells[row % 2] if row else 'Note'}" for row, line in enumerate(lines)]
+    )
+    assert "Note" in said.removeprefix("Note:")
+    for name in ("events", "scores", "estimates"):
+        assert read(tmp_path, name) == read(whole, name)
+
+
+def test_a_column_whose_first_number_comes_late_changes_no_earlier_score(whole, lines, tmp_path):
+    replayed(
+        tmp_path,
+        [f"{line},{'D' if not row else 'Bad' if row < 390 else 1.5}" for row, line in enumerate(lines)],
+    )
+    assert read(tmp_path, "scores")[:389] == read(whole, "scores")[:389]
+
+
+def test_a_tag_like_a_formula_stays_text_and_is_found_as_exported(tmp_path):
+    (tmp_path / "meters.csv").write_text("tag\n-P1\n")
+    lines = ["time,tag,value,quality", *(f"{hour(row)},'-P1,{row},Good" for row in range(3))]
+    replayed(tmp_path, lines, "--meters", tmp_path / "meters.csv")
+    assert [(row["tag"], row["measured"]) for row in read(tmp_path, "estimates")][-1] == ("'-P1", "2.0")
+
+
+def test_a_network_gives_states_from_the_first_row(tmp_path):
+    (tmp_path / "net.inp").write_text(PIPE)
+    (tmp_path / "meters.csv").write_text(
+        "tag,quantity,unit,element,sigma\nF,flow,m3/h,IN,0.72\nG,flow,L/s,OUT,0.2\n"
+    )
+    options = "--meters", tmp_path / "meters.csv", "--network", tmp_path / "net.inp", "--states"
+    replayed(tmp_path, ["time,F,G", f"{hour(0)},36,10.4", f"{hour(1)},36,10.4"], *options)
+    states = {
+        (row["element"], row["quantity"]): row for row in read(tmp_path, "states") if row["time"] == hour(0)
+    }
+    assert len(states) == 3 + 3 + 2
+    flow = {role: float(states["OUT", "flow"][role]) for role in ("estimate", "lower", "upper")}
+    assert flow == pytest.approx({"estimate": 10.2, "lower": 10.2 - 0.277, "upper": 10.2 + 0.277}, abs=0.01)
+    assert float(states["B", "pressure"]["estimate"]) == pytest.approx(49.2, abs=0.1)
+    assert {row["estimate"] for row in read(tmp_path, "estimates")} == {""}
+
+
+def test_the_power_example_finds_its_faulty_meter(tmp_path):
+    result = run(
+        "replay", POWER / "readings.csv", "--config", POWER / "mainswatch.yaml", "--states", "--out", tmp_path
+    )
+    assert result.exit_code == 0
+    (event,) = read(tmp_path, "events")
+    assert (event["meters"].split(";")[0], event["start"]) == ("P_ES", "2025-03-03T09:00:00Z")
+    last = read(tmp_path, "states")[-1]
+    assert (last["element"], last["quantity"]) == ("mill", "state")
+    assert float(last["estimate"]) == pytest.approx(-0.11 * 1.23, abs=0.004)
+
+
+def test_states_need_a_model(tmp_path):
+    result = run("replay", POWER / "readings.csv", "--states", "--out", tmp_path)
+    assert (result.exit_code, "--network" in result.output) == (2, True)
+
+
+@pytest.mark.parametrize("command", ["check", "run"])
+@pytest.mark.parametrize(
+    ("name", "old", "new", "complaint"),
+    [
+        ("meters.csv", "east-south", "east-soutj", "meters.csv:4: the meter 'P_ES'"),
+        (
+            "mainswatch.yaml",
+            "  linear",
+            "  nodes: [mil]\n  linear",
+            "mainswatch.yaml:8: matrix.csv has no state 'mil'",
+        ),
+        ("mainswatch.yaml", "  linear", "  priors: {demand: -1}\n  linear", "mainswatch.yaml:8: "),
+        ("mainswatch.yaml", "linear: {matrix: matrix.csv}", "inp: net.inp", "Z"),
+    ],
+)
+def test_a_bad_model_is_refused_at_start(tmp_path, monkeypatch, command, name, old, new, complaint):
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    shutil.copytree(POWER, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "net.inp").write_text(PIPE.replace("OUT A B", "OUT A Z"))
+    (tmp_path / name).write_text((POWER / name).read_text().replace(old, new))
+    result = run(command, tmp_path / "mainswatch.yaml")
+    assert result.exit_code == 78
+    assert complaint in result.output
