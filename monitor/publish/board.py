@@ -1,7 +1,8 @@
 """What the daemon knows at this moment. The analysis loop writes it; pages and metrics read it."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from monitor.domain.findings import Event
@@ -39,20 +40,15 @@ class Board:
         self.snapshot: Snapshot | None = None
         self.series = b""  # the snapshot as metrics
         self.analysed_at: float | None = None  # Unix time
-        self.cycles = self.failures = self.restarts = self.remedies = self.readings_analysed = 0
+        self.cycles = self.failures = self.workers = self.remedies = self.readings_analysed = 0
         self.busy_seconds = 0.0
-        self.rejected: dict[tuple[str, str], int] = {}  # after their source had passed them on
-        self._engine_rejected: Mapping[tuple[str, str], int] | None = None
+        self.rejected: Counter[tuple[str, str]] = Counter()  # after their source had passed them on
         self._failure = ""
         self._stale_after, self._clock = stale_after, clock
         self._progressed = clock()
 
     def succeeded(self, snapshot: Snapshot, series: bytes) -> None:
         self.snapshot, self.series, self._failure = snapshot, series, ""
-        before = self._engine_rejected or {}
-        for key, total in snapshot.rejected.items():
-            self.reject(*key, max(total - before.get(key, 0), 0))
-        self._engine_rejected = snapshot.rejected
         self.progressed()
 
     def progressed(self) -> None:
@@ -62,16 +58,6 @@ class Board:
     def failed(self, problem: str) -> None:
         self.failures += 1
         self._failure = problem
-
-    def engine_started(self, snapshot: Snapshot) -> None:
-        """An engine's counts go on from its checkpoint, but ours begin with this process."""
-        if self._engine_rejected is None:
-            self._engine_rejected = snapshot.rejected
-        else:
-            self.restarts += 1
-
-    def reject(self, source: str, reason: str, count: int) -> None:
-        self.rejected[source, reason] = self.rejected.get((source, reason), 0) + count
 
     @property
     def problem(self) -> str:

@@ -68,7 +68,9 @@ def _analysis(board: Board) -> Iterator[Metric]:
     yield single("analysis_timestamp_seconds", "When an analysis cycle last succeeded.", board.analysed_at)
     yield total("analysis_cycles", "Analysis cycles that succeeded.", board.cycles)
     yield total("analysis_failures", "Analysis cycles that failed.", board.failures)
-    yield total("analysis_restarts", "Times that the analysis worker was replaced.", board.restarts)
+    yield total(
+        "analysis_restarts", "Times that the analysis worker was replaced.", max(board.workers - 1, 0)
+    )
     yield total("analysis_remedies", "Failing steps passed by giving something up.", board.remedies)
     yield total("analysis_busy_seconds", "Time spent waiting for the analysis worker.", board.busy_seconds)
     yield total("analysis_readings", "Readings that the analysis has taken.", board.readings_analysed)

@@ -1,6 +1,7 @@
 """The engine as the worker holds it: answers the daemon's requests, and reads and writes the checkpoint."""
 
 import sqlite3
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -37,19 +38,19 @@ class Analysis:
         self._site = site
         self._engine = self._build(site, None)
         self._abandoned = False  # the checkpoint on the disk knows more than this engine
+        self._repeating = False
+        self._counted: Counter[tuple[str, str]] = Counter()  # of this engine's rejections
 
     def answer(self, request: Request[Any]) -> object:
         match request:
             case Configure():
-                self._engine, self._site = self._build(request, self._engine.save()), request
+                self._rebuild(request, self._engine.save())
             case Restore():
                 return self._restore(request.path)
             case Step():
                 return self._step(request)
             case Look():
-                snapshot = self._engine.snapshot()
-                series = render_snapshot(self._site.meters, snapshot)
-                return View(snapshot, series + render_network(snapshot, self._site.settings.model))
+                return self._look()
             case Save():
                 return self._save(request)
             case _:
@@ -62,15 +63,25 @@ class Analysis:
         except (sqlite3.Error, DamagedError, OSError) as error:
             return Unreadable(str(error), is_damage(error))
         if checkpoint is not None:
-            self._engine = self._build(self._site, checkpoint.saved)
-        return Restored(checkpoint.position if checkpoint else 0, self._engine.snapshot())
+            self._rebuild(self._site, checkpoint.saved)
+        return Restored(checkpoint.position if checkpoint else 0, self._engine.snapshot().rows)
 
     def _step(self, step: Step) -> tuple[Event, ...]:
         if step.forget is Forget.OPEN_ROWS:
-            self._engine = self._build(self._site, without_open_rows(self._engine.save()))
+            self._rebuild(self._site, without_open_rows(self._engine.save()))
         elif step.forget is Forget.EVERYTHING:
-            self._engine, self._abandoned = self._build(self._site, None), True
+            self._rebuild(self._site, None)
+            self._abandoned = True
+        if self._repeating and not step.repeated:
+            self._counted = Counter(self._engine.snapshot().rejected)
+        self._repeating = step.repeated
         return self._engine.step(step.inputs).changes
+
+    def _look(self) -> View:
+        snapshot, site = self._engine.snapshot(), self._site
+        series = render_snapshot(site.meters, snapshot) + render_network(snapshot, site.settings.model)
+        before, self._counted = self._counted, Counter(snapshot.rejected)
+        return View(snapshot, series, Counter() if self._repeating else self._counted - before)
 
     def _save(self, save: Save) -> Stored:
         """The engine is none the worse if this fails."""
@@ -88,6 +99,9 @@ class Analysis:
                 return Stored(write_checkpoint(save.path, checkpoint))
         except Exception as error:
             return Stored(problem=f"{save.path} cannot be written: {error}")
+
+    def _rebuild(self, site: Configure, saved: Saved | None) -> None:
+        self._engine, self._site, self._counted = self._build(site, saved), site, Counter()
 
     @staticmethod
     def _build(site: Configure, saved: Saved | None) -> Engine:

@@ -6,6 +6,7 @@ After any failure a new worker begins from the checkpoint, and repeats the steps
 import asyncio
 import logging
 import time
+from dataclasses import replace
 
 from monitor.config import Site
 from monitor.domain.inputs import Input, Readings
@@ -109,14 +110,14 @@ class Cycles:
             self._failures.forget_up_to(self._position)
 
     async def _start(self) -> None:
+        self._board.workers += 1
         await self._analyzer.start(Configure(self._site.meters, self._site.settings))
         restored = await self._checkpoints.restore()
-        self._board.engine_started(restored.snapshot)
         self._advance(restored.position)
         self._reconciled = False
         self._steps = Steps(self._journal, self._site.meters, restored.position)
         if restored.position:
-            log.info("resumed from the checkpoint, with %d rows analysed", restored.snapshot.rows)
+            log.info("resumed from the checkpoint, with %d rows analysed", restored.rows)
 
     async def _step(self, position: int, inputs: list[Input]) -> None:
         new = self._announcer.is_new(position)
@@ -126,7 +127,7 @@ class Cycles:
             self._failures.trying(position)
             await self._journal.commit()
         try:
-            changes = await self._analyzer.ask(request)
+            changes = await self._analyzer.ask(replace(request, repeated=not new))
         except AnalysisError:
             self._failures.add(position)
             raise
@@ -152,7 +153,7 @@ class Cycles:
         for item in inputs:
             if isinstance(item, Readings):
                 if failed:
-                    self._board.reject(item.source, "analysis_failed", len(item.meter))
+                    self._board.rejected[item.source, "analysis_failed"] += len(item.meter)
                 else:
                     self._board.readings_analysed += len(item.meter)
 
@@ -171,4 +172,5 @@ class Cycles:
         if view.snapshot.learned >= 1 and before is not None and before.learned < 1:
             log.info("learning is done")
         self._board.succeeded(view.snapshot, view.series)
+        self._board.rejected.update(view.rejected)
         self._shown = self._reconciled = True

@@ -2,6 +2,7 @@
 
 import pickle
 import struct
+from collections import Counter
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
@@ -31,12 +32,13 @@ class Failure:
 class View:
     snapshot: Snapshot
     series: bytes  # the snapshot as metrics
+    rejected: Counter[tuple[str, str]]  # since the last view, by source and reason
 
 
 @dataclass(frozen=True, slots=True)
 class Restored:
     position: int  # 0 with no checkpoint
-    snapshot: Snapshot
+    rows: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +76,7 @@ class Restore(Request[Restored | Unreadable]):
 class Step(Request[tuple[Event, ...]]):
     inputs: list[Input]
     forget: Forget = Forget.NOTHING
+    repeated: bool = False  # an earlier worker has counted what it rejects
 
 
 @dataclass(frozen=True)

@@ -77,7 +77,8 @@ class Database:
 
     def after(self, position: int) -> list[Row]:
         """The next few entries."""
-        rows, size = [], 0
+        rows: list[Row] = []
+        size = 0
         query = "SELECT * FROM entries WHERE position > ? ORDER BY position LIMIT ?"
         with contextlib.closing(self._select(query, position, _PAGE_ROWS)) as found:
             for values in found:

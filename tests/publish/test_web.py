@@ -80,6 +80,7 @@ def site(loop, tmp_path):
 
 
 def test_metrics_have_their_names_and_leave_out_what_is_unknown(site):
+    site.board.rejected.update(SNAPSHOT.rejected)
     site.feed.certificates["client"] = 99 * 10**6
     site.cycle()
     metrics = site.metrics()
@@ -131,13 +132,6 @@ def test_results_are_withdrawn_until_the_analysis_recovers(site, trouble):
     assert "may be out of date" in site.get("")[1]
     site.cycle()
     assert site.verdicts() == [200, 200, 200]
-
-
-def test_rejection_counts_begin_at_zero_and_never_fall(site):
-    site.board.engine_started(SNAPSHOT)
-    for total in (5, 5, 0, 1):
-        site.cycle(replace(SNAPSHOT, rejected={("plant", "late"): total}))
-    assert site.metrics()["mainswatch_readings_rejected_total", "late", "plant"] == 4
 
 
 def test_events_are_listed_open_first_and_users_text_stays_text(site):
