@@ -15,16 +15,17 @@ from monitor.domain.findings import Report
 from monitor.domain.meters import Meter
 from monitor.domain.saved import Saved, nest, part, places
 from monitor.domain.settings import Settings
-from monitor.domain.times import MINUTE, SECOND
+from monitor.domain.times import DAY, HOUR, MINUTE, SECOND
 from monitor.engine.lane import Lane
 from monitor.events.tracker import reported_by
+from monitor.window.arrivals import PART_OF_DAY
 from monitor.window.assembly import MOST_OPEN_SAMPLES
 from monitor.window.builder import Closed, RowBuilder
 from monitor.window.samples import NEVER, Grid, Samples
 from monitor.window.uploads import UploadRows
 
 _QUIET = (5 * SECOND, MINUTE)  # the pause that ends a back-fill
-_PACES = ("delayed", "uploaded")
+_PACES = ("delayed", "uploaded", *(f"uploaded-{start // HOUR:02}" for start in range(0, DAY, PART_OF_DAY)))
 
 
 class LateAnalyses:
@@ -35,7 +36,7 @@ class LateAnalyses:
         self._grid = Grid.of(settings)
         self._patience = 2 * self._grid.patience * settings.step
         groups = [meter.group for meter in meters]
-        self._group_of = places(groups, groups)
+        self._group_of, self._grouped = places(groups, groups), np.array(groups) != ""
         self._lanes: dict[str, Lane] = {}  # by pace and group
         self._lane_of = np.full(len(meters), -1)
         self._strays: list[Samples] = []
@@ -97,17 +98,19 @@ class LateAnalyses:
         return reports
 
     def _memberships(self) -> dict[str, Ints]:
-        arrivals = self._window.arrivals
         self._lane_of = self._places()
         return {
-            f"{_PACES[lane % 2]} {self._meters[lane // 2].group}": np.flatnonzero(self._lane_of == lane)
-            for lane in np.unique(self._lane_of[arrivals.late]).tolist()
+            f"{_PACES[lane % len(_PACES)]} {self._meters[lane // len(_PACES)].group}": np.flatnonzero(
+                self._lane_of == lane
+            )
+            for lane in np.unique(self._lane_of[self._lane_of >= 0]).tolist()
         }
 
     def _places(self) -> Ints:
-        """No group waits for another, and no short delay waits for a daily upload."""
+        """A lane waits for all its meters, so it holds one group's, or those that upload at like hours."""
         arrivals = self._window.arrivals
-        return np.where(arrivals.late, 2 * self._group_of + arrivals.slow, -1)
+        pace = np.where(self._grouped, arrivals.slow > 0, arrivals.slow + (arrivals.slow > 0))
+        return np.where(arrivals.late, len(_PACES) * self._group_of + pace, -1)
 
     def _regroup(self, now: int) -> list[Samples]:
         """Move the meters whose habits have changed, and give back the samples that must follow them."""
@@ -120,7 +123,7 @@ class LateAnalyses:
             if key in old and np.array_equal(members, old[key].members):
                 self._lanes[key] = old[key]
                 continue
-            saved = old[key].save() if key in old else self._inheritance(members, list(old.values()))
+            saved = self._inheritance(members, old.get(key), list(old.values()), now)
             self._lanes[key] = self._open(key, members, saved)
         for key in old.keys() - self._lanes.keys():
             self._end(_analysis(key), old[key].detector, now)
@@ -129,14 +132,20 @@ class LateAnalyses:
         self._strays = [staying] if len(staying := strays[~moved[strays.meter]]) else []
         return [loose[moved[loose.meter]]]
 
-    def _inheritance(self, members: Ints, lanes: list[Lane]) -> Saved:
-        """A new lane starts from what has been learned of its meters elsewhere."""
-        for lane in lanes:
-            if np.isin(members, lane.members).any():
-                return lane.save()
-        return (
-            nest("detector", self._live.save()) if self._window.arrivals.once_punctual[members].any() else {}
-        )
+    def _inheritance(self, members: Ints, own: Lane | None, others: list[Lane], now: int) -> Saved:
+        """A lane starts from what has been learned of its meters, and for its first days may start again."""
+        source = own or next((lane for lane in others if np.isin(members, lane.members).any()), None)
+        saved = source.save() if source else {}
+        newcomers = np.setdiff1d(members, source.members) if source else members
+        views = self._live.views() if len(newcomers) else ()
+        known = {tag for view in views for tag, weight in zip(view.tags, view.weights, strict=True) if weight}
+        learning = not views and self._window.arrivals.once_punctual[newcomers].any()
+        if self._window.arrivals.newly_late(now)[members].all() and (
+            learning or any(self._meters[member].tag in known for member in newcomers)
+        ):
+            rest = {key: value for key, value in saved.items() if not key.startswith("detector/")}
+            return rest | nest("detector", self._live.save())
+        return saved
 
     def _open(self, key: str, members: Ints, saved: Saved) -> Lane:
         return Lane(key.partition(" ")[0], members, self._meters, self._settings, self._window.reject, saved)

@@ -12,6 +12,7 @@ from monitor.window.samples import NEVER, Grid, Samples
 
 _HABIT = 3  # deliveries, or samples from a meter that has no habit yet
 _SLOW = 7 * HOUR // 2  # between the usual upload periods
+PART_OF_DAY, _EARLY = 3 * HOUR, HOUR // 4  # uploads set for the hour fall well inside a part
 _FIRST_DELAY, _LONGEST_DELAY = DAY + HOUR, 8 * DAY  # a long first upload is taken for a daily one
 _AWAITED, _OVERDUE = 1.1, 1.5  # times the period between uploads
 _KEPT = (
@@ -29,7 +30,7 @@ class Arrivals:
         self._on_change = np.array([meter.reporting is Reporting.ON_CHANGE for meter in meters])
         count = len(meters)
         self.late = np.zeros(count, bool)
-        self.slow = np.zeros(count, bool)  # late by many hours
+        self.slow = np.zeros(count, np.int64)  # if late by many hours, its part of the day, counted from 1
         self.newest = np.full(count, NEVER)
         self._hole_from, self._hole_to = np.full((2, count), NEVER)  # the latest gap in its stamps
         self._punctual = np.zeros(count, np.int64)  # deliveries
@@ -50,6 +51,9 @@ class Arrivals:
     @property
     def once_punctual(self) -> Bools:
         return self._punctual >= _HABIT
+
+    def newly_late(self, now: int) -> Bools:
+        return self.late & (now - self._since < 2 * DAY)
 
     def awaited(self, now: int) -> Bools:
         return self.late & ~self._silent_for(_AWAITED, now)
@@ -92,8 +96,10 @@ class Arrivals:
         if (set_back := turned & (newest == NEVER)).any():  # its clock jumped back, and has stayed there
             self.newest[set_back] = samples.span(len(before))[1][set_back]
             self._heard[set_back] = now
-        self.slow = self.late & (self.slow | (self._delay > _SLOW))
-        return newer | filling
+        self.slow[(self.slow == 0) & (self._delay > _SLOW)] = 1 + (now + _EARLY) % DAY // PART_OF_DAY
+        self.slow *= self.late
+        new: Bools = newer | filling
+        return new
 
     def _judge(self, delivered: Bools, tardy: Bools, missed: Ints, now: int) -> Bools:
         """Which meters now prove to be late."""
@@ -105,7 +111,7 @@ class Arrivals:
         self._punctual += judged & ~tardy & ~self.late
         self._backlog = np.where(delivered, (self._backlog + missed) * tardy, self._backlog)
         habit = self._streak >= _HABIT
-        turned = ~self.late & tardy & (habit | (~self.once_punctual & (self._backlog >= _HABIT)))
+        turned: Bools = ~self.late & tardy & (habit | (~self.once_punctual & (self._backlog >= _HABIT)))
         # A logger that calls in often for a while, as in an alarm, keeps its place and its baseline.
         served = now - self._streak_since >= np.minimum(self._streak_since - self._since, WEEK)
         changed = turned | (self.late & habit & served)

@@ -182,7 +182,7 @@ class DataClock(_Clock):
 
     def link_was_up(self, source: str, rows: Ints) -> Bools:
         front = self._fronts[source].row
-        return (rows <= (NEVER if front is None else front)) | np.full(len(rows), self._links[source].up)
+        return np.logical_or(rows <= (NEVER if front is None else front), self._links[source].up)
 
     def lost_links(self, last_row_time: int | None) -> Iterator[tuple[str, int, int]]:
         for name, since, now in self._long_down():

@@ -116,6 +116,29 @@ def test_so_it_is_over_a_subscription_and_in_play_back(reporting, clock):
     assert (event.finding.start, event.raised) == (START + 7 * DAY + 2 * HOUR, START + 7 * DAY + 6 * HOUR)
 
 
+@pytest.mark.parametrize(("group", "hour"), [("", 6), ("east", 18)])
+def test_a_logger_waits_for_one_that_uploads_at_other_hours_only_in_its_own_group(group, hour):
+    run = Run([SITE[F], SITE[P], replace(SITE[L], group=group), replace(SITE[L], tag="M", group=group)])
+    run.values[7 * ROWS + 8 :, L] += 4
+    other = district()[::-1, L]
+    for row in range(8 * ROWS):
+        if rows := daily(row, 72):
+            run.step(Tick(time_of(row)), readings([(3, time_of(at), other[at]) for at in rows]))
+        run.until(row + 1)
+    (event,) = run.engine.snapshot().events
+    assert (event.finding.meters[0], event.finding.start) == ("L", START + 7 * DAY + 2 * HOUR)
+    assert event.raised == START + 7 * DAY + hour * HOUR
+
+
+def test_a_logger_that_was_learned_from_a_file_is_judged_from_its_first_upload():
+    run = Run(settings=replace(SETTINGS, clock=Clock.DATA)).until(LEARNED + 1, lambda row: [row])
+    run.settings = SETTINGS
+    run = run.restarted()
+    run.values[7 * ROWS + 8 :, L] += 4
+    event = run.until(LEARNED + ROWS + 1).events[-1]
+    assert (event.finding.kind, event.finding.start) == ("leak", START + 7 * DAY + 2 * HOUR)
+
+
 def test_a_replay_of_the_same_readings_finds_the_same_burst():
     values = district(LEARNED + ROWS)
     values[7 * ROWS + 8 :, L] += 4
