@@ -75,8 +75,11 @@ class Tracker:
         entry = self._of_cause.pop(cause, None)
         if entry is None:
             return None
-        del entry.findings[cause]
+        withdrawn = entry.findings.pop(cause)
         if entry.findings:
+            if withdrawn.kind not in (Kind.LEAK, *_VAGUE):  # a diagnosis stands until another has news
+                vague = [other for other, finding in entry.findings.items() if finding.kind in _VAGUE]
+                entry.findings.update(dict.fromkeys(vague, withdrawn))
             return _revise(entry)
         del self._open[entry.event.id]
         return replace(entry.event, cleared=max(time, entry.event.raised))

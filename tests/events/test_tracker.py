@@ -37,8 +37,9 @@ def test_an_event_is_raised_revised_and_cleared_and_its_return_is_a_new_one():
 def test_two_analyses_that_blame_one_meter_share_an_event_until_both_withdraw():
     tracker = tracking(network=ODD, learned=BIAS)
     assert [event.finding for event in tracker.open] == [BIAS]
-    assert tracker.apply(Report(START, "learned/1", None)).finding == ODD
-    assert tracker.apply(Report(START, "network/1", None)).cleared == START
+    assert tracker.apply(Report(START, "learned/1", None)) is None
+    cleared = tracker.apply(Report(START, "network/1", None))
+    assert (cleared.finding, cleared.cleared) == (BIAS, START)
 
 
 def test_either_of_two_swapped_meters_belongs_to_the_swap():
