@@ -132,4 +132,6 @@ class Arrivals:
         self._heard[heard], self._lag[heard] = now, np.maximum(now - self.newest[heard], 0)
 
     def _silent_for(self, periods: float, now: int) -> Bools:
-        return now - self._heard > periods * np.maximum(self._delay - self._lag, 0) + self._patience
+        period = np.maximum(self._delay - self._lag, 0)
+        silent: Bools = now - self._heard > periods * period + self._patience
+        return silent
