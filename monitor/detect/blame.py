@@ -15,7 +15,7 @@ _CANDIDATES = 5
 _ONE_BY_ONE = 4  # after so many, the trouble is widespread, and all that still disagree are taken together
 _PLAIN = 2.5  # residuals this large need no averaging to be told apart
 _MOST_ROWS = 128
-ALIKE = 0.7
+ALIKE = 0.6
 MOVED = 2.5
 
 
@@ -117,9 +117,15 @@ def departures(baseline: Baseline, recent: Recent, meters: list[int], onset: int
 
 
 def companions(baseline: Baseline, recent: Recent, meters: list[int], onset: int) -> list[int]:
-    """Meters that usually move with the first, and have left their routine with it. Then the water has moved."""
-    moved, likeness = departures(baseline, recent, meters, onset), baseline.routine.likeness[meters[0]]
-    along = moved * np.sign(likeness * moved[meters[0]])
-    alike = (np.abs(likeness) > ALIKE) & (along > MOVED) & (abs(moved[meters[0]]) > MOVED)
-    alike &= np.isfinite(recent.trusted[recent.since(onset)]).any(axis=0)
-    return [int(meter) for meter in np.flatnonzero(alike)]
+    """Meters that usually move with these, and have left their routine with them. Then the water has moved."""
+    moved = departures(baseline, recent, meters, onset)
+    free = np.isfinite(recent.trusted[recent.since(onset)]).any(axis=0) & (np.abs(moved) > MOVED)
+    found = [meter for meter in meters if abs(moved[meter]) > MOVED]
+    for meter in found:  # it grows as it goes
+        likeness = baseline.routine.likeness[meter]
+        along = (
+            free & (np.abs(likeness) > ALIKE) & (moved / np.where(likeness, likeness, 1) / moved[meter] > 0.5)
+        )
+        found += np.flatnonzero(along).tolist()
+        free &= ~along
+    return [meter for meter in found if meter not in meters]

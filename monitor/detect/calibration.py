@@ -1,6 +1,7 @@
-"""Thresholds, from how the relations fare on stretches of history that they were not learned from."""
+"""Thresholds, from how the tests fare on stretches of history that were held out of the fit."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
@@ -12,21 +13,21 @@ from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.times import DAY, HOUR
 from monitor.window.rolling import RUN
 
-TAIL = 0.99
-BULK = 0.9
-SYSTEMATIC = 0.5
-HOUR_TRUST = 40.0
-PEAKS = 12
-TAIL_POWER = 1.0
-DOF = 10.0
-MARGIN = 1.3
-SLOW_MARGIN = 1.0
-BURST = 1.0
-QUICK = 0.4
-FEW = 300
+MARGIN = 1.3  # what comes is less like history than history is like itself
 ROUTINE_MARGIN = 1.15
+BURST = 1.0
+ROUTINE_BURST = 1.15
 FALL = 1.5
+DOF = 10.0
+QUICK = 0.4
+HABIT = 3
 SHARES = 8
+TAIL_POWER = 1.0
+_TAIL, _BULK = 0.99, 0.9  # the quantiles that a spread is read from
+_SYSTEMATIC = 0.5  # of the noise floor, which averaging does not reduce
+_HOUR_TRUST = 40.0
+_PEAKS = 12
+_BURST_SPAN = 6 * HOUR
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,14 +43,14 @@ class Calibration:
         spread: Floats = self.by_hour[local % DAY // HOUR]
         return spread
 
-    def keeping(self, older: "Calibration", meters: Bools) -> "Calibration":
+    def keeping(self, older: Self, meters: Bools) -> Self:
         """With the older one's figures for these meters."""
 
         def mixed(old: Floats, new: Floats) -> Floats:
             return np.where(meters, old, new)
 
         old, new = older.horizons, self.horizons
-        return Calibration(
+        return type(self)(
             mixed(older.by_hour, self.by_hour),
             mixed(older.coverage, self.coverage),
             Horizons(new.spans, mixed(old.carry, new.carry), mixed(old.scale, new.scale)),
@@ -59,86 +60,87 @@ class Calibration:
         )
 
 
-def calibrate(
-    z: Floats, local: Ints, stride: int, systematic: Floats, inflows: Bools, pace: Pace
-) -> Calibration:
-    """`z` is rows by views by meters, NaN where there was no reading."""
-    present = ~np.isnan(z)
-    by_hour = _by_hour(z, local)
+def calibrate(z: Floats, local: Ints, stride: int, floor: Floats, inflows: Bools, pace: Pace) -> Calibration:
+    """`z` is rows by views by meters, NaN where there was no reading. `floor` is the noise floor's share of it."""
+    present, by_hour = ~np.isnan(z), _by_hour(z, local)
     z = z / by_hour[local % DAY // HOUR]
-    coverage = np.maximum(_quantiles(np.abs(z[:, View.VIRTUAL]), 0.95)[0] / ndtri(0.975), 0.05)
+    coverage = np.maximum(_spreads(z[:, View.VIRTUAL], 0.95)[0], 0.05)
 
     spans = spans_for(pace.recent)
     thinned = np.maximum(np.minimum(spans, RUN), spans // stride)
     level = slow_level(z, thinned[LEVEL])[2] * present
-    bounded = np.clip(np.nan_to_num(z), -CLIP, CLIP)
-    carry = np.clip((bounded * level).sum(axis=0) / ((level**2).sum(axis=0) + 1e-9), 0, 1)
-    shape = (len(spans), *z.shape[1:])
-    scale, limit, rising = np.ones(shape), np.empty(shape), np.full(shape, np.inf)
-    single, changes = _quantiles(np.abs(z - carry * level), TAIL, BULK)
+    carry = np.clip(
+        (np.nan_to_num(z).clip(-CLIP, CLIP) * level).sum(axis=0) / ((level**2).sum(axis=0) + 1e-9), 0, 1
+    )
+    single, changes = _spreads(z - carry * level, _TAIL, _BULK)
     # Where much of the residual is slow, the changes in it are that much smaller.
-    quick = np.clip(changes / np.maximum(_quantiles(np.abs(z), BULK)[0], 1e-9), QUICK, 1.0)
-    scale[SINGLE] = np.maximum(single / ndtri(0.5 + TAIL / 2), quick)
-    statistic = Horizons(thinned, carry, scale).follow(z, np.zeros(())).statistic
+    quick = np.clip(changes / np.maximum(_spreads(z, _BULK)[0], 1e-9), QUICK, 1.0)
+    scale = np.ones((len(spans), *z.shape[1:]))
+    scale[SINGLE] = np.maximum(single, quick)
+    statistics = Horizons(thinned, carry, scale).follow(z, np.zeros(())).statistic
 
-    rate = pace.false_rate / np.prod(shape)
-    for test, span in enumerate(thinned):
-        every = max(span // 4, 1)
-        tail, bulk = _quantiles(
-            np.where(present[::every], np.abs(statistic[::every, test]), np.nan), TAIL, BULK
-        )
-        shown = independent(statistic[:, SINGLE if test == SCATTER else test], 1 if test == SCATTER else span)
-        shown *= present.mean(axis=0) if test in (SINGLE, SCATTER) else 1
+    rate, limit, rising = pace.false_rate / scale.size, np.empty(scale.shape), np.full(scale.shape, np.inf)
+    for test, span in enumerate(thinned.tolist()):
+        statistic, every = statistics[:, test], max(span // 4, 1)
+        tail, bulk = _spreads(np.where(present[::every], statistic[::every], np.nan), _TAIL, _BULK)
+        if test in (SINGLE, SCATTER):
+            shown = _independent(statistics[:, SINGLE], 1) * present.mean(axis=0)
+        else:
+            shown = _independent(statistic, span)
         sigmas = -stdtrit(np.maximum(DOF * shown, 2.0), rate * spans[test] ** 0.5 / 2)
-        if test == SCATTER:
-            scale[test] = np.maximum(tail / 1.57, quick)
+        if test == SCATTER:  # its running mean of squares is about χ² with 7 degrees of freedom
+            scale[test] = np.maximum(tail * 1.64, quick)
             limit[test] = MARGIN * scale[test] * (0.5 + sigmas / 2.4)
-            limit[test, View.ROUTINE] = np.inf
-            continue
-        white = np.minimum(np.hypot(quick * (2 * spans[test] - 1) ** -0.5, SYSTEMATIC * systematic), 1.0)
-        tail, bulk = tail / ndtri(0.5 + TAIL / 2), bulk / ndtri(0.5 + BULK / 2)
-        # One incident in history fills the tail of a long mean.
-        scale[test] = np.maximum(tail if span * FEW < len(z) or test == len(spans) - 1 else bulk, white)
-        limit[test] = (
-            MARGIN * scale[test] * sigmas * (SLOW_MARGIN if spans[test] * pace.step > 6 * HOUR else 1)
-        )
-        if test != SINGLE and spans[test] * pace.step <= 6 * HOUR:
-            burst = BURST * np.maximum(bulk, white) * sigmas
-            rising[test, : View.ROUTINE, inflows] = burst[: View.ROUTINE, inflows].T
-    for test, view in np.ndindex(shape[:2]):
-        scores = np.abs(statistic[:, test, view]) / limit[test, view]
-        limit[test, view] *= _tail_factor(scores, thinned[test], pace, SHARES, test)
+        else:
+            least = np.minimum(np.hypot(quick * (2 * spans[test] - 1) ** -0.5, _SYSTEMATIC * floor), 1.0)
+            scale[test] = np.maximum(tail, least)
+            limit[test] = MARGIN * scale[test] * sigmas
+        peaks = _peaks(statistic, max(4 * span, pace.quiet))
+        if SCATTER < test < len(spans) - 1:
+            # An inflow's tail is real water, such as bursts. It sets the limit only where it is a habit.
+            habit = np.sort(peaks, axis=0)[-min(HABIT, len(peaks))]
+            burst = np.maximum(BURST * np.maximum(bulk, least) * sigmas, 1.25 * habit)
+            burst[View.ROUTINE] *= ROUTINE_BURST
+            rising[test] = np.where(
+                inflows, burst * (MARGIN if spans[test] * pace.step > _BURST_SPAN else 1), np.inf
+            )
+        limit[test] *= _tail_factors((peaks / limit[test]).max(axis=2), pace.false_rate * len(z) / SHARES)[
+            :, None
+        ]
     limit[:, View.ROUTINE] *= ROUTINE_MARGIN
-    rising = np.minimum(rising, limit)
+    limit[SCATTER, View.ROUTINE] = np.inf
+    rising, horizons = np.minimum(rising, limit), Horizons(spans, carry, scale)
     limit[..., inflows] *= FALL
-    return Calibration(by_hour, coverage, Horizons(spans, carry, scale), limit, rising, float(-ndtri(rate)))
+    return Calibration(by_hour, coverage, horizons, limit, rising, float(-ndtri(rate)))
 
 
 def _by_hour(z: Floats, local: Ints) -> Floats:
     if np.ptp(local) < 2 * DAY:
         return np.ones((24, *z.shape[1:]))
     flat = z.reshape(len(z), -1)
-    usual = np.maximum(_quantiles(np.abs(flat), 0.9)[0] / ndtri(0.95), 0.3)
     distance = np.abs(np.arange(24)[:, None] - local % DAY // HOUR)
     near = np.maximum(1 - np.minimum(distance, 24 - distance) / 2, 0)
     # Rows within an hour are far from independent, so it is the days that count.
     near *= min(1.0, len(np.unique(local // HOUR)) * 2 / len(z))
-    squares = near @ np.minimum(np.nan_to_num(flat / usual) ** 2, 9.0)
+    squares = near @ np.minimum(np.nan_to_num(flat / np.maximum(_spreads(flat, _BULK)[0], 0.3)) ** 2, 9.0)
     counts = near @ ~np.isnan(flat)
     overall = (squares.sum(axis=0) + 1e-9) / (counts.sum(axis=0) + 1e-9)
-    relative = (squares / overall + HOUR_TRUST) / (counts + HOUR_TRUST)
+    relative: Floats = (squares / overall + _HOUR_TRUST) / (counts + _HOUR_TRUST)
     return np.sqrt(relative).reshape(24, *z.shape[1:])
 
 
-def _quantiles(sizes: Floats, *shares: float) -> Floats:
-    """Of each column, without its NaNs; 0 where there is nothing else."""
-    ordered = np.sort(np.ascontiguousarray(np.moveaxis(sizes, 0, -1), np.float32), axis=-1)
+def _spreads(values: Floats, *shares: float) -> Floats:
+    """Each column's standard deviation, were it normal, as each of these quantiles tells it. NaNs are left out."""
+    ordered = np.sort(np.abs(np.moveaxis(values, 0, -1), dtype=np.float32, order="C"), axis=-1)
     places = (np.array(shares) * (~np.isnan(ordered)).sum(axis=-1, keepdims=True)).astype(int)
-    return np.nan_to_num(np.moveaxis(np.take_along_axis(ordered, places, axis=-1), -1, 0).astype(float))
+    spreads: Floats = np.nan_to_num(np.take_along_axis(ordered, places, axis=-1)) / ndtri(
+        0.5 + np.array(shares) / 2
+    )
+    return np.moveaxis(spreads, -1, 0)
 
 
-def independent(series: Floats, span: int) -> Floats:
-    """How many independent values the series is worth. A meter that wanders has shown little of its range."""
+def _independent(series: Floats, span: int) -> Floats:
+    """How many independent values the series is worth."""
     spaced = np.clip(series[::span], -2 * CLIP, 2 * CLIP)
     likeness = (spaced[1:] * spaced[:-1]).sum(axis=0) / (
         (spaced[1:] ** 2 + spaced[:-1] ** 2).sum(axis=0) / 2 + 1e-12
@@ -147,14 +149,21 @@ def independent(series: Floats, span: int) -> Floats:
     return count
 
 
-def _tail_factor(scores: Floats, span: int, pace: Pace, tests: int, test: int) -> float:
-    """Real residuals have heavier tails than a normal's. Medians keep a few real incidents from setting them."""
-    length = max(4 * span, pace.quiet)
-    worst = scores.reshape(len(scores), -1).max(axis=1)
-    peaks = np.sort(np.maximum.reduceat(worst, np.arange(0, len(worst), length)))[::-1]
-    allowed = pace.false_rate * len(worst) / tests
-    count = min(max(PEAKS, int(4 * allowed)), len(peaks) // 2)
+def _peaks(statistic: Floats, length: int) -> Floats:
+    """The worst of each stretch: one for each event that there could have been."""
+    peaks: Floats = np.maximum.reduceat(np.abs(statistic), np.arange(0, len(statistic), length))
+    return peaks
+
+
+def _tail_factors(peaks: Floats, allowed: float) -> Floats:
+    """For each view, what the limit must be raised by, as the peaks' tail extrapolates to `allowed` events.
+
+    Medians keep a few real incidents from setting it.
+    """
+    peaks = np.sort(peaks, axis=0)[::-1]
+    count = min(max(_PEAKS, int(4 * allowed)), len(peaks) // 2)
     if count < 4:
-        return 1.0
-    decay = (np.median(peaks[:count]) - peaks[count]) / np.log(2)
-    return max(1.0, float(peaks[count] + decay * np.log(count / allowed))) ** TAIL_POWER
+        return np.ones(peaks.shape[1])
+    decay = (np.median(peaks[:count], axis=0) - peaks[count]) / np.log(2)
+    factors: Floats = np.maximum(peaks[count] + decay * np.log(count / allowed), 1.0) ** TAIL_POWER
+    return factors

@@ -8,6 +8,8 @@ from monitor.detect.horizons import Trace
 from monitor.domain.arrays import Floats
 from monitor.domain.findings import Finding, Kind
 
+_SPIKE_ROWS = 3  # within which a second odd row confirms the first
+
 
 @dataclass(slots=True)
 class Shift:
@@ -42,6 +44,7 @@ class Case:
     aftermath: bool = False  # of an earlier case, and so no event of its own
     out_of_turn: bool = False  # it was raised by a switch that broke its rule
     turned: tuple[int, bool] | None = None  # that switch and its state, for as long as it stays so
+    frozen_at: float | None = None  # the first meter's value, for as long as it is stuck there
     leak: tuple[int, float] | None = None  # the inlet, and the extra flow there
     finding: Finding | None = None
     told: Finding | None = None
@@ -49,6 +52,10 @@ class Case:
     trace: Trace | None = None  # of the tests, were its meters trusted
     strength: Floats = field(default_factory=lambda: np.zeros(0))  # each test's usual score in this case
     loud_states: set[tuple[int, bool]] = field(default_factory=set)  # of its switches, in which it has shown
+
+    @property
+    def needed_quiet(self) -> int:
+        return self.patience if self.confirmed else _SPIKE_ROWS
 
     @property
     def kind(self) -> Kind:

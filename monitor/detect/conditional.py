@@ -21,7 +21,9 @@ class Model:
         """From the sums of products of the mode's own rows, and of those that it borrows from others."""
         self.layout, blocks = layout, layout.blocks
         self.rows = float(own[-1, -1] + borrowed[-1, -1])
-        self.moments = (own + borrowed) / self.rows + np.diag(layout.floor)
+        self.floor = layout.floor.copy()
+        self.floor[blocks] += layout.slack[:, None]
+        self.moments = (own + borrowed) / self.rows + np.diag(self.floor)
         self.moments[blocks[:, :, None], blocks[:, None, :]] += layout.wander[:, None, None]
         self.precision = np.linalg.inv(self.moments)
         fitted = float((self.precision * own).sum()) / self.rows
@@ -38,7 +40,7 @@ class Conditional:
 
     def __init__(self, model: Model, missing: Bools) -> None:
         layout, precision, blocks = model.layout, model.precision, model.layout.blocks
-        self._layout, self._rows = layout, model.rows
+        self._layout, self._rows, self._floor = layout, model.rows, model.floor
         self._inflation, self._usual_distance = model.inflation, model.usual_distance
         gone = np.flatnonzero(missing)
         self.absent = gone[gone < layout.meters]
@@ -60,7 +62,7 @@ class Conditional:
         step = self._precision[:, : self._layout.meters] * self.variance[View.STEP] ** 0.5
         virtual = np.einsum("cjb,jb->cj", self._precision[:, self._layout.blocks], self._own[:, 0])
         share: Floats = np.sqrt(
-            self._layout.floor @ np.stack([step, virtual / self.variance[View.VIRTUAL] ** 0.5]) ** 2
+            self._floor @ np.stack([step, virtual / self.variance[View.VIRTUAL] ** 0.5]) ** 2
         )
         return share
 

@@ -8,7 +8,7 @@ import numpy as np
 from monitor.detect.layout import Layout
 from monitor.detect.profile import Profile, learn_profile
 from monitor.detect.relations import Relations
-from monitor.detect.switches import Switches, find_switches
+from monitor.detect.switches import HALFWAY, Switches, find_switches
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.meters import Meter, Quantity
 from monitor.window.rolling import RollingMatrix
@@ -17,6 +17,8 @@ MOST_LAGS = 2
 ACCURACY = 1e-3  # of its usual reading: no meter is trusted beyond this
 _ROWS_A_COLUMN = 2
 USUAL = 0.01
+SLACK = 0.15  # of a shift: a steady amount only roughly undoes a leak
+LOOSE = 0.1
 FLOW_ACCURACY = 0.007
 
 
@@ -26,10 +28,11 @@ class Lore:
 
     wander: Floats  # a variance of its level that history is too short to show
     switch_at: Floats  # the value that parts on from off, or 0 if it is no switch
+    shift: Floats  # that is being taken off its readings
 
     @classmethod
     def none(cls, meters: int) -> "Lore":
-        return cls(np.zeros(meters), np.zeros(meters))
+        return cls(*np.zeros((3, meters)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,8 +64,7 @@ class Design:
         values = values * self.scale + self.centre
         if len(unknown):
             expected = relations.residuals(rows[unknown], None).expected * self.scale + self.centre
-            # Halfway to running is the line for an estimate; a reading has to be nearer to zero to be off.
-            values[unknown] = np.where(np.isnan(values[unknown]), 0.4 * expected, values[unknown])
+            values[unknown] = np.where(np.isnan(values[unknown]), HALFWAY * expected, values[unknown])
         return self.switches.states(values)
 
 
@@ -80,19 +82,34 @@ def learn_design(
     switches = find_switches(values, history.real & ready, lore.switch_at * ready)
 
     moving = max(int((spread > noise).sum()), 1)
-    lags = int(np.clip(history.follows.sum() // (_ROWS_A_COLUMN * moving) - 1, 0, MOST_LAGS))
+    whole = (history.follows[1:] & history.follows[:-1])[MOST_LAGS:].sum()
+    lags = int(np.clip(whole // (_ROWS_A_COLUMN * (moving + 2)) - 1, 0, MOST_LAGS))
+    storage = _storage(standard, shapes, history.follows, meters)
+    # A tank's cycle keeps time only while demand is as usual, so there the time of day is a loose guide.
+    timed = storage.any() and len(switches.column) > 0
     # With few rows, chance makes relations of its own.
     ridge = 0.01 * (moving * (lags + 1) / len(values)) ** 2
     floor = np.concatenate(
-        [np.tile((noise / scale) ** 2 + ridge, lags + 1), np.full(shapes.shape[1], 1e-3), [0.0]]
+        [
+            np.tile((noise / scale) ** 2 + ridge, lags + 1),
+            np.full(shapes.shape[1], LOOSE if timed else 1e-3),
+            [0.0],
+        ]
     )
-    storage = _storage(standard, shapes, history.follows, meters)
     switched = np.isin(np.arange(len(meters)), switches.column)
     top = np.where(history.real, values, 0).max(axis=0)
     status = switched & ((values == 0) | (values == top) | ~history.real).all(axis=0)
     usual = np.quantile(standard[:: len(values) // 2000 + 1], [USUAL, 1 - USUAL], axis=0)
     layout = Layout(
-        len(meters), lags, floor, storage, switched, 0.5 * status * top / scale, lore.wander / scale**2, usual
+        len(meters),
+        lags,
+        floor,
+        storage,
+        switched,
+        0.5 * status * top / scale,
+        lore.wander / scale**2,
+        (SLACK * lore.shift / scale) ** 2,
+        usual,
     )
     design = Design(ready, centre, scale, layout, profile, switches, _flows(meters) & ~switched)
     rows = design.rows(values, history.follows, shapes)

@@ -11,12 +11,16 @@ from monitor.detect.pace import Pace
 from monitor.detect.probe import gauge
 from monitor.detect.recent import Recent
 from monitor.detect.scan import Scan, scan
-from monitor.detect.verdict import judge_case, out_of_turn, shifted
+from monitor.detect.verdict import excess, judge_case, out_of_turn, shifted
 from monitor.domain.arrays import Bools, Floats
 from monitor.domain.findings import Finding, Kind, Report
 from monitor.domain.times import DAY
 
 RELAPSE = 3.0
+GROSS = 1.5
+FOLLOW = 2.0
+PARDON = 1.2
+PARDONED = (Kind.INCONSISTENT, Kind.LEAK, Kind.BIAS, Kind.DRIFT, Kind.SCALE)
 PROBATION = 7 * DAY
 SECOND = 3.0
 
@@ -41,7 +45,7 @@ class Docket:
 
     def learnable(self) -> Floats:
         """The recent rows as the baseline may learn them."""
-        values = self._recent.trusted.copy()
+        values = np.where(self._recent.pardoned, self._recent.raw - self._recent.shift, self._recent.trusted)
         for case in self.aside:
             if case.new_normal:
                 self._recent.restore(values, case.onset, case.meters)
@@ -58,7 +62,7 @@ class Docket:
         """Act on the latest row."""
         now = self._recent.end - 1
         for case in self.aside:
-            if case.quiet >= case.patience:
+            if case.quiet >= case.needed_quiet:
                 self._release(case)
         if alarmed:
             self._take_up(baseline)
@@ -67,8 +71,8 @@ class Docket:
                 case.review_at = now + int(np.clip(now - case.raised, 1, self._pace.refit))
                 if case.shift is None:
                     self._review(case, baseline)
-                elif not any(case.meters[0] in other.meters for other in self.aside):
-                    self._follow(case, baseline, now + 1 - self._pace.refit, resize=False)
+                else:
+                    self._follow(case, baseline)
         for case in self.cases:
             if (
                 case.confirmed
@@ -90,7 +94,12 @@ class Docket:
         for case in self.aside:
             # Trouble that is not yet understood may be showing in more meters. A diagnosed fault stands alone.
             vague = case.finding is None or case.finding.kind is Kind.INCONSISTENT
-            if onset <= case.raised + self._pace.quiet or (vague and len(case.meters) > 1):
+            felt = (
+                case.kind is Kind.LEAK
+                and baseline.routine.linked[meters[0], case.meters].any()
+                and found.worst[-1] < GROSS
+            )
+            if onset <= case.raised + self._pace.quiet or (vague and len(case.meters) > 1) or felt:
                 case.meters += [meter for meter in meters if meter not in case.meters]
                 case.quiet, case.last_loud = 0.0, now
                 case.confirmed |= now > case.raised
@@ -145,12 +154,13 @@ class Docket:
         )
         if not (verdict.finding.kind is Kind.INCONSISTENT and (case.out_of_turn or diagnosed)):
             case.finding, case.start = verdict.finding, verdict.finding.start
+        case.frozen_at = verdict.frozen_at
         unexplained = verdict.shift is not None and verdict.finding.kind is not Kind.LEAK
         case.new_normal = unexplained and (recent.end - case.troubled_since) * pace.step >= PROBATION
         case.leak = None
         if verdict.finding.kind is Kind.LEAK and verdict.shift is not None and age >= 3:
             inlet = [baseline.meters[meter].tag for meter in case.meters].index(verdict.finding.meters[0])
-            case.leak = (case.meters[inlet], float(verdict.shift[inlet]))
+            case.leak = (case.meters[inlet], verdict.shift[case.meters[inlet]])
         if not verdict.certain and not case.told and self._drained_by_leak(case, baseline):
             case.aftermath = True
             return
@@ -191,9 +201,7 @@ class Docket:
         if not earlier:
             return None
         amounts = np.array([shift.amount[other.meters.index(lead)] for other, shift in earlier])
-        change = shifts.excess(
-            baseline, recent, list(dict.fromkeys([lead, *earlier[-1][0].meters])), case.onset
-        )[0]
+        change = excess(baseline, recent, list(dict.fromkeys([lead, *earlier[-1][0].meters])), case.onset)[0]
         if change * amounts.sum() < 0:
             fits = abs(change) < 2 * abs(amounts.sum())
             return earlier[int(np.argmin(np.abs(amounts + change)))][0] if fits else None
@@ -202,30 +210,52 @@ class Docket:
         return None if sudden and moved else earlier[-1][0]
 
     def _merge(self, case: Case, into: Case, baseline: Baseline) -> None:
-        self._recent.restore(self._recent.trusted, case.onset, case.meters)
+        recent = self._recent
+        recent.restore(recent.trusted, case.onset, case.meters)
         self.cases.remove(case)
-        self._follow(into, baseline, case.onset, resize=True)
+        # Its onset is only roughly known, so the later rows speak for it.
+        shifts.add(into, self._excess(into, baseline, (case.onset + recent.end) // 2), case.onset, recent)
+        self._revise(into, baseline)
 
-    def _follow(self, case: Case, baseline: Baseline, first: int, resize: bool) -> None:
-        """See what a shift has done since row `first`. The baseline rolls on beneath it, so small changes are left."""
-        recent, shift = self._recent, case.shift
-        if shift is None or case.finding is None:
+    def _follow(self, case: Case, baseline: Baseline) -> None:
+        """The baseline rolls on beneath a shift, so small changes are left to it. The rest are the latest shift's."""
+        first = self._recent.end - self._pace.refit
+        busy = {meter for other in self.aside for meter in other.meters}
+        own = [meter not in busy and shifts.latest_with(self.cases, meter) is case for meter in case.meters]
+        change = self._excess(case, baseline, first) * own
+        if case.shift is not None and abs(change[0]) > FOLLOW * case.shift.wander:
+            shifts.add(case, change, first, self._recent)
+        self._revise(case, baseline)
+
+    def _excess(self, case: Case, baseline: Baseline, first: int) -> Floats:
+        """Every shift is measured against the same meters, so that two never pull against each other."""
+        moved = dict.fromkeys(meter for other in [case, *self.cases] if other.shift for meter in other.meters)
+        return excess(baseline, self._recent, list(moved), first)[: len(case.meters)]
+
+    def _revise(self, case: Case, baseline: Baseline) -> None:
+        if case.shift is None or case.finding is None:
             return
-        change = shifts.excess(baseline, recent, case.meters, first)
-        if shifts.has_ended(shift, change):
-            recent.add_shift(first, case.meters, -shift.amount)
+        if shifts.is_over(case.shift, self._recent, self._pace):
             self._close(case)
-        elif shifts.has_faded(shift, recent, self._pace):
-            recent.add_shift(0, case.meters, -shift.amount)
-            self.absorbed[case.meters] += shift.amount
-            self._close(case)
-        elif resize:
-            shift.amount = shift.amount + change
-            recent.add_shift(first, case.meters, change)
-            case.finding = shifted(baseline, case.meters, shift.amount, case.finding)
+            self.absorbed += shifts.dissolve(case, self.cases, self._recent)
+            return
+        named = [
+            place
+            for place, meter in enumerate(case.meters)
+            if baseline.meters[meter].tag in case.finding.meters
+        ]
+        finding = shifted(
+            baseline, [case.meters[place] for place in named], case.shift.amount[named], case.finding
+        )
+        # The size on record is the largest that it reached, not what was left as the repair took hold.
+        if finding.kind is case.kind and abs(finding.size or 0) > abs(case.finding.size or 0):
+            case.finding = finding
 
     def _release(self, case: Case) -> None:
         self._recent.restore(self._recent.trusted, case.last_loud + 1, case.meters)
+        if case.confirmed and case.strength[:1].max(initial=0) < PARDON and case.kind in PARDONED:
+            # What was faint and went by itself was most likely noise. Learning it keeps the next time quiet.
+            self._recent.pardoned[self._recent.since(case.onset), case.meters] = True
         if case.told is not None:
             self.last_trouble[:, case.meters[0]] = case.troubled_since, case.last_loud
         self._close(case)

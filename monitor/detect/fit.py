@@ -30,9 +30,7 @@ class Fit:
         self._real = history.real & design.ready
         self._states = design.switches.states(self._values)
         kept, self._mode = Modes.commonest(self._states)
-        self._mode[
-            np.isnan(rows[:, design.layout.timing.start - 1])
-        ] = -1  # after a gap, a row lacks its lags
+        self._mode[np.isnan(rows).any(axis=1)] = -1  # after a gap, a row lacks its lags
         self._modes = Modes.gather(rows, kept, self._mode)
         self.relations = Relations(design.layout, self._modes, design.switches.weight)
         self._routine, self._routine_z = learn_routine(design.layout, rows, self._states, history.local)
@@ -54,14 +52,17 @@ class Fit:
         found.z.transpose(1, 0, 2)[:, ~self._real] = np.nan
         return found
 
-    def lore(self, held_out: Residuals) -> Lore:
+    def wander(self, held_out: Residuals) -> Floats:
         """A meter that the others do not explain, and that moves slowly, has shown little of its range."""
         errors = held_out.z[:, View.VIRTUAL] * held_out.sd * self.design.scale
         slow = np.mean([_mean(part) ** 2 for part in np.array_split(errors, 8)], axis=0)
         whole = _mean(errors**2) + 1e-300
         unseen = max(WANDER / (len(errors) * self._history.stride * self._pace.step) - 1, 0)
         wander = slow * np.minimum(slow / whole, 1) ** POWER * unseen
-        return Lore(np.where(wander > 1e-2 * whole, wander, 0.0), self.design.switches.lasting(self._values))
+        return np.where(wander > 1e-2 * whole, wander, 0.0)
+
+    def lasting_switches(self) -> Floats:
+        return self.design.switches.lasting(self._values)
 
     def calibration(self, held_out: Residuals) -> Calibration:
         history, floor = self._history, np.vstack([self.relations.floor_share(), self._routine.floor_share()])

@@ -114,9 +114,8 @@ class Group:
         self._stretch = _FIRST_STRETCH if stops else min(4 * self._stretch, self.pace.refit)
         if stops or any(recent.end > case.review_at for case in docket.cases):
             docket.attend(baseline, bool(found.worst[count - 1] >= 1))
-            if docket.absorbed.any():
-                self.learner.rebase(docket.absorbed)
-                docket.absorbed[:] = 0.0
+            self.learner.note_shifts(docket.total_shift(), docket.absorbed, docket.unlearnable(), recent.end)
+            docket.absorbed[:] = 0.0
             if (again := self.rescan()) is not None:
                 self._write(again, slice(-1, None), rows[-1:], out)
 

@@ -10,6 +10,7 @@ from monitor.domain.arrays import Floats, Ints
 CLIP = 5.0  # so that one wild row cannot pass for a lasting change
 LEVEL_CLIP = 12.0
 SCATTER_SPAN = 4
+UNTRIED = 0.5
 _LEAST_SEEN = 0.3
 SINGLE, SCATTER, LEVEL = 0, 1, -1  # among the tests; the means lie between the last two
 
@@ -80,6 +81,8 @@ class Horizons:
         slow = z if discount is None else z * discount[:, LEVEL]
         means[:, LEVEL], seen, level = slow_level(slow, self.spans[LEVEL], start)
         change = np.where(missing, 0.0, z - self.carry * (level if reference is None else reference))
+        if doubtful:  # nor has history tried its tails
+            change *= 1 - UNTRIED * doubt
         clipped = np.clip(change, -CLIP * self.scale[SINGLE], CLIP * self.scale[SINGLE])
         means[:, SINGLE] = change
         means[:, SCATTER] = running_mean(clipped**2, self.spans[SCATTER], before[SCATTER])

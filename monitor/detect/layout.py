@@ -32,6 +32,7 @@ class Layout:
     switched: Bools  # meters that define the mode
     least_error: Floats  # that counts at all: a status is right or wrong, never a little off
     wander: Floats  # for each meter, a variance of its level that history is too short to show
+    slack: Floats  # for each meter, the variance of a correction that was made to it
     usual: Floats  # each meter's lowest and highest everyday values
 
     @property

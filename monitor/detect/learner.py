@@ -46,14 +46,18 @@ class Learner:
         new = RollingMatrix(number, local, follows, values.astype(np.float32), real)
         self.waiting = self.waiting.extended(new)
 
-    def rebase(self, change: Floats) -> None:
-        """A lasting change has become the normal."""
-        self.history, self.waiting = (
-            replace(rows, values=(rows.values + change).astype(np.float32))
-            for rows in (self.history, self.waiting)
-        )
-        if self.baseline is not None:
-            self.refit(self.baseline.calibration)
+    def note_shifts(self, shift: Floats, absorbed: Floats, aside: Bools, now: int) -> None:
+        """`shift` is being taken off the readings, and `absorbed` has become the normal."""
+        if absorbed.any():
+            self.history, self.waiting = (
+                replace(rows, values=(rows.values + absorbed).astype(np.float32))
+                for rows in (self.history, self.waiting)
+            )
+        if self.baseline is not None and (
+            absorbed.any() or (np.abs(shift - self.lore.shift) > 0.3 * np.abs(shift)).any()
+        ):
+            self.lore = replace(self.lore, shift=shift)
+            self._calibrate(now, self.baseline.design.ready, aside)
 
     def resume(self, calibration: Calibration | None, aside: Bools) -> None:
         if calibration is None:
@@ -93,11 +97,8 @@ class Learner:
         kept = was_ready & (aside | (history.real.sum(axis=0) < min(self.needed, _LEAST_READINGS)))
         fit = Fit(history, self._meters, self._pace, replace(lore, wander=np.zeros(len(kept))))
         held_out = fit.held_out()
-        found = fit.lore(held_out)
-        self.lore = Lore(
-            np.where(kept, lore.wander, found.wander),
-            np.where(found.switch_at > 0, found.switch_at, lore.switch_at),
-        )
+        wander, switch_at = np.where(kept, lore.wander, fit.wander(held_out)), fit.lasting_switches()
+        self.lore = Lore(wander, np.where(switch_at > 0, switch_at, lore.switch_at), lore.shift)
         if self.lore.wander.any():
             fit = Fit(history, self._meters, self._pace, self.lore)
             held_out = fit.held_out()

@@ -10,10 +10,12 @@ from monitor.detect.horizons import SINGLE
 from monitor.detect.pace import Pace
 from monitor.detect.recent import Recent
 from monitor.detect.scan import Scan, scan
+from monitor.detect.switches import HALFWAY
 from monitor.domain.arrays import Bools, Floats
 from monitor.domain.findings import Kind
 
 CLEAR = 0.6  # of the threshold that raises
+PLAIN = 0.8
 _LIKE_ROWS = 2.0  # that count as one, in the odds against a leak
 
 
@@ -24,12 +26,13 @@ class Probe:
     loud: Bools
     quiet: Floats  # the count so far
     confirms: Bools
+    moved: Bools  # from the value that it was frozen at
     switches: dict[int, Bools]  # the states of those that matter to the case
 
     def first_decision(self, case: Case) -> list[int]:
         """The first row, if any, at which the case is confirmed or ends."""
         rows: list[int] = np.flatnonzero(
-            (self.quiet >= case.patience) | (self.confirms & (not case.confirmed))
+            (self.quiet >= case.needed_quiet) | (self.confirms & (not case.confirmed))
         ).tolist()
         return rows[:1]
 
@@ -38,6 +41,8 @@ class Probe:
         loud = np.flatnonzero(self.loud[:count])
         case.trace, case.quiet = self.found.traces.at(count - 1), float(self.quiet[count - 1])
         case.confirmed |= bool(self.confirms[count - 1])
+        if self.moved[count - 1]:
+            case.frozen_at = None
         if len(loud):
             case.last_loud = self.found.first + int(loud[-1])
         for switch, states in self.switches.items():
@@ -52,19 +57,22 @@ class Probe:
 
 def probe(case: Case, baseline: Baseline, recent: Recent, without: Scan, pace: Pace) -> Probe:
     """`without` is the scan of the same rows with the meters set aside."""
-    values = recent.restore(recent.trusted.copy(), case.onset, case.meters)
+    # A lone spike must not confirm itself by being the next row's last value.
+    values = recent.restore(
+        recent.trusted.copy(), case.onset if case.confirmed else case.raised + 1, case.meters
+    )
     found = scan(baseline, recent, values, without.first, case.trace, case.reference)
     rows, lead = recent.since(found.first), case.meters[0]
     tests = found.tests[..., case.meters].max(axis=(2, 3))
-    switches = _switches(case, baseline, values[rows])
+    switches = _switches(case, baseline, values[rows], without.residuals.expected)
 
     # A plain fault is over as soon as single rows say so. A faint one shows only in the longer means.
-    needed = int(np.argmax(np.minimum(case.strength, 1))) if len(case.strength) else SINGLE
+    needed = int(np.argmax(np.minimum(case.strength, PLAIN))) if len(case.strength) else SINGLE
     broken = found.out_of_turn[:, np.isin(baseline.rules.trigger, case.meters)]
     score = np.hstack([tests[:, : needed + 1], broken]).max(axis=1)
     loud = (score >= CLEAR) | (found.stuck[:, case.meters] >= 1).any(axis=1)
-    if case.kind is Kind.FROZEN:
-        loud |= np.diff(recent.raw[rows.start - 1 : rows.stop, lead]) == 0
+    moved = np.logical_or.accumulate(np.abs(recent.raw[rows, lead] - (case.frozen_at or 0.0)) > 0)
+    loud |= ~moved & (case.frozen_at is not None)
     if case.turned is not None and case.turned[0] in switches:
         lately = found.first + np.arange(len(loud)) <= case.raised + pace.refit
         loud |= np.logical_and.accumulate(switches[case.turned[0]] == case.turned[1]) & lately
@@ -81,7 +89,7 @@ def probe(case: Case, baseline: Baseline, recent: Recent, without: Scan, pace: P
         credit *= np.nan_to_num(size * (size / 2 - excess) / (_LIKE_ROWS * sd**2)).clip(-1, 1)
         credit += case.patience / (2 * pace.recent)
     return Probe(
-        found, score, loud, _count_quiet(case.quiet, credit, loud), tests[:, SINGLE] >= CLEAR, switches
+        found, score, loud, _count_quiet(case.quiet, credit, loud), tests[:, SINGLE] >= CLEAR, moved, switches
     )
 
 
@@ -92,23 +100,23 @@ def gauge(case: Case, baseline: Baseline, recent: Recent) -> None:
     shown = slice(max(case.raised - found.first, 0), max(case.last_loud - found.first, 0) + 1)
     case.strength = np.minimum(found.tests[shown][..., case.meters].max(axis=(2, 3)), 2.0).mean(axis=0)
     case.trace = found.traces.at(-1)
-    for switch, states in _switches(case, baseline, values[shown]).items():
-        case.loud_states.add((switch, bool(states[-1])))
 
 
-def _switches(case: Case, baseline: Baseline, values: Floats) -> dict[int, Bools]:
+def _switches(case: Case, baseline: Baseline, values: Floats, expected: Floats) -> dict[int, Bools]:
+    """One that is set aside is taken to be where the other meters say."""
     switches, wanted = baseline.design.switches, {*case.meters, case.turned and case.turned[0]}
-    columns = zip(switches.column.tolist(), switches.states(values).T, strict=True)
+    believed = np.where(np.isin(np.arange(values.shape[1]), case.meters), HALFWAY * expected, values)
+    columns = zip(switches.column.tolist(), switches.states(believed).T, strict=True)
     return {switch: states for switch, states in columns if switch in wanted}
 
 
 def _credit(case: Case, switches: dict[int, Bools], loud: Bools, pace: Pace) -> Floats:
     """A pump's meter cannot show its fault while the pump rests, so those rows count for little."""
-    telling = np.ones(len(loud), bool)
+    telling, ever = np.ones(len(loud), bool), np.logical_or.accumulate(loud) | bool(case.loud_states)
     for switch, states in switches.items():
         for state in (False, True) if switch in case.meters else ():
             shown = np.logical_or.accumulate(loud & (states == state)) | ((switch, state) in case.loud_states)
-            telling &= shown | (states != state)
+            telling &= shown | (states != state) | ~ever
     return np.where(
         telling, 1.0, case.patience / (pace.refit if case.kind is Kind.INCONSISTENT else 4 * pace.recent)
     )

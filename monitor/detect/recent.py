@@ -16,6 +16,7 @@ class Recent:
         self.raw = np.empty((capacity, meters))
         self.shift = np.empty((capacity, meters))  # the lasting changes that open events account for
         self.trusted = np.empty((capacity, meters))  # raw less shift; NaN for meters that are set aside
+        self.pardoned = np.empty((capacity, meters), bool)  # set aside, but fit to learn from after all
         self.run = np.empty((capacity, meters), np.int64)  # rows for which the value has not changed
 
     def since(self, number: int) -> slice:
@@ -30,6 +31,7 @@ class Recent:
         new = slice(start, start + len(time))
         self.time[new], self.local[new], self.follows[new] = time, local, follows
         self.raw[new], self.shift[new], self.trusted[new] = values, shift, values - shift
+        self.pardoned[new] = False
         previous = np.vstack([self.raw[start - 1] if start else values[0] * np.nan, values[:-1]])
         same = (values == previous) & (values != 0)
         count = np.cumsum(same, axis=0) + (self.run[start - 1] if start else 0)
@@ -49,6 +51,15 @@ class Recent:
 
     def forget_before(self, number: int) -> None:
         kept = self.since(number)
-        for column in (self.time, self.local, self.follows, self.raw, self.shift, self.trusted, self.run):
+        for column in (
+            self.time,
+            self.local,
+            self.follows,
+            self.raw,
+            self.shift,
+            self.trusted,
+            self.pardoned,
+            self.run,
+        ):
             column[: kept.stop - kept.start] = column[kept]
         self.first += kept.start

@@ -11,6 +11,7 @@ from monitor.detect.layout import Layout
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.times import DAY
 
+LINKED = 0.4
 _FOLDS = 4
 _LONG = 10 * DAY  # a history in which the level can be told from the weekly pattern
 _LEVEL_DAYS, _LEVEL_LAG = 7, 2
@@ -21,6 +22,8 @@ class Routine:
     layout: Layout
     weights: Floats  # of the shapes, the constant and the switches, for each meter
     sd: Floats
+    echoed: Floats  # the share of each meter's row-to-row movement that other meters make with it
+    linked: Bools  # pairs that move together from row to row, and so by the same water
     likeness: Floats  # the correlations of the meters' departures from their routine
 
     def z(self, rows: Floats, states: Bools) -> Floats:
@@ -47,6 +50,10 @@ def learn_routine(layout: Layout, rows: Floats, states: Bools, local: Ints) -> t
     products = scatter.T @ scatter / len(rows) + np.diag(layout.floor[: layout.meters])
     sd = np.sqrt(products.diagonal())
     likeness = products / np.outer(sd, sd)
+    moves = np.diff(scatter, axis=0)
+    together = moves.T @ moves / len(rows) + np.diag(layout.floor[: layout.meters])
+    echoed = 1 - 1 / (np.linalg.inv(together).diagonal() * together.diagonal())
+    linked = together**2 > LINKED**2 * np.outer(together.diagonal(), together.diagonal())
     sd = np.sqrt(sd**2 + layout.wander * ~layout.storage)
 
     if long:
@@ -59,7 +66,9 @@ def learn_routine(layout: Layout, rows: Floats, states: Bools, local: Ints) -> t
         now = left.mean(axis=0)
         elsewhere = (_FOLDS * now - _means(left, fold)[fold]) / (_FOLDS - 1)
     weights[rows[:, layout.timing].shape[1] - 1] += now
-    return Routine(layout, weights, sd, likeness), np.where(tested, (left - elsewhere) / sd, np.nan)
+    return Routine(layout, weights, sd, echoed, linked, likeness), np.where(
+        tested, (left - elsewhere) / sd, np.nan
+    )
 
 
 def _terms(layout: Layout, rows: Floats, states: Bools) -> tuple[Floats, Floats]:

@@ -26,6 +26,7 @@ _RECENT = {
     "raw": np.nan,
     "shift": 0.0,
     "trusted": np.nan,
+    "pardoned": False,
     "run": 0,
 }
 _CALIBRATION = ("by_hour", "coverage", "limit", "rising_limit")
@@ -42,7 +43,7 @@ _CASE = (
         "last_loud",
         "quiet",
     ),
-    *("confirmed", "new_normal", "aftermath", "out_of_turn"),
+    *("confirmed", "new_normal", "aftermath", "out_of_turn", "frozen_at"),
 )
 
 
@@ -77,8 +78,7 @@ def save_group(group: Group) -> Saved:
             learner.calibrated_at,
         ],
         "score": np.array([group.score]),
-        "wander": learner.lore.wander,
-        "switch_at": learner.lore.switch_at,
+        "lore": np.stack([learner.lore.wander, learner.lore.switch_at, learner.lore.shift]),
         "last_trouble": group.docket.last_trouble.copy(),
         "cases": len(group.docket.cases),
         **nest("history", save_matrix(learner.history)),
@@ -104,7 +104,7 @@ def restore_group(saved: Saved, meters: Sequence[Meter], pace: Pace) -> Group:
     group.rolled_at, group.score = max(rolled_at, end - pace.refit + 1), float(saved["score"][0])
     learner.needed, learner.learned_at, learner.calibrated_at = needed, learned_at, calibrated_at
     learner.waiting = restore_matrix(part(saved, "waiting"), was_at)
-    learner.lore = Lore(_moved(saved["wander"], was_at, 0.0), _moved(saved["switch_at"], was_at, 0.0))
+    learner.lore = Lore(*_moved(saved["lore"], was_at, 0.0))
     recent.first, recent.end = max(first, group.rolled_at - pace.recent), end
     for name, blank in _RECENT.items():
         column = saved[f"recent/{name}"][recent.first - first :]

@@ -9,6 +9,7 @@ from monitor.domain.arrays import Bools, Floats, Ints
 
 _MOST_SWITCHES = 24
 _OFF, _ON = 0.08, 0.3  # shares of the usual running value; a switch is seldom between them
+HALFWAY = _OFF + _ON  # an estimate times this counts as on once it is halfway to running
 _LEAST_TURNS = 10
 _TELLING = 0.5  # a meter triggers a switch if, at its turns, it keeps to this share of its usual spread
 

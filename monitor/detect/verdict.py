@@ -28,7 +28,8 @@ _ADVICE = {
 class Verdict:
     finding: Finding
     certain: bool  # no change in the water looks like this
-    shift: Floats | None  # of each of the case's meters in SI, if the water may truly have changed by that
+    shift: dict[int, float] | None  # by meter, in SI, if the water may truly have changed by that
+    frozen_at: float | None = None
 
 
 def judge_case(
@@ -54,18 +55,42 @@ def judge_case(
     diagnosis = diagnose(
         evidence, _stuck(evidence, recent.run[rows, meters[0]][-1] >= baseline.longest_run[meters[0]])
     )
+    if baseline.design.layout.least_error[meters[0]] and diagnosis.kind is not Kind.FROZEN:
+        diagnosis = Diagnosis(Kind.INCONSISTENT, diagnosis.error)  # a status has no zero or range to be wrong
     if diagnosis.kind is Kind.DRIFT:
         start = min(start, int(recent.time[rows.start] + max(diagnosis.onset, -16 * len(seen)) * step))
     finding = _meter_fault(baseline, meters, diagnosis, evidence, start)
     certain = diagnosis.kind in (Kind.FROZEN, Kind.REVERSED, Kind.SWAPPED, Kind.OUT_OF_RANGE)
     if certain or (len(meters) == 1 and baseline.cross_checked[meters[0]]):
-        return Verdict(finding, certain, None)
-    shift = (evidence.actual - evidence.expected).mean(axis=0) / per_si
-    material = np.abs(shift * per_si) > 0.5 * np.median(evidence.sd, axis=0)
-    return Verdict(
-        shifted(baseline, meters, shift * (material | ~baseline.design.inflows[meters]), finding),
-        False,
-        shift,
+        return Verdict(
+            finding, certain, None, float(actual[-1, 0]) if diagnosis.kind is Kind.FROZEN else None
+        )
+    # Meters that feel the same water would explain part of the change away, so it is measured without them.
+    layout = baseline.design.layout
+    felt = (
+        baseline.routine.linked[meters].any(axis=0)
+        & ~layout.storage
+        & np.isfinite(recent.trusted[rows]).any(axis=0)
+    )
+    moved = meters + np.flatnonzero(felt & (len(meters) > 1)).tolist()
+    amounts = excess(baseline, recent, moved, onset)
+    material = np.abs(amounts[: len(meters)] * per_si) > 0.5 * np.median(evidence.sd, axis=0)
+    finding = shifted(
+        baseline, meters, amounts[: len(meters)] * (material | ~baseline.design.inflows[meters]), finding
+    )
+    return Verdict(finding, False, dict(zip(moved, amounts.tolist(), strict=True)))
+
+
+def excess(baseline: Baseline, recent: Recent, meters: list[int], first: int) -> Floats:
+    """What these meters have typically read beyond the others' word since row `first`."""
+    values = recent.trusted.copy()
+    values[:, meters] = np.nan
+    errors = (recent.raw - recent.shift)[recent.since(first)] - examine(
+        baseline, recent, values, first
+    ).expected
+    columns = (column[np.isfinite(column)] for column in errors[:, meters].T)
+    return np.array(
+        [np.clip(seen, *np.quantile(seen, [0.1, 0.9])).mean() if len(seen) else 0.0 for seen in columns]
     )
 
 
