@@ -22,7 +22,7 @@ def main():
         broker = Mosquitto(Path(name))
         broker.start()
         try:
-            outcome = kill_repeatedly(Path(name), broker, options.kills, options.rate, 5, options.seed)
+            outcome = kill_repeatedly(Path(name), broker, options.kills, options.rate, 8, options.seed)
         finally:
             broker.stop()
     same = outcome.distinct_alerts == outcome.expected

@@ -81,7 +81,7 @@ class Journal:
     def append(
         self, inputs: Sequence[Input], time: int, ends_step: bool, marks: Mapping[str, Sequence[int]]
     ) -> None:
-        row = Row(self.last + 1, time, ends_step, pack_marks(marks), encode(inputs))
+        row = Row(self.last + 1, int(time), bool(ends_step), pack_marks(marks), encode(inputs))
         self.last = row.position
         self._held.append(row)
         self._held_bytes += _cost(row)

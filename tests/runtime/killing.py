@@ -10,8 +10,6 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import groupby
 
-import numpy as np
-
 from monitor.config import load_config
 from monitor.engine import Engine
 from monitor.publish.fields import event_fields
@@ -21,8 +19,13 @@ from monitor.store.reader import journalled_readings
 from tests.servers import PATIENCE, RunningDaemon, until
 
 TAGS = [f"F{number}" for number in range(10)]
-METERS = "tag,source,address,reporting\nSILENT,loggers,scada/SILENT,on_change\n" + "".join(
-    f"{tag},loggers,scada/{tag},\n" for tag in TAGS
+FITFUL = [
+    f"FITFUL{number}" for number in range(4)
+]  # these fail and recover, so that there are alerts to lose
+METERS = (
+    "tag,source,address,reporting\n"
+    + "".join(f"{tag},loggers,scada/{tag},on_change\n" for tag in ["SILENT", *FITFUL])
+    + "".join(f"{tag},loggers,scada/{tag},\n" for tag in TAGS)
 )
 
 
@@ -48,8 +51,14 @@ class Load(threading.Thread):
         self.sent, self.done, self._client, self._pause = 0, threading.Event(), client, len(TAGS) / rate
 
     def run(self):
-        due = time.monotonic()
+        due = began = time.monotonic()
+        working = {}
         while not self.done.wait((due := due + self._pause) - time.monotonic()):
+            for at, tag in enumerate(FITFUL):
+                if working.get(tag) != (works := (due - began - 3 * at) % 13 < 4):
+                    working[tag] = works
+                    reading = {"value": -1 if works else None, "timestamp": time.time()}
+                    self._client.publish(f"scada/{tag}", json.dumps(reading), 1)
             for at, tag in enumerate(TAGS):
                 stamp = {"timestamp": time.time()} if at % 2 else {}
                 message = self._client.publish(f"scada/{tag}", json.dumps({"value": self.sent} | stamp), 1)
@@ -106,7 +115,7 @@ def kill_repeatedly(folder, broker, kills, rate, longest_life, seed=0):
 
 def values(folder):
     batches = journalled_readings(folder / "state", on_damage=print)
-    return [int(value) for _, batch in batches for value in batch.value[np.isfinite(batch.value)]]
+    return [int(value) for _, batch in batches for value in batch.value[batch.value >= 0]]
 
 
 async def changes_without_a_stop(site):

@@ -1,5 +1,6 @@
 """The daemon as a process: killed, reloaded, short of disk, and given a damaged store."""
 
+import contextlib
 import csv
 import json
 import resource
@@ -12,6 +13,7 @@ import pytest
 from click.testing import CliRunner
 
 from monitor.cli import main
+from monitor.ingest.mqtt.packets import PUBACK
 from monitor.store.checkpoint import read_checkpoint
 from monitor.store.folder import damaged_files
 from tests.runtime.killing import kill_repeatedly, values
@@ -31,6 +33,16 @@ def config(mosquitto):
         "sources": [{"name": "loggers", "mqtt": {"url": mosquitto.url, "topics": ["scada/#"]}}],
         "alerts": {"mqtt": {"url": mosquitto.url}},
     }
+
+
+class Deaf(Cable):
+    """A link on which the broker hears no acknowledgement, and so sends every message again."""
+
+    async def _copy(self, reader, writer):
+        with contextlib.suppress(OSError), contextlib.closing(writer):
+            while data := await reader.read(65536):
+                if not data.startswith(PUBACK):
+                    writer.write(data)
 
 
 def events(running):
@@ -55,14 +67,17 @@ def test_kills_under_load_lose_and_double_nothing_and_events_keep_their_ids(tmp_
     outcome = kill_repeatedly(tmp_path, mosquitto, kills=3, rate=500, longest_life=1.5)
     assert (outcome.lost, outcome.doubled) == (0, 0)
     assert outcome.distinct_alerts == outcome.expected
-    silent = {(a["id"], a["start"], a["state"]) for a in outcome.alerts if a["meters"] == ["SILENT"]}
-    assert [state for _, _, state in silent] == ["open"]
+    silent = {(a["id"], a["state"]) for a in outcome.alerts if "SILENT" in a["meters"]}
+    assert [state for _, state in silent] == ["open"]
 
 
-def test_alerts_outlast_an_outage_a_kill_and_a_damaged_checkpoint(tmp_path, daemon, config, mosquitto, loop):
+def test_nothing_is_lost_or_repeated_by_an_outage_a_kill_and_a_damaged_checkpoint(
+    tmp_path, daemon, config, mosquitto, loop
+):
     cable, heard = Cable(loop, mosquitto.port), mosquitto.subscribe("mainswatch/north/events")
     cable.cut()
     config["alerts"]["mqtt"]["url"] = f"mqtt://127.0.0.1:{cable.port}"
+    config["sources"][0]["mqtt"]["url"] = f"mqtt://127.0.0.1:{Deaf(loop, mosquitto.port).port}"
     config["analysis"] = PLAYBACK
     running = daemon(METERS, **config)
     running.wait_for_sources()
@@ -86,6 +101,9 @@ def test_alerts_outlast_an_outage_a_kill_and_a_damaged_checkpoint(tmp_path, daem
     until(lambda: heard)
     assert json.loads(heard[0].payload) == raised
     assert (events(running), len(heard)) == ([raised], 1)
+    mosquitto.publish(("scada/F1", '{"value": 40, "timestamp": 1700002400}'))
+    until(lambda: 40 in values(tmp_path))
+    assert values(tmp_path) == list(range(41))
 
 
 def test_a_reload_renames_a_tag_and_a_bad_one_changes_nothing(tmp_path, daemon, config, mosquitto):
