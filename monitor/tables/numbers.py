@@ -34,20 +34,34 @@ def read_numbers(table: Table, columns: Sequence[int]) -> Numbers:
         filled[at] = cells.is_not_null().to_numpy()
     texts = [at for at, column in enumerate(columns) if table.columns[column].dtype == pl.String]
     unread = {at: rows for at in texts if len(rows := np.flatnonzero(filled[at] & np.isnan(values[at])))}
+    marked = table.separator == ";" and _points_unclear([table.columns[columns[at]] for at in texts])
     if unread:
         rest = pl.concat([table.columns[columns[at]].gather(rows) for at, rows in unread.items()])
         points = table.separator != ";" or any(
             table.columns[columns[at]].str.contains(".", literal=True).any() for at in texts
         )
-        found, marked = _read_rest(rest, plain_commas=not points)
+        found, remain = _read_rest(rest, plain_commas=not points)
+        marked |= remain
         ends = np.cumsum([len(rows) for rows in unread.values()])
         for (at, rows), part in zip(unread.items(), np.split(found, ends[:-1]), strict=True):
             values[at, rows] = part
-        if marked:
-            written = _read_marked(table, [columns[at] for at in texts])
-            values[texts] = np.where(np.isnan(written), values[texts], written)
+    if marked:
+        written = _read_marked(table, [columns[at] for at in texts])
+        values[texts] = np.where(np.isnan(written), values[texts], written)
     values[np.isinf(values)] = np.nan
     return Numbers(values.T, filled.T)
+
+
+def _points_unclear(columns: Sequence[pl.Series]) -> bool:
+    """Whether there are numbers with points, and every one of those may mark thousands."""
+    found = False
+    for cells in columns:
+        pointed = cells.filter(cells.str.contains(".", literal=True))
+        numbers = pointed.filter(pointed.cast(pl.Float64, strict=False).is_not_null())
+        if not numbers.str.contains(_WITH_COMMA).all():
+            return False
+        found |= len(numbers) > 0
+    return found
 
 
 def _read_rest(cells: pl.Series, plain_commas: bool) -> tuple[Floats, bool]:
@@ -94,10 +108,11 @@ def _read_marked(table: Table, columns: Sequence[int]) -> Floats:
 
 def _comma_by_dialect(table: Table, column: int, row: int) -> bool:
     cell = table.columns[column][row]
-    if "," in cell and table.separator != ";":
+    if ("," in cell) != (table.separator == ";"):
+        mark, remedy = ("comma", "point") if "," in cell else ("point", "comma")
         raise table.error(
-            f"the comma of {cell!r} in {table.label(column)!r} may mark decimals or thousands: "
-            "save the numbers with a decimal point and no thousands marks",
+            f"the {mark} of {cell!r} in {table.label(column)!r} may mark decimals or thousands: "
+            f"save the numbers with a decimal {remedy} and no thousands marks",
             row,
         )
     return "," in cell

@@ -117,7 +117,9 @@ def test_the_dermatology_table():
         (["1.234,5", "1.234"], [1234.5, 1234]),
         (["0,5", "1,234"], [0.5, 1.234]),
         (["1,234", "2"], [1.234, 2]),
-        (["1.234", "2"], [1.234, 2]),
+        (["1.234", "2.5"], [1.234, 2.5]),
+        (["-1.600", "0.500"], [-1.6, 0.5]),
+        (["-1.600", "1.234.567"], [-1600, 1234567]),
         (["1 234,5", "1\u202f234,5", "1'234.5"], [1234.5] * 3),
         (["−2", "(2.5)", "2.5-", "1,5E-3", "１．５"], [-2, -2.5, -2.5, 0.0015, 1.5]),
         (["ON", "false", "Closed"], [1, 0, 0]),
@@ -127,6 +129,14 @@ def test_the_dermatology_table():
 def test_numbers(read, cells, values):
     table = read("k;x\n" + "".join(f"1;{cell}\n" for cell in cells))
     np.testing.assert_array_equal(read_numbers(table, [1]).values[:, 0], values)
+
+
+@pytest.mark.parametrize("cell", ["-1.600", "12.345", "(1.600)", "−1.600"])
+def test_a_point_that_could_be_either_mark_is_refused_among_semicolons(read, cell):
+    with pytest.raises(InputError, match=r":3: the point of .* may mark decimals or thousands"):
+        read_numbers(read(f"k;x\n1;2\n1;{cell}\n"), [0, 1])
+    assert abs(read_numbers(read(f"k;x\n0.5;2\n1;{cell}\n"), [0, 1]).values[1, 1]) < 13
+    assert abs(read_numbers(read(f"k,x\n1,2\n1,{cell}\n"), [0, 1]).values[1, 1]) < 13
 
 
 def test_a_comma_that_could_be_either_mark_is_refused(read):
