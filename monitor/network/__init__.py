@@ -5,11 +5,13 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from monitor.domain.meters import Meter
+from monitor.domain.settings import Settings
 from monitor.domain.state import Estimator, Priors
 
 __all__ = ["Estimator", "Priors", "open_estimator", "open_linear_estimator"]
 
 _USUAL = Priors()
+_FALSE_EVENTS = Settings(step=0, learn=0).false_events
 
 
 def open_estimator(
@@ -19,12 +21,18 @@ def open_estimator(
     priors: Priors = _USUAL,
     *,
     meters_path: Path | None = None,
+    false_events: float = _FALSE_EVENTS,
 ) -> Estimator:
-    """Read an EPANET model. `meters_path` is only for messages about a meter's line."""
+    """Read an EPANET model. `meters_path` is only for messages about a meter's line.
+
+    `false_events` is the ceiling on leaks raised from noise alone, a year.
+    """
     from monitor.network.estimator import NetworkEstimator  # numba is slow to import
     from monitor.network.plant import open_plant
 
-    return NetworkEstimator(open_plant(Path(inp), meters, priors, meters_path), ZoneInfo(timezone))
+    return NetworkEstimator(
+        open_plant(Path(inp), meters, priors, meters_path), ZoneInfo(timezone), false_events
+    )
 
 
 def open_linear_estimator(
@@ -34,8 +42,9 @@ def open_linear_estimator(
     priors: Priors = _USUAL,
     *,
     meters_path: Path | None = None,
+    false_events: float = _FALSE_EVENTS,
 ) -> Estimator:
-    """Read the M of Z = MX. It has no patterns and no priors, so it ignores the zone and `priors`."""
+    """Read the M of Z = MX. It has no patterns, priors or leaks, so it ignores the arguments for those."""
     from monitor.network.linear import LinearEstimator
     from monitor.network.matrix import read_matrix
 

@@ -5,9 +5,12 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from monitor.domain.arrays import Floats, Ints
+from monitor.domain.saved import nest, part
 from monitor.domain.state import Bounded, Estimate, MeterChecks, Observability, Saved
 from monitor.network.fit import Fit
 from monitor.network.hydraulics import CLOSED
+from monitor.network.leaks.looks import Causes, Looks
+from monitor.network.leaks.search import Search
 from monitor.network.memory import Memory
 from monitor.network.observability import observe
 from monitor.network.parity import Z95, among_all, check_meters, misfits
@@ -23,19 +26,23 @@ _REFRESH = 30  # rows between looks at the weakest directions, unless the gauges
 
 
 class NetworkEstimator:
-    def __init__(self, plant: Plant, zone: ZoneInfo) -> None:
+    def __init__(self, plant: Plant, zone: ZoneInfo, false_events: float) -> None:
         self.plant, self._zone, self.layout = plant, zone, plant.layout()
         self.fit: Fit | None = None  # the latest row's, for analyses that build on its linearisation
         self._memory, self._watch = Memory(plant), Watch(plant.metering.meters, linear=False)
         self._observed: Observability | None = None
         self._observed_with, self._rows_since = b"", 0
+        self._causes, self._false_events = Causes(plant), false_events
+        self._looks, self._search = (
+            Looks(plant, self._causes),
+            Search(plant.model, self._causes, false_events),
+        )
 
     def estimate(self, time: int, values: Floats, *, learn: bool = True) -> Estimate:
         plant, time = self.plant, int(time)
         try:
-            now = Situation(
-                plant, self._memory, time, model_seconds(time, self._zone, plant.model.clock_start), values
-            )
+            seconds = model_seconds(time, self._zone, plant.model.clock_start)
+            now = Situation(plant, self._memory, time, seconds, values, self._search.leaks())
             fit, widening = fit_switches(plant, now.case, now.doubts, now.evidence, now.start, self.fit)
         except EpanetError as error:
             return self._withdraw(time, f"EPANET could not solve the model ({str(error).rstrip('.')})")
@@ -53,8 +60,15 @@ class NetworkEstimator:
         unseen = [plant.model.nodes[node] for node in np.flatnonzero((island < 0) & plant.model.consumer)]
 
         self._memory.follow(fit, now.nominal_head, now.source_sigma, time, now.seconds)
-        if learn and not misfit and not self._watch.mismatched:
+        look = self._looks.add(time, fit, now.readings, now.leaks)
+        leaks = self._search.judge(look, learn) if look else []
+        if learn and not misfit and not self._watch.mismatched and not self._search.open:
             self._memory.learn(fit, now.elapsed)
+        columns = plant.metering.column
+        doubted = fit.screening.aside & ~self._looks.wrong
+        excused = columns[doubted & self._search.excused()].tolist() if doubted.any() else []
+        placing = self._search.placing(time)
+        verdicts = Verdicts(values, checks, fit.screening, columns, misfit, unseen, placing, excused)
         lowest, lowest_node = plant.districts.lowest(pressure)
         return Estimate(
             time,
@@ -69,18 +83,22 @@ class NetworkEstimator:
             chi2=fit.chi2,
             dof=dof,
             observability=self._observe(fit, now),
-            reports=self._watch.judge(
-                time, Verdicts(values, checks, fit.screening, plant.metering.column, misfit, unseen)
-            ),
+            reports=(*leaks, *self._watch.judge(time, verdicts)),
         )
 
     def export(self) -> Saved:
-        return self._memory.export() | self._watch.export()
+        leaks = nest("looks", self._looks.save()) | nest("leaks", self._search.save())
+        return self._memory.export() | self._watch.export() | leaks
 
     def restore(self, saved: Saved) -> None:
         self._memory, self.fit, self._observed = Memory(self.plant), None, None
         self._memory.restore(saved)
         self._watch.restore(saved)
+        self._looks = Looks(self.plant, self._causes)
+        self._search = Search(self.plant.model, self._causes, self._false_events)
+        if leaks := part(saved, "leaks"):  # a linear model saves none
+            self._looks.restore(part(saved, "looks"), leaks["gauges"].tolist())
+            self._search.restore(leaks)
 
     def _states(self, fit: Fit, variance: Floats) -> tuple[Bounded, Bounded, Ints]:
         """Heads, flows, and each node's island."""

@@ -136,7 +136,7 @@ def _innovation(evidence: Evidence, linear: Linearisation, trial: Trial) -> Floa
 def _objective(evidence: Evidence, used: Bools, trial: Trial) -> float:
     misses = ((evidence.readings - trial.predicted) ** 2 / evidence.noise)[used]
     moved = trial.point - evidence.prior
-    return float(moved @ moved + np.nan_to_num(misses, nan=1e12).sum())
+    return float(moved @ moved + np.where(np.isnan(misses), 1e12, misses).sum())
 
 
 @dataclass(frozen=True, slots=True)
@@ -171,7 +171,9 @@ class _Step:
         return best, least
 
     def _aim(self, innovation: Floats) -> Floats:
-        weights = self.whitener @ (self.whitener.T @ np.nan_to_num(innovation * self.used))
+        weights = self.whitener @ (
+            self.whitener.T @ np.where(self.used & ~np.isnan(innovation), innovation, 0.0)
+        )
         return self.evidence.prior + self.linear.pull(weights)
 
     def _attempt(self, point: Floats) -> tuple[Trial | None, float]:

@@ -80,6 +80,20 @@ class Linearisation:
         symmetric: Floats = (gram + gram.T) / 2
         return symmetric
 
+    def survey(self, shares: Floats, unknowns: Ints) -> tuple[Floats, Floats, Floats]:
+        """In one pass: J·diag(shares)·Jᵀ, every node's signature, and these unknowns' rows of Jᵀ."""
+        count, work = self._gauges.stop - self._gauges.start, self._work
+        gram, unit = np.empty((count, count)), np.eye(count)
+        signatures, rows = np.empty((self._head - self._inflow, count)), np.empty((len(unknowns), count))
+        for columns, width in blocks(count):
+            self._pull(unit[:, columns])
+            signatures[:, columns] = -work[self._inflow : self._head, :width]
+            rows[:, columns] = work[unknowns, :width]
+            work[self._unknowns] *= shares[:, None]
+            self._push(self._to_gauges)
+            gram[:, columns] = work[self._gauges, :width]
+        return (gram + gram.T) / 2, signatures, rows
+
     def pull(self, weights: Floats) -> Floats:
         """Jᵀ times a vector."""
         self._pull(weights[:, None])

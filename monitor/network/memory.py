@@ -55,7 +55,7 @@ class Memory:
         self.age += step
         rate = min(step / min(span, 2 * DAY + self.age), 1.0)
         self.learned += rate * self._lasting * (fit.trial.point - (1 + _PULL) * self.learned)
-        weights = fit.whitener @ (fit.whitener.T @ np.nan_to_num(fit.innovation * fit.used))
+        weights = fit.whitener @ (fit.whitener.T @ np.where(fit.used, fit.innovation, 0.0))
         self.offset += rate * fit.used * (plant.offset_variance * weights - _PULL * self.offset)
 
     def export(self) -> dict[str, NDArray[Any]]:

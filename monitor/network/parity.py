@@ -43,7 +43,7 @@ def screen(
 
     `leaks` gives the most χ² that a leak could explain, from Pν and the u of the P − uuᵀ to come.
     """
-    innovation, aside = np.nan_to_num(innovation), np.zeros(len(noise), dtype=bool)
+    innovation, aside = np.where(np.isnan(innovation), 0.0, innovation), np.zeros(len(noise), dtype=bool)
     limit, leak_alike = np.where(held, _STILL_GROSS, GROSS) ** 2, aside.copy()
     rivals: dict[int, list[int]] = {}
     while True:

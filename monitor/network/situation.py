@@ -1,5 +1,6 @@
 """The model's inputs for one row: from its patterns and controls, the row's readings and the rows before."""
 
+from collections.abc import Mapping
 from datetime import timedelta
 from zoneinfo import ZoneInfo
 
@@ -17,6 +18,7 @@ from monitor.network.unknowns import Case
 
 _AT_REST = 0.02  # of a pump's full speed
 _NOISE = 4.0  # standard deviations within which a reading may be at a limit, or at zero
+_LEAK_ERROR = 0.3  # of a leak's size, in any one row
 _SILENT = 20.0  # a speed or setting whose meter has gone is this many times less certain
 
 
@@ -29,7 +31,15 @@ def model_seconds(time: int, zone: ZoneInfo, clock_start: int) -> int:
 class Situation:
     """It leaves the memory as it was, and raises EpanetError if rules need a solution in vain."""
 
-    def __init__(self, plant: Plant, memory: Memory, time: int, seconds: int, values: Floats) -> None:
+    def __init__(
+        self,
+        plant: Plant,
+        memory: Memory,
+        time: int,
+        seconds: int,
+        values: Floats,
+        leaks: Mapping[int, float] = {},
+    ) -> None:
         self._plant, self._memory, self.time, self.seconds = plant, memory, time, seconds
         model, metering = plant.model, plant.metering
         self.elapsed = 0 if memory.time is None else max(time - memory.time, 0)
@@ -48,6 +58,11 @@ class Situation:
         sensed = np.flatnonzero(read_head != head)
         self.start[sensed] = (read_head - head)[sensed] / node_sigma[sensed]
         metered = self._free_metered_demands(demand, node_sigma)
+        # A customer's meter would contradict a leak at its node.
+        self.leaks = {node: flow for node, flow in leaks.items() if not metered[node]}
+        for node, flow in self.leaks.items():
+            demand[node] += flow
+            node_sigma[node] += _LEAK_ERROR * flow
 
         commands, link_sigma = memory.commands.copy(), plant.unknowns.link_sigma.copy()
         plant.controls.follow_clock(commands, self._since, seconds)

@@ -18,8 +18,11 @@ Steps = tuple[Ints, Ints, Floats]  # targets, sources and weights
 def steps(targets: Ints | int, sources: Ints | int, weights: Floats | float) -> Steps:
     """One number stands for all."""
     size = np.broadcast(targets, sources, weights).size
-    to, origin, by = (part if np.ndim(part) else np.full(size, part) for part in (targets, sources, weights))
-    return np.asarray(to), np.asarray(origin), np.asarray(by)
+    return (
+        targets if isinstance(targets, np.ndarray) else np.full(size, targets),
+        sources if isinstance(sources, np.ndarray) else np.full(size, sources),
+        weights if isinstance(weights, np.ndarray) else np.full(size, weights),
+    )
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,6 +5,7 @@ import os
 import re
 import tempfile
 import weakref
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,14 @@ class Project:
                 self.status("close")
                 raise _refusal(report.read_text("utf-8", "replace"), code, text, path)
 
+    @cached_property
+    def _nodes(self) -> int:
+        return int(self("getcount", EN.EN_NODECOUNT))
+
+    @cached_property
+    def _links(self) -> int:
+        return int(self("getcount", EN.EN_LINKCOUNT))
+
     def _open(self, model: Path, report: Path) -> int:
         code = self.status("open", str(model), str(report), "")
         return code if code >= _FIRST_ERROR else self.status("openH")
@@ -60,16 +69,16 @@ class Project:
         return answer[0] if len(answer) == 1 else answer
 
     def nodes(self, quantity: int) -> Floats:
-        return self._exchange("getnodevalues", quantity, np.empty(self("getcount", EN.EN_NODECOUNT)))
+        return self._exchange("getnodevalues", quantity, np.empty(self._nodes))
 
     def links(self, quantity: int) -> Floats:
-        return self._exchange("getlinkvalues", quantity, np.empty(self("getcount", EN.EN_LINKCOUNT)))
+        return self._exchange("getlinkvalues", quantity, np.empty(self._links))
 
     def set_nodes(self, quantity: int, values: Floats) -> None:
-        self._exchange("setnodevalues", quantity, values.reshape(self("getcount", EN.EN_NODECOUNT)))
+        self._exchange("setnodevalues", quantity, values.reshape(self._nodes))
 
     def set_links(self, quantity: int, values: Floats) -> None:
-        self._exchange("setlinkvalues", quantity, values.reshape(self("getcount", EN.EN_LINKCOUNT)))
+        self._exchange("setlinkvalues", quantity, values.reshape(self._links))
 
     def _exchange(self, function: str, quantity: int, values: Floats) -> Floats:
         """epanet-plus 0.3.1 never frees the arrays that it passes, so these go straight to its EPANET."""

@@ -18,6 +18,7 @@ from monitor.network.parity import Screening
 
 _ROWS = 3  # to raise or to clear, as well as the times below
 _RAISE_AFTER, _CLEAR_AFTER, _REVISE_AFTER = 5 * MINUTE, HOUR, 6 * HOUR
+_LEAK_FIRST = 15 * MINUTE  # what a leak could cause waits until the search has had two looks
 _METER, _MISMATCH, _UNSEEN, _WITHDRAWN = (
     "network:meter:",
     "network:mismatch",
@@ -49,6 +50,8 @@ class Verdicts:
     columns: Ints  # where the meters that it screened are among the site's
     misfit: bool | None
     unseen: Sequence[str]  # nodes with customers, or states
+    placing: bool = False  # a leak is being placed, so a misfit says nothing yet of the model
+    excused: Sequence[int] = ()  # the columns whose misfit a leak may be causing
 
 
 class Watch:
@@ -80,12 +83,12 @@ class Watch:
             meter = self._meters[column]
             size = (verdicts.values[column] - checks.expected.estimate[column]) * meter.shown_per_si
             # Where the model does not fit, only a meter that is far out can be blamed.
-            if not verdicts.misfit or abs(checks.residual[column]) > 50:
-                reports += self._bad(
-                    time, _METER + meter.tag, size, partial(self._inconsistent, verdicts, column)
-                )
-        if verdicts.misfit:
-            reports += self._bad(time, _MISMATCH, 0.0, partial(self._mismatch, verdicts))
+            if column not in verdicts.excused and (not verdicts.misfit or abs(checks.residual[column]) > 50):
+                describe = partial(self._inconsistent, verdicts, column)
+                leak_alike = column in verdicts.columns[verdicts.screening.leak_alike]
+                reports += self._bad(time, _METER + meter.tag, size, describe, leak_alike)
+        if verdicts.misfit and not verdicts.placing:
+            reports += self._bad(time, _MISMATCH, 0.0, partial(self._mismatch, verdicts), not self._linear)
         elif verdicts.misfit is not None:
             reports += self._good(time, _MISMATCH)
         if verdicts.unseen:
@@ -112,7 +115,9 @@ class Watch:
         is_status = self._meters[column].quantity is Quantity.STATUS and not self._linear
         return not np.isnan((verdicts.values if is_status else verdicts.checks.residual)[column])
 
-    def _bad(self, time: int, cause: str, size: float, describe: Describe) -> list[Report]:
+    def _bad(
+        self, time: int, cause: str, size: float, describe: Describe, leak_alike: bool = False
+    ) -> list[Report]:
         latch = self._latches.setdefault(cause, _Latch(time, time))
         latch.bad_rows, latch.good_rows, latch.last_bad = latch.bad_rows + 1, 0, time
         latch.size += (float(size) - latch.size) / min(latch.bad_rows, 10)
@@ -122,7 +127,9 @@ class Watch:
                 and abs(latch.size - latch.told_size) > abs(latch.told_size) / 2
             )
         else:
-            due = latch.bad_rows >= _ROWS and time - latch.onset >= _RAISE_AFTER
+            due = latch.bad_rows >= _ROWS and time - latch.onset >= (
+                _LEAK_FIRST if leak_alike else _RAISE_AFTER
+            )
         if not due:
             return []
         latch.is_open, latch.told, latch.told_size = 1, time, latch.size

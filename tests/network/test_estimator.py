@@ -98,11 +98,20 @@ def test_each_meter_is_estimated_from_the_others_and_marked_by_how_well():
     assert alone.meters.critical.tolist() == [True]
 
 
-def test_a_burst_is_a_mismatch_that_lasts_and_no_meter_is_blamed():
+def test_a_burst_is_a_leak_that_lasts_and_no_meter_is_blamed():
     pairs = follow(52, lambda row, values, truth: row == 3 and truth.leak("A", 0.03))
-    ((row, report),) = reports(pairs)
-    assert (row, report.finding.kind) == (6, Kind.MODEL_MISMATCH)
-    assert "leak" in report.finding.summary
+    assert reports(pairs)[0][0] == 5
+    assert {(each.finding.kind, each.finding.elements[0]) for _, each in reports(pairs)} == {(Kind.LEAK, "A")}
+    assert held(pairs[8:]) >= 0.9
+
+
+def test_a_burst_from_the_first_row_is_raised_and_lasts():
+    truth, estimator = Truth(HILL).perturb(1), open_estimator(HILL, METERS)
+    truth.leak("A", 0.03)
+    results = [estimator.estimate(moment.time, truth.read(METERS, moment)) for moment in truth.run(30)]
+    found = [report for result in results for report in result.reports]
+    assert len({report.cause for report in found}) == 1
+    assert all("leak" in report.finding.summary for report in found)
 
 
 def test_a_small_leak_is_not_learned_within_hours():

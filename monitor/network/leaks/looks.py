@@ -1,0 +1,118 @@
+"""What the leak search sees of the rows: their mean over five minutes, and the model's view of them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from monitor.domain.arrays import Bools, Floats
+from monitor.domain.saved import Saved, carry_arrays, copy_arrays, places
+from monitor.domain.times import HOUR, MINUTE
+from monitor.network.fit import Fit, try_point
+from monitor.network.plant import Plant
+from monitor.network.toolkit import EpanetError
+
+SPAN = 5 * MINUTE
+_ARRAYS = ("sums", "counts", "wrong")
+_LASTING = 0.01  # of a lasting error's variance is taken to wander, as no baseline follows it exactly
+
+
+@dataclass(frozen=True, slots=True)
+class Look:
+    """It is against the model as drawn, with nothing learned and no leak in it."""
+
+    time: int
+    span: int
+    residual: Floats  # of each gauge; NaN where it has none
+    predicted: Floats
+    still: Bools  # it reads exactly zero
+    sigma: Floats  # as stated
+    wander: Floats  # the covariance that demands and tank levels give the gauges
+    signatures: Floats  # what one unit of each cause (a row) does to the gauges
+
+
+class Causes:
+    """An outflow at each node, then an error in each gauge, then a change in each pump, valve or source."""
+
+    def __init__(self, plant: Plant) -> None:
+        model = plant.model
+        self.gauges = [f"{each.tag} {each.quantity} {each.element}" for each in plant.metering.gauges]
+        self.nodes, self.meters = (
+            len(model.nodes),
+            slice(len(model.nodes), len(model.nodes) + len(self.gauges)),
+        )
+        sources, devices = np.flatnonzero(~model.junction & (plant.reach == 0)), np.flatnonzero(~model.pipe)
+        self.unknowns = np.r_[sources, self.nodes + devices]
+        self.labels = [
+            *model.nodes,
+            *(each.tag for each in plant.metering.gauges),
+            *(model.nodes[node] for node in sources),
+            *(model.links[link] for link in devices),
+        ]
+        kinds = np.repeat(list("nmsd"), [self.nodes, len(self.gauges), len(sources), len(devices)])
+        self.names = [f"{kind} {label}" for kind, label in zip(kinds, self.labels, strict=True)]
+        # The prior precision of a size. A node that moves no gauge would otherwise explain anything.
+        self.restraint = np.full(len(self.names), 1e-12)
+        self.restraint[: self.nodes] = max(float(abs(model.demands).sum()), 0.01) ** -2
+
+    def is_meter(self, cause: int) -> bool:
+        return self.meters.start <= cause < self.meters.stop
+
+
+class Looks:
+    def __init__(self, plant: Plant, causes: Causes) -> None:
+        self._plant, self._causes = plant, causes
+        self._last: int | None = None
+        self.sums, self.counts = np.zeros((2, len(causes.gauges)))
+        self.wrong = np.zeros(len(causes.gauges), dtype=bool)  # in a way that no leak could cause
+        self._shares = np.full(plant.unknowns.size, _LASTING)
+        self._shares[: causes.nodes][plant.model.junction | (plant.reach > 0)] = 1.0
+        self._shares[plant.unknowns.common_demand] = self._shares[plant.unknowns.common_roughness + 1 :] = 1.0
+
+    def add(self, time: int, fit: Fit, readings: Floats, leaks: Mapping[int, float]) -> Look | None:
+        """`leaks` are those that the fit had in its model."""
+        predicted = np.where(fit.linear.blind, np.nan, fit.trial.predicted - fit.linear.push(fit.trial.point))
+        # A leak in the wrong place makes a sound meter look wrong, and only that meter can move it.
+        self.wrong = fit.screening.aside & (self.wrong | (~fit.screening.leak_alike & (not leaks)))
+        row = np.where(self.wrong, np.nan, readings - predicted)
+        known = ~np.isnan(row)
+        self.sums += np.where(known, row, 0.0)
+        self.counts += known
+        span = SPAN if self._last is None else time - self._last
+        if 0 <= span < SPAN:
+            return None
+        residual = self.sums / np.where(self.counts > 0, self.counts, np.nan)
+        self._last, self.sums[:], self.counts[:] = time, 0.0, 0.0
+
+        shares, nodes = self._shares.copy(), list(leaks)
+        shares[nodes] = 0.0
+        wander, outflows, devices = fit.linear.survey(shares, self._causes.unknowns)
+        outflows[~(fit.linear.observable & self._plant.model.junction)] = 0.0
+        carried = np.array(list(leaks.values())) @ outflows[nodes]
+        return Look(
+            time,
+            min(max(span, SPAN), HOUR),
+            residual + carried,
+            self._nominal(fit, leaks),
+            readings == 0,
+            np.sqrt(np.maximum(fit.noise - self._plant.offset_variance, 1e-9 * fit.noise)),
+            wander,
+            np.concatenate([outflows, np.eye(len(residual)), devices]),
+        )
+
+    def save(self) -> Saved:
+        last = np.array([] if self._last is None else [self._last], dtype=np.int64)
+        return copy_arrays(self, _ARRAYS) | {"last": last}
+
+    def restore(self, saved: Saved, gauges: list[str]) -> None:
+        carry_arrays(self, _ARRAYS, saved, places(self._causes.gauges, gauges))
+        self._last = next(iter(saved["last"].tolist()), None)
+
+    def _nominal(self, fit: Fit, leaks: Mapping[int, float]) -> Floats:
+        """A solve of its own, since whatever comes from the fit has the leak in it."""
+        demand = fit.case.demand.copy()
+        demand[list(leaks)] -= list(leaks.values())
+        try:
+            return try_point(self._plant, replace(fit.case, demand=demand), 0 * fit.trial.point).predicted
+        except EpanetError:
+            return np.full(len(self.sums), np.nan)

@@ -1,0 +1,133 @@
+"""Leaks in the generated town, whose truth differs from its model."""
+
+import io
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from benchmarks.network_leaks import NEAR, Site, events
+from monitor.domain.findings import Kind
+from monitor.domain.times import DAY, HOUR, MINUTE
+from monitor.network import open_estimator
+from simulators.faults import Fault
+from simulators.leaks import Leak
+from simulators.simulation import START
+from simulators.town import generate_town
+
+TOWN = generate_town(2)
+STEP, ONSET = HOUR, START + 4 * DAY + 10 * HOUR
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    inp = tmp_path_factory.mktemp("town") / "town.inp"
+    TOWN.write_inp(inp)
+    return Site(inp, TOWN.meters, STEP, ONSET - START)
+
+
+def rows(site, incidents, until, step=STEP):
+    simulation = TOWN.simulation(step=step)
+    simulation.add(*incidents)
+    block = simulation.run(until - START)
+    return list(zip(block.time, block.readings * [each.to_si for each in site.meters], strict=True))
+
+
+def reports(estimator, some):
+    return [report for row in some for report in estimator.estimate(*row).reports]
+
+
+def test_a_burst_is_one_event_that_outlasts_learning_and_ends_with_its_repair(site):
+    leak = Leak("CJ20", 5.0, ONSET, ONSET + 10 * DAY)
+    *told, ended = found = site.watch(2, [leak], leak.end + DAY)
+    assert {report.cause for report in found} == {ended.cause}
+    assert told[0].time - ONSET <= 3 * STEP
+    assert (ended.finding, 0 < ended.time - leak.end <= 6 * STEP) == (None, True)
+    last = told[-1].finding
+    assert (last.kind, last.start, last.unit) == (Kind.LEAK, ONSET, "L/s")
+    assert last.size == pytest.approx(5, rel=0.25)
+    assert site.distance("CJ20", last.elements[0]) <= NEAR
+    assert set(last.elements) & set(TOWN.links)
+
+
+def test_a_creeping_leak_is_found_and_not_learned(site):
+    (told,) = events(site.watch(2, [Leak("HJ10", 3.0, ONSET, growth=4 * DAY)], ONSET + 5 * DAY))
+    assert told[0].time < ONSET + 3 * DAY
+    assert told[-1].finding.size == pytest.approx(3, rel=0.3)
+    assert site.distance("HJ10", told[-1].finding.elements[0]) <= NEAR
+
+
+def test_a_second_leak_is_found_while_the_first_is_open(site):
+    leaks = [Leak("QJ20", 6.0, ONSET), Leak("CJ20", 12.0, ONSET + DAY)]
+    found = site.watch(2, leaks, ONSET + 2 * DAY)
+    assert all(report.finding for report in found)
+    for leak, told in zip(leaks, events(found), strict=True):
+        assert (told[-1].finding.kind, abs(told[-1].finding.start - leak.start) <= STEP) == (Kind.LEAK, True)
+        assert site.distance(leak.node, told[-1].finding.elements[0]) <= NEAR
+
+
+@pytest.mark.parametrize(
+    ("kind", "tag", "size"),
+    [
+        ("bias", "CENTRE_PRESSURE2", -10.0),
+        ("bias", "HILL_FLOW", 8.0),
+        ("frozen", "PARK_PRESSURE1", None),
+        ("out_of_range", "PARK_FLOW", 1e30),
+    ],
+)
+def test_a_wrong_meter_is_no_leak(site, kind, tag, size):
+    told = events(site.watch(2, [Fault(kind, tag, ONSET, size=size)], ONSET + DAY))
+    findings = [report.finding for each in told for report in each]
+    assert {(each.kind, each.meters[0]) for each in findings} == {(Kind.INCONSISTENT, tag)}
+
+
+def test_a_meter_that_fails_during_a_leak_is_still_named(site):
+    incidents = [Leak("CJ20", 8.0, ONSET), Fault("bias", "HILL_PRESSURE1", ONSET + 12 * HOUR, size=30.0)]
+    leak, meter = (each[-1].finding for each in events(site.watch(2, incidents, ONSET + DAY)))
+    assert (leak.kind, meter.kind, meter.meters[0]) == (Kind.LEAK, Kind.INCONSISTENT, "HILL_PRESSURE1")
+
+
+def test_a_leak_that_one_meter_alone_sees_says_that_it_may_be_the_meter(site):
+    flows = replace(site, meters=[each for each in site.meters if each.quantity != "pressure"])
+    (told,) = events(flows.watch(2, [Leak("PJ20", 6.0, ONSET)], ONSET + 6 * HOUR))
+    assert told[-1].finding.kind is Kind.INCONSISTENT
+    assert "cannot be told apart from an error in PARK_FLOW" in told[-1].finding.summary
+
+
+def test_a_checkpoint_keeps_the_leak_and_what_was_learned_though_the_meters_change(site):
+    some = rows(site, [Leak("CJ20", 5.0, ONSET, ONSET + DAY)], ONSET + DAY + 8 * HOUR)
+    cut, running = (ONSET - START) // STEP + 12, open_estimator(site.inp, site.meters)
+    (told,), file = events(reports(running, some[:cut])), io.BytesIO()
+    np.savez(file, **running.export())
+    file.seek(0)
+    saved, expected = dict(np.load(file, allow_pickle=False)), reports(running, some[cut:])
+    assert (expected[-1].cause, expected[-1].finding) == (told[0].cause, None)
+
+    same = open_estimator(site.inp, site.meters)
+    same.restore(saved)
+    for name, array in same.export().items():
+        np.testing.assert_array_equal(array, saved[name], name)
+    order = [at for at, each in enumerate(site.meters) if each.tag != "HILL_PRESSURE1"][::-1]
+    fewer = open_estimator(site.inp, [site.meters[at] for at in order])
+    fewer.restore(saved)
+    resumed = reports(fewer, [(time, values[order]) for time, values in some[cut:-1]])
+    assert {report.cause for report in resumed} == {told[0].cause}
+    assert (resumed[-1].time, resumed[-1].finding) == (expected[-1].time, None)
+
+    again = open_estimator(site.inp, site.meters)  # to which that meter is new
+    again.restore(fewer.export())
+    later = rows(site, [Leak("CJ20", 5.0, ONSET, ONSET + DAY)], ONSET + 3 * DAY)[len(some) - 1 :]
+    assert reports(again, later) == []
+
+
+def test_fast_rows_are_taken_five_minutes_at_a_time(site):
+    onset = START + 2 * DAY + 2 * HOUR
+    some = rows(site, [Leak("CJ20", 15.0, onset)], onset + 30 * MINUTE, MINUTE)
+    (told,) = events(reports(open_estimator(site.inp, site.meters), some[:-60:30] + some[-60:]))
+    assert (told[0].finding.kind, told[0].time - onset <= 15 * MINUTE) == (Kind.LEAK, True)
+
+
+def test_the_ceiling_on_false_events_sets_the_threshold(site):
+    some = rows(site, [Leak("CJ20", 5.0, ONSET)], ONSET + 6 * HOUR)
+    eager, wary = (reports(open_estimator(site.inp, site.meters, false_events=n), some) for n in (4, 1e-100))
+    assert [any(":leak:" in report.cause for report in each) for each in (eager, wary)] == [True, False]
