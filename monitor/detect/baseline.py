@@ -17,7 +17,7 @@ from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.meters import Meter, Quantity
 from monitor.spatial import Spectrum, spectrum
 
-ECHOED = 0.7
+_ECHOED = 0.7  # of a flow's row-to-row movement, that others must share to check it
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Baseline:
         )
         # Districts rise and fall together, so other flows foretell a flow without checking it.
         felt = by_all < 0.5 * self._unexplained(~pressures)
-        return np.where(self.design.inflows, felt | (self.routine.echoed > ECHOED), by_all < 0.25 * by_time)
+        return np.where(self.design.inflows, felt | (self.routine.echoed > _ECHOED), by_all < 0.25 * by_time)
 
     def _unexplained(self, given: Bools) -> Floats:
         """Each meter's variance that the time and the `given` other meters leave."""

@@ -15,8 +15,8 @@ _CANDIDATES = 5
 _ONE_BY_ONE = 4  # after so many, the trouble is widespread, and all that still disagree are taken together
 _PLAIN = 2.5  # residuals this large need no averaging to be told apart
 _MOST_ROWS = 128
-ALIKE = 0.6
-MOVED = 2.5
+_ALIKE = 0.6  # the likeness of meters that usually move together
+_MOVED = 2.5  # standard deviations from routine
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,15 +116,30 @@ def departures(baseline: Baseline, recent: Recent, meters: list[int], onset: int
     return moved
 
 
+def _alone(baseline: Baseline, recent: Recent, meter: int, onset: int) -> bool:
+    """Whether it is about as far from the word of the meters that check it as from its routine."""
+    found = examine(baseline, recent, recent.restore(recent.trusted.copy(), onset, [meter]), onset)
+    spread = baseline.calibration.spread(recent.local[recent.since(onset)])[:, View.ROUTINE, meter]
+    from_routine = np.nansum(found.z[:, View.ROUTINE, meter] * spread) * baseline.routine.sd[meter]
+    from_others = (
+        np.nansum(found.z[:, View.VIRTUAL, meter] * found.sd[:, meter]) / baseline.design.scale[meter]
+    )
+    return bool(baseline.cross_checked[meter] and from_others * from_routine > 0.6 * from_routine**2)
+
+
 def companions(baseline: Baseline, recent: Recent, meters: list[int], onset: int) -> list[int]:
     """Meters that usually move with these, and have left their routine with them. Then the water has moved."""
     moved = departures(baseline, recent, meters, onset)
-    free = np.isfinite(recent.trusted[recent.since(onset)]).any(axis=0) & (np.abs(moved) > MOVED)
-    found = [meter for meter in meters if abs(moved[meter]) > MOVED]
+    free = np.isfinite(recent.trusted[recent.since(onset)]).any(axis=0) & (np.abs(moved) > _MOVED)
+    found = [meter for meter in meters if abs(moved[meter]) > _MOVED]
+    if len(meters) == 1 and _alone(baseline, recent, meters[0], onset):
+        return []
     for meter in found:  # it grows as it goes
         likeness = baseline.routine.likeness[meter]
         along = (
-            free & (np.abs(likeness) > ALIKE) & (moved / np.where(likeness, likeness, 1) / moved[meter] > 0.5)
+            free
+            & (np.abs(likeness) > _ALIKE)
+            & (moved / np.where(likeness, likeness, 1) / moved[meter] > 0.5)
         )
         found += np.flatnonzero(along).tolist()
         free &= ~along

@@ -13,16 +13,13 @@ from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.times import DAY, HOUR
 from monitor.window.rolling import RUN
 
-MARGIN = 1.3  # what comes is less like history than history is like itself
-ROUTINE_MARGIN = 1.15
-BURST = 1.0
-ROUTINE_BURST = 1.15
-FALL = 1.5
-DOF = 10.0
-QUICK = 0.4
-HABIT = 3
-SHARES = 8
-TAIL_POWER = 1.0
+_MARGIN = 1.3  # what comes is less like history than history is like itself
+_ROUTINE_MARGIN = 1.15  # and the weather moves every meter from its routine
+_FALL_MARGIN = 1.5  # demand falls on holidays and in rain, and nobody need be called out
+_FREEDOM = 10.0  # degrees of it that a spread has, for each independent value behind it
+_QUICKEST = 0.4
+_HABIT = 3  # occasions
+_SHARES = 8  # about so many of the tests are independent, and share the allowed events
 _TAIL, _BULK = 0.99, 0.9  # the quantiles that a spread is read from
 _SYSTEMATIC = 0.5  # of the noise floor, which averaging does not reduce
 _HOUR_TRUST = 40.0
@@ -74,7 +71,7 @@ def calibrate(z: Floats, local: Ints, stride: int, floor: Floats, inflows: Bools
     )
     single, changes = _spreads(z - carry * level, _TAIL, _BULK)
     # Where much of the residual is slow, the changes in it are that much smaller.
-    quick = np.clip(changes / np.maximum(_spreads(z, _BULK)[0], 1e-9), QUICK, 1.0)
+    quick = np.clip(changes / np.maximum(_spreads(z, _BULK)[0], 1e-9), _QUICKEST, 1.0)
     scale = np.ones((len(spans), *z.shape[1:]))
     scale[SINGLE] = np.maximum(single, quick)
     statistics = Horizons(thinned, carry, scale).follow(z, np.zeros(())).statistic
@@ -87,31 +84,34 @@ def calibrate(z: Floats, local: Ints, stride: int, floor: Floats, inflows: Bools
             shown = _independent(statistics[:, SINGLE], 1) * present.mean(axis=0)
         else:
             shown = _independent(statistic, span)
-        sigmas = -stdtrit(np.maximum(DOF * shown, 2.0), rate * spans[test] ** 0.5 / 2)
+        sigmas = -stdtrit(np.maximum(_FREEDOM * shown, 2.0), rate * spans[test] ** 0.5 / 2)
         if test == SCATTER:  # its running mean of squares is about χ² with 7 degrees of freedom
             scale[test] = np.maximum(tail * 1.64, quick)
-            limit[test] = MARGIN * scale[test] * (0.5 + sigmas / 2.4)
+            limit[test] = _MARGIN * scale[test] * (0.5 + sigmas / 2.4)
         else:
             least = np.minimum(np.hypot(quick * (2 * spans[test] - 1) ** -0.5, _SYSTEMATIC * floor), 1.0)
             scale[test] = np.maximum(tail, least)
-            limit[test] = MARGIN * scale[test] * sigmas
+            limit[test] = _MARGIN * scale[test] * sigmas
         peaks = _peaks(statistic, max(4 * span, pace.quiet))
         if SCATTER < test < len(spans) - 1:
             # An inflow's tail is real water, such as bursts. It sets the limit only where it is a habit.
-            habit = np.sort(peaks, axis=0)[-min(HABIT, len(peaks))]
-            burst = np.maximum(BURST * np.maximum(bulk, least) * sigmas, 1.25 * habit)
-            burst[View.ROUTINE] *= ROUTINE_BURST
-            rising[test] = np.where(
-                inflows, burst * (MARGIN if spans[test] * pace.step > _BURST_SPAN else 1), np.inf
+            habit = np.sort(peaks, axis=0)[-min(_HABIT, len(peaks))]
+            burst = np.maximum(
+                np.maximum(bulk * _skew(statistic[::every], present[::every], sigmas), least) * sigmas,
+                1.25 * habit,
             )
-        limit[test] *= _tail_factors((peaks / limit[test]).max(axis=2), pace.false_rate * len(z) / SHARES)[
+            burst[View.ROUTINE] *= _ROUTINE_MARGIN
+            rising[test] = np.where(
+                inflows, burst * (_MARGIN if spans[test] * pace.step > _BURST_SPAN else 1), np.inf
+            )
+        limit[test] *= _tail_factors((peaks / limit[test]).max(axis=2), pace.false_rate * len(z) / _SHARES)[
             :, None
         ]
-    limit[:, View.ROUTINE] *= ROUTINE_MARGIN
+    limit[:, View.ROUTINE] *= _ROUTINE_MARGIN
     limit[SCATTER, View.ROUTINE] = np.inf
     rising, horizons = np.minimum(rising, limit), Horizons(spans, carry, scale)
-    limit[..., inflows] *= FALL
-    return Calibration(by_hour, coverage, horizons, limit, rising, float(-ndtri(rate)))
+    limit[..., inflows] *= _FALL_MARGIN
+    return Calibration(by_hour, coverage, horizons, limit, rising, float(-_MARGIN * ndtri(rate)))
 
 
 def _by_hour(z: Floats, local: Ints) -> Floats:
@@ -137,6 +137,19 @@ def _spreads(values: Floats, *shares: float) -> Floats:
         0.5 + np.array(shares) / 2
     )
     return np.moveaxis(spreads, -1, 0)
+
+
+def _skew(values: Floats, present: Bools, sigmas: Floats) -> Floats:
+    """How much further a log-normal as lopsided as these values reaches, so many standard deviations out."""
+    ordered = np.sort(np.where(present, values, np.nan), axis=0)
+    low, middle, high = np.take_along_axis(
+        ordered, (np.multiply.outer([0.05, 0.5, 0.95], present.sum(axis=0))).astype(int), 0
+    )
+    lopsided = np.log(np.clip(np.nan_to_num((high - middle) / (middle - low + 1e-9)), 1.001, 1.5)) / 1.645
+    # Their mean is steadier than any one meter's.
+    reach = (lopsided + lopsided.mean(axis=-1, keepdims=True)) / 2 * np.minimum(sigmas, 8)
+    factor: Floats = np.expm1(reach) / reach
+    return factor
 
 
 def _independent(series: Floats, span: int) -> Floats:
@@ -165,5 +178,5 @@ def _tail_factors(peaks: Floats, allowed: float) -> Floats:
     if count < 4:
         return np.ones(peaks.shape[1])
     decay = (np.median(peaks[:count], axis=0) - peaks[count]) / np.log(2)
-    factors: Floats = np.maximum(peaks[count] + decay * np.log(count / allowed), 1.0) ** TAIL_POWER
+    factors: Floats = np.maximum(peaks[count] + decay * np.log(count / allowed), 1.0)
     return factors

@@ -11,9 +11,9 @@ import numpy as np
 from monitor.detect.layout import Layout, View
 from monitor.domain.arrays import Bools, Floats
 
-MOST_LEVERAGE = 8.0  # past this a row is not unfamiliar but wrong
-CURVATURE = 0.6  # the error of an estimate, for each unit by which it lies beyond the everyday range
-NOVELTY = 0.03  # the variance added for each unit of squared distance beyond the usual
+_MOST_LEVERAGE = 8.0  # past this a row is not unfamiliar but wrong
+_CURVATURE = 0.6  # the error of an estimate, for each unit by which it lies beyond the everyday range
+_NOVELTY = 0.03  # the variance added for each unit of squared distance beyond the usual
 
 
 class Model:
@@ -81,11 +81,11 @@ class Conditional:
         others = distance[:, None, None] - np.stack(
             [step**2, np.einsum("jna,jna->nj", own_error, own_pull)], axis=1
         )
-        leverage = others / self._rows + NOVELTY * np.maximum(others - self._usual_distance, 0)
+        leverage = others / self._rows + _NOVELTY * np.maximum(others - self._usual_distance, 0)
         # and beyond its own everyday range, since head loss is not linear in flow.
         beyond = np.maximum(np.maximum(layout.usual[0] - expected, expected - layout.usual[1]), 0)
-        bend = (CURVATURE * beyond) ** 2 / self.variance[View.VIRTUAL]
-        spread = np.sqrt(self._inflation * (1 + leverage.clip(0, MOST_LEVERAGE)) + bend[:, None])
+        bend = (_CURVATURE * beyond) ** 2 / self.variance[View.VIRTUAL]
+        spread = np.sqrt(self._inflation * (1 + leverage.clip(0, _MOST_LEVERAGE)) + bend[:, None])
 
         sd = spread[:, View.VIRTUAL] * np.sqrt(self.variance[View.VIRTUAL])
         z = (

@@ -14,12 +14,11 @@ from monitor.domain.meters import Meter, Quantity
 from monitor.window.rolling import RollingMatrix
 
 MOST_LAGS = 2
-ACCURACY = 1e-3  # of its usual reading: no meter is trusted beyond this
+_ACCURACY = 1e-3  # of its usual reading: no meter is trusted beyond this
 _ROWS_A_COLUMN = 2
-USUAL = 0.01
-SLACK = 0.15  # of a shift: a steady amount only roughly undoes a leak
-LOOSE = 0.1
-FLOW_ACCURACY = 0.007
+_USUAL = 0.01  # of rows lie beyond the everyday range, on each side
+_SLACK = 0.15  # of a shift: a steady amount only roughly undoes a leak
+_FLOW_ACCURACY = 0.007
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,21 +84,19 @@ def learn_design(
     whole = (history.follows[1:] & history.follows[:-1])[MOST_LAGS:].sum()
     lags = int(np.clip(whole // (_ROWS_A_COLUMN * (moving + 2)) - 1, 0, MOST_LAGS))
     storage = _storage(standard, shapes, history.follows, meters)
-    # A tank's cycle keeps time only while demand is as usual, so there the time of day is a loose guide.
-    timed = storage.any() and len(switches.column) > 0
     # With few rows, chance makes relations of its own.
     ridge = 0.01 * (moving * (lags + 1) / len(values)) ** 2
     floor = np.concatenate(
         [
             np.tile((noise / scale) ** 2 + ridge, lags + 1),
-            np.full(shapes.shape[1], LOOSE if timed else 1e-3),
+            np.full(shapes.shape[1], 1e-3),
             [0.0],
         ]
     )
     switched = np.isin(np.arange(len(meters)), switches.column)
     top = np.where(history.real, values, 0).max(axis=0)
     status = switched & ((values == 0) | (values == top) | ~history.real).all(axis=0)
-    usual = np.quantile(standard[:: len(values) // 2000 + 1], [USUAL, 1 - USUAL], axis=0)
+    usual = np.quantile(standard[:: len(values) // 2000 + 1], [_USUAL, 1 - _USUAL], axis=0)
     layout = Layout(
         len(meters),
         lags,
@@ -108,10 +105,11 @@ def learn_design(
         switched,
         0.5 * status * top / scale,
         lore.wander / scale**2,
-        (SLACK * lore.shift / scale) ** 2,
+        (_SLACK * lore.shift / scale) ** 2,
         usual,
     )
-    design = Design(ready, centre, scale, layout, profile, switches, _flows(meters) & ~switched)
+    inflows = np.isin([meter.quantity for meter in meters], [Quantity.FLOW, Quantity.VOLUME]) & ~switched
+    design = Design(ready, centre, scale, layout, profile, switches, inflows)
     rows = design.rows(values, history.follows, shapes)
     rows[:, layout.blocks[~ready]] = 0.0
     return design, rows
@@ -129,7 +127,7 @@ def _noise_floor(values: Floats, real: Bools, spread: Floats, meters: Sequence[M
     resolution = np.where(gaps > 0, gaps, np.inf).min(axis=0)
     # Two or three values are states, not a rounded measurement.
     rounding = np.where((gaps > 0).sum(axis=0) > 2, resolution / 12**0.5, 0.0)
-    accuracy = np.where(_flows(meters), FLOW_ACCURACY, ACCURACY)
+    accuracy = np.where(_flows(meters), _FLOW_ACCURACY, _ACCURACY)
     noise = np.maximum(accuracy * np.sqrt((values**2).mean(axis=0)), rounding)
     stated = np.array([(meter.sigma or 0.0) / meter.shown_per_si for meter in meters])
     least = np.array([0.01 / meter.shown_per_si for meter in meters])

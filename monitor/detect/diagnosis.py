@@ -34,7 +34,7 @@ class Diagnosis:
     onset: float = 0.0  # in rows from the evidence's onset; a drift began before it showed
 
 
-def diagnose(evidence: Evidence, stuck: bool) -> Diagnosis:
+def diagnose(evidence: Evidence, long_unchanged: bool) -> Diagnosis:
     """Of the first meter or, for a swap, the first two."""
     position, actual, expected, sd = (
         evidence.position,
@@ -46,7 +46,7 @@ def diagnose(evidence: Evidence, stuck: bool) -> Diagnosis:
     bias = float(np.average(error, weights=weight))
     reach = evidence.high[0] - evidence.low[0]
     far_out = bool(np.all(np.maximum(evidence.low[0] - actual, actual - evidence.high[0]) > reach + 6 * sd))
-    if stuck:
+    if long_unchanged or _stuck(actual, expected, sd):
         return Diagnosis(Kind.OUT_OF_RANGE if far_out and actual[-1] else Kind.FROZEN, float(error[-1]))
     if len(actual) < _LEAST_ROWS:
         return Diagnosis(Kind.INCONSISTENT, bias)
@@ -65,7 +65,7 @@ def diagnose(evidence: Evidence, stuck: bool) -> Diagnosis:
         (Diagnosis(Kind.BIAS, bias), (error - bias) / sd, 0.0),
         (
             proportional,
-            (actual - omega * expected) / sd / max(abs(omega), 1),
+            (actual - omega * expected) / sd / max(abs(omega), 1.0),
             -_PRICE if reversed_ else _PRICE / 3,
         ),
     ]
@@ -79,6 +79,14 @@ def diagnose(evidence: Evidence, stuck: bool) -> Diagnosis:
     ):
         return best
     return Diagnosis(Kind.OUT_OF_RANGE if far_out else Kind.INCONSISTENT, bias)
+
+
+def _stuck(actual: Floats, expected: Floats, sd: Floats) -> bool:
+    """The onset may be a little early, so the first rows do not count."""
+    later = slice(len(actual) // 4, None)
+    unchanged = len(actual) >= _LEAST_ROWS and np.ptp(actual[later]) == 0
+    wrong = np.mean(((actual - expected) / sd)[later] ** 2) > 4
+    return bool(unchanged and wrong and np.ptp(expected) > 4 * np.median(sd))
 
 
 def _swapped(evidence: Evidence) -> bool:

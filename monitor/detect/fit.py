@@ -17,8 +17,8 @@ from monitor.domain.meters import Meter
 from monitor.domain.times import DAY
 from monitor.window.rolling import RollingMatrix
 
-WANDER = 10 * DAY  # the time over which a wandering meter's level is projected
-POWER = 5
+_WANDER = 10 * DAY  # the time over which a wandering meter's level is projected
+_POWER = 5  # so that only a residual that is mostly slow counts
 _FOLDS = 4
 
 
@@ -57,8 +57,8 @@ class Fit:
         errors = held_out.z[:, View.VIRTUAL] * held_out.sd * self.design.scale
         slow = np.mean([_mean(part) ** 2 for part in np.array_split(errors, 8)], axis=0)
         whole = _mean(errors**2) + 1e-300
-        unseen = max(WANDER / (len(errors) * self._history.stride * self._pace.step) - 1, 0)
-        wander = slow * np.minimum(slow / whole, 1) ** POWER * unseen
+        unseen = max(_WANDER / (len(errors) * self._history.stride * self._pace.step) - 1, 0)
+        wander = slow * np.minimum(slow / whole, 1) ** _POWER * unseen
         return np.where(wander > 1e-2 * whole, wander, 0.0)
 
     def lasting_switches(self) -> Floats:

@@ -69,7 +69,7 @@ class Group:
             )
             part = slice(done, done + min(last + 1 - first, self._stretch))
             rows = usable[part]
-            recent.append(time[rows], local[rows], follows[part], values[rows], self.docket.total_shift())
+            recent.append(time[rows], local[rows], follows[part], values[rows], self.docket.shifts.total())
             if self.learner.baseline is not None:
                 self._examine(self.learner.baseline, first, rows, out)
             done += recent.end - first
@@ -77,9 +77,17 @@ class Group:
                 self._roll()
         if len(usable):
             self.score = float(out.score[usable[-1]])
-        out.reports.extend(self.docket.reports)
-        self.docket.reports.clear()
+        out.reports.extend(self._reports())
         return out
+
+    def accept(self, cause: str) -> list[Report]:
+        """Make an open case the normal. Where no amount describes it, its meters learn afresh."""
+        for case in [case for case in self.docket.cases if case.cause == cause]:
+            if self.learner.baseline is not None:
+                self.learner.forget(self.docket.accept(case, self.learner.baseline))
+                self._note_shifts()
+                self.rescan()
+        return self._reports()
 
     def view(self) -> GroupView | None:
         if self.learner.baseline is None:
@@ -114,14 +122,22 @@ class Group:
         self._stretch = _FIRST_STRETCH if stops else min(4 * self._stretch, self.pace.refit)
         if stops or any(recent.end > case.review_at for case in docket.cases):
             docket.attend(baseline, bool(found.worst[count - 1] >= 1))
-            self.learner.note_shifts(docket.total_shift(), docket.absorbed, docket.unlearnable(), recent.end)
-            docket.absorbed[:] = 0.0
+            self._note_shifts()
             if (again := self.rescan()) is not None:
                 self._write(again, slice(-1, None), rows[-1:], out)
 
+    def _reports(self) -> list[Report]:
+        reports, self.docket.reports = self.docket.reports, []
+        return reports
+
+    def _note_shifts(self) -> None:
+        shifts = self.docket.shifts
+        self.learner.note_shifts(shifts.total(), shifts.absorbed, self.docket.unlearnable(), self.recent.end)
+        shifts.absorbed[:] = 0.0
+
     def _write(self, found: Scan, part: slice, rows: Ints, out: Watched) -> None:
         if self.learner.baseline is not None:
-            expected = found.residuals.expected[part] + self.docket.total_shift()
+            expected = found.residuals.expected[part] + self.docket.shifts.total()
             out.expected[rows], out.sd[rows] = self.learner.baseline.shown(expected, found.residuals.sd[part])
 
     def _roll(self) -> None:

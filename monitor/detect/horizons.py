@@ -8,9 +8,9 @@ from scipy.signal import lfilter
 from monitor.domain.arrays import Floats, Ints
 
 CLIP = 5.0  # so that one wild row cannot pass for a lasting change
-LEVEL_CLIP = 12.0
-SCATTER_SPAN = 4
-UNTRIED = 0.5
+_LEVEL_CLIP = 12.0
+_SCATTER_SPAN = 4
+_UNTRIED = 0.5
 _LEAST_SEEN = 0.3
 SINGLE, SCATTER, LEVEL = 0, 1, -1  # among the tests; the means lie between the last two
 
@@ -40,7 +40,7 @@ class Traces:
 
 def spans_for(longest: int) -> Ints:
     """In rows, for each test."""
-    return np.array([1, SCATTER_SPAN, *(4**power for power in range(1, 8) if 4**power < longest), longest])
+    return np.array([1, _SCATTER_SPAN, *(4**power for power in range(1, 8) if 4**power < longest), longest])
 
 
 def running_mean(values: Floats, span: float, start: Floats | float = 0.0) -> Floats:
@@ -54,7 +54,7 @@ def running_mean(values: Floats, span: float, start: Floats | float = 0.0) -> Fl
 def slow_level(z: Floats, span: float, start: Trace | None = None) -> tuple[Floats, Floats, Floats]:
     """The slow mean, the share of rows in it, and the level as it stood before each row."""
     present = ~np.isnan(z)
-    bounded = np.where(present, np.clip(z, -LEVEL_CLIP, LEVEL_CLIP), 0.0)
+    bounded = np.where(present, np.clip(z, -_LEVEL_CLIP, _LEVEL_CLIP), 0.0)
     total = running_mean(bounded, span, 0.0 if start is None else start.means[LEVEL])
     seen = running_mean(present.astype(float), span, 0.0 if start is None else start.seen)
     first = np.zeros(z.shape[1:]) if start is None else start.level
@@ -82,7 +82,7 @@ class Horizons:
         means[:, LEVEL], seen, level = slow_level(slow, self.spans[LEVEL], start)
         change = np.where(missing, 0.0, z - self.carry * (level if reference is None else reference))
         if doubtful:  # nor has history tried its tails
-            change *= 1 - UNTRIED * doubt
+            change *= 1 - _UNTRIED * doubt
         clipped = np.clip(change, -CLIP * self.scale[SINGLE], CLIP * self.scale[SINGLE])
         means[:, SINGLE] = change
         means[:, SCATTER] = running_mean(clipped**2, self.spans[SCATTER], before[SCATTER])

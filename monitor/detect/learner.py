@@ -59,6 +59,16 @@ class Learner:
             self.lore = replace(self.lore, shift=shift)
             self._calibrate(now, self.baseline.design.ready, aside)
 
+    def forget(self, meters: list[int]) -> None:
+        if meters and self.baseline is not None:
+            kept = ~np.isin(np.arange(len(self._meters)), meters)
+            self.history, self.waiting = (
+                replace(rows, values=np.where(kept, rows.values, np.nan), real=rows.real & kept)
+                for rows in (self.history, self.waiting)
+            )
+            self.lore = Lore(self.lore.wander * kept, self.lore.switch_at * kept, self.lore.shift)
+            self.refit(self.baseline.calibration)
+
     def resume(self, calibration: Calibration | None, aside: Bools) -> None:
         if calibration is None:
             self._calibrate(self.calibrated_at, np.zeros_like(aside), aside)

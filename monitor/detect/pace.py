@@ -9,7 +9,6 @@ from monitor.domain.times import DAY, MINUTE
 _YEAR = 365.25 * DAY
 _RECENT_ROWS = (16, 1024)
 _LEAST_QUIET = 8
-QUARANTINE = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +20,7 @@ class Pace:
     @property
     def recent(self) -> int:
         """Rows that can still be kept out of the baseline, should they prove faulty."""
-        return int(np.clip(min(2 * DAY // self.step, self.window // QUARANTINE), *_RECENT_ROWS))
+        return int(np.clip(min(2 * DAY // self.step, self.window // 4), *_RECENT_ROWS))
 
     @property
     def refit(self) -> int:

@@ -14,8 +14,8 @@ from monitor.detect.switches import HALFWAY
 from monitor.domain.arrays import Bools, Floats
 from monitor.domain.findings import Kind
 
-CLEAR = 0.6  # of the threshold that raises
-PLAIN = 0.8
+_CLEAR = 0.5  # of the threshold that raises
+_PLAIN = 0.8  # the usual score from which a test can tell that a case is over
 _LIKE_ROWS = 2.0  # that count as one, in the odds against a leak
 
 
@@ -46,7 +46,9 @@ class Probe:
         if len(loud):
             case.last_loud = self.found.first + int(loud[-1])
         for switch, states in self.switches.items():
-            case.loud_states.update((switch, state) for state in states[loud].tolist())
+            case.loud_states.update(
+                (switch, state) for state in states[:count][self.confirms[:count]].tolist()
+            )
             if (
                 case.turned is not None
                 and case.turned[0] == switch
@@ -67,17 +69,17 @@ def probe(case: Case, baseline: Baseline, recent: Recent, without: Scan, pace: P
     switches = _switches(case, baseline, values[rows], without.residuals.expected)
 
     # A plain fault is over as soon as single rows say so. A faint one shows only in the longer means.
-    needed = int(np.argmax(np.minimum(case.strength, PLAIN))) if len(case.strength) else SINGLE
+    needed = int(np.argmax(np.minimum(case.strength, _PLAIN))) if len(case.strength) else SINGLE
     broken = found.out_of_turn[:, np.isin(baseline.rules.trigger, case.meters)]
     score = np.hstack([tests[:, : needed + 1], broken]).max(axis=1)
-    loud = (score >= CLEAR) | (found.stuck[:, case.meters] >= 1).any(axis=1)
+    loud = (score >= _CLEAR) | (found.stuck[:, case.meters] >= 1).any(axis=1)
     moved = np.logical_or.accumulate(np.abs(recent.raw[rows, lead] - (case.frozen_at or 0.0)) > 0)
     loud |= ~moved & (case.frozen_at is not None)
     if case.turned is not None and case.turned[0] in switches:
         lately = found.first + np.arange(len(loud)) <= case.raised + pace.refit
         loud |= np.logical_and.accumulate(switches[case.turned[0]] == case.turned[1]) & lately
 
-    credit = _credit(case, switches, loud, pace) * np.isfinite(values[rows, lead])
+    credit = _credit(case, switches, tests[:, SINGLE] >= _CLEAR, pace) * np.isfinite(values[rows, lead])
     if (
         case.leak is not None
     ):  # it hides in the day's demand, so a row counts by the odds that it gives against it
@@ -89,7 +91,13 @@ def probe(case: Case, baseline: Baseline, recent: Recent, without: Scan, pace: P
         credit *= np.nan_to_num(size * (size / 2 - excess) / (_LIKE_ROWS * sd**2)).clip(-1, 1)
         credit += case.patience / (2 * pace.recent)
     return Probe(
-        found, score, loud, _count_quiet(case.quiet, credit, loud), tests[:, SINGLE] >= CLEAR, moved, switches
+        found,
+        score,
+        loud,
+        _count_quiet(case.quiet, credit, loud),
+        tests[:, SINGLE] >= _CLEAR,
+        moved,
+        switches,
     )
 
 

@@ -11,7 +11,7 @@ from monitor.detect.layout import Layout
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.times import DAY
 
-LINKED = 0.4
+_LINKED = 0.4
 _FOLDS = 4
 _LONG = 10 * DAY  # a history in which the level can be told from the weekly pattern
 _LEVEL_DAYS, _LEVEL_LAG = 7, 2
@@ -53,7 +53,7 @@ def learn_routine(layout: Layout, rows: Floats, states: Bools, local: Ints) -> t
     moves = np.diff(scatter, axis=0)
     together = moves.T @ moves / len(rows) + np.diag(layout.floor[: layout.meters])
     echoed = 1 - 1 / (np.linalg.inv(together).diagonal() * together.diagonal())
-    linked = together**2 > LINKED**2 * np.outer(together.diagonal(), together.diagonal())
+    linked = together**2 > _LINKED**2 * np.outer(together.diagonal(), together.diagonal())
     sd = np.sqrt(sd**2 + layout.wander * ~layout.storage)
 
     if long:

@@ -111,11 +111,11 @@ def restore_group(saved: Saved, meters: Sequence[Meter], pace: Pace) -> Group:
         getattr(recent, name)[: len(column)] = column if blank is None else _moved(column, was_at, blank)
     carry(docket.last_trouble, saved["last_trouble"], was_at)
     restored = (_restore_case(part(saved, f"case{number}"), was_at) for number in range(saved["cases"]))
-    docket.cases = [case for case in restored if case is not None]
+    docket.cases += [case for case in restored if case is not None]
 
     calibration = part(saved, "calibration")
     same_tests = bool(calibration) and np.array_equal(calibration["spans"], spans_for(pace.recent))
-    if calibration and not np.isnan(learner.history.values).any(axis=0).all():
+    if calibration:
         learner.resume(
             _restore_calibration(calibration, was_at) if same_tests else None, docket.unlearnable()
         )

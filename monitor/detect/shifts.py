@@ -7,70 +7,135 @@ shows, and the baseline never takes the shift for normal.
 import numpy as np
 
 from monitor.detect.baseline import Baseline
+from monitor.detect.blame import departures
 from monitor.detect.cases import Case, Shift
 from monitor.detect.horizons import LEVEL
 from monitor.detect.layout import View
 from monitor.detect.pace import Pace
 from monitor.detect.recent import Recent
-from monitor.detect.scan import examine
+from monitor.detect.summaries import water_change
+from monitor.detect.verdict import errors_without, excess
 from monitor.domain.arrays import Floats
+from monitor.domain.findings import Kind
 from monitor.domain.times import WEEK
 
-ENDED = 0.6
-TOLERANCE = 3.0  # times the usual wander of the slow level
-GROWTH = 1.0
-STEADY = 2.0
-METER_WANDER = 0.003
+_STEADY = 2.0  # standard deviations within which one amount must explain a cross-checked meter
+_ENDED = 0.6  # of a shift: a fall by this much is its end
+_SECOND = 3.0  # standard deviations of a sudden rise that is a second cause
+_FOLLOWED, _FADED = 2.0, 3.0  # times the usual wander
+_METER_WANDER = 0.003  # of a flow
 
 
-def settle(case: Case, amounts: dict[int, float], baseline: Baseline, recent: Recent) -> None:
-    """Make the case a shift, unless steady amounts fail to explain it."""
-    layout, first, meters = baseline.design.layout, case.meters[0], list(amounts)
-    amount, values = np.array(list(amounts.values())), recent.trusted.copy()
-    values[:, meters] = np.nan
-    found = examine(baseline, recent, values, case.onset)
-    errors = (recent.raw - recent.shift)[recent.since(case.onset)] - found.expected
-    unsteady = (
-        np.sqrt(np.mean(np.nan_to_num((errors[:, meters] - amount) / found.sd[:, meters]) ** 2, axis=0))
-        > STEADY
-    )
-    # More water makes a pump run longer and a tank fall faster. It shifts neither.
-    if (layout.switched | layout.storage)[meters].any() or (unsteady & baseline.cross_checked[meters]).any():
-        return
-    wander = baseline.calibration.horizons.scale[LEVEL, View.VIRTUAL, first] * np.median(found.sd[:, first])
-    wander = np.hypot(wander, METER_WANDER * baseline.design.centre[first] * baseline.design.inflows[first])
-    recent.restore(recent.trusted, case.onset, case.meters)
-    recent.add_shift(case.onset, meters, amount)
-    case.meters, case.shift = meters, Shift(amount, float(wander), recent.end)
+class Shifts:
+    """Keeps the amounts of those of a group's cases that have become shifts."""
 
+    def __init__(self, cases: list[Case], recent: Recent, pace: Pace) -> None:
+        self._cases, self._recent, self._pace = cases, recent, pace
+        self.absorbed = np.zeros(recent.raw.shape[1])  # the new normal, for history to follow
 
-def latest_with(cases: list[Case], meter: int) -> Case | None:
-    return next((case for case in reversed(cases) if case.shift is not None and meter in case.meters), None)
+    def total(self) -> Floats:
+        total = np.zeros(len(self.absorbed))
+        for case, shift in self._open():
+            total[case.meters] += shift.amount
+        return total
 
+    def settle(self, case: Case, amounts: dict[int, float], baseline: Baseline) -> None:
+        """Make the case a shift, unless steady amounts fail to explain it."""
+        recent, design, meters = self._recent, baseline.design, list(amounts)
+        amount, (errors, sd) = (
+            np.array(list(amounts.values())),
+            errors_without(baseline, recent, meters, case.onset),
+        )
+        unsteady = np.mean(np.nan_to_num((errors - amount) / sd) ** 2, axis=0) > _STEADY**2
+        # More water makes a pump run longer and a tank fall faster. It shifts neither.
+        if (design.layout.switched | design.layout.storage)[meters].any() or not amount[0]:
+            return
+        if (unsteady & baseline.cross_checked[meters]).any():
+            return
+        wander = baseline.calibration.horizons.scale[LEVEL, View.VIRTUAL, meters[0]] * np.median(sd[:, 0])
+        wander = np.hypot(wander, _METER_WANDER * design.centre[meters[0]] * design.inflows[meters[0]])
+        recent.restore(recent.trusted, case.onset, case.meters)
+        recent.add_shift(case.onset, meters, amount)
+        case.meters, case.shift = meters, Shift(amount, float(wander), recent.end)
 
-def add(case: Case, change: Floats, first: int, recent: Recent) -> None:
-    """From row `first` on. A shift can shrink to nothing, but what goes beyond that is another matter."""
-    if case.shift is not None:
-        ended = change[0] / case.shift.amount[0] < -ENDED
-        change = -case.shift.amount if ended else change
-        case.shift.amount = case.shift.amount + change
-        recent.add_shift(first, case.meters, change)
+    def behind(self, case: Case, baseline: Baseline) -> Case | None:
+        """A shift that eases, ends or creeps on is the same cause. One that suddenly grows has a second."""
+        recent, lead = self._recent, case.meters[0]
+        earlier = {
+            other: shift.amount[other.meters.index(lead)]
+            for other, shift in self._open()
+            if lead in other.meters
+        }
+        if not earlier:
+            return None
+        latest, total = list(earlier)[-1], sum(earlier.values())
+        change = excess(baseline, recent, list(dict.fromkeys([lead, *latest.meters])), case.onset)[0]
+        if change * total < 0:
+            return (
+                min(earlier, key=lambda other: abs(earlier[other] + change))
+                if abs(change) < 2 * abs(total)
+                else None
+            )
+        sudden = baseline.calibration.horizons.spans[case.test] <= self._pace.recent // 3
+        return (
+            None
+            if sudden and abs(departures(baseline, recent, case.meters, case.onset)[lead]) > _SECOND
+            else latest
+        )
 
+    def resize(self, case: Case, onset: int, baseline: Baseline) -> None:
+        """The onset of the change is only roughly known, so the later rows speak for it."""
+        self._add(case, self._excess(case, baseline, (onset + self._recent.end) // 2), onset, baseline)
 
-def is_over(shift: Shift, recent: Recent, pace: Pace) -> bool:
-    """Whether it is gone, or no more than the meter may by now have wandered with the seasons."""
-    weeks = (recent.end - shift.since) * pace.step / WEEK
-    return bool(abs(shift.amount[0]) < TOLERANCE * shift.wander * np.sqrt(1 + GROWTH * weeks))
+    def follow(self, case: Case, baseline: Baseline) -> None:
+        """The baseline rolls on beneath a shift, so small changes are left to it. The rest are the latest shift's."""
+        first = self._recent.end - self._pace.refit
+        busy = {meter for other in self._cases if other.shift is None for meter in other.meters}
+        own = [meter not in busy and self._latest_with(meter) is case for meter in case.meters]
+        change = self._excess(case, baseline, first) * own
+        if case.shift is not None and abs(change[0]) > _FOLLOWED * case.shift.wander:
+            self._add(case, change, first, baseline)
 
+    def is_over(self, shift: Shift) -> bool:
+        """Whether it is gone, or no more than the meter may by now have wandered with the seasons."""
+        weeks = (self._recent.end - shift.since) * self._pace.step / WEEK
+        return bool(abs(shift.amount[0]) < _FADED * shift.wander * np.sqrt(1 + weeks))
 
-def dissolve(case: Case, others: list[Case], recent: Recent) -> Floats:
-    """What is left goes to another shift of the same meter, or else becomes the new normal, which is returned."""
-    absorbed = np.zeros(recent.raw.shape[1])
-    for meter, amount in zip(case.meters, case.shift.amount if case.shift else (), strict=True):
-        heir = latest_with(others, meter)
-        if heir is not None and heir.shift is not None:
-            heir.shift.amount[heir.meters.index(meter)] += amount
-        else:
-            absorbed[meter] = amount
-    recent.add_shift(0, list(range(len(absorbed))), -absorbed)
-    return absorbed
+    def dissolve(self, meters: list[int], amounts: Floats) -> None:
+        """What a closed case leaves goes to another shift of the same meter, or else becomes the normal."""
+        for meter, amount in zip(meters, amounts, strict=True):
+            heir = self._latest_with(meter)
+            if heir is not None and heir.shift is not None:
+                heir.shift.amount[heir.meters.index(meter)] += amount
+            else:
+                self._recent.add_shift(0, [meter], -amount)
+                self.absorbed[meter] += amount
+
+    def _open(self) -> list[tuple[Case, Shift]]:
+        return [(case, case.shift) for case in self._cases if case.shift is not None]
+
+    def _latest_with(self, meter: int) -> Case | None:
+        return next((case for case, _ in reversed(self._open()) if meter in case.meters), None)
+
+    def _excess(self, case: Case, baseline: Baseline, first: int) -> Floats:
+        """Every shift is measured against the same meters, so that two never pull against each other."""
+        moved = dict.fromkeys([*case.meters, *(meter for other, _ in self._open() for meter in other.meters)])
+        return excess(baseline, self._recent, list(moved), first)[: len(case.meters)]
+
+    def _add(self, case: Case, change: Floats, first: int, baseline: Baseline) -> None:
+        """A shift can shrink to nothing, but what goes beyond that is another matter."""
+        shift, known = case.shift, case.finding
+        if shift is None or known is None:
+            return
+        if change[0] * shift.amount[0] < -_ENDED * shift.amount[0] ** 2:
+            change = -shift.amount
+        shift.amount = shift.amount + change
+        self._recent.add_shift(first, case.meters, change)
+        named = [
+            place for place, meter in enumerate(case.meters) if baseline.meters[meter].tag in known.meters
+        ]
+        amounts = {case.meters[place]: float(shift.amount[place]) for place in named or [0]}
+        finding = water_change(baseline, amounts, known.start, known.kind is Kind.LEAK)
+        # The size on record is the largest that it reached, not what was left as the repair took hold.
+        if finding.kind is known.kind and abs(finding.size or 0) > abs(known.size or 0):
+            case.finding = finding

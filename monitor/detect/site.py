@@ -63,6 +63,10 @@ class Detector:
     def causes(self) -> set[str]:
         return {case.cause for group in self._groups.values() for case in group.docket.cases if case.told}
 
+    def accept(self, cause: str) -> list[Report]:
+        """Make an open cause the new normal. Gives the report that withdraws it, if it was one of these."""
+        return [report for group in self._groups.values() for report in group.accept(cause)]
+
     def views(self) -> tuple[GroupView, ...]:
         return tuple(view for group in self._groups.values() if (view := group.view()) is not None)
 

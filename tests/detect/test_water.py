@@ -5,7 +5,8 @@ import pytest
 
 from monitor.domain.meters import Meter, Quantity
 from monitor.domain.times import DAY, HOUR
-from tests.detect.plant import METERS, PER_DAY, STEP, TAGS, day, plant, run, steady
+from simulators.faults import Fault, inject
+from tests.detect.plant import METERS, PER_DAY, STEP, TAGS, day, events_of, plant, rows_of, run, steady
 
 FLOW = (Meter("F", Quantity.FLOW, "L/s", 1e-3, group="north"),)
 
@@ -37,6 +38,28 @@ def test_a_second_leak_is_found_under_the_first_and_each_clears_with_its_repair(
     for event, start, end in ((first, 16, 30), (second, 22, 36)):
         assert 0 <= event.raised - day(start) <= HOUR
         assert 0 <= event.cleared - day(end) <= 6 * HOUR
+
+
+@pytest.mark.parametrize(("kind", "size", "hours"), [("bias", 3.0, 5), ("bias", 3.0, 60), ("scale", 1.5, 30)])
+def test_an_accepted_change_is_the_new_normal_and_a_later_fault_still_shows(kind, size, hours):
+    time, readings = plant(32)
+    faults = [Fault(kind, "WEST", day(15), None, size), Fault("bias", "WEST", day(31), None, -4.0)]
+    readings, cut = inject(time, readings, TAGS, faults), int(np.searchsorted(time, day(15) + hours * HOUR))
+    detector = run(time[:cut], readings[:cut]).detector
+    [cause] = detector.causes
+    assert [report.finding for report in detector.accept(cause)] == [None]
+    [event] = events_of(detector.judge(rows_of(time[cut:], readings[cut:])).reports)
+    assert (event.finding.meters, event.finding.start) == (("WEST",), day(31))
+
+
+def test_an_accepted_leak_is_the_new_normal():
+    time, flow = steady(25)
+    flow[time >= day(15)] += 4.0
+    detector = run(time[: 18 * PER_DAY], flow[: 18 * PER_DAY], FLOW).detector
+    detector.accept(*detector.causes)
+    after = detector.judge(rows_of(time[18 * PER_DAY :], flow[18 * PER_DAY :], FLOW))
+    assert after.reports == []
+    np.testing.assert_allclose(after.estimate, 0.024, rtol=0.01)
 
 
 def test_a_creeping_leak_is_not_absorbed():
