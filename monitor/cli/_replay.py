@@ -14,7 +14,9 @@ from monitor.config import Site, load_config, read_meters
 from monitor.domain.errors import ConfigError, InputError
 from monitor.domain.settings import Clock, Model, Settings
 from monitor.domain.times import DAY, format_duration, format_instant, parse_duration, to_instant
+from monitor.domain.wording import name_some
 from monitor.ingest.historian import History, open_history
+from monitor.publish.charts.document import REPORT
 from monitor.publish.files import NAMES
 from monitor.runtime.replay import Replayed, cast_meters, replay
 
@@ -50,7 +52,7 @@ def _run(options: Options) -> None:
     if options.learn and options.learn_until:
         raise InputError("give either --learn or --learn-until, not both")
     inputs = {file.resolve() for file in (*options.files, options.meters, options.network) if file}
-    if clash := inputs & {(options.out / name).resolve() for name in NAMES}:
+    if clash := inputs & {(options.out / name).resolve() for name in (*NAMES, REPORT)}:
         raise InputError("the results would overwrite this file: choose another --out", clash.pop())
     site = load_config(options.config, live=False) if options.config else None
     zone = options.timezone or (site.settings.timezone if site else "UTC")
@@ -72,6 +74,7 @@ def _run(options: Options) -> None:
                 options.out,
                 lambda done: bar.update(task, completed=done),
                 options.states,
+                name_some([file.name for file in options.files]),
             )
     except OSError as error:
         raise InputError(f"cannot write the results: {error.strerror or error}", options.out) from error
@@ -80,7 +83,7 @@ def _run(options: Options) -> None:
         f" {format_duration(settings.step)} apart."
     )
     _summarise(replayed)
-    _say(f"The results are in {options.out}.")
+    _say(f"The results are in {options.out}. Start with {REPORT}.")
 
 
 def _settings(options: Options, site: Site | None, history: History, zone: str) -> Settings:

@@ -39,13 +39,14 @@ def place(
     from monitor.config.meters import read_meters
     from monitor.domain.errors import ConfigError, InputError
     from monitor.network import placement
-    from monitor.publish.placement import write_placement
+    from monitor.publish.placement import write_placement, write_report
 
     try:
+        present = read_meters(meters) if meters else ()
         with threadpool_limits(1):
             found = placement.place(
                 network,
-                read_meters(meters) if meters else (),
+                present,
                 add,
                 quantities=[each for each in placement.QUANTITIES if only in (None, each)],
                 candidates=candidates,
@@ -54,11 +55,11 @@ def place(
             )
     except ConfigError as error:  # here the meters table is an input, and no part of a config
         raise InputError(error.problem, error.path, error.line) from error
-    path = write_placement(found, out)
+    path, report = write_placement(found, out), write_report(found, present, network.name, out)
     click.echo(f"RMS standard deviation of the heads: {found.best[0].rms_before:.3g} m now. With {add} more:")
     for rule, choices in (
         ("greatest fall in variance", found.by_variance),
         ("weakest direction", found.by_direction),
     ):
         click.echo(f"  {choices[-1].rms_after:.3g} m by the {rule}")
-    click.echo(f"The better choice is in {path}")
+    click.echo(f"The better choice is in {path}, and {report} compares them.")

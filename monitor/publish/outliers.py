@@ -4,13 +4,15 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from monitor.domain.errors import InputError
 from monitor.outliers import Outliers
+from monitor.publish.charts.document import REPORT, Document
+from monitor.publish.charts.numbers import short
 from monitor.publish.files import as_text
 from monitor.tables.names import counted
 
+_REPORT = Document("outliers", ("charts/plot", "reports/outliers"))
 _DRAWN, _LISTED = 2000, 100  # of the ordinary rows and of the outliers alike; of the outliers
 
 
@@ -22,17 +24,16 @@ def headline(found: Outliers) -> str:
 
 
 def write_outliers(found: Outliers, table: Path, folder: Path) -> tuple[Path, Path]:
-    lines, page = folder / "outliers.csv", folder / "report.html"
+    lines, page = folder / "outliers.csv", folder / REPORT
     try:
         if any(path.exists() and path.samefile(table) for path in (lines, page)):
             raise InputError("the results would overwrite this table: choose another --out", table)
         folder.mkdir(parents=True, exist_ok=True)
         with lines.open("wb") as file:
             _frame(found).write_csv(file, float_precision=4)
-        page.write_text(_page(found, table.name), encoding="utf-8", errors="replace")
     except OSError as error:
         raise InputError(f"cannot be written ({error.strerror}): choose another --out", folder) from error
-    return lines, page
+    return lines, _write_report(found, table.name, folder)
 
 
 def _frame(found: Outliers) -> pl.DataFrame:
@@ -51,19 +52,26 @@ def _frame(found: Outliers) -> pl.DataFrame:
     )
 
 
-def _page(found: Outliers, title: str) -> str:
+def _write_report(found: Outliers, title: str, folder: Path) -> Path:
     ordinary, worst = np.flatnonzero(found.score <= 1), np.flatnonzero(found.outlier)
     worst = worst[np.argsort(-found.score[worst], kind="stable")]
     drawn = np.r_[ordinary[:: 1 + len(ordinary) // _DRAWN], worst[:_DRAWN]]
-    pages = Environment(
-        loader=PackageLoader("monitor.publish"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
-    )
-    return pages.get_template("outliers.html").render(
+    data = {
+        "rows": len(found.score),
+        "row": (drawn + 1).tolist(),
+        "score": short(found.score[drawn], 3),
+        "outlier": found.outlier[drawn].astype(int).tolist(),
+        "cluster": found.cluster[drawn].tolist(),
+        "along": found.plane[drawn, 0].round(3).tolist(),
+        "across": found.plane[drawn, 1].round(3).tolist(),
+    }
+    return _REPORT.write(
+        folder,
+        data,
         title=title,
         headline=headline(found),
         found=found,
-        drawn=drawn.tolist(),
-        height=np.log10(np.clip(found.score, 0.1, 10)),
+        drawn=len(drawn),
         listed=worst[:_LISTED].tolist(),
         outliers=len(worst),
         sizes=np.bincount(found.cluster)[1:].tolist(),

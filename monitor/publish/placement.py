@@ -1,11 +1,18 @@
-"""Where to put new meters, as a CSV file."""
+"""Where to put new meters, as a CSV file and a page."""
 
 import csv
+from collections.abc import Sequence
 from pathlib import Path
 
 from monitor.domain.errors import InputError
+from monitor.domain.meters import Meter
 from monitor.network.placement import Placement
+from monitor.publish.charts.document import MAP_SCRIPTS, Document
+from monitor.publish.charts.network import can_be_drawn, geometry
 from monitor.publish.files import as_text
+from monitor.tables.names import counted
+
+_REPORT = Document("placement", (*MAP_SCRIPTS, "charts/plot", "reports/placement"))
 
 
 def write_placement(placement: Placement, folder: Path) -> Path:
@@ -28,3 +35,30 @@ def write_placement(placement: Placement, folder: Path) -> Path:
     except OSError as error:
         raise InputError(f"cannot be written ({error.strerror}): choose another --out", path) from error
     return path
+
+
+def write_report(placement: Placement, meters: Sequence[Meter], title: str, folder: Path) -> Path:
+    layout, mapped = placement.layout, can_be_drawn(placement.layout)
+    rules = [
+        ("Greatest fall in variance", placement.by_variance),
+        ("Weakest direction", placement.by_direction),
+    ]
+    rules.sort(key=lambda rule: rule[1] is not placement.best)
+    data = {
+        "map": geometry(layout, meters) if mapped else None,
+        "proposals": placement.best,
+        "rules": [
+            {"name": name, "rms": [choices[0].rms_before, *(choice.rms_after for choice in choices)]}
+            for name, choices in rules
+        ],
+    }
+    return _REPORT.write(
+        folder,
+        data,
+        title=title,
+        rules=rules,
+        mapped=mapped,
+        added=counted(len(placement.best), "new meter"),
+        present=counted(sum(bool(meter.element) for meter in meters), "meter"),
+        nodes=counted(len(layout.nodes), "node"),
+    )

@@ -1,8 +1,10 @@
 """Drives the engine from historian files."""
 
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -19,7 +21,10 @@ from monitor.domain.wording import name_some
 from monitor.engine import Engine
 from monitor.ingest.historian import History
 from monitor.ingest.historian.history import BATCH_CELLS, SOURCE
+from monitor.publish.charts.document import REPORT
 from monitor.publish.files import ResultFiles, as_text
+from monitor.publish.reports.replay import Story, write_report
+from monitor.publish.reports.spool import Spool
 from monitor.runtime.model import open_model
 
 _MODELLED_ROWS = 200  # in a batch, so that the progress bar moves
@@ -86,16 +91,21 @@ def replay(
     out: Path,
     progress: Callable[[float], None],
     states: bool = False,
+    title: str = "",
 ) -> Replayed:
     estimator = open_model(cast.meters, settings)
     engine, judged = Engine(cast.meters, settings, estimator=estimator), 0
     layout = estimator.layout if estimator and states else None
-    # The matrices are small: a second thread costs more than it saves.
-    with threadpool_limits(1), ResultFiles(out, cast.meters, layout) as files:
+    with ExitStack() as stack:
+        stack.enter_context(threadpool_limits(1))  # the matrices are small: a second thread only costs
+        files = stack.enter_context(ResultFiles(out, cast.meters, layout))
+        (out / REPORT).unlink(missing_ok=True)  # an earlier run's must not stand beside these files
+        spool = Spool(stack.enter_context(TemporaryFile(dir=out)), len(cast.meters))  # /tmp may be memory
 
         def step(item: Readings | SourceStatus | Flush) -> int:
             results = engine.step([item], files.add_state)
             files.add(results)
+            spool.add(results)
             progress(history.progress)
             return int(np.isfinite(results.score).sum())
 
@@ -105,7 +115,10 @@ def replay(
             listed = meter >= 0
             judged += step(Readings(SOURCE, meter[listed], batch.time[listed], batch.value[listed]))
         judged += step(Flush())
-    return Replayed(engine.snapshot(), tuple(files.events.values()), judged)
+        snapshot, events = engine.snapshot(), tuple(files.events.values())
+        notes = (*history.notes, *cast.notes)
+        write_report(Story(title, notes, cast.meters, settings, snapshot, events), spool, out)
+    return Replayed(snapshot, events, judged)
 
 
 def _hold_numbers(history: History) -> Bools:

@@ -1,5 +1,4 @@
 import csv
-from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -46,8 +45,7 @@ def test_every_row_gets_a_line_and_a_broken_relation_is_found(run, tmp_path):
     assert "constant: site" in result.output
     page = (tmp_path / "out/report.html").read_text()
     assert "<i>" not in page
-    plot = ElementTree.fromstring(page[page.index("<svg") : page.index("</svg>") + 6])
-    assert [dot[0].text[:6] for dot in plot if "far" in dot.get("class", "")] == ["Row 8:"]
+    assert "1 outlier among 60 rows" in page
 
 
 def test_a_heading_is_not_run_as_a_formula(run):

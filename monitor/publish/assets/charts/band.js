@@ -1,0 +1,66 @@
+// A meter's readings against its band, and the score against its threshold, over time.
+// Each point is a stretch of rows, with their least and most. A gap is left as a gap.
+"use strict";
+
+const bandKeys = () => [key("reading", "Reading"), key("band", "What it should read (95%)"), key("span", "Event")];
+
+// `events` are shaded. With `score`, the scale is logarithmic and the threshold is drawn.
+function overTime(chart, events = [], { unit = "", score = false, empty = "No readings in this time" } = {}) {
+  const { low, high = low, lower = [], upper = [] } = chart;
+  const times = chart.at.map((at) => chart.start + at * chart.width);
+  const range = extent(low, high, lower, upper);
+  return (pen, width, height) => {
+    if (!range) return write(pen, empty, width / 2, height / 2, "center");
+    const up = score ? logAxis([0.1, Math.min(Math.max(range[1], 2), 999)]) : linearAxis(range);
+    const across = timeAxis(times[0], Math.max(times.at(-1), times[0] + chart.width));
+    const plot = frame(pen, width, height, across, up);
+    const outline = (least, most) => envelope(chart.at, least, most, (at, value) => [plot.x(times[at]), plot.y(value)]);
+    shadeEvents(pen, plot, across, events);
+    paintEnvelope(pen, outline(lower, upper), colour("band"), 1, 0.85);
+    paintEnvelope(pen, outline(score ? high : low, high), colour("line"), chart.high && !score ? 0.8 : 1.3, 0.3);
+    if (score) threshold(pen, plot);
+    return (x) => {
+      const at = nearest(times.length, (each) => Math.abs(plot.x(times[each]) - x), 20);
+      if (at < 0) return "";
+      const reading = low[at] === null ? "nothing" : `${between(score ? high[at] : low[at], high[at])} ${unit}`;
+      const band = Number.isFinite(lower[at]) ? `\nexpected ${between(lower[at], upper[at])}` : "";
+      return `${moment(times[at], true)}\n${reading}${band}`;
+    };
+  };
+}
+
+const between = (low, high) => (low === high ? figure(low) : `${figure(low)} to ${figure(high)}`);
+
+// One closed shape for each unbroken run.
+function envelope(at, least, most, place) {
+  const path = new Path2D(), known = (point) => Number.isFinite(least[point]) && Number.isFinite(most[point]);
+  for (let first = 0, last; first < least.length; first = last + 1) {
+    last = first;
+    if (!known(first)) continue;
+    while (known(last + 1) && at[last + 1] - at[last] < 2) last++;
+    const [x, y] = place(first, most[first]);
+    path.moveTo(x - 0.2, y); // so that a lone reading is a dot
+    for (let point = first; point <= last; point++) path.lineTo(...place(point, most[point]));
+    for (let point = last; point >= first; point--) path.lineTo(...place(point, least[point]));
+    path.closePath();
+  }
+  return path;
+}
+
+function paintEnvelope(pen, path, shade, width, opacity) {
+  Object.assign(pen, { fillStyle: shade, globalAlpha: opacity }).fill(path);
+  Object.assign(pen, { strokeStyle: shade, lineWidth: width, globalAlpha: 1 }).stroke(path);
+}
+
+function shadeEvents(pen, { x, top, bottom }, across, events) {
+  const shown = events.filter((event) => event.start <= across.high && (event.cleared ?? Infinity) >= across.low);
+  for (const silent of [true, false]) {
+    const spans = new Path2D(), shade = colour(silent ? "warning" : "alarm");
+    for (const { start, raised, cleared } of shown.filter((event) => event.silent === silent)) {
+      spans.rect(x(start), top, Math.max(2, x(cleared ?? Infinity) - x(start)), bottom - top);
+      if (raised >= across.low && raised <= across.high) disc(pen, x(raised), top, 2.5, shade);
+    }
+    Object.assign(pen, { fillStyle: shade, globalAlpha: 0.14 }).fill(spans);
+    pen.globalAlpha = 1;
+  }
+}

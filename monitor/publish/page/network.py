@@ -1,0 +1,61 @@
+"""The model's part of the page: a few figures at every refresh, and the map's data when it has changed."""
+
+import numpy as np
+
+from monitor.domain.state import Estimate, Layout
+from monitor.publish.board import Board
+from monitor.publish.charts.network import can_be_drawn, field, geometry
+from monitor.publish.charts.numbers import Json
+
+_STATES = 50
+
+
+def overview(board: Board) -> Json | None:
+    """`edition` changes when the drawing does, and `time` when the colouring does."""
+    view = board.snapshot and board.snapshot.network
+    if not view:
+        return None
+    layout, estimate = view.layout, view.estimate
+    return {
+        "edition": _edition(board, layout),
+        "linear": bool(layout.states),
+        "size": len(layout.nodes or layout.states),
+        "withdrawn": view.withdrawn,
+        "time": estimate and estimate.time,
+    } | (_figures(layout, estimate) if estimate else {})
+
+
+def drawing(board: Board) -> Json | None:
+    view = board.snapshot and board.snapshot.network
+    if not view or not can_be_drawn(view.layout):
+        return None
+    return geometry(view.layout, board.recent.meters)
+
+
+def colouring(board: Board) -> Json | None:
+    view = board.snapshot and board.snapshot.network
+    return field(view.estimate) if view else None
+
+
+def _edition(board: Board, layout: Layout) -> str:
+    return str(hash((layout.nodes, layout.links, layout.coordinates.tobytes(), id(board.recent.meters))))
+
+
+def _figures(layout: Layout, estimate: Estimate) -> Json:
+    """The table lists a linear model's states, or else the districts with the lowest pressures."""
+    if layout.states:
+        names, values, order = list(layout.states), estimate.states, np.arange(len(layout.states))
+    else:
+        values, order = estimate.lowest, np.argsort(estimate.lowest.estimate, kind="stable")
+        order = order[estimate.lowest_node[order] >= 0]
+        names = [layout.nodes[node] for node in estimate.lowest_node.tolist()]
+    seen = estimate.observability
+    return {
+        "unobservable": int((estimate.island < 0).sum()),
+        "table": [
+            {"name": names[at], "estimate": float(values.estimate[at]), "margin": float(values.margin[at])}
+            for at in order[:_STATES].tolist()
+        ],
+        "least_known": seen.posterior[:1] if seen else (),
+        "most_alike": seen.measurement[:1] if seen else (),
+    }

@@ -1,0 +1,92 @@
+"""What the page asks for at every refresh. Its size does not grow with the site."""
+
+import time
+from collections import Counter
+from itertools import islice
+
+import numpy as np
+
+from monitor.domain.actions import Window
+from monitor.domain.findings import Event, State
+from monitor.domain.results import Snapshot
+from monitor.domain.times import MILLISECOND
+from monitor.domain.wording import name_some
+from monitor.publish.board import Board, SourceView
+from monitor.publish.charts.findings import marks_of, spectra, subject_of, title_of
+from monitor.publish.charts.numbers import Json
+from monitor.publish.charts.trail import SCORE
+from monitor.publish.fields import event_fields, window_fields
+from monitor.publish.page.network import overview
+from monitor.publish.page.verdict import verdict
+
+_OPEN, _CLEARED, _NAMED, _MARKED, _INCLUDED = 200, 30, 8, 100, 5
+
+
+def summary(board: Board, days: bool) -> Json:
+    events, recent = board.events(), board.recent
+    windows = board.snapshot.maintenance if board.snapshot else ()
+    open_now = [event for event in events if event.cleared is None]
+    cleared = events[len(open_now) :][:_CLEARED]
+    open_now.sort(key=lambda event: event.state is not State.OPEN)
+    return {
+        "site": board.site,
+        "zone": recent.settings.timezone,
+        "verdict": verdict(board),
+        "analysed_ago": None if board.analysed_at is None else time.time() - board.analysed_at,
+        "sources": [_source(board, source) for source in board.sources],
+        "open": len(open_now),
+        "events": [_event(event) for event in (*open_now[:_OPEN], *cleared)],
+        "maintenance": [_window(board, window) for window in windows[:_CLEARED]],
+        "score": (recent.days if days else recent.rows).chart(SCORE),
+        "results": board.snapshot and _results(board, board.snapshot),
+    }
+
+
+def _results(board: Board, snapshot: Snapshot) -> Json:
+    return {
+        "time": None if snapshot.time is None else snapshot.time // MILLISECOND,
+        "rows": snapshot.rows,
+        "learned": snapshot.learned,
+        "meters": len(snapshot.measured),
+        "reporting": int(np.isfinite(snapshot.measured).sum()),
+        "late": len(snapshot.late),
+        "spectra": spectra(snapshot.groups),
+        "network": overview(board),
+    }
+
+
+def _event(event: Event) -> Json:
+    marks = marks_of(event)
+    return event_fields(event) | {
+        "title": title_of(event),
+        "subject": subject_of(event),
+        "meters": event.finding.meters[:_NAMED],
+        "meter_count": len(event.finding.meters),
+        "element": event.finding.elements[:_NAMED],
+        "includes": [finding.summary for finding in event.includes[:_INCLUDED]],
+        "included": len(event.includes),
+        "marks": marks | {"suspects": marks["suspects"][:_MARKED]},
+    }
+
+
+def _window(board: Board, window: Window) -> Json:
+    return window_fields(window) | {
+        "start": window.start // MILLISECOND,
+        "end": window.end // MILLISECOND,
+        "meters": name_some(window.meters) if window.meters else "The whole site",
+        "active": bool(board.snapshot and board.snapshot.is_under_way(window)),
+    }
+
+
+def _source(board: Board, source: SourceView) -> Json:
+    later = {why: count for (name, why), count in board.rejected.items() if name == source.name}
+    return {
+        "name": source.name,
+        "up": source.up,
+        "problem": source.problem,
+        "readings": source.readings,
+        "last_ago": source.last_reading and time.time() - source.last_reading / 1e6,
+        "rejected": dict(Counter(source.rejected) + Counter(later)),
+        "refused": list(islice(source.refused.items(), _NAMED)),
+        "refused_count": len(source.refused),
+    }
