@@ -234,11 +234,12 @@ class Cable:
 
 
 class Prometheus:
-    def __init__(self, folder, target_port):
+    def __init__(self, folder, target_port, **more):
         self._port = free_port()
         job = {"job_name": "mainswatch", "static_configs": [{"targets": [f"127.0.0.1:{target_port}"]}]}
         config = folder / "prometheus.yml"
-        config.write_text(json.dumps({"global": {"scrape_interval": "1s"}, "scrape_configs": [job]}))
+        every = {"scrape_interval": "1s", "evaluation_interval": "1s"}
+        config.write_text(json.dumps({"global": every, "scrape_configs": [job], **more}))
         options = [f"--config.file={config}", f"--storage.tsdb.path={folder / 'tsdb'}", "--log.level=error"]
         self._process = subprocess.Popen(
             [program("prometheus"), *options, f"--web.listen-address=127.0.0.1:{self._port}"]
@@ -248,6 +249,7 @@ class Prometheus:
         """(labels, value) pairs; none until Prometheus has started and scraped."""
         until(lambda: listening(self._port))
         status, text = get(f"http://127.0.0.1:{self._port}/api/v1/query?{urlencode({'query': expression})}")
+        assert status in (200, 503), (expression, text)
         found = json.loads(text)["data"]["result"] if status != 503 else []
         return [(series["metric"], float(series["value"][1])) for series in found]
 
@@ -320,11 +322,11 @@ def loop():
 
 @pytest.fixture
 def prometheus(tmp_path):
-    """Call with the port to scrape."""
+    """Call with the port to scrape, and any other keys of its config."""
     with contextlib.ExitStack() as stack:
 
-        def start(port):
-            server = Prometheus(tmp_path, port)
+        def start(port, **more):
+            server = Prometheus(tmp_path, port, **more)
             stack.callback(server.stop)
             return server
 

@@ -1,0 +1,210 @@
+# For `promtool test rules`. A value a minute. Each alert is quiet at one time, and alone in firing at the next.
+rule_files: [../../config/prometheus/rules.yml]
+evaluation_interval: 1m
+
+tests:
+  - interval: 1m
+    input_series: []
+    promql_expr_test:
+      - {expr: &firing 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 4m}
+      - {expr: *firing, eval_time: 5m, exp_samples: [{labels: '{alertname="MainswatchAbsent"}', value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - &scraped {series: 'up{job="mainswatch"}', values: 1x180}
+      - {series: 'mainswatch_events_open{kind="leak"}', values: 0x10 1x10}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 10m}
+      - {expr: *firing, eval_time: 11m, exp_samples: [{labels: '{alertname="MainswatchLeak"}', value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - *scraped
+      - {series: 'mainswatch_events_open{kind="bias"}', values: 0x10 1x10}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 10m}
+      - {expr: *firing, eval_time: 11m, exp_samples: [{labels: '{alertname="MainswatchMeterFault"}', value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - *scraped
+      - {series: 'mainswatch_events_open{kind="inconsistent"}', values: 0x10 1x10}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 10m}
+      - {expr: *firing, eval_time: 11m, exp_samples: [{labels: '{alertname="MainswatchInconsistent"}', value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - *scraped
+      - {series: 'mainswatch_events_open{kind="no_data"}', values: 1x10 0 1x20}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 26m}
+      - {expr: *firing, eval_time: 27m, exp_samples: [{labels: '{alertname="MainswatchNoData"}', value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - *scraped
+      - {series: 'mainswatch_events_open{kind="model_mismatch"}', values: 1x40}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 29m}
+      - {expr: *firing, eval_time: 30m, exp_samples: [{labels: '{alertname="MainswatchModelProblem"}', value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="mainswatch"}', values: 1 0 1 0x5}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 4m}
+      - {expr: *firing, eval_time: 5m, exp_samples: [{labels: '{alertname="MainswatchDown"}', value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - *scraped
+      - {series: 'mainswatch_analysis_up', values: 0 0 1 0x10}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 7m}
+      - {expr: *firing, eval_time: 8m, exp_samples: [{labels: '{alertname="MainswatchAnalysisStalled"}', value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - *scraped
+      - {series: 'mainswatch_analysis_failures_total', values: 0x60 1x10 2 3 4x5}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 70m}
+      - {expr: *firing, eval_time: 74m, exp_samples: [{labels: '{alertname="MainswatchAnalysisFailing"}', value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - *scraped
+      - {series: 'mainswatch_analysis_remedies_total', values: 0x10 1x5}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 10m}
+      - {expr: *firing, eval_time: 11m, exp_samples: [{labels: '{alertname="MainswatchAnalysisFailing"}', value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - *scraped
+      - {series: 'mainswatch_analysis_busy_seconds_total', values: 0+48x60 2938+58x60}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 90m}
+      - {expr: *firing, eval_time: 110m, exp_samples: [{labels: '{alertname="MainswatchAnalysisBehind"}', value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - *scraped
+      - {series: 'mainswatch_network_estimate_up', values: 0x70}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 59m}
+      - {expr: *firing, eval_time: 60m, exp_samples: [{labels: '{alertname="MainswatchNetworkEstimateDown"}', value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - *scraped
+      - {series: 'mainswatch_source_up{source="plant"}', values: 0 0 1 0x10}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 7m}
+      - {expr: *firing, eval_time: 8m, exp_samples: [{labels: '{alertname="MainswatchSourceDown"}', value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - *scraped
+      - {series: 'mainswatch_source_refused_addresses{source="plant"}', values: 2x20}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 14m}
+      - {expr: *firing, eval_time: 15m, exp_samples: [{labels: '{alertname="MainswatchAddressesRefused"}', value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - *scraped
+      - {series: 'mainswatch_readings_rejected_total{reason="overflow"}', values: 4x10 5x5}
+      - {series: 'mainswatch_readings_rejected_total{reason="duplicate"}', values: 0+9x20}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 10m}
+      - {expr: *firing, eval_time: 11m, exp_samples: [{labels: '{alertname="MainswatchReadingsDropped"}', value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - *scraped
+      - {series: 'mainswatch_readings_rejected_total{reason="malformed"}', values: 0 1x89 2+1x70}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 2h}
+      - {expr: *firing, eval_time: 155m, exp_samples: [{labels: '{alertname="MainswatchReadingsUnusable"}', value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - *scraped
+      - {series: 'mainswatch_journal_up', values: 1 0x10}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 5m}
+      - {expr: *firing, eval_time: 6m, exp_samples: [{labels: '{alertname="MainswatchStoreFailing"}', value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - *scraped
+      - {series: 'mainswatch_checkpoint_up', values: 1 0x10}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 5m}
+      - {expr: *firing, eval_time: 6m, exp_samples: [{labels: '{alertname="MainswatchStoreFailing"}', value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - *scraped
+      - {series: 'mainswatch_store_damaged_files', values: 0x10 1x5}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 10m}
+      - {expr: *firing, eval_time: 11m, exp_samples: [{labels: '{alertname="MainswatchStoreDamaged"}', value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - *scraped
+      - {series: 'mainswatch_store_disk_free_bytes', values: 900000000x20 500000000x20}
+      - {series: 'mainswatch_store_disk_size_bytes', values: 4000000000x41}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 35m}
+      - {expr: *firing, eval_time: 36m, exp_samples: [{labels: '{alertname="MainswatchDiskLow"}', value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - *scraped
+      - {series: 'mainswatch_certificate_expiry_timestamp_seconds{role="server"}', values: 2592600x20}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 10m}
+      - {expr: *firing, eval_time: 11m, exp_samples: [{labels: '{alertname="MainswatchCertificateExpiring"}', value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - *scraped
+      - {series: 'mainswatch_alerts_broker_up', values: 1 0x10}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 5m}
+      - {expr: *firing, eval_time: 6m, exp_samples: [{labels: '{alertname="MainswatchAlertsUndelivered"}', value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - *scraped
+      - {series: 'mainswatch_alerts_dropped_total', values: 0 3x10}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 5m}
+      - {expr: *firing, eval_time: 6m, exp_samples: [{labels: '{alertname="MainswatchAlertsUndelivered"}', value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - *scraped
+      - {series: 'mainswatch_config_last_reload_successful', values: 1 0x10}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 5m}
+      - {expr: *firing, eval_time: 6m, exp_samples: [{labels: '{alertname="MainswatchReloadFailed"}', value: 1}]}
+
+  # A leak stays firing while the analysis is away, and resolves once it reports none.
+  - interval: 1m
+    input_series:
+      - {series: 'mainswatch_events_open{instance="north", kind="leak"}', values: 1 stale _x20 0x5}
+    alert_rule_test:
+      - alertname: MainswatchLeak
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {instance: north, kind: leak, severity: critical}
+            exp_annotations:
+              summary: Water is probably being lost in north.
+              description: "Open leaks: 1. The status page gives the size and the likeliest place."
+              runbook_url: runbooks.md#mainswatchleak
+      - {alertname: MainswatchLeak, eval_time: 22m}

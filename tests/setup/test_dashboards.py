@@ -1,0 +1,100 @@
+"""The dashboards and the rules, against the demo, Prometheus and Alertmanager."""
+
+import contextlib
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+
+from config.grafana.build import FOLDER, dashboards
+from tests.needs import free_port, program
+from tests.servers import PATIENCE, get, listening, until
+from tests.setup.commands import ROOT
+
+pytest_plugins = ["tests.servers"]
+
+RULES = ROOT / "config" / "prometheus" / "rules.yml"
+
+
+def test_the_committed_dashboards_are_current():
+    committed = {path.name: path.read_text() for path in FOLDER.iterdir()}
+    assert committed == dashboards(), "run: python -m config.grafana.build"
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Call with a command, and get the file that it writes to."""
+    with contextlib.ExitStack() as stack:
+
+        def begin(name, *command):
+            log = tmp_path / f"{name}.log"
+            out = stack.enter_context(log.open("w"))
+            process = stack.enter_context(subprocess.Popen(command, stdout=out, stderr=out))
+            stack.callback(process.terminate)
+            return log
+
+        yield begin
+
+
+def unanswered(server, dashboard):
+    """The queries that give no number, with each variable at its first value, as Grafana opens it."""
+    values = {"__rate_interval": "1m"}
+
+    def ask(expression):
+        return server.query(re.sub(r"\$\{(\w+):raw\}|\$(\w+)", lambda m: values[m[1] or m[2]], expression))
+
+    for variable in dashboard["templating"]["list"][1:]:
+        series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
+        if not (found := ask(series)):
+            return [series]
+        values[variable["name"]] = min(labels[label] for labels, _ in found)
+    lacking = []
+    for target in (target for panel in dashboard["panels"] for target in panel["targets"]):
+        named = set(re.findall(r"\{\{(\w+)\}\}", target["legendFormat"]))
+        found = [labels for labels, value in ask(target["expr"]) if abs(value) < float("inf")]
+        if not found or (named and not all(named & labels.keys() for labels in found)):
+            lacking.append(target["expr"])
+    return lacking
+
+
+def test_every_panel_has_data_and_a_fault_reaches_alertmanager(start, prometheus, tmp_path):
+    demo_port, manager_port = free_port(), free_port()
+    demo = start("demo", sys.executable, "-m", "monitor", "demo", "--listen", f"127.0.0.1:{demo_port}")
+    (tmp_path / "alertmanager.yml").write_text("route: {receiver: desk}\nreceivers: [{name: desk}]\n")
+    start(
+        "alertmanager",
+        program("prometheus-alertmanager"),
+        f"--config.file={tmp_path / 'alertmanager.yml'}",
+        f"--storage.path={tmp_path / 'alerts'}",
+        f"--web.listen-address=127.0.0.1:{manager_port}",
+        "--cluster.listen-address=",
+    )
+    until(lambda: listening(manager_port))
+    managers = [{"static_configs": [{"targets": [f"127.0.0.1:{manager_port}"]}]}]
+    server = prometheus(demo_port, rule_files=[str(RULES)], alerting={"alertmanagers": managers})
+    until(lambda: "\nALERT" in demo.read_text(), 4 * PATIENCE)
+
+    def meter_faults():
+        alerts = json.loads(get(f"http://127.0.0.1:{manager_port}/api/v2/alerts")[1])
+        return [alert for alert in alerts if alert["labels"]["alertname"] == "MainswatchMeterFault"]
+
+    alert = until(meter_faults)[0]
+    assert alert["receivers"] == [{"name": "desk"}]
+    assert (
+        alert["annotations"]["summary"]
+        == f"A meter in 127.0.0.1:{demo_port} is wrong ({alert['labels']['kind']})."
+    )
+
+    for path in FOLDER.iterdir():
+        dashboard = json.loads(path.read_text())
+        with contextlib.suppress(AssertionError):  # the next line says which
+            until(lambda dashboard=dashboard: not unanswered(server, dashboard), PATIENCE / 4)
+            continue
+        assert unanswered(server, dashboard) == []
+
+    # The demo has no TLS. The tests of the links cover that series.
+    exported = {labels["__name__"] for labels, _ in server.query('{__name__=~"mainswatch_.+"}')}
+    lacking = set(re.findall(r"mainswatch_\w+", RULES.read_text())) - exported
+    assert lacking == {"mainswatch_certificate_expiry_timestamp_seconds"}

@@ -1,0 +1,34 @@
+import re
+import subprocess
+
+import yaml
+
+from monitor.domain.findings import Kind
+from tests.needs import program
+from tests.setup.commands import ROOT
+
+RULES = ROOT / "config" / "prometheus" / "rules.yml"
+CASES = ROOT / "tests" / "setup" / "rule_cases.yml"
+ALERTS = [rule for group in yaml.safe_load(RULES.read_text())["groups"] for rule in group["rules"]]
+
+
+def test_each_alert_fires_when_it_should_and_only_then():
+    subprocess.run([program("promtool"), "test", "rules", CASES], check=True)
+    assert set(re.findall(r'alertname="(\w+)"', CASES.read_text())) == {rule["alert"] for rule in ALERTS}
+
+
+def test_each_kind_of_event_has_one_alert():
+    patterns = [found for rule in ALERTS for found in re.findall(r'kind=~?"(.*?)"', rule["expr"])]
+    assert sorted("|".join(patterns).split("|")) == sorted(Kind)
+
+
+def test_each_alert_and_kind_of_event_has_a_runbook():
+    text = (ROOT / "docs" / "runbooks.md").read_text()
+    entries = dict(re.findall(r"(?ms)^### (\w+)\n(.*?)(?=^#|\Z)", text))
+    assert entries.keys() == {*Kind, *(rule["alert"] for rule in ALERTS)}
+    for entry in entries.values():
+        assert re.findall(r"\*\*(\w+):\*\*", entry) == ["Means", "Check", "Do"]
+    assert set(re.findall(r"\]\(#(\w+)\)", text)) <= {name.lower() for name in entries}
+    for rule in ALERTS:
+        assert rule["annotations"]["runbook_url"] == f"runbooks.md#{rule['alert'].lower()}"
+        assert ("Critical." in entries[rule["alert"]]) == (rule["labels"]["severity"] == "critical")
