@@ -4,17 +4,31 @@ from pathlib import Path
 
 import click
 
+from monitor.cli._values import Duration
+
 
 @click.command()
 @click.argument("config", type=click.Path(path_type=Path))
-def check(config: Path) -> None:
-    """Validate a config, its meters table and its model, and say how they were understood."""
+@click.option("--connect", is_flag=True, help="Also read each meter, and compare it with the model.")
+@click.option("--wait", type=Duration(), default="10s", show_default=True, help="For MQTT messages.")
+def check(config: Path, connect: bool, wait: int) -> None:
+    """Validate a config, its meters table and its model, and say how they were understood.
+
+    With --connect, it exits with 1 if it finds a problem.
+    """
     from monitor.config import load_config
     from monitor.config.summary import summarise
+    from monitor.runtime.logs import printable
 
-    site = load_config(config)
+    site, estimator = load_config(config), None
     if site.settings.model:
         from monitor.runtime.model import open_model
 
-        open_model(site.meters, site.settings)
-    click.echo(summarise(site))
+        estimator = open_model(site.meters, site.settings)
+    click.echo("\n".join(map(printable, summarise(site).split("\n"))))
+    if connect:
+        from monitor.setup.trial import try_site
+
+        lines, problems = try_site(site, estimator, wait)
+        click.echo("\n".join(map(printable, ["", *lines, *(f"Problem: {each}" for each in problems)])))
+        raise SystemExit(1 if problems else 0)

@@ -72,7 +72,7 @@ def _read_rows(table: Table, columns: dict[str, int]) -> tuple[tuple[Meter, ...]
     meters: dict[str, Meter] = {}
     assumed: dict[str, list[str]] = defaultdict(list)
     for row, line in enumerate(table.lines):
-        cells = dict.fromkeys(COLUMNS, "") | {name: column[row] for name, column in texts.items()}
+        cells = dict.fromkeys(COLUMNS, "") | {name: _unguarded(texts[name][row]) for name in texts}
         tag = cells["tag"] = " ".join(cells["tag"].split())  # as in a file's header
         if not any(cells.values()) or all(fold(cells[name]) == name for name in columns):
             continue  # a note, or the header again
@@ -90,6 +90,15 @@ def _read_rows(table: Table, columns: dict[str, int]) -> tuple[tuple[Meter, ...]
     if not meters:
         raise table.error("the table lists no meters: add a row for each")
     return tuple(meters.values()), assumed
+
+
+def _unguarded(cell: str) -> str:
+    """Without the apostrophe that keeps a spreadsheet from running a cell as a formula."""
+    return cell[1:] if cell.startswith("'") and looks_like_formula(cell) else cell
+
+
+def looks_like_formula(cell: str) -> bool:
+    return cell.lstrip("'").startswith(("=", "+", "-", "@"))
 
 
 def _is_remark(cells: dict[str, str]) -> bool:

@@ -22,7 +22,7 @@ _SHAPES = {
 
 def first_mistake(failure: ValidationError, schema: type[BaseModel], document: Document) -> ConfigError:
     mistakes = [
-        _explain(error, schema) for error in failure.errors() if error["type"] != "default_factory_not_called"
+        explain(error, schema) for error in failure.errors() if error["type"] != "default_factory_not_called"
     ]
     location, problem = min(mistakes, key=lambda mistake: document.line(mistake[0]))
     name = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
@@ -30,7 +30,7 @@ def first_mistake(failure: ValidationError, schema: type[BaseModel], document: D
     return document.error(f"{name}: {problem}" if name else problem, *location)
 
 
-def _explain(error: ErrorDetails, schema: type[BaseModel]) -> tuple[Location, str]:
+def explain(error: ErrorDetails, schema: type[BaseModel]) -> tuple[Location, str]:
     location, kind, context = error["loc"], error["type"], error.get("ctx", {})
     if kind == "value_error":
         cause = context["error"]

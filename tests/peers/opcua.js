@@ -8,7 +8,7 @@ const node = (uri, name) => {
 };
 
 const commands = {
-  async start({ port, folder, secure = false, sessions = 10, limit = 0, namespaces = ["urn:plant"], nodes = [], certificate, key }) {
+  async start({ port, folder, secure = false, open = !secure, sessions = 10, limit = 0, namespaces = ["urn:plant"], nodes = [], certificate, key }) {
     const trust = (name) => new ua.OPCUACertificateManager({ rootFolder: `${folder}/${name}`, automaticallyAcceptUnknownCertificate: false });
     server = new ua.OPCUAServer({
       port,
@@ -19,14 +19,14 @@ const commands = {
       serverInfo: { applicationUri: "urn:test" },
       serverCertificateManager: trust("clients"),
       userCertificateManager: trust("users"),
-      securityModes: secure ? [ua.MessageSecurityMode.Sign, ua.MessageSecurityMode.SignAndEncrypt] : [ua.MessageSecurityMode.None],
-      securityPolicies: secure ? [ua.SecurityPolicy.Basic256Sha256, ua.SecurityPolicy.Aes256_Sha256_RsaPss] : [ua.SecurityPolicy.None],
-      allowAnonymous: !secure,
+      securityModes: [...(open ? [ua.MessageSecurityMode.None] : []), ...(secure ? [ua.MessageSecurityMode.Sign, ua.MessageSecurityMode.SignAndEncrypt] : [])],
+      securityPolicies: [...(open ? [ua.SecurityPolicy.None] : []), ...(secure ? [ua.SecurityPolicy.Basic256Sha256, ua.SecurityPolicy.Aes256_Sha256_RsaPss] : [])],
+      allowAnonymous: open,
       userManager: { isValidUser: (user, password) => user === "reader" && password === "swordfish" },
       serverCapabilities: {
         maxSessions: sessions,
         minSupportedSampleRate: 0,
-        operationLimits: limit ? { maxMonitoredItemsPerCall: limit, maxNodesPerRead: limit } : {},
+        operationLimits: limit ? { maxMonitoredItemsPerCall: limit, maxNodesPerRead: limit, maxNodesPerBrowse: limit } : {},
       },
     });
     await server.initialize();
@@ -49,6 +49,21 @@ const commands = {
     });
     space.installHistoricalDataNode(variable, { maxOnlineValues: 10000 });
     commands.write([[name, value, stamp]], "Good", uri);
+  },
+  // Each item is [folder, name, value, the key of a standard unit]. With no unit, a plain variable.
+  addStation(items) {
+    const space = server.engine.addressSpace;
+    const plant = space.getNamespace("urn:plant");
+    const folders = {};
+    for (const [folder, name, value, unit] of items) {
+      folders[folder] ??= plant.addObject({ organizedBy: space.rootFolder.objects, browseName: folder });
+      const place = { componentOf: folders[folder], nodeId: `s=${folder}.${name}`, browseName: name };
+      const dataType = { number: "Double", boolean: "Boolean", string: "String" }[typeof value];
+      const variable = unit
+        ? plant.addAnalogDataItem({ ...place, dataType, engineeringUnits: ua.standardUnits[unit], engineeringUnitsRange: { low: 0, high: 1000 } })
+        : plant.addVariable({ ...place, dataType });
+      variable.setValueFromSource({ dataType, value });
+    }
   },
   write(changes, status = "Good", uri = "urn:plant") {
     for (const [name, value, stamp] of changes) {

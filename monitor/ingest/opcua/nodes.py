@@ -1,6 +1,7 @@
 """A source's nodes: which the server has, and what their values mean. This outlives every session."""
 
 import logging
+from base64 import b64encode
 from collections import deque
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -150,3 +151,13 @@ def node_id(address: str, namespaces: list[str]) -> ua.NodeId:
     if marker:  # asyncua would split the name at any semicolon within it
         return ua.NodeId(ua.String(name), ua.Int16(int(prefix.removeprefix("ns=") or 0)))
     return ua.NodeId.from_string(address)
+
+
+def address_of(node: ua.NodeId, namespaces: list[str]) -> str:
+    """By its namespace's name where that can be written, since the index can move."""
+    index, name = node.NamespaceIndex, node.Identifier
+    uri = namespaces[index] if index < len(namespaces) else None
+    space = f"nsu={uri}" if uri and ";" not in uri and namespaces.index(uri) == index else f"ns={index}"
+    if isinstance(name, bytes):
+        return f"{space};b={b64encode(name).decode()}"
+    return f"{space};{'i' if isinstance(name, int) else 's' if isinstance(name, str) else 'g'}={name}"

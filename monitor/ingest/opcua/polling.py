@@ -14,9 +14,11 @@ from monitor.ingest.opcua.session import Session
 _IDLE_SECONDS = 5.0  # between signs of life, which also keep the session
 
 
-async def read_values(session: Session, ids: Sequence[ua.NodeId]) -> list[ua.DataValue]:
+async def read_values(
+    session: Session, ids: Sequence[ua.NodeId], attribute: AttributeIds = AttributeIds.Value
+) -> list[ua.DataValue]:
     async def read(chunk: list[ua.NodeId]) -> list[ua.DataValue]:
-        wanted = [ua.ReadValueId(node, AttributeIds.Value) for node in chunk]
+        wanted = [ua.ReadValueId(node, attribute) for node in chunk]
         return await session.client.uaclient.read(ua.ReadParameters(0, ua.TimestampsToReturn.Both, wanted))
 
     return await session.in_chunks(ids, read)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
+from asyncua import ua
 from asyncua.client.client import Client
 from asyncua.ua.status_codes import StatusCodes
 from asyncua.ua.ua_binary import struct_from_binary
@@ -74,6 +75,10 @@ class Session:
             else:
                 self._client = None
                 await _close(client)
+
+    async def endpoints(self) -> list[ua.EndpointDescription]:
+        """What the server offers. It tells anyone, with no session."""
+        return await self._new_client().connect_and_get_server_endpoints()
 
     async def request(self, request: Any, answer: type[_Result], seconds: float | None = None) -> _Result:
         if (protocol := self.client.uaclient.protocol) is None:
@@ -155,6 +160,7 @@ class Session:
         link, client = self._link, self._new_client()
         if link.security == "none":
             return client, None
+        self._folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # `init` comes before the daemon
         if link.certificate and link.key:
             identity = await asyncio.to_thread(read_identity, link.certificate, link.key.path())
         else:
@@ -167,7 +173,7 @@ class Session:
             client.user_certificate, client.user_private_key = user.certificate, user.key
             self.certificates["user"] = expiry(user.der)
 
-        policy, shown = choose(await self._new_client().connect_and_get_server_endpoints(), link.security)
+        policy, shown = choose(await self.endpoints(), link.security)
         if authority := check_server(shown, link, self._folder):
             self.certificates["authority"] = expiry(authority)
         self.certificates["server"] = expiry(shown)

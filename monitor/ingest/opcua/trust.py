@@ -25,6 +25,18 @@ _POLICIES = (  # best first; those that rest on SHA-1 are left out
 _MOST_KEPT = 20
 
 
+class UntrustedError(ConnectionError):
+    """`copy` holds the certificate that the server showed, and is named after its thumbprint."""
+
+    def __init__(self, trust: Path | None, copy: Path) -> None:
+        self.copy = copy
+        self.cause = f"the server's certificate is not {f'the one in {trust}' if trust else 'trusted yet'}"
+        super().__init__(
+            f"{self.cause}: if the server's own thumbprint is {copy.stem}, copy {copy} beside the config "
+            "and name it in the source's `trust`"
+        )
+
+
 def choose(endpoints: Sequence[ua.EndpointDescription], security: str) -> tuple[Any, bytes]:
     """A policy's class, and the server's certificate. It never settles for a weaker mode."""
     for policy in _POLICIES:
@@ -59,11 +71,7 @@ def check_server(shown: bytes, link: OpcUaSource, folder: Path) -> bytes | None:
         for old in sorted(copy.parent.iterdir(), key=lambda path: path.stat().st_mtime)[:-_MOST_KEPT]:
             old.unlink()
         copy.write_bytes(shown)
-    raise ConnectionError(
-        f"the server's certificate is not {f'the one in {link.trust}' if link.trust else 'trusted yet'}: "
-        f"if the server's own thumbprint is {thumbprint(shown)}, copy {copy} beside the config and name it "
-        "in the source's `trust`"
-    )
+    raise UntrustedError(link.trust, copy)
 
 
 def _issued(certificate: x509.Certificate, authority: x509.Certificate) -> bool:

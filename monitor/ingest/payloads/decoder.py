@@ -46,6 +46,10 @@ class JsonDecoder(Decoder):
             except (ValueError, TypeError, LookupError, AttributeError, OverflowError):
                 batch.reject(Reason.MALFORMED, payload[:100])
 
+    def watch(self, topic: str, names: Names) -> None:
+        """Look this topic's names up in `names` from now on."""
+        self._topics[topic] = names
+
     def _parse(self, payload: bytes) -> Any:
         return from_json(payload.removeprefix(b"\xef\xbb\xbf"))
 

@@ -17,7 +17,7 @@ _SCHEMA = {
     "18 template_value Template",
     "Template": "2 metrics [Metric], 5 is_definition bool",
     "Properties": "1 keys [bytes], 2 values [Property]",
-    "Property": "3 int_value uint32, 4 long_value uint64",
+    "Property": "3 int_value uint32, 4 long_value uint64, 8 string_value bytes",
 }
 _SIGNED_BITS = {1: 8, 2: 16, 3: 32, 4: 64}  # by datatype
 _GOOD = 192
