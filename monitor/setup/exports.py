@@ -16,6 +16,9 @@ _STAND_IN = FoundSource("loggers", "mqtt", {"url": "mqtt://127.0.0.1:1883", "top
 def survey_history(survey: Survey, history: History) -> None:
     """Call after the live surveys, if there are any."""
     columns = _columns(history)
+    numeric = {column.column for column in columns}
+    if wordy := [tag for tag in history.tags if tag not in numeric]:
+        survey.notes.append(f"left out, as they never hold a number: the columns {some(wordy)}")
     if not survey.sources:
         stand_in(survey, columns)
         return

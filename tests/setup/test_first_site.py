@@ -116,7 +116,7 @@ def test_the_tutorial(plant, process, tmp_path):
         gauge = ("mainswatch_pressure_reading_pascals", "PS1.Pressure")
         assert until(lambda: parse_metrics(get(f"http://127.0.0.1:{port}/metrics")[1]).get(gauge)) == 420_000
         os.killpg(daemon.pid, signal.SIGKILL)
-        assert "is valid" in typed(service)
+        assert "5 of 5 meters" in typed(service)
     finally:
         for shell in shells:
             with contextlib.suppress(ProcessLookupError):
