@@ -7,6 +7,7 @@ from typing import Any, Self
 from pydantic import ByteSize, Field, ValidationInfo, field_validator, model_validator
 
 from monitor.config.connections import Alerts, Source
+from monitor.config.secrets import Secret
 from monitor.config.values import (
     Address,
     Duration,
@@ -25,10 +26,32 @@ from monitor.domain.times import DAY, MILLISECOND, SECOND, format_duration
 _LONGEST = 3660 * DAY
 
 
+class ServerTls(Section):
+    """The listener's identity. Both files are read again at a reload."""
+
+    certificate: ExistingFile = Field(description="Its certificate in PEM, then any intermediate ones.")
+    key: Secret = Field(description="Its private key in PEM, with no pass phrase.")
+
+
 class Http(Section):
     """The server of the metrics, the health checks and the status page."""
 
     listen: Address = Field(default="127.0.0.1:9810", description="The HOST:PORT to listen on.")
+    tls: ServerTls | None = Field(default=None, description="Serve HTTPS in place of HTTP.")
+    password: Secret | None = Field(
+        default=None, description="Asked of every reader, by HTTP Basic with any user name."
+    )
+    hosts: tuple[str, ...] = Field(
+        default=(), description="Names that clients reach this machine by, other than its own."
+    )
+
+    @field_validator("hosts")
+    @classmethod
+    def _bare_names(cls, hosts: tuple[str, ...]) -> tuple[str, ...]:
+        for at, host in enumerate(hosts):
+            if not re.fullmatch(r"[\w.-]+", host, re.ASCII):
+                raise KeyProblemError("give only a name, such as scada.example.org: no port or wildcard", at)
+        return hosts
 
     @property
     def host(self) -> str:

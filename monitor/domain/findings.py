@@ -63,6 +63,8 @@ class Report:
 
 class State(StrEnum):
     OPEN = "open"
+    ACKNOWLEDGED = "acknowledged"
+    SHELVED = "shelved"
     CLEARED = "cleared"
 
 
@@ -72,7 +74,15 @@ class Event:
     finding: Finding
     raised: int
     cleared: int | None = None
+    acknowledged: bool = False
+    shelved_until: int | None = None
+    accepted: bool = False  # it cleared because an operator made it the new normal
+    includes: tuple[Finding, ...] = ()  # what is still open of a flood that was collapsed into it
 
     @property
     def state(self) -> State:
-        return State.OPEN if self.cleared is None else State.CLEARED
+        if self.cleared is not None:
+            return State.CLEARED
+        if self.shelved_until is not None:
+            return State.SHELVED
+        return State.ACKNOWLEDGED if self.acknowledged else State.OPEN

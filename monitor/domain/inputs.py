@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from monitor.domain.actions import Action
 from monitor.domain.arrays import Floats, Ints
 
 
@@ -36,4 +37,4 @@ class Flush:
     """No more readings will come: close every row that has any."""
 
 
-Input = Readings | SourceStatus | Tick | Flush
+Input = Readings | SourceStatus | Tick | Flush | Action

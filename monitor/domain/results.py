@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from monitor.domain.actions import Outcome, Window
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.findings import Event
 from monitor.domain.meters import Meter
@@ -40,6 +41,7 @@ class Results:
     score: Floats  # one a row; 1 is the threshold; NaN while learning
     alarm: Bools  # one a row; an event other than no_data is open
     changes: tuple[Event, ...]  # each event as it stood after each change, in order
+    outcomes: tuple[Outcome, ...] = ()  # one an action
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,3 +94,8 @@ class Snapshot:
     late: tuple[str, ...] = ()  # the meters that are analysed apart, as they always miss the live rows
     labels: Labels = field(default_factory=lambda: Labels.of([]))
     network: NetworkView | None = None
+    maintenance: tuple[Window, ...] = ()  # under way, or to come
+    now: int | None = None  # the analysis's time, which runs ahead of its rows
+
+    def is_under_way(self, window: Window) -> bool:
+        return self.now is not None and window.start <= self.now < window.end

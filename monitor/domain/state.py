@@ -145,6 +145,9 @@ class Estimator(Protocol):
     def estimate(self, time: int, values: Floats, *, learn: bool = True) -> Estimate:
         """Take one row of `Rows`. Turn `learn` off while a leak is open, so that it never becomes normal."""
 
+    def accept(self, cause: str) -> None:
+        """Take a reported cause as normal. It is reported again only if it changes, or ends and returns."""
+
     def export(self) -> Saved:
         """What is carried from row to row, keyed by the names of elements and meters."""
 

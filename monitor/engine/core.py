@@ -1,15 +1,18 @@
-"""Takes each step's inputs through the window and the analyses to the tracker."""
+"""Takes each step's inputs through the window and the analyses to the register of events."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
 from operator import attrgetter
 
 import numpy as np
 
 from monitor.detect.site import Detector
+from monitor.domain.actions import Action, Outcome
 from monitor.domain.arrays import Floats
-from monitor.domain.findings import Event, Report
-from monitor.domain.inputs import Input
+from monitor.domain.findings import Report
+from monitor.domain.inputs import Input, Tick
 from monitor.domain.meters import Meter
 from monitor.domain.results import Labels, Results, Snapshot
 from monitor.domain.saved import Saved, carry, nest, part, places
@@ -17,8 +20,10 @@ from monitor.domain.settings import Settings
 from monitor.domain.state import Estimate, Estimator
 from monitor.engine.late import LateAnalyses
 from monitor.engine.modelled import Modelled
-from monitor.events.tracker import NETWORK, Tracker, analysis_of, reported_by
-from monitor.window.builder import RowBuilder
+from monitor.events.maintenance import Maintenance
+from monitor.events.register import Register
+from monitor.events.tracker import NETWORK, analysis_of, reported_by
+from monitor.window.builder import Closed, RowBuilder
 
 _SILENCE, _LEARNED = "silence", "learned"
 
@@ -37,7 +42,8 @@ class Engine:
         self._detector = Detector(meters, settings, part(saved, "detector") or None)
         self._late = LateAnalyses(meters, settings, self._window, self._detector, part(saved, "window/late"))
         self._modelled = estimator and Modelled(estimator, meters, part(saved, "network"))
-        self._tracker = Tracker(part(saved, "events"))
+        self._maintenance = Maintenance(self._labels.tags, part(saved, "maintenance"))
+        self._events = Register(self._maintenance, part(saved, "events"))
         self._time: int | None = None
         self._rows = 0
         self._bands = np.full((3, len(meters)), np.nan)  # the latest row's estimates, lower and upper bounds
@@ -52,23 +58,24 @@ class Engine:
             | nest("window", self._window.save() | nest("late", self._late.save()))
             | nest("detector", self._detector.save())
             | nest("network", self._modelled.save() if self._modelled else {})
-            | nest("events", self._tracker.save())
+            | nest("events", self._events.save())
+            | nest("maintenance", self._maintenance.save())
         )
 
     def step(self, inputs: Iterable[Input], on_estimate: Callable[[Estimate], None] | None = None) -> Results:
         """`on_estimate` is given each row's state of the network, as a step's would not all fit in memory."""
-        orphans = self._orphans()
-        closed = self._window.step(list(inputs))
+        inputs, orphans = list(inputs), self._orphans()
+        measured = self._window.step(inputs)
+        closed = self._outside_maintenance(measured)
         rows, judged = closed.rows, self._detector.judge(closed.rows)
         reports = [*reported_by(_SILENCE, closed.reports), *reported_by(_LEARNED, judged.reports)]
         pending = deque(sorted([*reports, *self._late.step(closed)], key=attrgetter("time")))
-        alarm, changes = np.full(len(rows.time), self._tracker.alarm), list[Event]()
+        alarm = np.full(len(rows.time), self._events.alarm)
 
         def apply(reports: Iterable[Report]) -> None:
-            for report in reports:
-                if event := self._tracker.apply(report):
-                    changes.append(event)
-                    alarm[np.searchsorted(rows.time, report.time) :] = self._tracker.alarm
+            for time, together in groupby(reports, attrgetter("time")):
+                self._events.report(int(time), together)
+                alarm[np.searchsorted(rows.time, time) :] = self._events.alarm
 
         if (now := int(rows.time[0]) if len(rows.time) else self._window.now) is not None:
             apply(Report(now, cause, None) for cause in orphans)
@@ -77,23 +84,27 @@ class Engine:
             self._time, self._rows = int(rows.time[-1]), self._rows + len(rows.time)
         if self._modelled:
             for row, time in enumerate(rows.time.tolist()):
-                while pending and pending[0].time <= time:
-                    apply([pending.popleft()])
-                if estimate := self._modelled.estimate(time, rows.values[row], self._tracker.findings):
+                apply(_take_until(pending, time))
+                if estimate := self._modelled.estimate(time, rows.values[row], self._events.findings):
                     apply(reported_by(NETWORK, estimate.reports))
                     _fill(bands[:, row], estimate)
                     if on_estimate:
                         on_estimate(estimate)
         apply(pending)
-        if len(filled := np.flatnonzero(np.isfinite(rows.values).any(axis=1))):
+        if len(filled := np.flatnonzero(np.isfinite(measured.rows.values).any(axis=1))):
             self._bands = bands[:, filled[-1]].copy()
         bands[:, np.isnan(judged.score)] = np.nan  # rows of learning have only their readings
-        return Results(rows, bands[0], bands[1], bands[2], judged.score, alarm, tuple(changes))
+        outcomes = self._act(inputs)
+        changes = self._events.take_changes()
+        return Results(measured.rows, bands[0], bands[1], bands[2], judged.score, alarm, changes, outcomes)
 
     def snapshot(self) -> Snapshot:
         late, lost = self._window.arrivals.late, self._window.silence.lost
         measured = np.where(lost | late, np.nan, self._window.latest)
         current = bool(np.isfinite(measured).any())
+        read = np.flatnonzero(np.isfinite(measured))
+        hidden = self._maintenance.hides(np.array([self._time or 0]), read)
+        maintained = current and hidden is not None and bool(hidden.all())
         shown = np.vstack([measured, self._bands if current else self._bands * np.nan])
         learned, groups = self._detector.learned * int((~late).sum()), self._detector.views()
         for lane in self._late.lanes:
@@ -108,20 +119,52 @@ class Engine:
             lower=shown[2],
             upper=shown[3],
             groups=groups,
-            events=self._tracker.open,
+            events=self._events.open,
             rejected=dict(self._window.rejected),
             restamped=dict(self._window.restamped),
             late=tuple(self._labels.tags[at] for at in np.flatnonzero(late)),
             labels=self._labels,
-            network=self._modelled.view(current) if self._modelled else None,
+            network=self._modelled.view(current, maintained) if self._modelled else None,
+            maintenance=self._maintenance.standing(self._window.now or 0),
+            now=self._window.now,
         )
+
+    def _outside_maintenance(self, closed: Closed) -> Closed:
+        """No analysis sees a reading from a window, so none is judged or learned from."""
+        rows, late = closed.rows, closed.late
+        hidden = self._maintenance.hides(rows.time[:, None], np.arange(len(self._labels.tags)))
+        if hidden is not None:
+            closed = replace(closed, rows=replace(rows, values=np.where(hidden, np.nan, rows.values)))
+        if (hidden := self._maintenance.hides(late.time, late.meter)) is not None:
+            closed = replace(closed, late=replace(late, value=np.where(hidden, np.nan, late.value)))
+        return closed
+
+    def _act(self, inputs: Sequence[Input]) -> tuple[Outcome, ...]:
+        if (now := self._window.now) is not None:
+            now, wall = (
+                int(now),
+                next((item.time for item in reversed(inputs) if isinstance(item, Tick)), None),
+            )
+            self._events.advance(now, wall)
+        return tuple(self._events.act(item, now, self._accept) for item in inputs if isinstance(item, Action))
+
+    def _accept(self, cause: str) -> list[Report]:
+        analysis, _, name = cause.partition("/")
+        reports = []
+        if analysis == _SILENCE:
+            self._window.silence.accept(name)
+        elif analysis == _LEARNED:
+            reports = self._detector.accept(name)
+        elif analysis == NETWORK and self._modelled:
+            self._modelled.accept(name)
+        else:
+            reports = self._late.accept(analysis, name)
+        return reported_by(analysis, reports, self._window.now)
 
     def _orphans(self) -> list[str]:
         """Causes that no analysis holds any longer, as after a change of meters: none would withdraw them."""
         standing = [
-            cause
-            for cause in self._tracker.findings
-            if not (self._modelled and analysis_of(cause) == NETWORK)
+            cause for cause in self._events.findings if not (self._modelled and analysis_of(cause) == NETWORK)
         ]
         if not standing:
             return []
@@ -129,6 +172,11 @@ class Engine:
         return [
             cause for cause in standing if cause.partition("/")[2] not in held.get(analysis_of(cause), ())
         ]
+
+
+def _take_until(pending: deque[Report], time: int) -> Iterator[Report]:
+    while pending and pending[0].time <= time:
+        yield pending.popleft()
 
 
 def _fill(bands: Floats, estimate: Estimate) -> None:

@@ -75,6 +75,11 @@ class LateAnalyses:
         ended = {name: set(causes) for name, (_, causes) in self._ended.items()}
         return ended | {_analysis(key): lane.detector.causes for key, lane in self._lanes.items()}
 
+    def accept(self, analysis: str, cause: str) -> list[Report]:
+        """A back-fill's detector is gone, and has nothing to learn."""
+        lanes = [lane for key, lane in self._lanes.items() if _analysis(key) == analysis]
+        return [report for lane in lanes for report in lane.detector.accept(cause)]
+
     def step(self, closed: Closed) -> list[Report]:
         """Its reports bear the present time, since nobody could have been told earlier."""
         now, arrivals = self._window.now, self._window.arrivals

@@ -42,9 +42,14 @@ class Modelled:
         self._latest = self._estimator.estimate(time, trusted, learn=not leaking)
         return self._latest
 
-    def view(self, current: bool) -> NetworkView:
+    def accept(self, cause: str) -> None:
+        self._estimator.accept(cause)
+
+    def view(self, current: bool, maintained: bool) -> NetworkView:
         """`current` says whether any meter still has a reading that has not gone stale."""
         layout, latest = self._estimator.layout, self._latest
+        if maintained:
+            return NetworkView(layout, None, "every meter that has a reading is under maintenance")
         if latest is None:
             return NetworkView(layout, None, "no row has been estimated yet")
         withdrawn = latest.withdrawn or ("" if current else "no meter has a current reading")

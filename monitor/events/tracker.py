@@ -57,6 +57,9 @@ class Tracker:
     def alarm(self) -> bool:
         return any(event.finding.kind is not Kind.NO_DATA for event in self.open)
 
+    def causes_of(self, event: str) -> list[str]:
+        return list(self._open[event].findings)
+
     def apply(self, report: Report) -> Event | None:
         """The event as it now stands, if the report changed it."""
         time, cause, finding = int(report.time), report.cause, report.finding

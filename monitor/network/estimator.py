@@ -62,7 +62,8 @@ class NetworkEstimator:
         self._memory.follow(fit, now.nominal_head, now.source_sigma, time, now.seconds)
         look = self._looks.add(time, fit, now.readings, now.leaks)
         leaks = self._search.judge(look, learn) if look else []
-        if learn and not misfit and not self._watch.mismatched and not self._search.open:
+        fits = self._watch.mismatch_accepted or not (misfit or self._watch.mismatched)
+        if learn and fits and not self._search.open:
             self._memory.learn(fit, now.elapsed)
         columns = plant.metering.column
         doubted = fit.screening.aside & ~self._looks.wrong
@@ -85,6 +86,10 @@ class NetworkEstimator:
             observability=self._observe(fit, now),
             reports=(*leaks, *self._watch.judge(time, verdicts)),
         )
+
+    def accept(self, cause: str) -> None:
+        self._search.accept(cause)
+        self._watch.accept(cause)
 
     def export(self) -> Saved:
         leaks = nest("looks", self._looks.save()) | nest("leaks", self._search.save())

@@ -86,6 +86,9 @@ class LinearEstimator:
             reports=self._watch.judge(time, verdicts),
         )
 
+    def accept(self, cause: str) -> None:
+        self._watch.accept(cause)
+
     def export(self) -> Saved:
         return {"set_aside": np.array(self._names, dtype=str)[self._held]} | self._watch.export()
 

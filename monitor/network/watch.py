@@ -38,6 +38,7 @@ class _Latch:
     bad_rows: int = 0
     good_rows: int = 0
     is_open: int = 0
+    accepted: int = 0
     size: float = 0.0
     told_size: float = 0.0
 
@@ -63,6 +64,15 @@ class Watch:
     @property
     def mismatched(self) -> bool:
         return _MISMATCH in self._latches
+
+    @property
+    def mismatch_accepted(self) -> bool:
+        return self.mismatched and bool(self._latches[_MISMATCH].accepted)
+
+    def accept(self, cause: str) -> None:
+        """It stays latched, so only a change in its size is reported. A wrong meter stays out of the fit."""
+        if latch := self._latches.get(cause):
+            latch.accepted, latch.told_size = 1, latch.size
 
     def withdrawn(self, time: int, reason: str) -> tuple[Report, ...]:
         summary = (
@@ -122,17 +132,16 @@ class Watch:
         latch.bad_rows, latch.good_rows, latch.last_bad = latch.bad_rows + 1, 0, time
         latch.size += (float(size) - latch.size) / min(latch.bad_rows, 10)
         if latch.is_open:
-            due = (
-                time - latch.told >= _REVISE_AFTER
-                and abs(latch.size - latch.told_size) > abs(latch.told_size) / 2
-            )
+            changed = abs(latch.size - latch.told_size) > abs(latch.told_size) / 2
+            due = changed and (bool(latch.accepted) or time - latch.told >= _REVISE_AFTER)
         else:
             due = latch.bad_rows >= _ROWS and time - latch.onset >= (
                 _LEAK_FIRST if leak_alike else _RAISE_AFTER
             )
         if not due:
             return []
-        latch.is_open, latch.told, latch.told_size = 1, time, latch.size
+        latch.onset = time if latch.accepted else latch.onset
+        latch.is_open, latch.accepted, latch.told, latch.told_size = 1, 0, time, latch.size
         return [Report(time, cause, describe(latch.onset, latch.size))]
 
     def _good(self, time: int, cause: str) -> list[Report]:

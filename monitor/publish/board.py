@@ -9,6 +9,7 @@ from monitor.domain.findings import Event
 from monitor.domain.results import Snapshot
 from monitor.publish.alerts import Alerts
 from monitor.publish.health import Health
+from monitor.publish.recent import Recent
 from monitor.store.ledger import Ledger
 
 
@@ -38,11 +39,14 @@ class Board:
         self.site, self.sources, self.ledger, self.health = site, sources, ledger, health
         self.alerts: Alerts | None = None
         self.snapshot: Snapshot | None = None
+        self.recent = Recent()
         self.series = b""  # the snapshot as metrics
         self.analysed_at: float | None = None  # Unix time
         self.cycles = self.failures = self.workers = self.remedies = self.readings_analysed = 0
         self.busy_seconds = 0.0
         self.rejected: Counter[tuple[str, str]] = Counter()  # after their source had passed them on
+        self.refused: Counter[str] = Counter(dict.fromkeys(("host", "origin", "password", "token"), 0))
+        self.certificates: dict[str, int] = {}  # when the listener's expires, by role
         self._failure = ""
         self._stale_after, self._clock = stale_after, clock
         self._progressed = clock()
@@ -73,7 +77,7 @@ class Board:
 
     def events(self) -> list[Event]:
         """The open events, then those lately cleared; the newest first in each."""
-        cleared = self.ledger.cleared.events()
+        cleared = list(self.ledger.cleared)
         gone = {event.id for event in cleared} - self.ledger.open.keys()  # since the snapshot
         open_now = self.snapshot.events if self.snapshot else self.ledger.open.values()
         still_open = (event for event in open_now if event.id not in gone)

@@ -1,23 +1,59 @@
-"""An event as files, messages and the API all show it."""
+"""Events, maintenance windows and the audit trail, as files, messages and the API all show them."""
 
 from typing import Any
 
-from monitor.domain.findings import Event
-from monitor.domain.times import format_instant
+from monitor.domain.actions import Outcome, Window
+from monitor.domain.findings import Event, Finding
+from monitor.domain.times import format_duration, format_instant
 
 
 def event_fields(event: Event) -> dict[str, Any]:
-    finding = event.finding
     return {
         "id": event.id,
+        **_finding_fields(event.finding),
+        "raised": format_instant(event.raised),
+        "cleared": _instant(event.cleared),
+        "state": event.state.value,
+        "acknowledged": event.acknowledged,
+        "shelved_until": _instant(event.shelved_until),
+        "accepted": event.accepted,
+        "includes": [_finding_fields(finding) for finding in event.includes],
+    }
+
+
+def window_fields(window: Window) -> dict[str, Any]:
+    times = {"start": format_instant(window.start), "end": format_instant(window.end)}
+    return {"id": window.id, **times, "meters": list(window.meters), "by": window.by, "note": window.note}
+
+
+def audit_fields(outcome: Outcome) -> dict[str, Any]:
+    action = outcome.action
+    return {
+        "time": format_instant(action.time),
+        "action": action.verb.value,
+        "target": action.target,
+        "by": action.by,
+        "via": action.via,
+        "note": action.note,
+        "for": format_duration(action.duration) if action.duration else None,
+        "meters": list(action.meters),
+        "summary": outcome.summary,
+        "window": outcome.window and window_fields(outcome.window),
+        "problem": outcome.problem,
+    }
+
+
+def _finding_fields(finding: Finding) -> dict[str, Any]:
+    return {
         "kind": finding.kind.value,
         "start": format_instant(finding.start),
-        "raised": format_instant(event.raised),
-        "cleared": None if event.cleared is None else format_instant(event.cleared),
         "meters": list(finding.meters),
         "element": ";".join(finding.elements),
         "size": None if finding.size is None else float(f"{finding.size:.4g}"),
         "unit": finding.unit,
         "summary": finding.summary,
-        "state": event.state.value,
     }
+
+
+def _instant(instant: int | None) -> str | None:
+    return None if instant is None else format_instant(instant)

@@ -21,6 +21,8 @@ def render_metrics(board: Board) -> bytes:
     )
     families = [about, *_sources(board), *_analysis(board), _certificates(board)]
     families += [*board.health.families(), *PROCESS_COLLECTOR.collect()]
+    refused = (([reason], count) for reason, count in board.refused.items())
+    families.append(counter("http_refused", "Requests that were not let in.", ["reason"], refused))
     if board.alerts is not None:
         families += _alerts(board.alerts)
     return expose(families) + (board.series if board.current else b"")
@@ -77,12 +79,13 @@ def _analysis(board: Board) -> Iterator[Metric]:
 
 
 def _certificates(board: Board) -> Metric:
-    # No source can have this name.
+    # No source can have these names.
     links = [(source.name, source.certificates) for source in board.sources]
     links += [("(alerts)", board.alerts.certificates)] if board.alerts else []
+    links += [("(http)", board.certificates)]
     return gauge(
         "certificate_expiry_timestamp_seconds",
-        "When a certificate of a source's link, or of the alerts', expires.",
+        "When a certificate of a link, or of this listener, expires.",
         ["source", "role"],
         (([name, role], seconds(expiry)) for name, expiries in links for role, expiry in expiries.items()),
     )

@@ -8,7 +8,7 @@ from math import isfinite
 from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from monitor.domain.findings import Kind
+from monitor.domain.findings import Kind, State
 from monitor.domain.meters import Meter, Quantity
 from monitor.domain.results import Snapshot
 from monitor.domain.times import SECOND
@@ -90,6 +90,17 @@ def _site(snapshot: Snapshot) -> Iterator[Metric]:
     )
     counts = Counter(event.finding.kind for event in snapshot.events)
     yield gauge("events_open", "Open events.", ["kind"], (([kind.value], counts[kind]) for kind in Kind))
+    states = Counter((event.finding.kind, event.state) for event in snapshot.events)
+    pairs = [(kind, state) for kind in Kind for state in State if state is not State.CLEARED]
+    yield gauge(
+        "events",
+        "Open events, by what operators have done about them.",
+        ["kind", "state"],
+        (([kind.value, state.value], states[kind, state]) for kind, state in pairs),
+    )
+    windows = filter(snapshot.is_under_way, snapshot.maintenance)
+    maintained = {tag for window in windows for tag in window.meters or snapshot.labels.tags}
+    yield single("maintenance_meters", "Meters in a maintenance window.", len(maintained))
 
 
 def _groups(snapshot: Snapshot) -> Iterator[Metric]:

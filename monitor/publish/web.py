@@ -1,4 +1,4 @@
-"""The HTTP listener: metrics, health, events, the state and the status page. It changes nothing."""
+"""The HTTP listener: metrics, health, events, the state, actions and the status page."""
 
 import asyncio
 import contextlib
@@ -8,16 +8,15 @@ import socket
 from collections.abc import AsyncIterator
 
 from aiohttp import web
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from monitor.domain.errors import InputError
-from monitor.domain.times import format_instant
+from monitor.publish.access import Gate
+from monitor.publish.actions import Act, Actions
 from monitor.publish.board import Board
 from monitor.publish.fields import event_fields
 from monitor.publish.metrics import CONTENT_TYPE, render_metrics
+from monitor.publish.page import routes
 from monitor.publish.state import state_fields
-
-_PAGE_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -29,16 +28,20 @@ def listen(host: str, port: int) -> socket.socket:
         raise InputError(f"cannot listen on {host}:{port}: {cause} listen on another address") from None
 
 
-def url_of(listener: socket.socket) -> str:
+def url_of(listener: socket.socket, tls: bool = False) -> str:
     host, port = listener.getsockname()[:2]
-    return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
+    return f"{'https' if tls else 'http'}://{f'[{host}]' if ':' in host else host}:{port}/"
 
 
 @contextlib.asynccontextmanager
-async def serving(listener: socket.socket, board: Board) -> AsyncIterator[None]:
+async def serving(
+    listener: socket.socket, board: Board, gate: Gate | None = None, act: Act | None = None
+) -> AsyncIterator[None]:
+    """Only a socket that its own permissions guard may be given `act` with no gate."""
     pages = _Pages(board)
-    app = web.Application()
-    app.router.add_get("/", pages.status)
+    app = web.Application(middlewares=[gate.guard] if gate else [])
+    app.add_routes(Actions(board, act).routes())
+    app.add_routes(routes(board))
     app.router.add_get("/metrics", pages.metrics)
     app.router.add_get("/healthz", pages.health)
     app.router.add_get("/readyz", pages.readiness)
@@ -47,7 +50,7 @@ async def serving(listener: socket.socket, board: Board) -> AsyncIterator[None]:
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:
-        await web.SockSite(runner, listener).start()
+        await web.SockSite(runner, listener, ssl_context=gate.tls if gate else None).start()
         yield
     finally:
         await runner.cleanup()
@@ -56,14 +59,6 @@ async def serving(listener: socket.socket, board: Board) -> AsyncIterator[None]:
 class _Pages:
     def __init__(self, board: Board) -> None:
         self._board = board
-        templates = Environment(loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined)
-        templates.filters["instant"] = format_instant
-        self._status = templates.get_template("status.html")
-
-    async def status(self, _: web.Request) -> web.Response:
-        page = self._status.render(board=self._board, alerts=self._board.alerts)
-        headers = {"Content-Security-Policy": _PAGE_POLICY}
-        return web.Response(text=page, content_type="text/html", headers=headers)
 
     async def metrics(self, _: web.Request) -> web.Response:
         body = render_metrics(self._board)

@@ -1,14 +1,15 @@
 """The engine as the worker holds it: answers the daemon's requests, and reads and writes the checkpoint."""
 
+import re
 import sqlite3
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from monitor.domain.findings import Event
-from monitor.domain.saved import Saved
+from monitor.domain.saved import Saved, nest, part
 from monitor.engine import Engine
 from monitor.publish.network import render_network
+from monitor.publish.recent import Backlog
 from monitor.publish.series import render_snapshot
 from monitor.runtime.model import open_model
 from monitor.runtime.wire import (
@@ -21,6 +22,7 @@ from monitor.runtime.wire import (
     Restored,
     Save,
     Step,
+    Stepped,
     Stored,
     Unreadable,
     View,
@@ -28,9 +30,13 @@ from monitor.runtime.wire import (
 from monitor.store.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
 from monitor.store.folder import DamagedError, is_damage, set_aside
 
+# Which meters come late, and their own baselines, were learned too.
+_OPEN_ROWS = re.compile(r"window/(?!arrivals/|late/(lanes|counts|ended|lane\d+/detector/))")
 
-def without_open_rows(saved: Saved) -> Saved:
-    return {key: value for key, value in saved.items() if not key.startswith("window/")}
+
+def without_open_rows(saved: Saved, fresh: Saved) -> Saved:
+    """`fresh` is the state of a new engine for the same site."""
+    return fresh | {key: value for key, value in saved.items() if not _OPEN_ROWS.match(key)}
 
 
 class Analysis:
@@ -39,6 +45,7 @@ class Analysis:
         self._engine = self._build(site, None)
         self._abandoned = False  # the checkpoint on the disk knows more than this engine
         self._repeating = False
+        self._rows = Backlog()
         self._counted: Counter[tuple[str, str]] = Counter()  # of this engine's rejections
 
     def answer(self, request: Request[Any]) -> object:
@@ -66,22 +73,26 @@ class Analysis:
             self._rebuild(self._site, checkpoint.saved)
         return Restored(checkpoint.position if checkpoint else 0, self._engine.snapshot().rows)
 
-    def _step(self, step: Step) -> tuple[Event, ...]:
+    def _step(self, step: Step) -> Stepped:
         if step.forget is Forget.OPEN_ROWS:
-            self._rebuild(self._site, without_open_rows(self._engine.save()))
+            fresh = Engine(self._site.meters, self._site.settings).save()
+            self._rebuild(self._site, without_open_rows(self._engine.save(), fresh))
         elif step.forget is Forget.EVERYTHING:
-            self._rebuild(self._site, None)
+            self._rebuild(self._site, nest("maintenance", part(self._engine.save(), "maintenance")))
             self._abandoned = True
         if self._repeating and not step.repeated:
             self._counted = Counter(self._engine.snapshot().rejected)
         self._repeating = step.repeated
-        return self._engine.step(step.inputs).changes
+        results = self._engine.step(step.inputs)
+        self._rows.add(results)
+        return Stepped(results.changes, results.outcomes)
 
     def _look(self) -> View:
         snapshot, site = self._engine.snapshot(), self._site
         series = render_snapshot(site.meters, snapshot) + render_network(snapshot, site.settings.model)
         before, self._counted = self._counted, Counter(snapshot.rejected)
-        return View(snapshot, series, Counter() if self._repeating else self._counted - before)
+        rejected = Counter() if self._repeating else self._counted - before
+        return View(snapshot, series, rejected, self._rows.take())
 
     def _save(self, save: Save) -> Stored:
         """The engine is none the worse if this fails."""
@@ -102,6 +113,7 @@ class Analysis:
 
     def _rebuild(self, site: Configure, saved: Saved | None) -> None:
         self._engine, self._site, self._counted = self._build(site, saved), site, Counter()
+        self._rows = Backlog()
 
     @staticmethod
     def _build(site: Configure, saved: Saved | None) -> Engine:

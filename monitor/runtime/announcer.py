@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 
+from monitor.domain.actions import Outcome
 from monitor.domain.findings import Event
 from monitor.domain.results import Snapshot
 from monitor.ingest.inbox import now
@@ -20,10 +21,15 @@ class Announcer:
         """Whether a step's changes are still to be announced."""
         return position > self._ledger.position
 
-    async def announce(self, position: int, changes: Sequence[Event]) -> None:
-        self._ledger.record(position, changes, to_send=self._board.alerts is not None)
-        if changes:
+    async def announce(
+        self, position: int, changes: Sequence[Event], outcomes: Sequence[Outcome] = ()
+    ) -> None:
+        self._ledger.record(position, changes, self._board.alerts is not None, outcomes)
+        if changes or outcomes:
             await self._journal.commit()  # should it fail, an alert is still better sent than not
+        for outcome in outcomes:
+            action, result = outcome.action, f"refused: {outcome.problem}" if outcome.problem else "done"
+            log.info("%s %s, by %r via %s: %s", action.verb, action.target, action.by, action.via, result)
         for event in changes:
             about = {"about": event.finding.kind}
             log.info("event %s is %s: %s", event.id, event.state, event.finding.summary, extra=about)

@@ -15,6 +15,7 @@ from monitor.publish.board import Board
 from monitor.runtime.analyzer import AnalysisError, Analyzer
 from monitor.runtime.announcer import Announcer
 from monitor.runtime.checkpoints import Checkpoints
+from monitor.runtime.desk import Desk
 from monitor.runtime.recorder import Recorder
 from monitor.runtime.remedies import Failures, remedied
 from monitor.runtime.steps import Steps
@@ -36,10 +37,11 @@ class Cycles:
         analyzer: Analyzer,
         checkpoints: Checkpoints,
         board: Board,
+        desk: Desk,
     ) -> None:
         self._site, self._journal, self._recorder = site, journal, recorder
         self._analyzer, self._checkpoints, self._board = analyzer, checkpoints, board
-        self._announcer = Announcer(journal, board)
+        self._announcer, self._desk = Announcer(journal, board), desk
         self._failures = Failures(journal.notes)
         self._inherited = journal.last  # steps up to here were recorded by an earlier daemon
         self._position = 0  # the end of the worker's last step
@@ -104,6 +106,7 @@ class Cycles:
         # What an earlier daemon last saw is not the present.
         if self._position > self._inherited and not self._recorder.resuming:
             await self._show()
+            self._desk.answer()
         notify("WATCHDOG=1")
         unsaved = self._position > self._checkpoints.position
         if unsaved and (last or self._checkpoints.due()) and await self._checkpoints.save(self._position):
@@ -127,7 +130,7 @@ class Cycles:
             self._failures.trying(position)
             await self._journal.commit()
         try:
-            changes = await self._analyzer.ask(replace(request, repeated=not new))
+            stepped = await self._analyzer.ask(replace(request, repeated=not new))
         except AnalysisError:
             self._failures.add(position)
             raise
@@ -140,7 +143,8 @@ class Cycles:
             self._reconciled, self._checkpoints.wanted = False, True
         if new:
             self._count(inputs, failed=bool(given_up))
-            await self._announcer.announce(position, changes)
+            await self._announcer.announce(position, stepped.changes, stepped.outcomes)
+            self._desk.note(stepped.outcomes)
         if suspect:
             await self._journal.commit()
         notify("WATCHDOG=1")
@@ -171,6 +175,8 @@ class Cycles:
         before = self._board.snapshot
         if view.snapshot.learned >= 1 and before is not None and before.learned < 1:
             log.info("learning is done")
+        site = self._site
+        self._board.recent.add(site.meters, site.settings, view.rows, site.config.analysis.every)
         self._board.succeeded(view.snapshot, view.series)
         self._board.rejected.update(view.rejected)
         self._shown = self._reconciled = True

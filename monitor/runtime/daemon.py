@@ -5,6 +5,7 @@ import contextlib
 import logging
 import signal
 import time
+from collections.abc import AsyncIterator
 from typing import NoReturn
 
 from monitor.config import Site, load_config
@@ -12,6 +13,7 @@ from monitor.domain.errors import ConfigError, InputError
 from monitor.domain.times import SECOND
 from monitor.ingest.inbox import Inbox
 from monitor.ingest.sources import build_sources
+from monitor.publish.access import Access, Gate
 from monitor.publish.alerts import Alerts
 from monitor.publish.board import Board
 from monitor.publish.health import Health
@@ -19,11 +21,13 @@ from monitor.publish.web import listen, serving, url_of
 from monitor.runtime.analyzer import AnalysisError, Analyzer
 from monitor.runtime.checkpoints import Checkpoints
 from monitor.runtime.cycles import Cycles
+from monitor.runtime.desk import Desk
 from monitor.runtime.recorder import Recorder
 from monitor.runtime.streams import Streams
 from monitor.runtime.systemd import notify
 from monitor.store.folder import locked
 from monitor.store.journal import Journal
+from monitor.store.keys import control_socket, kept_token
 from monitor.store.ledger import Ledger
 
 log = logging.getLogger(__name__)
@@ -42,25 +46,37 @@ class Daemon:
             held.enter_context(locked(config.state_dir))
             self._listener = held.enter_context(listen(config.http.host, config.http.port))
             self._journal = journal = held.enter_context(contextlib.closing(Journal(config.state_dir)))
-            self.url = url_of(self._listener)
+            self._control = held.enter_context(control_socket(config.state_dir))
+            access = _access(site)
+            self.url = url_of(self._listener, tls=access.tls is not None)
             self._streams = Streams(self.inbox, journal.marks)
             self._streams.name(site)
             ledger, health = Ledger(journal.notes), Health(journal)
             self.board = Board(config.site, self._streams.feeds, ledger, health, STALE_SECONDS)
             self.board.alerts = self._new_alerts(site)
+            self._gate = Gate(access, self.board.refused)
+            self._admit(access)
             analyzer = Analyzer(config.analysis.timeout / SECOND)
             self._checkpoints = Checkpoints(journal, analyzer, health, config.store)
             furthest = max(ledger.position, self._checkpoints.position)
             self._recorder = Recorder(site, self.inbox, journal, furthest)
-            self._cycles = Cycles(site, journal, self._recorder, analyzer, self._checkpoints, self.board)
+            self._desk = desk = Desk(self._recorder.hurry)
+            self._cycles = Cycles(
+                site, journal, self._recorder, analyzer, self._checkpoints, self.board, desk
+            )
             self._sources = build_sources(site, self._recorder.journalled)
             self._held = held.pop_all()
         self._alerting = contextlib.AsyncExitStack()
 
+    @property
+    def token(self) -> str:
+        """What lets a client of the listener act."""
+        return self._gate.access.token
+
     async def run(self, stop: asyncio.Event) -> None:
         """Run until `stop` is set. A fault in any of our own tasks ends it, for systemd to restart."""
         with self._held:
-            async with serving(self._listener, self.board), self._alerting, asyncio.TaskGroup() as tasks:
+            async with self._serving(), self._alerting, asyncio.TaskGroup() as tasks:
                 await self._start_alerts()
                 recording = tasks.create_task(self._recorder.run())
                 analysis = tasks.create_task(self._cycles.run())
@@ -85,6 +101,17 @@ class Daemon:
                 await asyncio.wait([analysis], timeout=_LAST_CYCLE_SECONDS)
                 analysis.cancel()
             await self._journal.commit()
+
+    @contextlib.asynccontextmanager
+    async def _serving(self) -> AsyncIterator[None]:
+        board, act = self.board, self._desk.act
+        control = serving(self._control, board, act=act) if self._control else contextlib.nullcontext()
+        async with serving(self._listener, board, self._gate, act), control:
+            yield
+
+    def _admit(self, access: Access) -> None:
+        self._gate.access = access
+        self.board.certificates = {} if access.expires is None else {"server": access.expires}
 
     def _new_alerts(self, site: Site) -> Alerts | None:
         broker, identity = site.config.alerts.mqtt, f"{site.path.resolve()} alerts"
@@ -118,15 +145,17 @@ class Daemon:
         for key, same in (
             ("state_dir", site.config.state_dir == old.state_dir),
             ("http.listen", site.config.http.listen == old.http.listen),
+            ("http.tls", (site.config.http.tls is None) == (old.http.tls is None)),
         ):
             if not same:
                 raise ConfigError(f"`{key}` cannot change in a reload: put it back, or restart", site.path)
-        sources = build_sources(site, self._recorder.journalled)
+        sources, access = build_sources(site, self._recorder.journalled), _access(site)
         alerts = self.board.alerts if site.config.alerts == old.alerts else self._new_alerts(site)
         await self._cycles.change_site(site)
 
         # Nothing from here on can refuse the site.
         _log_notes(site)
+        self._admit(access)
         await self._streams.stop_changed(site)
         self._site, self.board.site = site, site.config.site
         self._recorder.change_site(site)
@@ -150,6 +179,10 @@ async def run_until_signalled(site: Site) -> None:
     daemon = Daemon(site)
     asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, daemon.reload.set)
     await daemon.run(stop_on_signal())
+
+
+def _access(site: Site) -> Access:
+    return Access.of(site.config.http, kept_token(site.config.state_dir), site.path)
 
 
 def _log_notes(site: Site) -> None:

@@ -15,7 +15,6 @@ from monitor.domain.settings import Clock
 from monitor.engine import Engine
 from monitor.ingest.historian import History
 from monitor.ingest.historian.history import SOURCE
-from monitor.runtime.analysis import without_open_rows
 from monitor.runtime.replay import Cast
 from monitor.store.checkpoint import Checkpoint, write_checkpoint
 from monitor.store.folder import CHECKPOINT, set_aside
@@ -39,8 +38,9 @@ def learn_from(site: Site, history: History, cast: Cast, progress: Callable[[flo
     path = site.config.state_dir / CHECKPOINT
     try:
         set_aside(path, "replaced")
-        # The time between the files' end and the first live reading is no outage.
-        write_checkpoint(path, Checkpoint(position, without_open_rows(engine.save())))
+        # The time between the files' end and the first live reading is no outage, and files have no pace.
+        learned = {key: value for key, value in engine.save().items() if not key.startswith("window/")}
+        write_checkpoint(path, Checkpoint(position, learned))
     except (sqlite3.Error, OSError) as error:
         raise InputError(f"cannot be written: {error}", path) from None
     return engine.snapshot()

@@ -50,7 +50,7 @@ class Recorder:
         self._unanalysed: deque[tuple[int, int]] = deque()  # each step's end, and its bytes
         self._step_readings = self._step_began_at = 0
         self._next_beat = self._last_step = self._next_try = float("-inf")
-        self._finishing = False
+        self._finishing = self._hurried = False
         self._adopt(site, after)
         self.ready = journal.last  # the position up to which the analysis may go
         self._resumption = self._resume(site)
@@ -70,6 +70,12 @@ class Recorder:
         self._record(ends_step=False)
         self._adopt(site)
         self._next_beat = self._last_step = float("-inf")
+        self._inbox.awaited.set()
+
+    def hurry(self, item: Input) -> None:
+        """Have this recorded and analysed now, whatever the cadence."""
+        self._inbox.put(item)
+        self._hurried = True
         self._inbox.awaited.set()
 
     def finish(self) -> None:
@@ -98,8 +104,9 @@ class Recorder:
             if self._resumption and self._resumption.over(self._recorded):
                 self._resumption, on_beat = None, True
             ends_step = self._step_is_large() or (
-                not self._resumption and (last or (on_beat and self._step_is_due(moment)))
+                not self._resumption and (last or self._hurried or (on_beat and self._step_is_due(moment)))
             )
+            self._hurried &= not ends_step
             self._record(ends_step, tick=ends_step or (on_beat and not self._resumption))
             end = self._journal.last
             await self._commit(insist=last)

@@ -8,11 +8,13 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import Generic, TypeVar
 
+from monitor.domain.actions import Outcome
 from monitor.domain.findings import Event
 from monitor.domain.inputs import Input
 from monitor.domain.meters import Meter
 from monitor.domain.results import Snapshot
 from monitor.domain.settings import Settings
+from monitor.publish.charts.trail import Lines
 
 LENGTH = struct.Struct("!Q")
 Reply = TypeVar("Reply")
@@ -33,6 +35,13 @@ class View:
     snapshot: Snapshot
     series: bytes  # the snapshot as metrics
     rejected: Counter[tuple[str, str]]  # since the last view, by source and reason
+    rows: tuple[Lines, ...] = ()  # since the last view, for the page's charts
+
+
+@dataclass(frozen=True, slots=True)
+class Stepped:
+    changes: tuple[Event, ...]
+    outcomes: tuple[Outcome, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +82,7 @@ class Restore(Request[Restored | Unreadable]):
 
 
 @dataclass(frozen=True)
-class Step(Request[tuple[Event, ...]]):
+class Step(Request[Stepped]):
     inputs: list[Input]
     forget: Forget = Forget.NOTHING
     repeated: bool = False  # an earlier worker has counted what it rejects

@@ -1,12 +1,14 @@
-"""What has been said about events, and the alerts that still wait for their broker."""
+"""What has been said about events and done about them, and the alerts that still wait for their broker."""
 
 import logging
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import Generic, TypeVar
 
 from pydantic import TypeAdapter
 
+from monitor.domain.actions import Outcome
 from monitor.domain.findings import Event, Finding
 from monitor.store.entries import as_json
 from monitor.store.notes import Notes
@@ -15,40 +17,42 @@ log = logging.getLogger(__name__)
 
 BACKLOG = 10_000
 CLEARED_KEPT = 1000
-_EVENT = TypeAdapter(Event)
+AUDIT_KEPT = 10_000
+_EVENT, _OUTCOME = TypeAdapter(Event), TypeAdapter(Outcome)
+_Item = TypeVar("_Item")
 
 
-class EventQueue:
-    """Events in order, each a note. When it is full, the oldest goes."""
+class NoteQueue(Generic[_Item]):
+    """Items in order, each a note. When it is full, the oldest goes."""
 
-    def __init__(self, notes: Notes, subject: str, most: int) -> None:
-        self._notes, self._subject, self._most = notes, subject, most
+    def __init__(self, notes: Notes, subject: str, form: TypeAdapter[_Item], most: int) -> None:
+        self._notes, self._subject, self._form, self._most = notes, subject, form, most
         self.dropped = 0
         self._items = deque(
-            (number, _EVENT.validate_python(notes.on(subject)[str(number)]))
+            (number, form.validate_python(notes.on(subject)[str(number)]))
             for number in sorted(map(int, notes.on(subject)))
         )
-        self.next = self._items[-1][0] + 1 if self._items else 0  # the number that the next event gets
+        self.next = self._items[-1][0] + 1 if self._items else 0  # the number that the next item gets
 
     def __len__(self) -> int:
         return len(self._items)
 
-    def events(self) -> list[Event]:
-        return [event for _, event in self._items]
+    def __iter__(self) -> Iterator[_Item]:
+        return (item for _, item in self._items)
 
-    def first(self) -> tuple[int, Event]:
+    def first(self) -> tuple[int, _Item]:
         return self._items[0]
 
-    def append(self, event: Event) -> None:
+    def append(self, item: _Item) -> None:
         if len(self._items) == self._most:
             self.dropped += 1
             self.remove(self._items[0][0])
-        self._items.append((self.next, event))
-        self._notes.put(self._subject, str(self.next), as_json(_EVENT, event))
+        self._items.append((self.next, item))
+        self._notes.put(self._subject, str(self.next), as_json(self._form, item))
         self.next += 1
 
     def remove(self, number: int) -> None:
-        """Remove the first event, if it is still this one."""
+        """Remove the first item, if it is still this one."""
         if self._items and self._items[0][0] == number:
             self._items.popleft()
             self._notes.remove(self._subject, str(number))
@@ -60,16 +64,21 @@ class Ledger:
     def __init__(self, notes: Notes, backlog: int = BACKLOG) -> None:
         self._notes = notes
         self.open = {key: _EVENT.validate_python(fields) for key, fields in notes.on("open").items()}
-        self.cleared = EventQueue(notes, "cleared", CLEARED_KEPT)
-        self.outbox = EventQueue(notes, "outbox", backlog)
+        self.cleared = NoteQueue(notes, "cleared", _EVENT, CLEARED_KEPT)
+        self.outbox = NoteQueue(notes, "outbox", _EVENT, backlog)
+        self.audit = NoteQueue(notes, "audit", _OUTCOME, AUDIT_KEPT)
 
     @property
     def position(self) -> int:
         """Of the last step whose changes are here."""
         return int(self._notes.on("ledger").get("position", 0))
 
-    def record(self, position: int, changes: Iterable[Event], to_send: bool) -> None:
+    def record(
+        self, position: int, changes: Iterable[Event], to_send: bool, outcomes: Iterable[Outcome] = ()
+    ) -> None:
         self._notes.put("ledger", "position", max(position, self.position))
+        for outcome in outcomes:
+            self.audit.append(replace(outcome, event=None))
         dropped = self.outbox.dropped
         for event in changes:
             if event.cleared is None:
@@ -89,7 +98,7 @@ class Ledger:
         known = {event.id for event in events}
         gone = [event for event in self.open.values() if event.id not in known]
         return [
-            *(replace(event, cleared=time, finding=_untracked(event)) for event in gone),
+            *(replace(event, cleared=time, shelved_until=None, finding=_untracked(event)) for event in gone),
             *(event for event in events if self.open.get(event.id) != event),
         ]
 

@@ -10,6 +10,7 @@ from monitor.domain.inputs import Readings
 from monitor.store.database import Database
 from monitor.store.entries import decode
 from monitor.store.folder import JOURNAL, DamagedError
+from monitor.store.ledger import Ledger
 from monitor.store.notes import Notes
 from monitor.store.rosters import Rosters
 
@@ -18,21 +19,32 @@ def journalled_readings(
     folder: Path, on_damage: Callable[[str], None]
 ) -> Iterator[tuple[Sequence[str], Readings]]:
     """Each batch that is there now, in order of arrival, with the tags that its positions stand for."""
+    with _opened(folder) as database:
+        last, position = database.extent().last, 0
+        rosters = Rosters(Notes(database.notes()))
+        while position < last and (rows := database.after(position)):
+            for row in (row for row in rows if row.position <= last):
+                try:
+                    batches = [item for item in decode(row.body) if isinstance(item, Readings)]
+                except DamagedError as error:
+                    on_damage(f"entry {row.position} is damaged, and was left out: {error}")
+                else:
+                    yield from ((rosters.at(row.position), batch) for batch in batches)
+            position = rows[-1].position
+
+
+def journalled_ledger(folder: Path) -> Ledger:
+    with _opened(folder) as database:
+        return Ledger(Notes(database.notes()))
+
+
+@contextlib.contextmanager
+def _opened(folder: Path) -> Iterator[Database]:
     path = folder / JOURNAL
     try:
         path.stat()
         with contextlib.closing(Database(path, create=False)) as database:
-            last, position = database.extent().last, 0
-            rosters = Rosters(Notes(database.notes()))
-            while position < last and (rows := database.after(position)):
-                for row in (row for row in rows if row.position <= last):
-                    try:
-                        batches = [item for item in decode(row.body) if isinstance(item, Readings)]
-                    except DamagedError as error:
-                        on_damage(f"entry {row.position} is damaged, and was left out: {error}")
-                    else:
-                        yield from ((rosters.at(row.position), batch) for batch in batches)
-                position = rows[-1].position
+            yield database
     except FileNotFoundError:
         raise InputError("there is no journal here: `mainswatch run` begins one", folder) from None
     except (sqlite3.Error, DamagedError, OSError) as error:

@@ -62,7 +62,7 @@ class RollingMatrix:
         )
 
     def of_group(self, columns: Ints, step: int) -> tuple[Self, int]:
-        """The rows in which these meters reported, and the usual time between them, which may be many steps."""
+        """The rows in which these meters reported, and the usual time between them: maybe many steps."""
         rows = np.flatnonzero(self.real[:, columns].any(axis=1))
         gaps = np.diff(self.local[rows], prepend=self.local[rows[:1]])
         usual = max(int(np.sort(gaps)[len(gaps) // 2]), step) if len(rows) else step

@@ -14,6 +14,7 @@ from monitor.domain.wording import name_some
 from monitor.window.samples import NEVER
 
 _BACK_AFTER = 2  # usable values
+_RETIRED = -1  # in place of an outage: an operator has accepted that the meter is silent
 _KEPT = ("_lost_at", "_lost_row", "_back", "_outage_of")
 
 
@@ -56,11 +57,16 @@ class Silence:
 
     @property
     def lost(self) -> Bools:
-        return self._outage_of > 0
+        return self._outage_of.astype(bool)
 
     @property
     def causes(self) -> set[str]:
         return {str(number) for number in self._outages}
+
+    def accept(self, cause: str) -> None:
+        """Its meters stay unknown, and are watched again once they have come back."""
+        if self._outages.pop(int(cause), None):
+            self._outage_of[self._outage_of == int(cause)] = _RETIRED
 
     def link_down(self, source: str, start: int, time: int) -> list[Report]:
         """A source has been down for too long. This needs no row, as there may be none."""
@@ -91,7 +97,7 @@ class Silence:
             gone = ~usable[at] & (self._lost_at == NEVER)
             self._lost_at[gone] = np.where(since[gone] > NEVER, since[gone], time)
             self._lost_row[gone], self._lost_at[usable[at]] = self._row, NEVER
-            if self._outages or overdue[at].any():
+            if self._outage_of.any() or self._outages or overdue[at].any():
                 reports += self._review(time, usable[at], overdue[at], gaps)
         self._row = first + len(times)
         return reports
@@ -99,7 +105,7 @@ class Silence:
     def _review(self, time: int, usable: Bools, overdue: Bools, gaps: Floats) -> list[Report]:
         self._back = np.where(overdue | ~self.lost, 0, self._back + usable)
         back = self._back >= _BACK_AFTER
-        for number in np.unique(self._outage_of[back]).tolist():
+        for number in np.unique(self._outage_of[back & (self._outage_of > 0)]).tolist():
             self._outages[number].shrank = self._row
         self._outage_of[back] = 0
         grown = {self._join(int(meter), gaps[meter]) for meter in np.flatnonzero(overdue & ~self.lost)}

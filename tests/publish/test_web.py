@@ -9,7 +9,7 @@ from monitor.config.connections import MqttAlerts
 from monitor.domain.errors import InputError
 from monitor.domain.findings import Event, Finding, Kind
 from monitor.domain.meters import Meter, Quantity
-from monitor.domain.results import GroupView, Snapshot
+from monitor.domain.results import GroupView, Labels, Snapshot
 from monitor.ingest.inbox import Inbox
 from monitor.ingest.source import Feed
 from monitor.publish.alerts import Alerts
@@ -144,8 +144,21 @@ def test_events_are_listed_open_first_and_users_text_stays_text(site):
     ]
     page = site.get("")[1]
     assert "<script>" not in page
-    assert page.count("&lt;script&gt;") == 5
-    assert "50%" in page
+    assert page.count("&lt;script&gt;") == 2
+
+
+def test_the_state_is_only_a_problem_before_the_first_cycle_and_after_a_failure_or_a_stall(site):
+    def state():
+        status, text = site.get("api/state")
+        return status, json.loads(text)
+
+    assert state() == (503, {"problem": "starting"})
+    site.cycle(replace(SNAPSHOT, labels=Labels.of(METERS)))
+    assert (state()[0], len(state()[1]["meters"])) == (200, len(METERS))
+    site.time += 61
+    assert state() == (503, {"problem": "no analysis cycle has finished for 61 s"})
+    site.board.failed("it broke")
+    assert state() == (503, {"problem": "it broke"})
 
 
 def test_a_port_in_use_is_a_clear_error(site):

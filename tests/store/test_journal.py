@@ -207,7 +207,7 @@ def test_the_ledger_survives_and_owns_up_to_events_that_an_engine_forgot(tmp_pat
         asyncio.run(journal.commit())
     with opened(tmp_path) as journal:
         ledger = Ledger(journal.notes)
-    assert (ledger.position, ledger.outbox.events(), ledger.cleared.events()) == (12, changes, changes[-1:])
+    assert (ledger.position, list(ledger.outbox), list(ledger.cleared)) == (12, changes, changes[-1:])
     gone, *rest = ledger.differences([event("c"), event("d", size=2.0), event("e")], 20)
     assert (gone.id, gone.cleared, rest) == ("b", 20, [event("d", size=2.0), event("e")])
     assert gone.finding.summary.startswith("No longer tracked")

@@ -35,18 +35,24 @@ class Search:
 
     @property
     def open(self) -> bool:
-        return any(each.told for each in self.suspects)
+        return any(each.told for each in self._unaccepted())
+
+    def accept(self, cause: str) -> None:
+        """It is followed as a known outflow, so the estimate stays right and others are still found."""
+        for each in self.suspects:
+            if each.cause == cause:
+                each.accepted = abs(each.size)
 
     def placing(self, time: int) -> bool:
         """Whether a leak is so new, or so newly repaired, that the model may not yet have it right."""
         return any(
             each.verdict() is Verdict.EITHER or (each.told and (each.absent or time - each.found < _PLACING))
-            for each in self.suspects
+            for each in self._unaccepted()
         )
 
     def excused(self) -> Bools:
         """The gauges whose misfit a leak may be causing."""
-        verdicts = [(each.best - self._causes.meters.start, each.verdict()) for each in self.suspects]
+        verdicts = [(each.best - self._causes.meters.start, each.verdict()) for each in self._unaccepted()]
         hinted = self._sums.scores()[:, : self._causes.nodes].max() > _HINT
         excused = np.full(len(self._causes.gauges), hinted or any(each in _LEAKY for _, each in verdicts))
         excused[[at for at, verdict in verdicts if verdict is Verdict.OTHER and 0 <= at < len(excused)]] = (
@@ -119,6 +125,9 @@ class Search:
         for at in range(int(saved["suspects"])):
             self.suspects.append(Suspect(self._causes, 0, 0))
             self.suspects[-1].restore(part(saved, str(at)), causes)
+
+    def _unaccepted(self) -> list[Suspect]:
+        return [each for each in self.suspects if not each.accepted]
 
     def _is_spike(self, scan: Angles, time: int) -> bool:
         far = scan.along[0] ** 2 > _STARTLING**2 * (scan.length[0] + self._causes.restraint)

@@ -15,8 +15,9 @@ _PLACE_MEMORY = 2 * DAY
 _AS_GOOD, _MODEL_ERROR = 6.0, 0.01  # fits closer than this, plus this share of the best, are alike
 _SURE, _FAINT, _GONE = 10.0, 3.0, 4.5  # standard errors
 _FIRST_FIT = 30.0
+_GROWN, _SURELY_GROWN = 1.5, 3.5  # times the size that was accepted; standard errors beyond it
 _BENT = 0.08  # of an effect on each gauge, in one look
-_NUMBERS = ("onset", "found", "told", "absent", "size", "told_size", "leftover", "explained")
+_NUMBERS = ("onset", "found", "told", "absent", "size", "told_size", "leftover", "explained", "accepted")
 
 
 class Verdict(Enum):
@@ -35,6 +36,7 @@ class Suspect:
         self.absent = 0  # looks in a row that show it gone
         self.leftover = self.explained = 0.0  # of a look's χ² lately, beyond what noise would give
         self.told, self.told_size, self.told_as = 0, 0.0, ""  # the latest report, if any
+        self.accepted = 0.0  # the size at which an operator took it for a known outflow
 
     @property
     def cause(self) -> str:
@@ -71,6 +73,16 @@ class Suspect:
         self.absent = self.absent + 1 if dropped.any() or faded else 0
         if not self.absent:
             self._rank()
+
+    def reopen_if_grown(self, time: int) -> bool:
+        """The longer horizons then start again from the one that shows it, as they lag."""
+        sizes, errors = self.sums.sizes(self.best)
+        grown = (sizes > _GROWN * self.accepted) & (sizes - self.accepted > _SURELY_GROWN * errors)
+        if grown.any():
+            at = int(np.flatnonzero(grown)[-1])
+            self.sums.totals[:, at:] = self.sums.totals[:, at, None]
+            self.size, self.accepted, self.told, self.onset = float(sizes[at]), 0.0, 0, time
+        return bool(grown.any())
 
     def fits(self) -> Floats:
         """The χ² that each cause explains: the squared cosine of its angle, times the residual's length."""

@@ -18,9 +18,11 @@ def tell(suspect: Suspect, look: Look, causes: Causes, model: Model) -> list[Rep
     time, verdict = look.time, suspect.verdict()
     age = time - suspect.found
     if suspect.told and (suspect.over or verdict is Verdict.OTHER):
-        suspect.told = 0
+        suspect.told, suspect.accepted = 0, 0.0
         return [Report(time, suspect.cause, None)]
     if suspect.absent or not (verdict is Verdict.LEAK or (verdict is Verdict.EITHER and age >= _PATIENCE)):
+        return []
+    if suspect.accepted and not suspect.reopen_if_grown(time):
         return []
     if suspect.told and time - suspect.told < min(max(age // 2, _SOONEST), _LATEST):
         return []

@@ -1,0 +1,115 @@
+"""`mainswatch events`"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from monitor.cli._events import Operator
+
+_Command = Callable[..., None]
+_as_json = click.option("--json", "as_json", is_flag=True, help="As the API gives it.")
+_lasting = click.option("--for", "duration", required=True, metavar="8h", help="How long: 1s to 30d.")
+_id = click.argument("target", metavar="ID")
+
+
+def _signed(command: _Command) -> _Command:
+    by = click.option("--by", help="Who you are, for the audit trail.  [default: your user name]")
+    return by(click.option("--note", default="", help="Why, for the audit trail.")(command))
+
+
+def _operator() -> "Operator":
+    from monitor.cli._events import Operator
+
+    return Operator(click.get_current_context().obj)
+
+
+@click.group()
+@click.argument("config", type=click.Path(path_type=Path))
+@click.pass_context
+def events(context: click.Context, config: Path) -> None:
+    """List a running site's events, act on them, and declare maintenance."""
+    context.obj = config
+
+
+@events.command("list")
+@click.option("--all", "cleared", is_flag=True, help="With those that have cleared.")
+@_as_json
+def list_events(cleared: bool, as_json: bool) -> None:
+    """Show the open events and the maintenance windows."""
+    _operator().list_events(cleared, as_json)
+
+
+@events.command()
+@_id
+@_signed
+def ack(target: str, by: str | None, note: str) -> None:
+    """Say that you have seen an event. It stays open."""
+    _operator().act_on("events", target, "ack", by, note)
+
+
+@events.command()
+@_id
+@_lasting
+@_signed
+def shelve(target: str, duration: str, by: str | None, note: str) -> None:
+    """Put an event aside. If it lasts, it is announced again."""
+    _operator().act_on("events", target, "shelve", by, note, {"for": duration})
+
+
+@events.command()
+@_id
+@_signed
+def unshelve(target: str, by: str | None, note: str) -> None:
+    """Bring a shelved event back now."""
+    _operator().act_on("events", target, "unshelve", by, note)
+
+
+@events.command()
+@_id
+@_signed
+def accept(target: str, by: str | None, note: str) -> None:
+    """Clear an event, and make it the new normal. There is no undoing it."""
+    _operator().act_on("events", target, "accept", by, note)
+
+
+@events.command()
+@click.argument("tags", nargs=-1, metavar="[TAG]...")
+@click.option("--site", is_flag=True, help="Every meter, in place of tags.")
+@_lasting
+@click.option(
+    "--from", "start", metavar="TIME", help="As 2025-03-03T08:00, in the site's zone.  [default: now]"
+)
+@_signed
+def maintain(
+    tags: tuple[str, ...], site: bool, duration: str, start: str | None, by: str | None, note: str
+) -> None:
+    """Declare a window in which meters are not judged or learned from."""
+    if bool(tags) == site:
+        raise click.UsageError("give either the meters' tags, or --site for all of them")
+    operator = _operator()
+    window = {"meters": tags, "site": site, "for": duration, "start": start and operator.instant(start)}
+    operator.act("/api/maintenance", by, note, window)
+
+
+@events.command()
+@_id
+@_signed
+def end(target: str, by: str | None, note: str) -> None:
+    """End a maintenance window now, or call it off."""
+    _operator().act_on("maintenance", target, "end", by, note)
+
+
+@events.command()
+@_as_json
+def audit(as_json: bool) -> None:
+    """Show who did what, and when."""
+    _operator().list_audit(as_json)
+
+
+@events.command()
+def token() -> None:
+    """Print the token that the status page and the API need in order to act."""
+    click.echo(_operator().token())

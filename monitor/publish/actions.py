@@ -1,0 +1,129 @@
+"""The routes by which operators act on events and declare maintenance, and those that list both."""
+
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any, Self
+
+from aiohttp import web
+from pydantic import AfterValidator, AwareDatetime, Field, StrictBool, ValidationError, model_validator
+
+from monitor.config.values import Duration, Section
+from monitor.domain.actions import Action, Outcome, Verb
+from monitor.domain.times import DAY, SECOND, to_instant
+from monitor.publish.board import Board
+from monitor.publish.fields import audit_fields, event_fields, window_fields
+
+Act = Callable[[Action], Awaitable[Outcome | None]]
+_LONGEST = 30 * DAY  # so that nothing is silenced and then forgotten
+_LONGEST_ID = 64
+
+
+def _bounded(duration: int) -> int:
+    if not SECOND <= duration <= _LONGEST:
+        raise ValueError("give a time from 1s to 30d")
+    return duration
+
+
+class _Signed(Section):
+    by: str = Field(default="", max_length=64)
+    note: str = Field(default="", max_length=500)
+
+    def details(self) -> dict[str, Any]:
+        return {"by": self.by, "note": self.note}
+
+
+class _Timed(_Signed):
+    duration: Annotated[Duration, AfterValidator(_bounded)] = Field(alias="for")
+
+    def details(self) -> dict[str, Any]:
+        return super().details() | {"duration": self.duration}
+
+
+class _Window(_Timed):
+    meters: list[str] = Field(default_factory=list)
+    site: StrictBool = False
+    start: AwareDatetime | None = None
+
+    @model_validator(mode="after")
+    def _one_scope(self) -> Self:
+        """An empty list is more likely a slip than a wish to silence everything."""
+        if bool(self.meters) == self.site:
+            raise ValueError('give either `meters`, or `"site": true` for all of them')
+        if self.start and not 1970 < self.start.year < 9000:
+            raise ValueError("`start` is too far off")
+        return self
+
+    def details(self) -> dict[str, Any]:
+        return super().details() | {
+            "meters": tuple(self.meters),
+            "start": self.start and to_instant(self.start),
+        }
+
+
+_BODIES: dict[Verb, type[_Signed]] = {Verb.SHELVE: _Timed, Verb.MAINTAIN: _Window}
+
+
+class Actions:
+    def __init__(self, board: Board, act: Act | None) -> None:
+        self._board, self._act = board, act
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.get("/api/audit", self._audit),
+            web.get("/api/maintenance", self._windows),
+            web.post("/api/maintenance", self._post),
+            web.post("/api/maintenance/{id:[^/]+}/{verb:end}", self._post),
+            web.post("/api/events/{id:[^/]+}/{verb:ack|shelve|unshelve|accept}", self._post),
+        ]
+
+    async def _audit(self, _: web.Request) -> web.Response:
+        return web.json_response([audit_fields(outcome) for outcome in self._board.ledger.audit][::-1])
+
+    async def _windows(self, _: web.Request) -> web.Response:
+        if (snapshot := self._board.snapshot) is None:
+            return _problem(503, self._board.problem or "starting")
+        windows = [
+            window_fields(each) | {"active": snapshot.is_under_way(each)} for each in snapshot.maintenance
+        ]
+        return web.json_response(windows, status=503 if self._board.problem else 200)
+
+    async def _post(self, request: web.Request) -> web.Response:
+        verb, target = Verb(request.match_info.get("verb", Verb.MAINTAIN)), request.match_info.get("id", "")
+        try:
+            body = _BODIES.get(verb, _Signed).model_validate_json(await request.read() or b"{}")
+        except ValidationError as failure:
+            return _problem(400, _first_mistake(failure))
+        except web.HTTPRequestEntityTooLarge:
+            return _problem(413, "the body is larger than 1 MiB")
+        if (refusal := self._absent(verb, target)) is not None:
+            return refusal
+        if self._act is None:
+            return _problem(403, "this listener takes no actions")
+        via = f"http {request.remote}" if request.remote else "command line"
+        outcome = await self._act(Action(verb, target[:_LONGEST_ID], via=via, **body.details()))
+        if outcome is None:
+            return _problem(202, "it is queued, but the analysis has not got to it yet: see the audit trail")
+        answer = audit_fields(outcome) | {
+            "event": outcome.event and event_fields(outcome.event),
+            "stored": not self._board.health.journal.problem,
+        }
+        return web.json_response(answer, status=409 if outcome.problem else 200)
+
+    def _absent(self, verb: Verb, target: str) -> web.Response | None:
+        ledger = self._board.ledger
+        if verb in (Verb.MAINTAIN, Verb.END) or target in ledger.open:
+            return None
+        if any(event.id == target for event in ledger.cleared):
+            return _problem(409, f"event {target} has already cleared")
+        return _problem(
+            404, f"there is no event {target[:_LONGEST_ID]!r}: take the id from the list of events"
+        )
+
+
+def _first_mistake(failure: ValidationError) -> str:
+    mistake = failure.errors(include_input=False)[0]
+    problem = mistake["msg"].removeprefix("Value error, ")[:300]
+    return f"`{mistake['loc'][0]}`: {problem}" if mistake["loc"] else problem
+
+
+def _problem(status: int, problem: str) -> web.Response:
+    return web.json_response({"problem": problem}, status=status)
