@@ -1,10 +1,13 @@
 # Alerts for mainswatch. Each runbook_url points into runbooks.md: put your own address for that file in front.
 groups:
-  # events_open has no series while the analysis is down. last_over_time keeps that from reading as "resolved".
+  # These have no series while the analysis is down. last_over_time keeps that from reading as "resolved".
   - name: mainswatch-events
     rules:
       - alert: MainswatchLeak
-        expr: last_over_time(mainswatch_events_open{kind="leak"}[1h]) > 0
+        expr: >-
+          sum without (state) (last_over_time(
+            mainswatch_events{state!="shelved", kind="leak"}[1h]
+          )) > 0
         labels: {severity: critical}
         annotations:
           summary: Water is probably being lost in {{ $labels.instance }}.
@@ -12,7 +15,10 @@ groups:
           runbook_url: runbooks.md#mainswatchleak
 
       - alert: MainswatchMeterFault
-        expr: last_over_time(mainswatch_events_open{kind=~"bias|drift|scale|reversed|swapped|frozen|out_of_range"}[1h]) > 0
+        expr: >-
+          sum without (state) (last_over_time(
+            mainswatch_events{state!="shelved", kind=~"bias|drift|scale|reversed|swapped|frozen|out_of_range"}[1h]
+          )) > 0
         labels: {severity: warning}
         annotations:
           summary: A meter in {{ $labels.instance }} is wrong ({{ $labels.kind }}).
@@ -20,7 +26,10 @@ groups:
           runbook_url: runbooks.md#mainswatchmeterfault
 
       - alert: MainswatchInconsistent
-        expr: last_over_time(mainswatch_events_open{kind="inconsistent"}[1h]) > 0
+        expr: >-
+          sum without (state) (last_over_time(
+            mainswatch_events{state!="shelved", kind="inconsistent"}[1h]
+          )) > 0
         labels: {severity: warning}
         annotations:
           summary: Meters in {{ $labels.instance }} disagree, and the cause is not known.
@@ -28,7 +37,10 @@ groups:
           runbook_url: runbooks.md#mainswatchinconsistent
 
       - alert: MainswatchNoData
-        expr: last_over_time(mainswatch_events_open{kind="no_data"}[1h]) > 0
+        expr: >-
+          sum without (state) (last_over_time(
+            mainswatch_events{state!="shelved", kind="no_data"}[1h]
+          )) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -37,7 +49,10 @@ groups:
           runbook_url: runbooks.md#mainswatchnodata
 
       - alert: MainswatchModelProblem
-        expr: last_over_time(mainswatch_events_open{kind=~"unobservable|model_mismatch"}[1h]) > 0
+        expr: >-
+          sum without (state) (last_over_time(
+            mainswatch_events{state!="shelved", kind=~"unobservable|model_mismatch"}[1h]
+          )) > 0
         for: 30m
         labels: {severity: warning}
         annotations:

@@ -12,7 +12,7 @@ tests:
   - interval: 1m
     input_series:
       - &scraped {series: 'up{job="mainswatch"}', values: 1x180}
-      - {series: 'mainswatch_events_open{kind="leak"}', values: 0x10 1x10}
+      - {series: 'mainswatch_events{state="open", kind="leak"}', values: 0x10 1x10}
     promql_expr_test:
       - {expr: *firing, eval_time: 10m}
       - {expr: *firing, eval_time: 11m, exp_samples: [{labels: '{alertname="MainswatchLeak"}', value: 1}]}
@@ -20,7 +20,7 @@ tests:
   - interval: 1m
     input_series:
       - *scraped
-      - {series: 'mainswatch_events_open{kind="bias"}', values: 0x10 1x10}
+      - {series: 'mainswatch_events{state="open", kind="bias"}', values: 0x10 1x10}
     promql_expr_test:
       - {expr: *firing, eval_time: 10m}
       - {expr: *firing, eval_time: 11m, exp_samples: [{labels: '{alertname="MainswatchMeterFault"}', value: 1}]}
@@ -28,7 +28,7 @@ tests:
   - interval: 1m
     input_series:
       - *scraped
-      - {series: 'mainswatch_events_open{kind="inconsistent"}', values: 0x10 1x10}
+      - {series: 'mainswatch_events{state="open", kind="inconsistent"}', values: 0x10 1x10}
     promql_expr_test:
       - {expr: *firing, eval_time: 10m}
       - {expr: *firing, eval_time: 11m, exp_samples: [{labels: '{alertname="MainswatchInconsistent"}', value: 1}]}
@@ -36,7 +36,7 @@ tests:
   - interval: 1m
     input_series:
       - *scraped
-      - {series: 'mainswatch_events_open{kind="no_data"}', values: 1x10 0 1x20}
+      - {series: 'mainswatch_events{state="open", kind="no_data"}', values: 1x10 0 1x20}
     promql_expr_test:
       - {expr: *firing, eval_time: 26m}
       - {expr: *firing, eval_time: 27m, exp_samples: [{labels: '{alertname="MainswatchNoData"}', value: 1}]}
@@ -44,7 +44,7 @@ tests:
   - interval: 1m
     input_series:
       - *scraped
-      - {series: 'mainswatch_events_open{kind="model_mismatch"}', values: 1x40}
+      - {series: 'mainswatch_events{state="open", kind="model_mismatch"}', values: 1x40}
     promql_expr_test:
       - {expr: *firing, eval_time: 29m}
       - {expr: *firing, eval_time: 30m, exp_samples: [{labels: '{alertname="MainswatchModelProblem"}', value: 1}]}
@@ -197,7 +197,7 @@ tests:
   # A leak stays firing while the analysis is away, and resolves once it reports none.
   - interval: 1m
     input_series:
-      - {series: 'mainswatch_events_open{instance="north", kind="leak"}', values: 1 stale _x20 0x5}
+      - {series: 'mainswatch_events{state="open", instance="north", kind="leak"}', values: 1 stale _x20 0x5}
     alert_rule_test:
       - alertname: MainswatchLeak
         eval_time: 20m
@@ -208,3 +208,14 @@ tests:
               description: "Open leaks: 1. The status page gives the size and the likeliest place."
               runbook_url: runbooks.md#mainswatchleak
       - {alertname: MainswatchLeak, eval_time: 22m}
+
+  # Acknowledging an event keeps its alert, and shelving it ends that.
+  - interval: 1m
+    input_series:
+      - *scraped
+      - {series: 'mainswatch_events{state="open", kind="bias"}', values: 1x4 0x20}
+      - {series: 'mainswatch_events{state="acknowledged", kind="bias"}', values: 0x4 1x4 0x20}
+      - {series: 'mainswatch_events{state="shelved", kind="bias"}', values: 0x9 1x20}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 9m, exp_samples: [{labels: '{alertname="MainswatchMeterFault"}', value: 1}]}
+      - {expr: *firing, eval_time: 10m}
