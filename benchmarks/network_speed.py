@@ -47,7 +47,7 @@ def cycles(name: str, gauges: int | None = None) -> tuple[NetworkEstimator, floa
     truth, cold = Truth(path).perturb(0), cold_solver(path)
     others = sum(each.quantity in (Quantity.FLOW, Quantity.LEVEL) for each in truth.usual_meters(0))
     meters = truth.usual_meters(0, gauges and gauges - others)
-    estimator = NetworkEstimator(open_plant(path, meters, Priors()), ZoneInfo("UTC"))
+    estimator = NetworkEstimator(open_plant(path, meters, Priors()), ZoneInfo("UTC"), false_events=4.0)
     times = []
     for moment in truth.run(ROWS, 900):
         row = partial(estimator.estimate, moment.time, truth.read(meters, moment))
