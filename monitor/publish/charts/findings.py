@@ -10,6 +10,7 @@ from monitor.domain.times import MILLISECOND
 from monitor.publish.charts.numbers import Json, short
 
 _CHARTED, _GROUPS, _CARRIERS = 2, 6, 3
+_BLAMED = {Kind.LEAK: 0, Kind.SWAPPED: 2, Kind.NO_DATA: None}  # of a finding's meters; otherwise one
 _TITLES = {
     Kind.INCONSISTENT: "Unexplained change",
     Kind.SCALE: "Wrong scale",
@@ -26,17 +27,15 @@ def subject_of(event: Event) -> str:
     """The meter or the place that it is about."""
     finding = event.finding
     if finding.elements and (finding.kind is Kind.LEAK or not finding.meters):
-        return f"near {finding.elements[0]}"
+        return f"near {finding.elements[0]}" if finding.elements[1:] else finding.elements[0]
     more = f" and {len(finding.meters) - 1:,} more" if len(finding.meters) > 1 else ""
     return "".join(finding.meters[:1]) + more
 
 
 def suspects_of(event: Event) -> tuple[str, ...]:
     """The meters that may be at fault. Those that only feel a leak are not."""
-    finding = event.finding
-    if finding.kind is Kind.LEAK:
-        return ()
-    return finding.meters[: {Kind.NO_DATA: None, Kind.SWAPPED: 2}.get(finding.kind, 1)]
+    findings = event.includes or (event.finding,)
+    return tuple(tag for finding in findings for tag in finding.meters[: _BLAMED.get(finding.kind, 1)])
 
 
 def witnesses_of(event: Event) -> tuple[str, ...]:

@@ -34,7 +34,6 @@ def geometry(layout: Layout, meters: Sequence[Meter]) -> Json:
         "y": y.tolist(),
         "ends": layout.link_ends.ravel().tolist(),
         "stores": [at for at, kind in enumerate(layout.node_kinds) if kind != "junction"],
-        "pumps": [len(nodes) + at for at, kind in enumerate(layout.link_kinds) if kind == "pump"],
         "meters": {"tags": list(sites), "at": list(sites.values())},
     }
 

@@ -13,6 +13,7 @@ from monitor.domain.times import MILLISECOND
 from monitor.publish.charts.numbers import Json, short
 
 SCORE = -1  # its column
+_FURTHEST = 20  # half-widths of the band, beyond which a distance is not worth drawing
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +38,7 @@ class Trail:
     def __init__(self, width: int, most: int | None = None) -> None:
         """Stretches are `width` long, and only the latest `most` are kept."""
         self.width = width
-        # The time of its first row; then the least reading, least lower bound, most reading and most upper.
+        # The first row's time; the least reading, lower bound and distance; the most of each, with the upper.
         self._stretches: deque[tuple[int, NDArray[np.float32]]] = deque(maxlen=most)
 
     def add(self, lines: Lines) -> None:
@@ -46,26 +47,28 @@ class Trail:
             return
         held, stretch = self._stretches, lines.time // self.width
         starts = np.flatnonzero(np.diff(stretch, prepend=stretch[0] - 1))
-        for time, rows in zip(lines.time[starts].tolist(), np.split(lines.values, starts[1:]), strict=True):
-            ends = np.concatenate([np.fmin.reduce(rows[:, :2]), np.fmax.reduce(rows[:, ::2])])
+        for time, ends in zip(lines.time[starts].tolist(), _extremes(lines, starts), strict=True):
             while held and held[-1][0] >= time:
                 held.pop()
             if held and held[-1][0] // self.width == time // self.width:
                 before = held[-1][1]
-                before[:2], before[2:] = np.fmin(before[:2], ends[:2]), np.fmax(before[2:], ends[2:])
+                before[:3], before[3:] = np.fmin(before[:3], ends[:3]), np.fmax(before[3:], ends[3:])
             else:
-                held.append((time, ends))
+                held.append((time, ends.copy()))
 
     def reaches(self, time: int) -> bool:
         """Whether nothing since then has been dropped."""
         return len(self._stretches) != self._stretches.maxlen or self._stretches[0][0] <= time
 
-    def chart(self, column: int, scale: float = 1.0, since: int | None = None) -> Json:
-        """Times are in milliseconds, and `at` counts widths from `start`."""
+    def chart(self, column: int, scale: float = 1.0, since: int | None = None, away: bool = False) -> Json:
+        """Times are in milliseconds, and `at` counts widths from `start`.
+
+        `away` adds the readings' distance from their estimates, in half-widths of the band.
+        """
         held = [each for each in self._stretches if since is None or each[0] >= since]
         time = np.array([time for time, _ in held], np.int64)
-        ends = np.array([ends[:, column] for _, ends in held], float).reshape(-1, 4) * scale
-        low, lower, high, upper = ends.T
+        ends = np.array([ends[:, column] for _, ends in held], float).reshape(-1, 6).T
+        low, lower, high, upper = ends[[0, 1, 3, 4]] * scale
         start = int(time[0]) if held else 0
         chart = {
             "start": start // MILLISECOND,
@@ -77,7 +80,17 @@ class Trail:
             chart["high"] = short(high)
         if np.isfinite(lower).any():
             chart |= {"lower": short(lower), "upper": short(upper)}
+        if away and np.isfinite(ends[2]).any():
+            chart["away"] = {"low": ends[2].round(1).tolist(), "high": ends[5].round(1).tolist()}
         return chart
+
+
+def _extremes(lines: Lines, starts: Ints) -> NDArray[np.float32]:
+    reading, lower, upper = lines.values.transpose(1, 0, 2)
+    with np.errstate(all="ignore"):
+        away = ((2 * reading - lower - upper) / (upper - lower + 1e-30)).clip(-_FURTHEST, _FURTHEST)
+    least = [np.fmin.reduceat(each, starts) for each in (reading, lower, away)]
+    return np.stack([*least, *(np.fmax.reduceat(each, starts) for each in (reading, upper, away))], axis=1)
 
 
 def width_for(span: int, step: int, stretches: int) -> int:

@@ -62,5 +62,5 @@ def _card(board: Board, snapshot: Snapshot, column: int, trail: Trail, since: in
             name: float(getattr(snapshot, name)[column]) * meter.shown_per_si
             for name in ("measured", "lower", "upper")
         },
-        "chart": trail.chart(column, meter.shown_per_si, since),
+        "chart": trail.chart(column, meter.shown_per_si, since, away=since is not None),
     }

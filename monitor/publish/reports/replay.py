@@ -56,7 +56,7 @@ def write_report(story: Story, spool: Spool, folder: Path) -> Path:
     def chart(excerpt: Excerpt, event: Event | None = None) -> range:
         for at, meter in enumerate(meters[each] for each in excerpt.columns):
             spans = _spans([event] if event else about[meter.tag][: _SHADED // _CHARTED])
-            drawn = excerpt.trail.chart(at, meter.shown_per_si)
+            drawn = excerpt.trail.chart(at, meter.shown_per_si, away=True)
             charts.append({"tag": meter.tag, "unit": meter.shown_unit, "chart": drawn, "spans": spans})
         return range(len(charts) - len(excerpt.columns), len(charts))
 
@@ -90,7 +90,7 @@ def write_report(story: Story, spool: Spool, folder: Path) -> Path:
         overview=chart(overview),
         mapped="map" in data,
         grouped=bool(story.snapshot.groups),
-        notes=_notes(story),
+        notes=_notes(story, spool),
         rows=spool.rows,
         health=_health(meters, survey, about),
         listed=_LISTED,
@@ -137,20 +137,15 @@ def _headline(story: Story, spool: Spool) -> str:
     return " ".join(sentences) or "No event was raised."
 
 
-def _notes(story: Story) -> list[str]:
-    view = story.snapshot.network
-    return [
-        *(f"{note[:1].upper()}{note[1:]}" if note.startswith("left out") else note for note in story.notes),
-        *(
-            f"Left out {counted(count, 'reading')}: {reason.replace('_', ' ')}."
-            for (_, reason), count in story.snapshot.rejected.items()
-        ),
-        *(
-            [f"At the end there was no estimate of the network: {view.withdrawn}."]
-            if view and view.withdrawn
-            else []
-        ),
-    ]
+def _notes(story: Story, spool: Spool) -> list[str]:
+    notes, view, step = list(story.notes), story.snapshot.network, story.settings.step
+    if spool.rows and (absent := spool.last - spool.first - (spool.rows - 1) * step) > 0:
+        notes.append(f"there are no rows for {format_duration(absent)} of this time")
+    for (_, reason), count in story.snapshot.rejected.items():
+        notes.append(f"left out {counted(count, 'reading')}: {reason.replace('_', ' ')}")
+    if view and view.withdrawn:
+        notes.append(f"at the end there was no estimate of the network: {view.withdrawn}")
+    return notes
 
 
 def _health(meters: Sequence[Meter], survey: Survey, about: dict[str, list[Event]]) -> list[Json]:

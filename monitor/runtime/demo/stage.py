@@ -38,7 +38,8 @@ async def run_demo(listen: str, seconds: float | None, say: Callable[[str], None
         say(f"A simulated town of {len(town.nodes)} nodes and {len(town.meters)} meters.")
         say(f"  {len(wired)} meters over OPC UA   {plant.url}")
         say(f"  {len(loggers)} loggers over MQTT    {broker}, with alerts on {_TOPIC}/events")
-        say(f"Open {daemon.url} for the status page, or {daemon.url}metrics. Ctrl-C stops the demo.\n")
+        say(f"Open {daemon.url} for the status page, or {daemon.url}metrics. Ctrl-C stops the demo.")
+        say(f"To acknowledge or shelve events there, use {daemon.url}#token={daemon.token}\n")
         async with asyncio.TaskGroup() as tasks:
             simulation = town.simulation(step=story.STEP)
             telling = tasks.create_task(story.tell(simulation, [plant, field], daemon.board, say))
@@ -79,7 +80,8 @@ class _Printer:
 
     def heard(self, payload: bytes) -> None:
         event = json.loads(payload)
-        what = f"{event['kind']} on {', '.join(event['meters'][:3])}"
+        place = event["kind"] == "leak" and ";" in event["element"] and event["element"].partition(";")[0]
+        what = f"leak near {place}" if place else f"{event['kind']} on {', '.join(event['meters'][:3])}"
         before = self._shown.pop(event["id"], None)
         if event["state"] == "cleared":
             self._say(f"CLEARED {event['cleared']}  {what}")

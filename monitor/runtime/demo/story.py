@@ -1,4 +1,4 @@
-"""What happens in the demo's town: a quiet history, then one meter fault after another."""
+"""What happens in the demo's town: a quiet history, then one fault after another."""
 
 import asyncio
 import math
@@ -9,6 +9,7 @@ from typing import NoReturn
 from monitor.domain.times import DAY, HOUR, MINUTE, SECOND, format_duration, format_instant
 from monitor.publish.board import Board
 from simulators.faults import Fault
+from simulators.leaks import Leak
 from simulators.player import play
 from simulators.simulation import Simulation
 from simulators.sinks import Sink
@@ -17,10 +18,11 @@ STEP = 15 * MINUTE
 LEARN = 7 * DAY
 _HALF_DAY = DAY // 2
 _SPEED = HOUR / SECOND  # once it has learned
-_FAULTY, _SOUND = 8 * HOUR, 10 * HOUR
+_FAULTY, _SOUND = 20 * HOUR, 10 * HOUR  # long enough for a visitor to read an event and acknowledge it
 
 _FAULTS = (
     ("bias", "HILL_PRESSURE2", 2.0, "reads 2 m high"),
+    ("leak", "PJ40", 4.0, "leaks 4 L/s"),
     ("scale", "PARK_FLOW", 1.4, "reads 40% high"),
     ("frozen", "CENTRE_PRESSURE1", None, "is stuck"),
     ("reversed", "QUAY_FLOW", None, "is wired backwards"),
@@ -48,7 +50,8 @@ async def tell(town: Simulation, sinks: Sequence[Sink], board: Board, say: Calla
     while True:
         kind, tag, size, what = next(faults)
         town.faults = ()
-        town.add(Fault(kind, tag, town.time, town.time + _FAULTY, size))
+        span = town.time, town.time + _FAULTY
+        town.add(Leak(tag, size, *span) if kind == "leak" and size else Fault(kind, tag, *span, size))
         say(f"\nFAULT   {format_instant(town.time)}  {tag} {what}. The monitor has not been told.")
         await advance(_FAULTY, _SPEED)
         say(f"REPAIR  {format_instant(town.time)}  {tag} is sound again.")

@@ -22,7 +22,8 @@ function linearAxis([low, high], { pad = 0.06, least = 0 } = {}) {
   [low, high] = [low - margin, high + margin];
   const ticks = (room) => {
     const rough = Math.max((high - low) / room, least), power = 10 ** Math.floor(Math.log10(rough));
-    const step = power * [1, 2, 5, 10].find((each) => each * power >= 0.8 * rough);
+    const steps = [10, 5, 2, 1].map((each) => each * power), fitting = steps.findLast((each) => each >= 0.8 * rough);
+    const step = steps.find((each) => each <= fitting && multiples(each, low, high).length > 1) ?? power;
     return multiples(step, low, high).map((value) => [value, figure(value + 0, 8)]);
   };
   return { low, high, ticks };
@@ -60,7 +61,7 @@ function monthStarts(from, to, room) {
 function frame(pen, width, height, across, up) {
   const top = 7, bottom = height - 19, right = width - 6;
   const levels = up.ticks(Math.max(3, (bottom - top) / 42));
-  const left = 8 + Math.max(24, ...levels.map(([, text]) => pen.measureText(text).width));
+  const left = 8 + Math.max(30, ...levels.map(([, text]) => pen.measureText(text).width));
   const scale = ({ low, high, log }, from, to) => {
     const warp = log ? Math.log : (value) => value;
     return (value) => from + ((to - from) * (warp(Math.min(Math.max(value, low), high)) - warp(low))) / (warp(high) - warp(low));

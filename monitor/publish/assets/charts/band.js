@@ -3,15 +3,16 @@
 "use strict";
 
 const bandKeys = () => [key("reading", "Reading"), key("band", "What it should read (95%)"), key("span", "Event")];
+const AWAY = "Deviation, where the band is ±1";
 
-// `events` are shaded. With `score`, the scale is logarithmic and the threshold is drawn.
-function overTime(chart, events = [], { unit = "", score = false, empty = "No readings in this time" } = {}) {
+// `events` are shaded. With `score`, the scale is logarithmic and the threshold is drawn. `span` fixes the scale.
+function overTime(chart, events = [], { unit = "", score = false, span = null, empty = "No readings in this time" } = {}) {
   const { low, high = low, lower = [], upper = [] } = chart;
   const times = chart.at.map((at) => chart.start + at * chart.width);
-  const range = extent(low, high, lower, upper);
+  const range = extent(low, high, bulkOf(lower), bulkOf(upper));
   return (pen, width, height) => {
     if (!range) return write(pen, empty, width / 2, height / 2, "center");
-    const up = score ? logAxis([0.1, Math.min(Math.max(range[1], 2), 999)]) : linearAxis(range);
+    const up = score ? logAxis([0.1, Math.min(Math.max(range[1], 2), 999)]) : linearAxis(span ?? range);
     const across = timeAxis(times[0], Math.max(times.at(-1), times[0] + chart.width));
     const plot = frame(pen, width, height, across, up);
     const outline = (least, most) => envelope(chart.at, least, most, (at, value) => [plot.x(times[at]), plot.y(value)]);
@@ -27,6 +28,19 @@ function overTime(chart, events = [], { unit = "", score = false, empty = "No re
       return `${moment(times[at], true)}\n${reading}${band}`;
     };
   };
+}
+
+// The same rows as distances from the estimate, in which an error too small to see beside the reading is plain.
+function awayOverTime(chart, events) {
+  const { low = [], high = [] } = chart.away ?? {}, edge = (side) => low.map((value) => (value === null ? null : side));
+  return overTime({ ...chart, low, high, lower: edge(-1), upper: edge(1) }, events,
+    { unit: "half-widths of the band from the estimate", span: extent([-2, 2], low, high), empty: "Not checked in this time" });
+}
+
+// A band that is briefly very wide must not flatten the readings.
+function bulkOf(values) {
+  const known = Float64Array.from(values.filter((value) => value !== null)).sort(), tail = Math.floor(known.length / 30);
+  return [known[tail], known.at(-1 - tail)];
 }
 
 const between = (low, high) => (low === high ? figure(low) : `${figure(low)} to ${figure(high)}`);
@@ -60,7 +74,7 @@ function shadeEvents(pen, { x, top, bottom }, across, events) {
       spans.rect(x(start), top, Math.max(2, x(cleared ?? Infinity) - x(start)), bottom - top);
       if (raised >= across.low && raised <= across.high) disc(pen, x(raised), top, 2.5, shade);
     }
-    Object.assign(pen, { fillStyle: shade, globalAlpha: 0.14 }).fill(spans);
+    Object.assign(pen, { fillStyle: shade, globalAlpha: 0.1 }).fill(spans);
     pen.globalAlpha = 1;
   }
 }

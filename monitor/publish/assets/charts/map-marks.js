@@ -21,7 +21,7 @@ function paintWeakest(pen, network, view, weak) {
   pen.setLineDash([3, 3]);
   for (const { node, share } of weak) {
     for (const at of view.seen([network.point(network.node.get(node))])) {
-      disc(pen, ...at, 4 + 8 * Math.sqrt(share / weak[0].share), null, colour("stalled"));
+      disc(pen, ...at, 3 + 6 * Math.sqrt(share / weak[0].share), null, colour("stalled"));
     }
   }
   pen.setLineDash([]);

@@ -2,7 +2,7 @@
 "use strict";
 
 const COLOURINGS = {
-  pressure: { name: "Pressure", ramp: "ramp", sign: "" },
+  pressure: { name: "Pressure", ramp: "ramp", sign: "≤ " },
   margin: { name: "Uncertainty", ramp: "doubt", sign: "±" },
 };
 
@@ -48,7 +48,7 @@ class NetworkMap {
     refill(this.choices, [colouring, !field], () => Object.entries(field ? COLOURINGS : {}).map(([each, { name }]) =>
       el("button", { name, ariaPressed: each === colouring, onclick: () => this.show({ colouring: each }) }, name)));
     fill(this.keys,
-      this.range && el("span", `${name} ${figure(this.range[0])}`, el(`span.ramp.${colouring}`), `${sign}${figure(this.range[1])} m`),
+      this.range && el("span", `${name} ${sign}${figure(this.range[0])}`, el(`span.ramp.${colouring}`), `≥ ${figure(this.range[1])} m`),
       this.network.meter.size > 0 && key("meter", this.network.meter.size > MOST_METERS ? "Meter (zoom in)" : "Meter"),
       key("store", "Tank or reservoir"),
       field?.weak.length > 0 && key("weak", "Weakest direction"),

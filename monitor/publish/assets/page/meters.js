@@ -27,17 +27,22 @@ function showMeters({ count, page, pages, meters }) {
 function showCards(host, cards) {
   while (host.children.length > cards.length) host.lastChild.remove();
   cards.forEach((card, at) => {
-    const held = host.children[at] ?? host.appendChild(el("figure", el("figcaption"), new Surface("").box));
-    const { tag, unit, now, suspect, marks, late } = card, { surface } = held.lastChild;
+    const held = host.children[at] ?? host.appendChild(el("figure",
+      el("figcaption"), new Surface("").box, el("p.note", AWAY), new Surface(AWAY, undefined, "strip").box));
+    const { tag, unit, now, suspect, marks, late, chart } = card, events = marks ? [marks] : [];
+    const [, { surface }, legend, strip] = held.children;
+    legend.hidden = strip.hidden = !chart.away;
+    if (chart.away) strip.surface.show(awayOverTime(chart, events));
     refill(held.firstChild, [tag, now, suspect], () => [
       el("b", tag),
-      suspect && el(`span.badge.${marks.silent ? "warning" : "alarm"}`, suspect.toLowerCase()),
       now && (now.measured === null ? el("span.push.toned.warning", "no reading") : el("span.push", `${figure(now.measured)} ${unit}`)),
-      now && el("span.note", now.lower === null ? "not checked" : `expected ${between(now.lower, now.upper)}`),
+      now && el("span.second",
+        suspect && el(`span.badge.${marks.silent ? "warning" : "alarm"}`, suspect.toLowerCase()),
+        el("span.note.push", now.lower === null ? "not checked" : `expected ${between(now.lower, now.upper)}`)),
       !now && el("span.note", unit),
     ]);
     surface.canvas.ariaLabel = `${tag} against its band`;
-    surface.show(overTime(card.chart, marks ? [marks] : [], { unit, empty: late ? "Its readings come late, and are analysed apart" : undefined }));
+    surface.show(overTime(chart, events, { unit, empty: late ? "Its readings come late, and are analysed apart" : undefined }));
   });
 }
 

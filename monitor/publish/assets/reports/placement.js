@@ -11,6 +11,6 @@ const curves = report.rules.map(({ name, rms }, rule) => ({
 }));
 byId("curves").append(new Surface("The heads' standard deviation as meters are added", plotted(
   linearAxis(extent(curves[0].x), { pad: 0.02, least: 1 }),
-  linearAxis(extent([0], ...curves.map((curve) => curve.y))),
+  linearAxis(extent(...curves.map((curve) => curve.y))),
   curves.reverse()), "square").box);
 if (report.map) new NetworkMap(byId("map"), "Where", report.map).show({ proposals: report.proposals });
