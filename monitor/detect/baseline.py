@@ -14,7 +14,7 @@ from monitor.detect.relations import Relations
 from monitor.detect.routine import Routine
 from monitor.detect.switches import Rules
 from monitor.domain.arrays import Bools, Floats, Ints
-from monitor.domain.meters import Meter, Quantity
+from monitor.domain.meters import Meter
 from monitor.spatial import Spectrum, spectrum
 
 _ECHOED = 0.7  # of a flow's row-to-row movement, that others must share to check it
@@ -44,7 +44,7 @@ class Baseline:
         found.z[:, View.ROUTINE] = self.routine.z(rows, states)
         spread = self.calibration.spread(local[skip:])
         sd = np.where(design.ready, found.sd * spread[:, View.VIRTUAL] * design.scale, np.nan)
-        # As in equation 3.9, the range that was kept, with a margin, bounds how far wild readings drag an estimate.
+        # As in equation 3.9, the range that was kept bounds how far wild readings can drag an estimate.
         margin = self.high - self.low + 3 * sd
         expected = np.clip(
             found.expected * design.scale + design.centre, self.low - margin, self.high + margin
@@ -52,7 +52,7 @@ class Baseline:
         return replace(found, z=found.z / spread, expected=expected, sd=sd)
 
     def shown(self, expected: Floats, sd: Floats) -> tuple[Floats, Floats]:
-        """Estimates for people, with the spread whose 95% bounds held in history. A status is one state or the other."""
+        """Estimates, with the spread whose 95% bounds held in history. A status is on or off."""
         half = (self.design.layout.least_error * self.design.scale).round(12)
         state = np.where(expected > half, 2 * half, 0.0)
         state_sd = np.where(np.abs(expected - state) + 2 * sd < half, 0.0, half / 0.98)
@@ -61,7 +61,7 @@ class Baseline:
 
     @cached_property
     def weak_directions(self) -> tuple[Spectrum, Ints]:
-        """Of the scaled, lagged matrix, and the meter behind each column. A tag that never moved relates to none."""
+        """Of the scaled, lagged matrix of the meters that move, and the meter behind each column."""
         layout = self.design.layout
         moving = np.flatnonzero(self.design.ready & (self.high > self.low))
         columns = layout.blocks[moving if len(moving) else slice(None)].ravel()
@@ -70,7 +70,7 @@ class Baseline:
     @cached_property
     def cross_checked(self) -> Bools:
         """Whether the others would have moved too, had the water done what this meter says."""
-        pressures = np.isin([meter.quantity for meter in self.meters], [Quantity.PRESSURE, Quantity.HEAD])
+        pressures = self.design.pressures
         by_all, by_time = (
             self._unexplained(np.ones_like(pressures)),
             self._unexplained(np.zeros_like(pressures)),

@@ -60,7 +60,7 @@ def strongest_sign(found: Scan, recent: Recent, since: int) -> Sign:
 def blame(
     baseline: Baseline, recent: Recent, values: Floats, found: Scan, onset: int, since: int
 ) -> list[int]:
-    """Sets meters aside in `values` from `onset`, likeliest first, until no test fails from row `since` on."""
+    """Sets meters aside in `values` from `onset`, likeliest first, until no test fails after `since`."""
     blamed: list[int] = []
     skip = max(since - found.first, 0)
     while (scores := found.score[skip:].max(axis=0)).max() >= 1:
@@ -78,7 +78,7 @@ def _likeliest(
     baseline: Baseline, recent: Recent, values: Floats, found: Scan, onset: int, scores: Floats
 ) -> int:
     """The meter whose own direction lies at the smallest angle to the whitened residual."""
-    ranked = np.argsort(-scores, kind="stable").tolist()
+    ranked: list[int] = np.argsort(-scores, kind="stable").tolist()
     first = max(onset, recent.end - _MOST_ROWS, found.first)
     if (stuck := found.stuck[-1]).max() >= 1:
         return int(np.argmax(stuck))
@@ -88,7 +88,7 @@ def _likeliest(
         # Two meters that check each other fail alike. The one that has also left its routine is the likelier.
         close = [meter for meter in ranked[:3] if scores[meter] > 0.85 * scores[ranked[0]]]
         return max(close, key=lambda meter: abs(z[:, View.ROUTINE, meter].mean()))
-    present = np.isfinite(values[recent.since(first)]).any(axis=0)
+    present = np.isfinite(values[recent.since(first)]).sum(axis=0) > 0
     candidates = [
         meter
         for meter in dict.fromkeys([*ranked[:2], *np.argsort(-scatter)[:_CANDIDATES].tolist()])
@@ -103,7 +103,7 @@ def _likeliest(
 
 
 def departures(baseline: Baseline, recent: Recent, meters: list[int], onset: int) -> Floats:
-    """How far every meter has been from its routine since `onset`, in standard deviations, with `meters` put back."""
+    """Each meter's standard deviations from its routine since `onset`, with `meters` put back."""
     z = examine(baseline, recent, recent.restore(recent.trusted.copy(), onset, meters), onset).z[
         :, View.ROUTINE
     ]
@@ -128,7 +128,7 @@ def _alone(baseline: Baseline, recent: Recent, meter: int, onset: int) -> bool:
 
 
 def companions(baseline: Baseline, recent: Recent, meters: list[int], onset: int) -> list[int]:
-    """Meters that usually move with these, and have left their routine with them. Then the water has moved."""
+    """Meters that usually move with these, and have left their routine too. Then the water has moved."""
     moved = departures(baseline, recent, meters, onset)
     free = np.isfinite(recent.trusted[recent.since(onset)]).any(axis=0) & (np.abs(moved) > _MOVED)
     found = [meter for meter in meters if abs(moved[meter]) > _MOVED]

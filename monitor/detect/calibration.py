@@ -6,8 +6,9 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
+from monitor.detect.design import Design
 from monitor.detect.horizons import CLIP, LEVEL, SCATTER, SINGLE, Horizons, slow_level, spans_for
-from monitor.detect.layout import View
+from monitor.detect.layout import RELATIONS, View
 from monitor.detect.pace import Pace
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.times import DAY, HOUR
@@ -22,7 +23,7 @@ _HABIT = 3  # occasions
 _SHARES = 8  # about so many of the tests are independent, and share the allowed events
 _TAIL, _BULK = 0.99, 0.9  # the quantiles that a spread is read from
 _SYSTEMATIC = 0.5  # of the noise floor, which averaging does not reduce
-_HOUR_TRUST = 40.0
+_HOUR_TRUST = 20.0
 _PEAKS = 12
 _BURST_SPAN = 6 * HOUR
 
@@ -32,7 +33,7 @@ class Calibration:
     by_hour: Floats  # hours by views by meters: z's spread at that time of day. Nights are the quiet hours
     coverage: Floats  # for each meter, what its bounds need to hold 95% of readings, relative to a normal's
     horizons: Horizons
-    limit: Floats  # tests by views by meters
+    falling_limit: Floats  # tests by views by meters
     rising_limit: Floats
     normal_limit: float  # for a test whose statistic is truly normal
 
@@ -51,14 +52,14 @@ class Calibration:
             mixed(older.by_hour, self.by_hour),
             mixed(older.coverage, self.coverage),
             Horizons(new.spans, mixed(old.carry, new.carry), mixed(old.scale, new.scale)),
-            mixed(older.limit, self.limit),
+            mixed(older.falling_limit, self.falling_limit),
             mixed(older.rising_limit, self.rising_limit),
             self.normal_limit,
         )
 
 
-def calibrate(z: Floats, local: Ints, stride: int, floor: Floats, inflows: Bools, pace: Pace) -> Calibration:
-    """`z` is rows by views by meters, NaN where there was no reading. `floor` is the noise floor's share of it."""
+def calibrate(z: Floats, local: Ints, stride: int, floor: Floats, design: Design, pace: Pace) -> Calibration:
+    """`z` is rows by views by meters, NaN without a reading. `floor` is the noise floor's share of it."""
     present, by_hour = ~np.isnan(z), _by_hour(z, local)
     z = z / by_hour[local % DAY // HOUR]
     coverage = np.maximum(_spreads(z[:, View.VIRTUAL], 0.95)[0], 0.05)
@@ -76,10 +77,11 @@ def calibrate(z: Floats, local: Ints, stride: int, floor: Floats, inflows: Bools
     scale[SINGLE] = np.maximum(single, quick)
     statistics = Horizons(thinned, carry, scale).follow(z, np.zeros(())).statistic
 
-    rate, limit, rising = pace.false_rate / scale.size, np.empty(scale.shape), np.full(scale.shape, np.inf)
+    rate, (falling, rising, burst) = pace.false_rate / scale.size, np.full((3, *scale.shape), np.inf)
     for test, span in enumerate(thinned.tolist()):
         statistic, every = statistics[:, test], max(span // 4, 1)
-        tail, bulk = _spreads(np.where(present[::every], statistic[::every], np.nan), _TAIL, _BULK)
+        sample = np.where(present[::every], statistic[::every], np.nan)
+        tail, bulk = _spreads(sample, _TAIL, _BULK)
         if test in (SINGLE, SCATTER):
             shown = _independent(statistics[:, SINGLE], 1) * present.mean(axis=0)
         else:
@@ -87,31 +89,35 @@ def calibrate(z: Floats, local: Ints, stride: int, floor: Floats, inflows: Bools
         sigmas = -stdtrit(np.maximum(_FREEDOM * shown, 2.0), rate * spans[test] ** 0.5 / 2)
         if test == SCATTER:  # its running mean of squares is about χ² with 7 degrees of freedom
             scale[test] = np.maximum(tail * 1.64, quick)
-            limit[test] = _MARGIN * scale[test] * (0.5 + sigmas / 2.4)
+            limit = _MARGIN * scale[test] * (0.6 + sigmas / 2.1)
         else:
             least = np.minimum(np.hypot(quick * (2 * spans[test] - 1) ** -0.5, _SYSTEMATIC * floor), 1.0)
             scale[test] = np.maximum(tail, least)
-            limit[test] = _MARGIN * scale[test] * sigmas
+            limit = _MARGIN * scale[test] * sigmas
         peaks = _peaks(statistic, max(4 * span, pace.quiet))
+        limit *= _tail_factors((peaks / limit).max(axis=2), pace.false_rate * len(z) / _SHARES)[:, None]
+        if test == SCATTER:
+            rising[test, RELATIONS] = limit[RELATIONS]
+            continue
+        lopsided = _lopsided(sample, sigmas)
+        falling[test], rising[test] = np.maximum(limit, _MARGIN * bulk * sigmas * lopsided)
         if SCATTER < test < len(spans) - 1:
             # An inflow's tail is real water, such as bursts. It sets the limit only where it is a habit.
-            habit = np.sort(peaks, axis=0)[-min(_HABIT, len(peaks))]
-            burst = np.maximum(
-                np.maximum(bulk * _skew(statistic[::every], present[::every], sigmas), least) * sigmas,
-                1.25 * habit,
-            )
-            burst[View.ROUTINE] *= _ROUTINE_MARGIN
-            rising[test] = np.where(
-                inflows, burst * (_MARGIN if spans[test] * pace.step > _BURST_SPAN else 1), np.inf
-            )
-        limit[test] *= _tail_factors((peaks / limit[test]).max(axis=2), pace.false_rate * len(z) / _SHARES)[
-            :, None
-        ]
-    limit[:, View.ROUTINE] *= _ROUTINE_MARGIN
-    limit[SCATTER, View.ROUTINE] = np.inf
-    rising, horizons = np.minimum(rising, limit), Horizons(spans, carry, scale)
-    limit[..., inflows] *= _FALL_MARGIN
-    return Calibration(by_hour, coverage, horizons, limit, rising, float(-_MARGIN * ndtri(rate)))
+            habit = 1.25 * np.sort(peaks, axis=0)[-min(_HABIT, len(peaks))]
+            burst[test] = np.maximum(np.maximum(bulk * lopsided[1] ** 0.5, least) * sigmas, habit)
+
+    lasts = spans * pace.step
+    burst[lasts > _BURST_SPAN] *= _MARGIN
+    burst[lasts < _BURST_SPAN / 2, View.ROUTINE] = np.inf
+    rising = np.where(design.inflows, np.minimum(rising, burst), rising)
+    falling[..., design.inflows] *= _FALL_MARGIN
+    # Where flows are metered they tell of a leak better than pressures do, whose routine is far from linear.
+    routine = _ROUTINE_MARGIN * np.where(design.pressures & design.inflows.any(), _MARGIN, 1.0)
+    falling[:, View.ROUTINE] *= routine
+    rising[:, View.ROUTINE] *= routine
+    return Calibration(
+        by_hour, coverage, Horizons(spans, carry, scale), falling, rising, float(-_MARGIN * ndtri(rate))
+    )
 
 
 def _by_hour(z: Floats, local: Ints) -> Floats:
@@ -130,7 +136,7 @@ def _by_hour(z: Floats, local: Ints) -> Floats:
 
 
 def _spreads(values: Floats, *shares: float) -> Floats:
-    """Each column's standard deviation, were it normal, as each of these quantiles tells it. NaNs are left out."""
+    """Each column's standard deviation without its NaNs, were it normal, by each of these quantiles."""
     ordered = np.sort(np.abs(np.moveaxis(values, 0, -1), dtype=np.float32, order="C"), axis=-1)
     places = (np.array(shares) * (~np.isnan(ordered)).sum(axis=-1, keepdims=True)).astype(int)
     spreads: Floats = np.nan_to_num(np.take_along_axis(ordered, places, axis=-1)) / ndtri(
@@ -139,17 +145,17 @@ def _spreads(values: Floats, *shares: float) -> Floats:
     return np.moveaxis(spreads, -1, 0)
 
 
-def _skew(values: Floats, present: Bools, sigmas: Floats) -> Floats:
-    """How much further a log-normal as lopsided as these values reaches, so many standard deviations out."""
-    ordered = np.sort(np.where(present, values, np.nan), axis=0)
-    low, middle, high = np.take_along_axis(
-        ordered, (np.multiply.outer([0.05, 0.5, 0.95], present.sum(axis=0))).astype(int), 0
+def _lopsided(values: Floats, sigmas: Floats) -> Floats:
+    """How much further down, and up, a log-normal of these values' shape reaches so many deviations out."""
+    places = np.multiply.outer([0.05, 0.5, 0.95], (~np.isnan(values)).sum(axis=0)).astype(int)
+    low, middle, high = np.take_along_axis(np.sort(values, axis=0), places, 0)
+    lean = (
+        np.log(np.nan_to_num((high - middle + 1e-9) / (middle - low + 1e-9), nan=1.0).clip(2 / 3, 1.5))
+        / 1.645
     )
-    lopsided = np.log(np.clip(np.nan_to_num((high - middle) / (middle - low + 1e-9)), 1.001, 1.5)) / 1.645
-    # Their mean is steadier than any one meter's.
-    reach = (lopsided + lopsided.mean(axis=-1, keepdims=True)) / 2 * np.minimum(sigmas, 8)
-    factor: Floats = np.expm1(reach) / reach
-    return factor
+    reach = np.maximum(np.stack([-lean, lean]), 1e-3) * np.minimum(sigmas, 8)
+    factors: Floats = np.expm1(reach) / reach
+    return factors
 
 
 def _independent(series: Floats, span: int) -> Floats:

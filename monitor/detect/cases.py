@@ -13,7 +13,7 @@ _SPIKE_ROWS = 3  # within which a second odd row confirms the first
 
 @dataclass(slots=True)
 class Shift:
-    """A lasting change in the water. It is taken off the readings, so they are watched and learned from again."""
+    """A lasting change in the water, which is taken off the readings."""
 
     amount: Floats  # for each of the case's meters
     wander: float  # of the first meter's slow level, in the usual way of things
@@ -51,7 +51,7 @@ class Case:
     shift: Shift | None = None
     trace: Trace | None = None  # of the tests, were its meters trusted
     strength: Floats = field(default_factory=lambda: np.zeros(0))  # each test's usual score in this case
-    loud_states: set[tuple[int, bool]] = field(default_factory=set)  # of its switches, in which it has shown
+    loud_states: set[bool] = field(default_factory=set)  # in which its first meter, a switch, has shown it
 
     @property
     def needed_quiet(self) -> int:

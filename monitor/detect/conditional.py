@@ -1,7 +1,7 @@
 """One mode's relations, and each meter's estimate from whichever others are present.
 
-The weak directions of the rows' mean products are the relations. The inverse of that matrix weighs each by how
-tightly it holds, and so gives the least-squares estimate of any columns from the rest.
+The weak directions of the rows' mean products are the relations. The inverse of that matrix weighs each by
+how tightly it holds, and so gives the least-squares estimate of any columns from the rest.
 """
 
 from functools import cached_property
@@ -96,4 +96,5 @@ class Conditional:
         return z, expected, sd, distance
 
     def draw(self, rows: Floats, noise: Floats) -> Floats:
-        return rows @ self._guess + noise @ np.linalg.cholesky(self._scatter).T
+        drawn: Floats = rows @ self._guess + noise @ np.linalg.cholesky(self._scatter).T
+        return drawn

@@ -43,6 +43,7 @@ class Design:
     profile: Profile
     switches: Switches
     inflows: Bools  # flows that follow demand, and not a pump
+    pressures: Bools
 
     def rows(self, values: Floats, follows: Bools, shapes: Floats) -> Floats:
         meters = len(self.scale)
@@ -71,7 +72,7 @@ def learn_design(
     history: RollingMatrix, meters: Sequence[Meter], step: int, lore: Lore
 ) -> tuple[Design, Floats]:
     """Also gives the history's rows."""
-    ready = ~np.isnan(history.values).any(axis=0)
+    ready = np.asarray(~np.isnan(history.values).any(axis=0))
     values = np.where(ready, history.values, 0).astype(float)
     centre, spread = values.mean(axis=0), values.std(axis=0)
     noise = _noise_floor(values, history.real, spread, meters)
@@ -109,13 +110,14 @@ def learn_design(
         usual,
     )
     inflows = np.isin([meter.quantity for meter in meters], [Quantity.FLOW, Quantity.VOLUME]) & ~switched
-    design = Design(ready, centre, scale, layout, profile, switches, inflows)
+    pressures = np.isin([meter.quantity for meter in meters], [Quantity.PRESSURE, Quantity.HEAD])
+    design = Design(ready, centre, scale, layout, profile, switches, inflows, pressures)
     rows = design.rows(values, history.follows, shapes)
     rows[:, layout.blocks[~ready]] = 0.0
     return design, rows
 
 
-def _flows(meters: Sequence[Meter]) -> Bools:
+def flows(meters: Sequence[Meter]) -> Bools:
     return np.isin([meter.quantity for meter in meters], [Quantity.FLOW, Quantity.DEMAND, Quantity.VOLUME])
 
 
@@ -127,11 +129,12 @@ def _noise_floor(values: Floats, real: Bools, spread: Floats, meters: Sequence[M
     resolution = np.where(gaps > 0, gaps, np.inf).min(axis=0)
     # Two or three values are states, not a rounded measurement.
     rounding = np.where((gaps > 0).sum(axis=0) > 2, resolution / 12**0.5, 0.0)
-    accuracy = np.where(_flows(meters), _FLOW_ACCURACY, _ACCURACY)
+    accuracy = np.where(flows(meters), _FLOW_ACCURACY, _ACCURACY)
     noise = np.maximum(accuracy * np.sqrt((values**2).mean(axis=0)), rounding)
     stated = np.array([(meter.sigma or 0.0) / meter.shown_per_si for meter in meters])
     least = np.array([0.01 / meter.shown_per_si for meter in meters])
-    return np.where(spread > 0, noise, np.maximum(np.maximum(noise, stated), np.where(noise > 0, 0.0, least)))
+    floor: Floats = np.where(spread > 0, noise, np.maximum(stated, np.where(noise > 0, noise, least)))
+    return floor
 
 
 def _storage(standard: Floats, shapes: Floats, follows: Bools, meters: Sequence[Meter]) -> Bools:

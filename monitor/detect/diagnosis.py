@@ -65,7 +65,7 @@ def diagnose(evidence: Evidence, long_unchanged: bool) -> Diagnosis:
         (Diagnosis(Kind.BIAS, bias), (error - bias) / sd, 0.0),
         (
             proportional,
-            (actual - omega * expected) / sd / max(abs(omega), 1.0),
+            (actual - omega * expected) / (sd * np.maximum(abs(omega), 1.0)),
             -_PRICE if reversed_ else _PRICE / 3,
         ),
     ]
@@ -105,7 +105,7 @@ def _swapped(evidence: Evidence) -> bool:
 def _badness(misfit: Floats) -> float:
     """A mean square that a few odd rows do not own."""
     squares = misfit**2
-    return float(np.mean(np.minimum(squares, 25 * max(np.median(squares), 1.0)))) + 0.05
+    return float(np.mean(np.minimum(squares, 25 * max(float(np.median(squares)), 1.0)))) + 0.05
 
 
 def _independent_rows(misfit: Floats) -> float:

@@ -96,7 +96,7 @@ class Docket:
         onset = max(sign.onset, recent.first)
         meters = blame(baseline, recent, recent.trusted, found, onset, now)
         for case in self.aside:
-            # Trouble that is not yet understood may be showing in more meters. A diagnosed fault stands alone.
+            # Trouble that is not yet understood may spread to more meters. A diagnosed fault stands alone.
             spreading = case.kind is Kind.INCONSISTENT and len(case.meters) > 1
             near = case.kind is Kind.LEAK and baseline.routine.linked[meters[0], case.meters].any()
             if onset <= case.raised + self._pace.quiet or spreading or (near and found.worst[-1] < _GROSS):
@@ -143,7 +143,11 @@ class Docket:
         maybe_old = case.told is None and verdict.finding.kind not in CERTAIN
         earlier = self.shifts.behind(case, baseline) if maybe_old else None
         case.aftermath = earlier is not None or (maybe_old and drained_by_leak(case, others, baseline, pace))
-        if earlier is not None and age >= pace.quiet:
+        # A rise needs longer to show that it is not a second leak.
+        if (
+            earlier is not None
+            and age >= (pace.recent // 8 if (verdict.finding.size or 0) > 0 else 0) + pace.quiet
+        ):
             recent.restore(recent.trusted, case.onset, case.meters)
             self.cases.remove(case)
             self.shifts.resize(earlier, case.onset, baseline)

@@ -6,7 +6,7 @@ import numpy as np
 
 from monitor.detect.baseline import Baseline
 from monitor.detect.calibration import Calibration, calibrate
-from monitor.detect.design import Lore, learn_design
+from monitor.detect.design import Lore, flows, learn_design
 from monitor.detect.layout import Residuals, View
 from monitor.detect.pace import Pace
 from monitor.detect.relations import Modes, Relations
@@ -66,11 +66,17 @@ class Fit:
 
     def calibration(self, held_out: Residuals) -> Calibration:
         history, floor = self._history, np.vstack([self.relations.floor_share(), self._routine.floor_share()])
-        return calibrate(held_out.z, history.local, history.stride, floor, self.design.inflows, self._pace)
+        return calibrate(held_out.z, history.local, history.stride, floor, self.design, self._pace)
 
     def baseline(self, calibration: Calibration) -> Baseline:
         design, values, real, follows = self.design, self._values, self._real, self._history.follows
-        rules = learn_rules(design.switches, values, real, follows, design.ready & ~design.layout.switched)
+        rules = learn_rules(
+            design.switches,
+            values,
+            real,
+            follows,
+            design.ready & ~design.layout.switched & ~flows(self._meters),
+        )
         seen = real | ~real.any(axis=0)
         low, high = (
             values.min(axis=0, where=seen, initial=np.inf),

@@ -1,4 +1,4 @@
-"""Watches one group of meters, row by row. Rows are worked in stretches, but no result depends on a later row."""
+"""Watches one group of meters. Rows are worked in stretches, but no result depends on a later row."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -47,7 +47,7 @@ class Group:
         self.rescan()
 
     def rescan(self) -> Scan | None:
-        """The running means depend on the baseline and on which readings are trusted. One of those has changed."""
+        """The running means start again, as the baseline or the readings that are trusted have changed."""
         if self.learner.baseline is None or self.recent.end == self.recent.first:
             return None
         found = scan(self.learner.baseline, self.recent, self.recent.trusted)

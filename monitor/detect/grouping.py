@@ -19,7 +19,7 @@ _SKETCH = 64
 
 
 def find_groups(meters: Sequence[Meter], history: RollingMatrix) -> dict[str, Ints]:
-    """The groups that the meters table names. One that is too large is split where the data is least related."""
+    """The groups that the meters table names. One too large is split where the data is least related."""
     names = np.array([meter.group or UNNAMED for meter in meters], object)
     groups: dict[str, Ints] = {}
     heard = history.real.any(axis=0)

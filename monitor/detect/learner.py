@@ -21,7 +21,7 @@ _READINGS_A_METER = 8  # of the group, that a slow or new meter needs before it 
 
 
 class Learner:
-    """The baseline always follows from `history`, `lore` and `calibration`, so those are all that need saving."""
+    """The baseline follows from `history`, `lore` and `calibration`, so only those need saving."""
 
     def __init__(self, meters: Sequence[Meter], history: RollingMatrix, pace: Pace) -> None:
         self._meters, self._pace = meters, pace
@@ -94,7 +94,7 @@ class Learner:
     def _ready(self) -> Bools:
         real = self.history.real
         if not len(real):
-            return real.any(axis=0)
+            return np.zeros(len(self._meters), bool)
         enough = real.sum(axis=0) >= min(
             self.needed, max(_LEAST_READINGS, _READINGS_A_METER * len(self._meters))
         )

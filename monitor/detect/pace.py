@@ -37,7 +37,7 @@ class Pace:
     @property
     def quiet(self) -> int:
         """Rows without a sign of a fault that clear it."""
-        return max(_LEAST_QUIET, min(30 * MINUTE // self.step, self.recent // 16))
+        return max(_LEAST_QUIET, min(30 * MINUTE // self.step, self.recent // 32))
 
     @property
     def confirms(self) -> bool:

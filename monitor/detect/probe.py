@@ -7,6 +7,7 @@ import numpy as np
 from monitor.detect.baseline import Baseline
 from monitor.detect.cases import Case
 from monitor.detect.horizons import SINGLE
+from monitor.detect.layout import View
 from monitor.detect.pace import Pace
 from monitor.detect.recent import Recent
 from monitor.detect.scan import Scan, scan
@@ -26,6 +27,7 @@ class Probe:
     loud: Bools
     quiet: Floats  # the count so far
     confirms: Bools
+    shows: Bools  # in the row itself, and not through its lags
     moved: Bools  # from the value that it was frozen at
     switches: dict[int, Bools]  # the states of those that matter to the case
 
@@ -46,9 +48,8 @@ class Probe:
         if len(loud):
             case.last_loud = self.found.first + int(loud[-1])
         for switch, states in self.switches.items():
-            case.loud_states.update(
-                (switch, state) for state in states[:count][self.confirms[:count]].tolist()
-            )
+            if switch == case.meters[0]:
+                case.loud_states.update(states[:count][self.shows[:count]].tolist())
             if (
                 case.turned is not None
                 and case.turned[0] == switch
@@ -79,7 +80,8 @@ def probe(case: Case, baseline: Baseline, recent: Recent, without: Scan, pace: P
         lately = found.first + np.arange(len(loud)) <= case.raised + pace.refit
         loud |= np.logical_and.accumulate(switches[case.turned[0]] == case.turned[1]) & lately
 
-    credit = _credit(case, switches, tests[:, SINGLE] >= _CLEAR, pace) * np.isfinite(values[rows, lead])
+    shows = found.tests[:, SINGLE, View.VIRTUAL, case.meters].max(axis=1) >= _CLEAR
+    credit = _credit(case, switches, shows, pace) * np.isfinite(values[rows, lead])
     if (
         case.leak is not None
     ):  # it hides in the day's demand, so a row counts by the odds that it gives against it
@@ -96,6 +98,7 @@ def probe(case: Case, baseline: Baseline, recent: Recent, without: Scan, pace: P
         loud,
         _count_quiet(case.quiet, credit, loud),
         tests[:, SINGLE] >= _CLEAR,
+        shows,
         moved,
         switches,
     )
@@ -118,12 +121,12 @@ def _switches(case: Case, baseline: Baseline, values: Floats, expected: Floats) 
     return {switch: states for switch, states in columns if switch in wanted}
 
 
-def _credit(case: Case, switches: dict[int, Bools], loud: Bools, pace: Pace) -> Floats:
+def _credit(case: Case, switches: dict[int, Bools], shows: Bools, pace: Pace) -> Floats:
     """A pump's meter cannot show its fault while the pump rests, so those rows count for little."""
-    telling, ever = np.ones(len(loud), bool), np.logical_or.accumulate(loud) | bool(case.loud_states)
-    for switch, states in switches.items():
-        for state in (False, True) if switch in case.meters else ():
-            shown = np.logical_or.accumulate(loud & (states == state)) | ((switch, state) in case.loud_states)
+    telling, ever = np.ones(len(shows), bool), np.logical_or.accumulate(shows) | bool(case.loud_states)
+    if (states := switches.get(case.meters[0])) is not None:
+        for state in (False, True):
+            shown = np.logical_or.accumulate(shows & (states == state)) | (state in case.loud_states)
             telling &= shown | (states != state) | ~ever
     return np.where(
         telling, 1.0, case.patience / (pace.refit if case.kind is Kind.INCONSISTENT else 4 * pace.recent)

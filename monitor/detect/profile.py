@@ -63,7 +63,7 @@ def learn_profile(local: Ints, values: Floats, step: int) -> tuple[Profile, Floa
 
 
 def _trend(sums: Floats, days: Ints) -> Floats:
-    """Each day's level over the week around it, so that a season or a leak is not taken for a weekday's habit."""
+    """Each day's level over the week around it, so that a leak is not taken for a weekday's habit."""
     nearest = np.clip(days, days[0] + 3, max(days[-1] - 3, days[0] + 3))
     totals = np.concatenate([np.zeros((1, sums.shape[2])), np.cumsum(sums.sum(axis=1), axis=0)])
     week = (

@@ -96,4 +96,5 @@ def _faulty(fit: Fit) -> Bools:
     lasting = maximum_filter1d(median_filter(size, (_RUN, 1)), _RUN, axis=0)
     worst = np.maximum(np.where(size > _LASTING / 2, lasting / _LASTING, 0), size / _WILD)
     faulty: Bools = (worst > 1) & (worst == worst.max(axis=1, keepdims=True))
-    return faulty & (faulty.sum(axis=0) <= _MOST_FAULTY * seen.sum(axis=0))
+    faulty &= faulty.sum(axis=0) <= _MOST_FAULTY * seen.sum(axis=0)
+    return faulty

@@ -40,7 +40,7 @@ def learn_routine(layout: Layout, rows: Floats, states: Bools, local: Ints) -> t
     target, given = _terms(layout, rows, states)
     tested = ~np.isnan(target)
     target = np.where(tested, target, 0.0)
-    # Each day has a level of its own, so a season or a leak in the history blurs neither the pattern nor its spread.
+    # Each day has its own level, so a season or a leak in history blurs neither the pattern nor its spread.
     long = np.ptp(local) >= _LONG
     part = np.cumsum(np.diff(local // DAY, prepend=0) != 0) - 1 if long else np.zeros(len(rows), np.int64)
     within = given - _means(given, part)[part]

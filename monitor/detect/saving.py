@@ -1,4 +1,4 @@
-"""A group as a checkpoint holds it. Meters are matched by tag, so the others keep their learning when one changes."""
+"""A group as a checkpoint holds it. Meters are matched by tag, so one can change without the others."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -29,7 +29,7 @@ _RECENT = {
     "pardoned": False,
     "run": 0,
 }
-_CALIBRATION = ("by_hour", "coverage", "limit", "rising_limit")
+_CALIBRATION = ("by_hour", "coverage", "falling_limit", "rising_limit")
 _CASE = (
     *(
         "cause",
@@ -136,11 +136,11 @@ def _moved(saved: NDArray[Any], was_at: Ints, blank: float) -> NDArray[Any]:
 
 
 def _restore_calibration(saved: Saved, was_at: Ints) -> Calibration:
-    by_hour, coverage, limit, rising_limit = (_moved(saved[name], was_at, 1.0) for name in _CALIBRATION)
+    by_hour, coverage, falling, rising = (_moved(saved[name], was_at, 1.0) for name in _CALIBRATION)
     horizons = Horizons(
         saved["spans"], _moved(saved["carry"], was_at, 0.0), _moved(saved["scale"], was_at, 1.0)
     )
-    return Calibration(by_hour, coverage, horizons, limit, rising_limit, saved["normal_limit"])
+    return Calibration(by_hour, coverage, horizons, falling, rising, saved["normal_limit"])
 
 
 def _save_trace(trace: Trace | None) -> Saved:
@@ -158,7 +158,7 @@ def _save_case(case: Case) -> Saved:
         "meters": list(case.meters),
         "turned": case.turned and list(case.turned),
         "leak": case.leak and list(case.leak),
-        "loud_states": sorted(map(list, case.loud_states)),
+        "loud_states": sorted(case.loud_states),
         "findings": [finding and finding.save() for finding in (case.finding, case.told)],
         "shift": shift and [shift.amount.tolist(), shift.wander, shift.since],
         "reference": case.reference,
@@ -188,7 +188,7 @@ def _restore_case(saved: Saved, was_at: Ints) -> Case | None:
         told=told,
         trace=_restore_trace(part(saved, "trace"), was_at),
         strength=saved["strength"],
-        loud_states={pair for pair in map(moved, saved["loud_states"]) if pair is not None},
+        loud_states=set(saved["loud_states"]),
     )
     if saved["shift"] is None:
         return case

@@ -50,7 +50,9 @@ def scan(
     rows, with_previous = recent.since(first), recent.since(first - 1)
     residuals = examine(baseline, recent, values, first)
     traces = calibration.horizons.follow(residuals.z, residuals.doubt, start, reference)
-    tests = np.maximum(traces.statistic / calibration.rising_limit, -traces.statistic / calibration.limit)
+    tests = np.maximum(
+        traces.statistic / calibration.rising_limit, -traces.statistic / calibration.falling_limit
+    )
     stuck = recent.run[rows] / baseline.longest_run * (np.isfinite(values[rows]) & baseline.design.ready)
     score = np.maximum(tests.max(axis=(1, 2)), np.where(stuck >= 1, stuck, 0.0))
     out_of_turn = np.zeros((len(score), len(rules.trigger)))

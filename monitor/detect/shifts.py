@@ -1,7 +1,7 @@
 """Lasting changes in the water, such as leaks.
 
-A shift is taken off the readings. Its meters are then watched and learned from again, so a second fault in them
-shows, and the baseline never takes the shift for normal.
+A shift is taken off the readings. Its meters are then watched and learned from again, so a second fault in
+them shows, and the baseline never takes the shift for normal.
 """
 
 import numpy as np
@@ -88,7 +88,7 @@ class Shifts:
         self._add(case, self._excess(case, baseline, (onset + self._recent.end) // 2), onset, baseline)
 
     def follow(self, case: Case, baseline: Baseline) -> None:
-        """The baseline rolls on beneath a shift, so small changes are left to it. The rest are the latest shift's."""
+        """Small changes are left to the rolling baseline. The rest belong to a meter's latest shift."""
         first = self._recent.end - self._pace.refit
         busy = {meter for other in self._cases if other.shift is None for meter in other.meters}
         own = [meter not in busy and self._latest_with(meter) is case for meter in case.meters]

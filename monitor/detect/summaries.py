@@ -14,8 +14,8 @@ _ADVICE = {
     Kind.REVERSED: "reads with the wrong sign. Check its wiring and its direction of flow.",
     Kind.SWAPPED: "and {other} each read what the other should. Check their wiring and addresses.",
     Kind.FROZEN: "is stuck at {value}, though it should be moving. Check the sensor and its link.",
-    Kind.OUT_OF_RANGE: "read {value}, far outside all that it has read before. Check the sensor and its loop.",
-    Kind.INCONSISTENT: "read {value} where {expected} was expected. Check the meter, and recent work near it.",
+    Kind.OUT_OF_RANGE: "read {value}, far outside its range so far. Check the sensor and its loop.",
+    Kind.INCONSISTENT: "read {value} where {expected} was expected.{others} Check {what}.",
 }
 
 
@@ -27,14 +27,14 @@ def meter_fault(
     advice = _ADVICE[diagnosis.kind].format(
         error=amount(abs(diagnosis.error), unit),
         side="high" if diagnosis.error > 0 else "low",
+        others=f" {name_some(tags[1:])} changed too." if len(tags) > 1 else "",
+        what="how the plant is being run" if len(tags) > 1 else "the meter, and recent work near it",
         gain=amount(diagnosis.gain, ""),
         other=tags[1] if len(tags) > 1 else "",
         value=amount(evidence.actual[-1 if diagnosis.kind is Kind.FROZEN else worst, 0], unit),
         expected=amount(evidence.expected[worst, 0], unit),
     )
-    if diagnosis.kind is Kind.INCONSISTENT and len(tags) > 1:
-        advice = f"{advice.partition(' Check')[0]} {name_some(tags[1:])} changed too. Check how the plant is being run."
-    elif diagnosis.kind in (Kind.BIAS, Kind.DRIFT, Kind.SCALE) and not baseline.cross_checked[meters[0]]:
+    if diagnosis.kind in (Kind.BIAS, Kind.DRIFT, Kind.SCALE) and not baseline.cross_checked[meters[0]]:
         advice += " No other meter checks it closely, so the water may truly have changed."
     return Finding(diagnosis.kind, start, f"{tags[0]} {advice}", tags, (), diagnosis.error, unit)
 
@@ -45,16 +45,17 @@ def water_change(baseline: Baseline, amounts: dict[int, float], start: int, leak
         return _leak(baseline, amounts, inlet, start)
     meter, *others = (baseline.meters[meter] for meter in amounts)
     size = next(iter(amounts.values())) * meter.shown_per_si
-    summary = f"{meter.tag} is {amount(abs(size), meter.shown_unit)} {'above' if size > 0 else 'below'} its usual value"
+    side, tags = "above" if size > 0 else "below", [other.tag for other in others]
+    summary = f"{meter.tag} is {amount(abs(size), meter.shown_unit)} {side} its usual value"
     if others:
-        summary += f", and {name_some([other.tag for other in others])} changed with it. Check how the plant is being run."
+        summary += f", and {name_some(tags)} changed with it. Check how the plant is being run."
     else:
         summary += ". No other meter checks it closely, so this may be the meter or the water."
     return Finding(
         Kind.INCONSISTENT,
         start,
         summary,
-        (meter.tag, *(other.tag for other in others)),
+        (meter.tag, *tags),
         (),
         size,
         meter.shown_unit,
@@ -62,7 +63,7 @@ def water_change(baseline: Baseline, amounts: dict[int, float], start: int, leak
 
 
 def inlet_of(baseline: Baseline, amounts: dict[int, float]) -> int | None:
-    """Extra water passes every meter on its way, so the smallest of those that carry it all is the nearest."""
+    """Extra water passes every meter on its way, so the smallest that carries it all is the nearest."""
     centre, inflows = baseline.design.centre, baseline.design.inflows
     extra = {meter: size * np.sign(centre[meter]) for meter, size in amounts.items() if inflows[meter]}
     most = max(extra.values(), default=0.0)

@@ -32,7 +32,7 @@ class Switches:
 
 
 def find_switches(values: Floats, real: Bools, known: Floats) -> Switches:
-    """`known` is each meter's earlier threshold, or 0: a pump that has long run without a stop is still a pump."""
+    """`known` is each meter's earlier threshold, or 0: a pump that has long not stopped is still a pump."""
     size = np.abs(values)
     lit = real & (size > _OFF * np.where(real, size, 0).max(axis=0))
     running = (size * lit).sum(axis=0) / np.maximum(lit.sum(axis=0), 1)
@@ -82,9 +82,9 @@ def learn_rules(switches: Switches, values: Floats, real: Bools, follows: Bools,
             if len(rows) < _LEAST_TURNS:
                 continue
             at_turns = values[rows]
-            # The turn came at some time during the step, so the reading is uncertain by part of a step's change.
+            # The turn came at some time during the step, which blurs the reading by part of its change.
             spread = np.maximum(at_turns.std(axis=0, ddof=1), np.maximum(0.25 * change, 0.02 * usual))
-            # A trigger is near the same end of its range before and after. What jumps is an effect of the turn.
+            # A trigger is near one end of its range both before and after. What jumps is an effect.
             before, after = (seen.mean(axis=0) - middle for seen in (values[rows - 1], at_turns))
             extreme = (before * after > 0) & (np.minimum(np.abs(before), np.abs(after)) > 0.6 * usual)
             share = np.where(may_trigger & extreme, spread / np.maximum(usual, 1e-300), np.inf)

@@ -67,7 +67,7 @@ def judge_case(case: Case, baseline: Baseline, recent: Recent, step: int) -> Ver
 def errors_without(
     baseline: Baseline, recent: Recent, meters: list[int], first: int
 ) -> tuple[Floats, Floats]:
-    """What these meters have read beyond the word of all the others since row `first`, and that word's spread."""
+    """What these meters read beyond the word of all the others since row `first`, and its spread."""
     values = recent.trusted.copy()
     values[:, meters] = np.nan
     found, rows = examine(baseline, recent, values, first), recent.since(first)

@@ -1,0 +1,51 @@
+"""python -m benchmarks.detection [--only NAME...] [--peers | --ablate]"""
+
+import argparse
+import importlib
+from contextlib import ExitStack
+from functools import partial
+from unittest.mock import patch
+
+from threadpoolctl import threadpool_limits
+
+from benchmarks.detection import contests, faults, water
+from benchmarks.detection.ablations import WITHOUT
+from monitor.domain.times import MINUTE
+
+TABLE = {
+    "batadal": contests.batadal,
+    "skab": contests.skab,
+    "faults": faults.meter_faults,
+    "ltown": water.ltown,
+    "districts": water.districts,
+    **{f"town-{seed}": partial(water.town, 30, seed) for seed in (11, 12, 13)},
+    "town-1000": partial(water.town, 1000, 11, 15 * MINUTE),
+}
+ABLATED = {name: TABLE[name] for name in ("batadal", "skab", "ltown", "districts")} | {
+    "town": partial(water.town, 30, 12, 15 * MINUTE)
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("--only", nargs="+", help="rows of the table, or mechanisms to take away")
+    parser.add_argument("--peers", action="store_true", help="needs the `peers` extra")
+    parser.add_argument("--ablate", action="store_true")
+    options = parser.parse_args()
+    if options.peers:
+        peers = importlib.import_module("benchmarks.detection.peers")
+        for detect in (contests.mainswatch, peers.pyod_pca, peers.half_space_trees):
+            print(f"| {detect.__name__} | {contests.batadal(detect)} | {contests.skab(detect)} |", flush=True)
+    elif options.ablate:
+        for name in options.only or ["nothing", *WITHOUT]:
+            with ExitStack() as patches:
+                for target, value in WITHOUT.get(name, {}).items():
+                    patches.enter_context(patch(f"monitor.detect.{target}", value))
+                print(f"| {name} | {' | '.join(measure() for measure in ABLATED.values())} |", flush=True)
+    else:
+        for name in options.only or TABLE:
+            print(f"| {name} | {TABLE[name]()} |", flush=True)
+
+
+with threadpool_limits(1):
+    main()

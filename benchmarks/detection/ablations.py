@@ -1,0 +1,55 @@
+"""Each mechanism, as the patches that take it away."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from monitor.detect import calibration, design, horizons, routine
+
+_learn_profile, _find_switches, _follow = design.learn_profile, design.find_switches, horizons.Horizons.follow
+
+
+def _no_switches(values, real, known):
+    return _find_switches(values, real & False, known * 0)
+
+
+def _no_profile(local, values, step):
+    return _learn_profile(local * 0, values, step)
+
+
+def _no_routine(self: routine.Routine, rows, states):
+    return np.full((len(rows), len(self.sd)), np.nan)
+
+
+def _single_rows(self, *arguments):
+    traces = _follow(self, *arguments)
+    traces.statistic[:, 1:] = 0.0
+    return traces
+
+
+def _no_carry(self, *arguments):
+    return _follow(replace(self, carry=self.carry * 0), *arguments)
+
+
+def _no_inflows(z, local, stride, floor, plan, pace):
+    return calibration.calibrate(z, local, stride, floor, replace(plan, inflows=plan.inflows & False), pace)
+
+
+WITHOUT = {
+    "modes": {"design.find_switches": _no_switches},
+    "switching rules": {"switches._LEAST_TURNS": 10**9},
+    "lags": {"design._ROWS_A_COLUMN": 10**9},
+    "noise floor": {"design._ACCURACY": 1e-7, "design._FLOW_ACCURACY": 1e-7},
+    "weekly profile": {"design.learn_profile": _no_profile},
+    "routine view": {"routine.Routine.z": _no_routine},
+    "horizons": {"horizons.Horizons.follow": _single_rows},
+    "slow level": {"horizons.Horizons.follow": _no_carry},
+    "spread by hour": {"calibration._HOUR_TRUST": 1e12},
+    "tail fit": {"calibration._PEAKS": 0, "calibration._SHARES": 10**9},
+    "inflows' own limits": {"fit.calibrate": _no_inflows},
+    "wander": {"fit._WANDER": 0},
+    "doubt of the unfamiliar": {"conditional._NOVELTY": 0.0, "conditional._CURVATURE": 0.0},
+    "shifts": {"docket._SETTLING": 2**60},
+    "learning faint events": {"docket._PARDON": -1.0},
+    "patience with relapses": {"docket._RELAPSE": 0.0},
+}

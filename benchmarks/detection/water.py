@@ -1,0 +1,75 @@
+"""Leaks and bursts in flows, and quiet on a clean town."""
+
+from dataclasses import replace
+
+import numpy as np
+import yaml
+
+from benchmarks.detection.runs import DATA, Table, instant, new_engine, read, run
+from monitor.domain.meters import Meter, Quantity
+from monitor.domain.times import DAY, HOUR, MINUTE, WEEK
+from simulators.town import generate_town
+
+_LEAST_HOLE = 0.0149  # m; the contest's 15 mm leak is 14.98
+
+
+def ltown() -> str:
+    table = read("ltown/Flows.csv", "ltown/Levels.csv")
+    meters = [Meter(tag, Quantity.FLOW, "m3/h", 1 / 3600) for tag in table.tags[:-1]]
+    table = replace(table, meters=[*meters, Meter(table.tags[-1], Quantity.LEVEL, "m")])
+    events = run(table, new_engine(table)).events
+    listed = yaml.safe_load((DATA / "ltown/dataset_configuration.yalm").read_text(encoding="utf-8"))[
+        "leakages"
+    ]
+    leaks = [line.split(",") for line in listed if line and "abrupt" in line]
+    starts = [
+        instant(leak[1])
+        for leak in leaks
+        if float(leak[3]) >= _LEAST_HOLE and instant(leak[1]) > table.time[0]
+    ]
+    raised = np.array([event.raised for event in events if event.finding.kind == "leak"])
+    hours = [(raised[raised >= start] - start).min(initial=DAY + 1) / HOUR for start in starts]
+    found = [f"{delay:.1f}" for delay in hours if delay <= 24]
+    return f"{len(found)} of {len(hours)} within a day ({', '.join(found)} h), {len(events)} events"
+
+
+def districts(seed: int = 2027) -> str:
+    table = read("exports/InflowData.xlsx", timezone="Europe/Rome")
+    outcome, end = run(table, new_engine(table)), int(table.time[-1])
+    shares = []
+    for tag in table.tags:
+        spans = [
+            (event.raised, event.cleared or end) for event in outcome.events if tag in event.finding.meters
+        ]
+        shares.append(
+            np.any([(table.time >= a) & (table.time < b) for a, b in [*spans, (0, 0)]], axis=0).mean()
+        )
+    rate, over = len(outcome.events) * WEEK / np.ptp(table.time), sum(share > 0.1 for share in shares)
+    return f"{rate:.2f} a week, {over} over 10% in alarm (worst {max(shares):.0%}), bursts {_bursts(table, seed):.0%}"
+
+
+def town(meters: int = 30, seed: int = 11, step: int = 5 * MINUTE) -> str:
+    made = generate_town(seed, meters=meters)
+    block = made.simulation(step=step).run(379 * DAY)  # 14 days of learning, and a year
+    table = Table(made.meters, block.time, block.readings, step)
+    outcome = run(table, new_engine(table))
+    return f"{len(outcome.events)} events, coverage {outcome.coverage:.1%}"
+
+
+def _bursts(table: Table, seed: int) -> float:
+    """Every four days or so, 30% of one district's mean flow is added for 12 hours."""
+    rng, values, bursts = np.random.default_rng(seed), table.values.copy(), []
+    for number, row in enumerate(range(800, len(table.time) - 50, 100)):
+        row, district = row + int(rng.integers(24)), number % len(table.meters)
+        if np.isfinite(values[row : row + 7, district]).all():
+            values[row : row + 12, district] += 0.3 * np.nanmean(table.values[:, district])
+            bursts.append((table.time[row], table.tags[district]))
+    events = run(replace(table, values=values), new_engine(table)).events
+    return float(
+        np.mean(
+            [
+                any(0 <= e.raised - at <= 6 * HOUR and tag in e.finding.meters for e in events)
+                for at, tag in bursts
+            ]
+        )
+    )
