@@ -101,10 +101,10 @@ def write_report(story: Story, spool: Spool, folder: Path) -> Path:
     )
 
 
-def _rank(event: Event, last: int) -> tuple[bool, int]:
-    """The longest first, and lost data last."""
+def _rank(event: Event, last: int) -> tuple[bool, bool, int]:
+    """Those still open first, then the longest; but lost data last."""
     end = last if event.cleared is None else event.cleared
-    return event.finding.kind is Kind.NO_DATA, event.finding.start - end
+    return event.finding.kind is Kind.NO_DATA, event.cleared is not None, event.finding.start - end
 
 
 def _spans(events: Sequence[Event]) -> list[Json]:

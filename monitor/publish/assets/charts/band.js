@@ -34,7 +34,7 @@ function overTime(chart, events = [], { unit = "", score = false, span = null, e
 function awayOverTime(chart, events) {
   const { low = [], high = [] } = chart.away ?? {}, edge = (side) => low.map((value) => (value === null ? null : side));
   return overTime({ ...chart, low, high, lower: edge(-1), upper: edge(1) }, events,
-    { unit: "half-widths of the band from the estimate", span: extent([-2, 2], low, high), empty: "Not checked in this time" });
+    { unit: "half-widths of the band, counted up to 20", span: extent([-2, 2], low, high), empty: "Not checked in this time" });
 }
 
 // A band that is briefly very wide must not flatten the readings.

@@ -7,7 +7,7 @@ function takeToken() {
   const given = new URLSearchParams(location.hash.slice(1)).get("token");
   if (!given) return;
   sessionStorage.setItem("token", given);
-  history.replaceState(null, "", urlOf(location.pathname));
+  history.replaceState(null, "", location.pathname);
 }
 
 // A page that was opened with a password in its address may not fetch relative to that.
