@@ -1,13 +1,14 @@
 # Alerts for mainswatch. Each runbook_url points into runbooks.md: put your own address for that file in front.
 groups:
   # These have no series while the analysis is down. last_over_time keeps that from reading as "resolved".
+  # A redundant pair is merged first, so that a dead replica's last count cannot hold an alert open.
   - name: mainswatch-events
     rules:
       - alert: MainswatchLeak
         expr: >-
-          sum without (state) (last_over_time(
-            mainswatch_events{state!="shelved", kind="leak"}[1h]
-          )) > 0
+          last_over_time(max without (replica) (sum without (state) (
+            mainswatch_events{state!="shelved", kind="leak"}
+          ))[1h:]) > 0
         labels: {severity: critical}
         annotations:
           summary: Water is probably being lost in {{ $labels.instance }}.
@@ -16,9 +17,9 @@ groups:
 
       - alert: MainswatchMeterFault
         expr: >-
-          sum without (state) (last_over_time(
-            mainswatch_events{state!="shelved", kind=~"bias|drift|scale|reversed|swapped|frozen|out_of_range"}[1h]
-          )) > 0
+          last_over_time(max without (replica) (sum without (state) (
+            mainswatch_events{state!="shelved", kind=~"bias|drift|scale|reversed|swapped|frozen|out_of_range"}
+          ))[1h:]) > 0
         labels: {severity: warning}
         annotations:
           summary: A meter in {{ $labels.instance }} is wrong ({{ $labels.kind }}).
@@ -27,9 +28,9 @@ groups:
 
       - alert: MainswatchInconsistent
         expr: >-
-          sum without (state) (last_over_time(
-            mainswatch_events{state!="shelved", kind="inconsistent"}[1h]
-          )) > 0
+          last_over_time(max without (replica) (sum without (state) (
+            mainswatch_events{state!="shelved", kind="inconsistent"}
+          ))[1h:]) > 0
         labels: {severity: warning}
         annotations:
           summary: Meters in {{ $labels.instance }} disagree, and the cause is not known.
@@ -38,9 +39,9 @@ groups:
 
       - alert: MainswatchNoData
         expr: >-
-          sum without (state) (last_over_time(
-            mainswatch_events{state!="shelved", kind="no_data"}[1h]
-          )) > 0
+          last_over_time(max without (replica) (sum without (state) (
+            mainswatch_events{state!="shelved", kind="no_data"}
+          ))[1h:]) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -50,9 +51,9 @@ groups:
 
       - alert: MainswatchModelProblem
         expr: >-
-          sum without (state) (last_over_time(
-            mainswatch_events{state!="shelved", kind=~"unobservable|model_mismatch"}[1h]
-          )) > 0
+          last_over_time(max without (replica) (sum without (state) (
+            mainswatch_events{state!="shelved", kind=~"unobservable|model_mismatch"}
+          ))[1h:]) > 0
         for: 30m
         labels: {severity: warning}
         annotations:
@@ -67,8 +68,8 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: mainswatch for {{ $labels.instance }} does not answer.
-          description: Nothing is known of this site. Its event alerts show the last known state for an hour.
+          summary: mainswatch for {{ $labels.instance }}{{ with $labels.replica }} ({{ . }}){{ end }} does not answer.
+          description: Unless a replica is up, nothing is known of this site, and its event alerts show the last known state for an hour.
           runbook_url: runbooks.md#mainswatchdown
 
       - alert: MainswatchAbsent

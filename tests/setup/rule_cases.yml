@@ -219,3 +219,15 @@ tests:
     promql_expr_test:
       - {expr: *firing, eval_time: 9m, exp_samples: [{labels: '{alertname="MainswatchMeterFault"}', value: 1}]}
       - {expr: *firing, eval_time: 10m}
+
+  # A pair gives one alert. It outlasts one replica, ends when the other says so, and stays ended when that goes too.
+  - interval: 1m
+    input_series:
+      - *scraped
+      - {series: 'mainswatch_events{state="open", replica="a", kind="leak"}', values: 1x4 stale}
+      - {series: 'mainswatch_events{state="open", replica="b", kind="leak"}', values: 1x9 0x4 stale}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 3m, exp_samples: [{labels: '{alertname="MainswatchLeak"}', value: 1}]}
+      - {expr: *firing, eval_time: 9m, exp_samples: [{labels: '{alertname="MainswatchLeak"}', value: 1}]}
+      - {expr: *firing, eval_time: 10m}
+      - {expr: *firing, eval_time: 20m}
