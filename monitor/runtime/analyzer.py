@@ -6,12 +6,16 @@ import os
 import pickle
 import sys
 from asyncio.subprocess import PIPE, Process
+from typing import NoReturn
 
+from monitor.runtime.systemd import notify
 from monitor.runtime.wire import LENGTH, Configure, Failure, Reply, Request, frame
 
 # -P keeps the working folder off the import path.
 COMMAND = (sys.executable, "-P", "-m", "monitor.runtime.worker")
 _LEAST_START_SECONDS = 60  # its imports are no measure of a hang
+_METERS_A_TIMEOUT = 1000  # one step may refit every group, which takes time in proportion
+FEED_SECONDS = 10.0
 
 
 class AnalysisError(Exception):
@@ -30,6 +34,7 @@ class Analyzer:
     def __init__(self, timeout: float) -> None:
         self.timeout = timeout  # seconds
         self._process: Process | None = None
+        self._meters = 0
 
     @property
     def running(self) -> bool:
@@ -47,10 +52,12 @@ class Analyzer:
         await self.ask(site, _LEAST_START_SECONDS)
 
     async def ask(self, request: Request[Reply], at_least: float = 0) -> Reply:
-        process, seconds = self._process, max(self.timeout, at_least)
+        meters = len(request.meters) if isinstance(request, Configure) else self._meters
+        process, seconds = self._process, max(self.timeout * max(meters / _METERS_A_TIMEOUT, 1), at_least)
         assert process is not None
         assert process.stdin is not None
         assert process.stdout is not None
+        feeding = asyncio.create_task(_keep_feeding_watchdog())
         try:
             async with asyncio.timeout(seconds):
                 process.stdin.write(frame(request))
@@ -63,8 +70,11 @@ class Analyzer:
         except (OSError, EOFError):
             await self.stop()
             raise WorkerLostError(f"the analysis worker ended with code {process.returncode}") from None
+        finally:
+            feeding.cancel()
         if isinstance(reply, Failure):
             raise AnalysisError(reply.problem, reply.traceback)
+        self._meters = meters
         return reply
 
     async def stop(self) -> None:
@@ -80,3 +90,10 @@ class Analyzer:
                     with contextlib.suppress(ProcessLookupError):
                         process.kill()
             await process.wait()
+
+
+async def _keep_feeding_watchdog() -> NoReturn:
+    """The timeout judges a long request. A restart by systemd would only begin the same work again."""
+    while True:
+        await asyncio.sleep(FEED_SECONDS)
+        notify("WATCHDOG=1")

@@ -1,7 +1,7 @@
 """The rolling matrix that a baseline is learned from."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,8 +56,8 @@ class RollingMatrix:
             number[kept],
             np.concatenate([self.local[old], new.local[added]]),
             follows[kept],
-            np.concatenate([self.values[old], new.values[added]]),
-            np.concatenate([self.real[old], new.real[added]]),
+            _stacked(self.values, old, new.values[added]),
+            _stacked(self.real, old, new.real[added]),
             stride,
         )
 
@@ -72,3 +72,12 @@ class RollingMatrix:
         return type(self)(
             number, self.local[rows], follows, self.values[cells], self.real[cells], self.stride
         ), usual
+
+
+def _stacked(old: NDArray[Any], kept: Bools, new: NDArray[Any]) -> NDArray[Any]:
+    """With no copy in between, as a whole site's history can be most of the memory in use."""
+    rows = np.flatnonzero(kept)
+    stacked = np.empty((len(rows) + len(new), old.shape[1]), np.result_type(old, new))
+    old.take(rows, axis=0, out=stacked[: len(rows)], mode="clip")  # the default mode makes a copy
+    stacked[len(rows) :] = new
+    return stacked
