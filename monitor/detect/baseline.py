@@ -77,7 +77,12 @@ class Baseline:
         )
         # Districts rise and fall together, so other flows foretell a flow without checking it.
         felt = by_all < 0.5 * self._unexplained(~pressures)
-        return np.where(self.design.inflows, felt | (self.routine.echoed > _ECHOED), by_all < 0.25 * by_time)
+        return np.where(self.design.inflows, felt | self.balanced, by_all < 0.25 * by_time)
+
+    @property
+    def balanced(self) -> Bools:
+        """Whether other meters make its movements with it, from row to row."""
+        return self.routine.echoed > _ECHOED
 
     def _unexplained(self, given: Bools) -> Floats:
         """Each meter's variance that the time and the `given` other meters leave."""

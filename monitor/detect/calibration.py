@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from monitor.detect.design import Design
-from monitor.detect.horizons import CLIP, LEVEL, SCATTER, SINGLE, Horizons, slow_level, spans_for
+from monitor.detect.horizons import CLIP, LEVEL, SCATTER, SINGLE, Horizons, spans_for
 from monitor.detect.layout import RELATIONS, View
 from monitor.detect.pace import Pace
 from monitor.domain.arrays import Bools, Floats, Ints
@@ -25,6 +25,7 @@ _TAIL, _BULK = 0.99, 0.9  # the quantiles that a spread is read from
 _SYSTEMATIC = 0.5  # of the noise floor, which averaging does not reduce
 _HOUR_TRUST = 20.0
 _PEAKS = 12
+_SHAPE_TRUST = 100.0  # independent values, at which half of their lopsidedness is believed
 _BURST_SPAN = 6 * HOUR
 
 
@@ -66,16 +67,22 @@ def calibrate(z: Floats, local: Ints, stride: int, floor: Floats, design: Design
 
     spans = spans_for(pace.recent)
     thinned = np.maximum(np.minimum(spans, RUN), spans // stride)
-    level = slow_level(z, thinned[LEVEL])[2] * present
+    scale, certain = np.ones((len(spans), *z.shape[1:])), np.zeros(z.shape)
+    # The slow level is what a test that wholly allows for it takes off.
+    level = (
+        np.nan_to_num(z)
+        - Horizons(thinned[[SINGLE, SCATTER, LEVEL]], scale[0], scale[:3])
+        .follow(z, certain)
+        .statistic[:, SINGLE]
+    )
     carry = np.clip(
         (np.nan_to_num(z).clip(-CLIP, CLIP) * level).sum(axis=0) / ((level**2).sum(axis=0) + 1e-9), 0, 1
     )
     single, changes = _spreads(z - carry * level, _TAIL, _BULK)
     # Where much of the residual is slow, the changes in it are that much smaller.
     quick = np.clip(changes / np.maximum(_spreads(z, _BULK)[0], 1e-9), _QUICKEST, 1.0)
-    scale = np.ones((len(spans), *z.shape[1:]))
     scale[SINGLE] = np.maximum(single, quick)
-    statistics = Horizons(thinned, carry, scale).follow(z, np.zeros(())).statistic
+    statistics = Horizons(thinned, carry, scale).follow(z, certain).statistic
 
     rate, (falling, rising, burst) = pace.false_rate / scale.size, np.full((3, *scale.shape), np.inf)
     for test, span in enumerate(thinned.tolist()):
@@ -99,8 +106,8 @@ def calibrate(z: Floats, local: Ints, stride: int, floor: Floats, design: Design
         if test == SCATTER:
             rising[test, RELATIONS] = limit[RELATIONS]
             continue
-        lopsided = _lopsided(sample, sigmas)
-        falling[test], rising[test] = np.maximum(limit, _MARGIN * bulk * sigmas * lopsided)
+        lopsided = _lopsided(sample, sigmas * shown / (shown + _SHAPE_TRUST))
+        falling[test], rising[test] = np.maximum(limit, _MARGIN * np.minimum(bulk, tail) * sigmas * lopsided)
         if SCATTER < test < len(spans) - 1:
             # An inflow's tail is real water, such as bursts. It sets the limit only where it is a habit.
             habit = 1.25 * np.sort(peaks, axis=0)[-min(_HABIT, len(peaks))]
@@ -153,7 +160,7 @@ def _lopsided(values: Floats, sigmas: Floats) -> Floats:
         np.log(np.nan_to_num((high - middle + 1e-9) / (middle - low + 1e-9), nan=1.0).clip(2 / 3, 1.5))
         / 1.645
     )
-    reach = np.maximum(np.stack([-lean, lean]), 1e-3) * np.minimum(sigmas, 8)
+    reach = np.maximum(np.stack([-lean, lean]) * np.minimum(sigmas, 8), 1e-3)
     factors: Floats = np.expm1(reach) / reach
     return factors
 

@@ -11,11 +11,13 @@ from monitor.detect.relations import Relations
 from monitor.detect.switches import HALFWAY, Switches, find_switches
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.meters import Meter, Quantity
+from monitor.domain.times import MINUTE
 from monitor.window.rolling import RollingMatrix
 
 MOST_LAGS = 2
 _ACCURACY = 1e-3  # of its usual reading: no meter is trusted beyond this
 _ROWS_A_COLUMN = 2
+_SLOW_ROWS = 15 * MINUTE
 _USUAL = 0.01  # of rows lie beyond the everyday range, on each side
 _SLACK = 0.15  # of a shift: a steady amount only roughly undoes a leak
 _FLOW_ACCURACY = 0.007
@@ -84,7 +86,7 @@ def learn_design(
     moving = max(int((spread > noise).sum()), 1)
     whole = (history.follows[1:] & history.follows[:-1])[MOST_LAGS:].sum()
     lags = int(np.clip(whole // (_ROWS_A_COLUMN * (moving + 2)) - 1, 0, MOST_LAGS))
-    storage = _storage(standard, shapes, history.follows, meters)
+    storage = _storage(standard, shapes, history.follows, meters, step)
     # With few rows, chance makes relations of its own.
     ridge = 0.01 * (moving * (lags + 1) / len(values)) ** 2
     floor = np.concatenate(
@@ -137,12 +139,15 @@ def _noise_floor(values: Floats, real: Bools, spread: Floats, meters: Sequence[M
     return floor
 
 
-def _storage(standard: Floats, shapes: Floats, follows: Bools, meters: Sequence[Meter]) -> Bools:
+def _storage(standard: Floats, shapes: Floats, follows: Bools, meters: Sequence[Meter], step: int) -> Bools:
     """Levels, and unnamed meters that behave like one: beyond the daily pattern, a rise tends to go on."""
     unusual = standard - shapes @ np.linalg.solve(
         shapes.T @ shapes + np.eye(shapes.shape[1]), shapes.T @ standard
     )
-    change = np.diff(unusual, axis=0) * follows[1:, None]
+    every = int(
+        np.clip(_SLOW_ROWS // step, 1, max(len(standard) // 400, 1))
+    )  # at a finer step, a level's change is lost in its noise
+    change = np.diff(unusual[::every], axis=0) * follows[::every][1:, None]
     persists = (change[1:] * change[:-1]).sum(axis=0) > 0.3 * (change**2).sum(axis=0)
     quantity = np.array([meter.quantity for meter in meters])
     storage: Bools = (quantity == Quantity.LEVEL) | ((quantity == Quantity.OTHER) & persists)

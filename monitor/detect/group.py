@@ -14,7 +14,7 @@ from monitor.detect.probe import probe
 from monitor.detect.recent import Recent
 from monitor.detect.scan import Scan, scan
 from monitor.domain.arrays import Floats, Ints
-from monitor.domain.findings import Report
+from monitor.domain.findings import Kind, Report
 from monitor.domain.meters import Meter
 from monitor.domain.results import GroupView
 from monitor.window.rolling import RollingMatrix
@@ -45,6 +45,12 @@ class Group:
     def learn(self) -> None:
         self.learner.learn(self.recent.end, self.docket.unlearnable())
         self.rescan()
+
+    def stagger(self, turn: int) -> None:
+        """So that a large site's groups do not all refit on one row."""
+        self.rolled_at -= 5 * turn % self.pace.refit
+        self.learner.learned_at -= 5 * turn % self.pace.refit
+        self.learner.calibrated_at -= turn * self.pace.relearn % self.pace.recalibrate
 
     def rescan(self) -> Scan | None:
         """The running means start again, as the baseline or the readings that are trusted have changed."""
@@ -137,7 +143,7 @@ class Group:
 
     def _write(self, found: Scan, part: slice, rows: Ints, out: Watched) -> None:
         if self.learner.baseline is not None:
-            expected = found.residuals.expected[part] + self.docket.shifts.total()
+            expected = found.residuals.expected[part] + self.docket.shifts.total(other_than=Kind.BIAS)
             out.expected[rows], out.sd[rows] = self.learner.baseline.shown(expected, found.residuals.sd[part])
 
     def _roll(self) -> None:

@@ -1,18 +1,23 @@
 """Residuals over several spans of time: a burst shows in one row, a creeping fault in a long mean."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-from scipy.signal import lfilter
+from numpy.typing import NDArray
 
 from monitor.domain.arrays import Floats, Ints
+from monitor.domain.compiled import compiled
 
 CLIP = 5.0  # so that one wild row cannot pass for a lasting change
+SINGLE, SCATTER, LEVEL = 0, 1, -1  # among the tests; the means lie between the last two
 _LEVEL_CLIP = 12.0
 _SCATTER_SPAN = 4
 _UNTRIED = 0.5
 _LEAST_SEEN = 0.3
-SINGLE, SCATTER, LEVEL = 0, 1, -1  # among the tests; the means lie between the last two
+
+Singles = NDArray[np.float32]
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,35 +35,17 @@ class Trace:
 
 @dataclass(frozen=True, slots=True)
 class Traces:
-    statistic: Floats  # rows by tests by views by meters
-    means: Floats
-    seen: Floats
+    statistic: Singles  # rows by tests by views by meters; 0 where there is no value
+    end: Trace
+    again: Callable[[int], "Traces"]  # over only so many rows
 
     def at(self, row: int) -> Trace:
-        return Trace(self.means[row].copy(), self.seen[row].copy())
+        return self.end if row in (-1, len(self.statistic) - 1) else self.again(row + 1).end
 
 
 def spans_for(longest: int) -> Ints:
     """In rows, for each test."""
     return np.array([1, _SCATTER_SPAN, *(4**power for power in range(1, 8) if 4**power < longest), longest])
-
-
-def running_mean(values: Floats, span: float, start: Floats | float = 0.0) -> Floats:
-    keep = 1 - 1 / span
-    if len(values) == 1:
-        return keep * start + values / span
-    before = np.broadcast_to(keep * start, values.shape[1:])[None]
-    return np.asarray(lfilter([1 / span], [1, -keep], values, axis=0, zi=before)[0])
-
-
-def slow_level(z: Floats, span: float, start: Trace | None = None) -> tuple[Floats, Floats, Floats]:
-    """The slow mean, the share of rows in it, and the level as it stood before each row."""
-    present = ~np.isnan(z)
-    bounded = np.where(present, np.clip(z, -_LEVEL_CLIP, _LEVEL_CLIP), 0.0)
-    total = running_mean(bounded, span, 0.0 if start is None else start.means[LEVEL])
-    seen = running_mean(present.astype(float), span, 0.0 if start is None else start.seen)
-    first = np.zeros(z.shape[1:]) if start is None else start.level
-    return total, seen, np.concatenate([first[None], total[:-1] / np.maximum(seen[:-1], _LEAST_SEEN)])
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,22 +60,60 @@ class Horizons:
         self, z: Floats, doubt: Floats, start: Trace | None = None, reference: Floats | None = None
     ) -> Traces:
         """With `reference`, changes are taken from that level throughout."""
-        before = np.zeros(self.scale.shape) if start is None else start.means
-        missing, doubtful = np.isnan(z), doubt.any()
-        means = np.empty((len(z), *self.scale.shape))
-        # What a missing neighbour would have explained may not average out, so it counts for less in a mean.
-        discount = (1 + doubt[:, None] * (np.minimum(self.scale, 1) ** -2 - 1)) ** -0.5 if doubtful else None
-        slow = z if discount is None else z * discount[:, LEVEL]
-        means[:, LEVEL], seen, level = slow_level(slow, self.spans[LEVEL], start)
-        change = np.where(missing, 0.0, z - self.carry * (level if reference is None else reference))
-        if doubtful:  # nor has history tried its tails
-            change *= 1 - _UNTRIED * doubt
-        clipped = np.clip(change, -CLIP * self.scale[SINGLE], CLIP * self.scale[SINGLE])
-        means[:, SINGLE] = change
-        means[:, SCATTER] = running_mean(clipped**2, self.spans[SCATTER], before[SCATTER])
-        for test in range(SCATTER + 1, len(self.spans) - 1):
-            counted = clipped if discount is None else clipped * discount[:, test]
-            means[:, test] = running_mean(counted, self.spans[test], before[test])
-        statistic = means * ~missing[:, None]
-        statistic[:, SCATTER] = np.sqrt(statistic[:, SCATTER])
-        return Traces(statistic, means, seen)
+        return self._follow(z, doubt, start, reference, len(z))
+
+    def _follow(
+        self, z: Floats, doubt: Floats, start: Trace | None, reference: Floats | None, rows: int
+    ) -> Traces:
+        tests, series = len(self.spans), self.carry.size
+        end = Trace(np.zeros(self.scale.shape), np.zeros(self.carry.shape))
+        if start is not None:
+            end.means[:], end.seen[:] = start.means, start.seen
+        statistic = np.empty((rows, *self.scale.shape), np.float32)
+        _run(
+            np.ascontiguousarray(z[:rows]).reshape(rows, series),
+            np.ascontiguousarray(doubt[:rows]).reshape(rows, series),
+            1.0 / self.spans,
+            self.carry.flatten(),
+            self.scale.reshape(tests, series).copy(),
+            np.empty(0) if reference is None else reference.flatten(),
+            end.means.reshape(tests, series),
+            end.seen.reshape(series),
+            statistic.reshape(rows, tests, series),
+        )
+        return Traces(statistic, end, partial(self._follow, z, doubt, start, reference))
+
+
+@compiled
+def _run(
+    z: Floats,
+    doubt: Floats,
+    gain: Floats,
+    carry: Floats,
+    scale: Floats,
+    reference: Floats,
+    means: Floats,
+    seen: Floats,
+    statistic: Singles,
+) -> None:
+    last = len(gain) - 1
+    for row in range(z.shape[0]):
+        for each in range(z.shape[1]):
+            present, unsure = not np.isnan(z[row, each]), doubt[row, each]
+            level = reference[each] if len(reference) else means[last, each] / max(seen[each], _LEAST_SEEN)
+            value = z[row, each] if present else 0.0
+            # History has not tried the tails of an estimate that lacks its usual neighbours.
+            change = (value - carry[each] * level) * (1 - _UNTRIED * unsure) * present
+            clipped = min(max(change, -CLIP * scale[SINGLE, each]), CLIP * scale[SINGLE, each])
+            seen[each] += gain[last] * (present - seen[each])
+            means[SCATTER, each] += gain[SCATTER] * (clipped * clipped - means[SCATTER, each])
+            statistic[row, SINGLE, each] = change
+            statistic[row, SCATTER, each] = np.sqrt(means[SCATTER, each]) * present
+            for test in range(SCATTER + 1, last + 1):
+                counted = clipped if test < last else value
+                if unsure > 0:  # and what they would have explained may not average out
+                    counted /= np.sqrt(1 + unsure * (1 / min(scale[test, each], 1.0) ** 2 - 1))
+                if test == last:
+                    counted = min(max(counted, -_LEVEL_CLIP), _LEVEL_CLIP)
+                means[test, each] += gain[test] * (counted - means[test, each])
+                statistic[row, test, each] = means[test, each] * present

@@ -109,7 +109,9 @@ def gauge(case: Case, baseline: Baseline, recent: Recent) -> None:
     values = recent.restore(recent.trusted.copy(), case.onset, case.meters)
     found = scan(baseline, recent, values, reference=case.reference)
     shown = slice(max(case.raised - found.first, 0), max(case.last_loud - found.first, 0) + 1)
-    case.strength = np.minimum(found.tests[shown][..., case.meters].max(axis=(2, 3)), 2.0).mean(axis=0)
+    case.strength = np.minimum(found.tests[shown][..., case.meters].max(axis=(2, 3)), 2.0).mean(
+        axis=0, dtype=float
+    )
     case.trace = found.traces.at(-1)
 
 

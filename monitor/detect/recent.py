@@ -17,7 +17,7 @@ class Recent:
         self.shift = np.empty((capacity, meters))  # the lasting changes that open events account for
         self.trusted = np.empty((capacity, meters))  # raw less shift; NaN for meters that are set aside
         self.pardoned = np.empty((capacity, meters), bool)  # set aside, but fit to learn from after all
-        self.run = np.empty((capacity, meters), np.int64)  # rows for which the value has not changed
+        self.run = np.empty((capacity, meters), np.int32)  # rows for which the value has not changed
 
     def since(self, number: int) -> slice:
         return slice(max(number - self.first, 0), self.end - self.first)

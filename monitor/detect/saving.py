@@ -59,6 +59,8 @@ def save_matrix(matrix: RollingMatrix) -> Saved:
 
 
 def restore_matrix(saved: Saved, was_at: Ints) -> RollingMatrix:
+    if np.array_equal(was_at, np.arange(saved["values"].shape[1])):  # it is large, and never changed in place
+        return RollingMatrix(**saved)
     values, real = _moved(saved["values"], was_at, np.nan), _moved(saved["real"], was_at, False)
     return RollingMatrix(saved["number"], saved["local"], saved["follows"], values, real, saved["stride"])
 

@@ -7,10 +7,11 @@ import numpy as np
 
 from monitor.detect.baseline import Baseline
 from monitor.detect.design import MOST_LAGS
-from monitor.detect.horizons import Trace, Traces
+from monitor.detect.horizons import Singles, Trace, Traces
 from monitor.detect.layout import Residuals
 from monitor.detect.recent import Recent
 from monitor.domain.arrays import Floats
+from monitor.domain.compiled import compiled
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Scan:
     first: int  # the number of its first row
     residuals: Residuals
     traces: Traces
-    tests: Floats  # rows by tests by views by meters
+    tests: Singles  # rows by tests by views by meters
     stuck: Floats  # rows by meters
     out_of_turn: Floats  # rows by switching rules
     score: Floats  # rows by meters: the worst of these
@@ -29,6 +30,23 @@ class Scan:
     def worst(self) -> Floats:
         worst: Floats = self.score.max(axis=1)
         return worst
+
+
+@compiled
+def _against(statistic: Singles, rising: Floats, falling: Floats) -> tuple[Singles, Floats]:
+    """Each statistic as a share of its limit, and each meter's worst in each row."""
+    rows, tests, views, meters = statistic.shape
+    shares, worst = np.empty(statistic.shape, np.float32), np.zeros((rows, meters))
+    for row in range(rows):
+        for test in range(tests):
+            for view in range(views):
+                for meter in range(meters):
+                    value = statistic[row, test, view, meter]
+                    shares[row, test, view, meter] = max(
+                        value / rising[test, view, meter], -value / falling[test, view, meter]
+                    )
+                    worst[row, meter] = max(worst[row, meter], shares[row, test, view, meter])
+    return shares, worst
 
 
 def examine(baseline: Baseline, recent: Recent, values: Floats, first: int) -> Residuals:
@@ -50,11 +68,9 @@ def scan(
     rows, with_previous = recent.since(first), recent.since(first - 1)
     residuals = examine(baseline, recent, values, first)
     traces = calibration.horizons.follow(residuals.z, residuals.doubt, start, reference)
-    tests = np.maximum(
-        traces.statistic / calibration.rising_limit, -traces.statistic / calibration.falling_limit
-    )
+    tests, worst = _against(traces.statistic, calibration.rising_limit, calibration.falling_limit)
     stuck = recent.run[rows] / baseline.longest_run * (np.isfinite(values[rows]) & baseline.design.ready)
-    score = np.maximum(tests.max(axis=(1, 2)), np.where(stuck >= 1, stuck, 0.0))
+    score = np.maximum(worst, np.where(stuck >= 1, stuck, 0.0))
     out_of_turn = np.zeros((len(score), len(rules.trigger)))
     if len(rules.trigger):
         surprise = rules.surprise(

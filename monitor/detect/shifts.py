@@ -33,10 +33,10 @@ class Shifts:
         self._cases, self._recent, self._pace = cases, recent, pace
         self.absorbed = np.zeros(recent.raw.shape[1])  # the new normal, for history to follow
 
-    def total(self) -> Floats:
+    def total(self, other_than: Kind | None = None) -> Floats:
         total = np.zeros(len(self.absorbed))
         for case, shift in self._open():
-            total[case.meters] += shift.amount
+            total[case.meters] += shift.amount * (case.kind is not other_than)
         return total
 
     def settle(self, case: Case, amounts: dict[int, float], baseline: Baseline) -> None:
@@ -69,13 +69,17 @@ class Shifts:
         if not earlier:
             return None
         latest, total = list(earlier)[-1], sum(earlier.values())
-        change = excess(baseline, recent, list(dict.fromkeys([lead, *latest.meters])), case.onset)[0]
-        if change * total < 0:
-            return (
-                min(earlier, key=lambda other: abs(earlier[other] + change))
-                if abs(change) < 2 * abs(total)
-                else None
-            )
+        changes = excess(baseline, recent, list(dict.fromkeys([*case.meters, *latest.meters])), case.onset)
+        if changes[0] * total < 0:
+            # After a lasting fall, a rise that does more than undo it is a leak.
+            beyond = (changes[: len(case.meters)] + self.total()[case.meters]) * baseline.design.inflows[
+                case.meters
+            ]
+            if abs(changes[0]) > 2 * abs(total) or (
+                case.kind is Kind.LEAK and beyond.max() > 0.5 * abs(total)
+            ):
+                return None
+            return min(earlier, key=lambda other: abs(earlier[other] + changes[0]))
         sudden = baseline.calibration.horizons.spans[case.test] <= self._pace.recent // 3
         return (
             None

@@ -105,6 +105,7 @@ class Detector:
             own, step = history.of_group(columns, self._settings.step)
             self._groups[name] = Group(name, self._members(name), own, self._pace(name, step))
             self._groups[name].learn()
+            self._groups[name].stagger(len(self._groups) - 1)
 
     def _restore(self, groups: list[Saved]) -> None:
         known, columns = identities(self._meters), {}

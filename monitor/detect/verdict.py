@@ -1,6 +1,6 @@
 """Whether a case is a meter's fault or a change in the water, and of what size."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,6 +20,7 @@ CERTAIN = (
     Kind.OUT_OF_RANGE,
 )  # no change in the water looks like these
 _MATERIAL = 0.5  # standard deviations of extra flow that make a leak
+_SLIGHT = 0.1  # of a flow
 _FURTHEST_BACK = 16  # times the evidence's length, that a drift's line is followed to its onset
 
 
@@ -46,6 +47,11 @@ def judge_case(case: Case, baseline: Baseline, recent: Recent, step: int) -> Ver
     finding = meter_fault(baseline, meters, diagnosis, evidence, start)
     if diagnosis.kind is Kind.FROZEN:
         return Verdict(finding, frozen_at=float(recent.raw[rows, lead][int(evidence.position[-1])]))
+    if len(meters) == 1 and baseline.cross_checked[lead] and _like_a_leak(baseline, lead, diagnosis):
+        summary = f"{finding.summary} A leak close to it would look the same."
+        return Verdict(
+            replace(finding, summary=summary), {lead: diagnosis.error / baseline.meters[lead].shown_per_si}
+        )
     if diagnosis.kind in CERTAIN or (len(meters) == 1 and baseline.cross_checked[lead]):
         return Verdict(finding)
 
@@ -80,6 +86,13 @@ def excess(baseline: Baseline, recent: Recent, meters: list[int], first: int) ->
     return np.array(
         [np.clip(seen, *np.quantile(seen, [0.1, 0.9])).mean() if len(seen) else 0.0 for seen in columns]
     )
+
+
+def _like_a_leak(baseline: Baseline, meter: int, diagnosis: Diagnosis) -> bool:
+    """A leak changes how parallel inlets share the flow, and one near an inlet costs little pressure."""
+    error = diagnosis.error / baseline.meters[meter].shown_per_si / (baseline.design.centre[meter] or np.inf)
+    plausible = abs(error) < _SLIGHT or (error > 0 and not baseline.balanced[meter])
+    return bool(baseline.design.inflows[meter] and diagnosis.kind is Kind.BIAS and plausible)
 
 
 def _evidence(case: Case, baseline: Baseline, recent: Recent) -> Evidence | None:

@@ -1,7 +1,6 @@
 """The compiled inner loops. They are few and plain, so that the first run compiles them in seconds."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numba
 import numpy as np
@@ -10,18 +9,11 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from monitor.domain.arrays import Bools, Floats, Ints
+from monitor.domain.compiled import compiled
 
 LANES = 16  # vectors that go through a tape together
 
 Complexes = NDArray[np.complex128]
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-def _compiled(function: Function) -> Function:
-    try:
-        return cast(Function, numba.njit(cache=True, error_model="numpy")(function))
-    except RuntimeError:  # there is nowhere to write the cache
-        return cast(Function, numba.njit(error_model="numpy")(function))
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -41,7 +33,7 @@ def _add_row(_: Any, work: Any, target: Any, source: Any, weight: Any) -> Any:
     return numba.void(work, target, source, weight), generate
 
 
-@_compiled
+@compiled
 def sweep(targets: Ints, sources: Ints, weights: Floats, work: Floats, backwards: bool) -> None:
     """Run a tape on `work`, which has LANES columns. Backwards, it applies the transpose."""
     if backwards:
@@ -52,7 +44,7 @@ def sweep(targets: Ints, sources: Ints, weights: Floats, work: Floats, backwards
             _add_row(work, targets[step], sources[step], weights[step])
 
 
-@_compiled
+@compiled
 def prune(targets: Ints, sources: Ints, weights: Floats, given: Bools, wanted: Bools, kept: Bools) -> None:
     """Mark the steps that lie on a path from a given row to a wanted one."""
     for step in range(len(weights)):
@@ -63,7 +55,7 @@ def prune(targets: Ints, sources: Ints, weights: Floats, given: Bools, wanted: B
         wanted[sources[step]] |= kept[step]
 
 
-@_compiled
+@compiled
 def eliminate(starts: Ints, rows: Ints, edge: Complexes, ground: Complexes, pivot: Complexes) -> None:
     """Replace each node in turn by links among its neighbours. `edge` and `ground` become shares of `pivot`.
 
@@ -86,7 +78,7 @@ def eliminate(starts: Ints, rows: Ints, edge: Complexes, ground: Complexes, pivo
                 edge[fill] += edge[entry] * edge[other]
 
 
-@_compiled
+@compiled
 def resistances(
     starts: Ints,
     rows: Ints,
