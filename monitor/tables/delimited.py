@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -14,10 +15,13 @@ from monitor.tables.grid import LINE, MAX_COLUMNS, TOP_ROWS, Grid, check_size
 _SEPARATORS = ",;\t|"
 _WHOLE_CELL = re.compile(r"[^,;\t|]+|\s*[-+]?[\d. ]+,\d+\s*")
 _SAMPLE = 2**20  # characters
+PIECE = 4 * 2**20  # characters parsed at a time, so that the working copies stay small and are used again
+PIECE_A_COLUMN = 2**14  # but each piece has a fixed cost for each column
 
 
 def read_delimited(text: str, path: Path) -> Grid:
     separator = _choose_separator(text)
+    top_lines: list[int] = []
     try:
         if not _quoted_strictly(text, separator):
             text = _requote(text, separator, path)
@@ -26,24 +30,49 @@ def read_delimited(text: str, path: Path) -> Grid:
         width = min(max(widths, default=0), MAX_COLUMNS) + 2
         lines = text.count("\n") + (not text.endswith("\n"))
         check_size(lines, width - 2 if max(widths, default=0) <= MAX_COLUMNS else max(widths), path)
-        cells = pl.read_csv(
-            text.encode(),
-            has_header=False,
-            separator=separator,
-            schema={str(column): pl.String for column in range(width)},
-            missing_columns="insert",
-            extra_columns="ignore",
-            raise_if_empty=False,
-        )
+        grids, first = [], 1
+        for piece in _pieces(text, max(PIECE, PIECE_A_COLUMN * width)):
+            numbered = _read_piece(piece, separator, width, first)
+            top_lines += numbered[LINE][: TOP_ROWS - len(top_lines)].to_list()
+            grids.append(Grid.trimmed(numbered))
+            first += piece.count("\n")
     except (csv.Error, pl.exceptions.PolarsError) as error:
         reason = str(error).splitlines()[0][:200]
         raise InputError(f"this is not a table ({reason}): save it as CSV", path) from error
-    line = pl.int_range(1, pl.len() + 1)
-    if cells.height < lines:  # some cells hold line breaks
+    cells = pl.concat([grid.cells for grid in grids], how="vertical_relaxed")
+    starts = pl.concat([grid.lines for grid in grids])
+    return Grid(cells, starts, separator, dict(zip(top_lines, widths, strict=False)))
+
+
+def _pieces(text: str, size: int) -> Iterator[str]:
+    """Whole rows of strictly quoted text, in which a line feed ends a row after an even number of quotes."""
+    start = 0
+    while True:
+        end = text.find("\n", start + size) + 1 or len(text)
+        quotes = text.count('"', start, end) if text.find('"', start, end) >= 0 else 0
+        while quotes % 2 and end < len(text):
+            quotes += text.count('"', end, end := text.find("\n", end) + 1 or len(text))
+        yield text[start:end]
+        if (start := end) == len(text):
+            return
+
+
+def _read_piece(text: str, separator: str, width: int, first: int) -> pl.DataFrame:
+    """Its cells, and the line on which each row starts."""
+    cells = pl.read_csv(
+        text.encode(),
+        has_header=False,
+        separator=separator,
+        schema={str(column): pl.String for column in range(width)},
+        missing_columns="insert",
+        extra_columns="ignore",
+        raise_if_empty=False,
+    )
+    line = pl.int_range(first, first + pl.len(), dtype=pl.UInt32)
+    if '"' in text and cells.height < text.count("\n") + (not text.endswith("\n")):  # cells hold line breaks
         breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
         line += breaks.cum_sum().shift(1, fill_value=0)
-    numbered = cells.with_columns(line.alias(LINE))
-    return Grid.trimmed(numbered, separator, dict(zip(numbered[LINE][:TOP_ROWS], widths, strict=False)))
+    return cells.with_columns(line.alias(LINE))
 
 
 def _top_rows(text: str, separator: str, count: int) -> list[list[str]]:

@@ -25,13 +25,19 @@ class Grid:
     widths: Mapping[int, int] = field(default_factory=dict)  # cells written on each top line of a text file
 
     @classmethod
-    def trimmed(cls, numbered: pl.DataFrame, separator: str = "", widths: Mapping[int, int] = {}) -> Self:
+    def trimmed(cls, numbered: pl.DataFrame) -> Self:
         kept = numbered.with_columns(pl.exclude(LINE).str.strip_chars(_BLANKS))
         emptied = kept.select((pl.exclude(LINE) == "").any())
         kept = kept.with_columns(pl.col(column.name).replace("", None) for column in emptied if column[0])
         filled = kept.select(pl.any_horizontal(pl.exclude(LINE).is_not_null())).to_series()
         kept = kept if filled.all() else kept.filter(filled)
-        return cls(kept.drop(LINE), kept[LINE], separator, widths)
+        # An empty column of text would take 16 bytes a row.
+        empty = [
+            pl.lit(None).alias(column.name)
+            for column in kept.drop(LINE)
+            if column.null_count() == len(column)
+        ]
+        return cls(kept.with_columns(empty).drop(LINE), kept[LINE])
 
     def top(self) -> list[list[str]]:
         """The first rows: fewer of a very wide table."""

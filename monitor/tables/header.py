@@ -8,6 +8,7 @@ from monitor.tables.names import fold
 
 Row = Sequence[str]
 
+BRACKETS = "()[]（）［］【】"  # that a unit may stand in
 _STAMP = re.compile(r"(?:[^\W\d]+,? )?(?:\d{1,4}|[^\W\d]{3,9})([-/. ])\w{1,9}(?:\1|[.,] )\d{1,4}(?![\d.]).*")
 _NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,' \xa0\u202f]*(?:[eE][-+]?\d+)?")
 _MISSING = {"", "na", "nan", "null", "none"}  # folded, so ? and - are among them
@@ -35,7 +36,7 @@ def is_unit_row(rows: Sequence[Row], at: int) -> bool:
     if not 0 < at < len(rows) or any(_kind(cell) in ("stamp", "number") for cell in rows[at]):
         return False
     pairs = [(heading, cell) for heading, cell in zip(rows[at - 1][1:], rows[at][1:], strict=True) if cell]
-    units = sum(is_unit(cell.strip("()[]")) for _, cell in pairs if cell != "-")
+    units = sum(is_unit(cell.strip(BRACKETS)) for _, cell in pairs if cell != "-")
     return 2 * units >= len(pairs) > 0 and all(heading for heading, _ in pairs)
 
 

@@ -10,7 +10,7 @@ from monitor.domain.errors import InputError
 from monitor.tables.binary import is_parquet, is_workbook, read_parquet, read_sheets
 from monitor.tables.delimited import read_delimited
 from monitor.tables.grid import Grid
-from monitor.tables.header import find_header, is_unit_row
+from monitor.tables.header import BRACKETS, find_header, is_unit_row
 from monitor.tables.names import counted, fold, some
 from monitor.tables.text import MIB, decode, read_bytes
 
@@ -85,7 +85,7 @@ def _with_header(grid: Grid, path: Path, headings: Collection[str], notes: list[
         names, line = [" ".join(cell.split()) for cell in top[header]], grid.lines[header]
         above = top[header - 1] if header else []
         has_units = not headings and is_unit_row(top, header + 1)
-        units = [cell.strip("()[]") for cell in top[header + 1]] if has_units else []
+        units = [cell.strip(BRACKETS) for cell in top[header + 1]] if has_units else []
         start, titles = header + 1 + has_units, header
         width = grid.widths.get(line, grid.cells.width)
     if titles:
@@ -107,7 +107,7 @@ def _with_header(grid: Grid, path: Path, headings: Collection[str], notes: list[
     return Table(
         path,
         kept(names),
-        tuple(columns[at] for at in used),
+        tuple(columns[at].cast(pl.String) for at in used),
         lines,
         header_line=line,
         above=kept(above),

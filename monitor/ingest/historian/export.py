@@ -8,14 +8,16 @@ import numpy as np
 import polars as pl
 
 from monitor.domain.arrays import Bools, Floats, Ints
+from monitor.domain.errors import InputError
 from monitor.domain.meters import Reporting
 from monitor.domain.units import same_unit
+from monitor.ingest.historian.cell_units import CellUnits, read_with_units
 from monitor.ingest.historian.dates import Dates
 from monitor.ingest.historian.layout import Block, Layout, find_layout, split_unit
 from monitor.ingest.historian.quality import read_bad
 from monitor.ingest.historian.stamps import read_stamps
 from monitor.ingest.historian.timeline import Timeline, place_in_time
-from monitor.tables import Table, read_numbers, read_table
+from monitor.tables import Table, read_table
 from monitor.tables.names import counted, some
 
 MAX_TAGS = 100_000
@@ -74,6 +76,7 @@ class _Reader:
     timezone: str
     ignore: Collection[str]
     skipped: dict[str, list[Ints]] = field(default_factory=dict)  # rows, by what became of them
+    cell_units: CellUnits = field(default_factory=dict)
 
     def read(self, dates: Dates) -> None:
         values, filled, words = self._read_values()
@@ -88,6 +91,7 @@ class _Reader:
             clock = clock.clone().scatter(np.flatnonzero(first < 0), None)
             timeline = place_in_time(clock, offset, first, self.timezone)
             self._note_timeline(timeline, first)
+            self._take_cell_units(block, timeline.rows, first)
             as_saved = np.array_equal(timeline.rows, np.arange(height))  # then nothing need be copied
             rows = slice(None) if as_saved else timeline.rows
             self.export.parts.append(Part(timeline.time, first[rows], values[rows, own], filled[rows, own]))
@@ -102,7 +106,7 @@ class _Reader:
     def _read_values(self) -> tuple[Floats, Bools, Bools]:
         """The values, which cells are readings, and which hold a word."""
         table, channels = self.table, self.layout.channels
-        numbers = read_numbers(table, [channel.column for channel in channels])
+        numbers, self.cell_units = read_with_units(table, [channel.column for channel in channels])
         values, filled = numbers.values, numbers.filled
         words = filled & np.isnan(values)
         if blank := [table.label(channels[at].column) for at in np.flatnonzero(np.isnan(values).all(axis=0))]:
@@ -179,10 +183,25 @@ class _Reader:
             .rows()
         ):
             if not same_unit(units.setdefault(tag, unit), unit) and name_key(tag) not in self.ignore:
-                raise self.table.error(
-                    f"{tag} changes from {units[tag]} to {unit}: export it in one unit", row
-                )
+                raise self._unit_error(tag, units[tag], unit, row)
         return units
+
+    def _take_cell_units(self, block: Block, rows: Ints, first: Ints) -> None:
+        """A unit in a cell must be its tag's, and becomes it where the file gives no other."""
+        units = self.export.units
+        for at, channel in enumerate(block.channels):
+            if (written := self.cell_units.get(channel.column)) is None:
+                continue
+            cells = pl.DataFrame({"row": rows, "tag": first[rows] + at, "unit": written.gather(rows)})
+            for row, tag, unit in (
+                cells.drop_nulls().unique(["tag", "unit"], keep="first", maintain_order=True).rows()
+            ):
+                units[tag] = units[tag] or unit
+                if not same_unit(units[tag], unit):
+                    raise self._unit_error(self.export.tags[tag], units[tag], unit, row)
+
+    def _unit_error(self, tag: str, was: str, unit: str, row: int) -> InputError:
+        return self.table.error(f"{tag} changes from {was} to {unit}: export it in one unit", row)
 
     def _note_timeline(self, timeline: Timeline, first: Ints) -> None:
         self._skip(

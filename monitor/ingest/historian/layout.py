@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from monitor.domain.units import is_unit
+from monitor.ingest.historian.cell_units import split_cells
 from monitor.ingest.historian.quality import QUALITY_WORD
 from monitor.ingest.historian.stamps import TimeColumn, find_time_columns, is_time_heading
 from monitor.tables import Table
@@ -60,7 +61,7 @@ class Layout:
 
 def split_unit(heading: str) -> tuple[str, str]:
     """`Inflow (L/s)` is a tag and a unit, but `Inflow (north)` and `Flow[2]` are tags."""
-    match = re.fullmatch(r"(.+?) ?(?:\((.+)\)|\[(.+)\])", heading)
+    match = re.fullmatch(r"(.+?) ?(?:[(（](.+)[)）]|[\[［【](.+)[]］】])", heading)
     unit = (match[2] or match[3]).strip() if match else ""
     is_label = re.fullmatch(r"(?i)[avw]|in|-", unit)  # as in `Pump (A)` and `Flow (in)`
     return (match[1], unit) if match and is_unit(unit) and not is_label else (heading, "")
@@ -96,7 +97,14 @@ def _is_aside(table: Table, column: int) -> bool:
 
 
 def _holds_numbers(table: Table, column: int) -> bool:
-    return table.text(column).drop_nulls().head(100).str.contains(r"^[-+−]?[.,]?\d[\d.,eE+ -]*$").any()
+    top = table.columns[column].drop_nulls().head(100).cast(pl.String)
+    if top.str.contains(r"^[-+−]?[.,]?\d[\d.,eE+ -]*$").any():
+        return True
+    return (
+        len(top) > 0
+        and fold(table.names[column]) not in _REMARKS
+        and 2 * split_cells(top)[1].count() > len(top)
+    )
 
 
 def _named(table: Table, columns: Sequence[int], names: Sequence[str]) -> int | None:
