@@ -47,6 +47,9 @@ class Batch:
             self.add_at(meter, value, self._last_instant, fault)
 
     def add_at(self, meter: int, value: object, time: int | None, fault: Reason | None = None) -> None:
+        if type(value) is float and time is not None and fault is None and isfinite(value):
+            self.samples.append((meter, time, value))
+            return
         if time is None and self.aged:
             self.reject(Reason.RETAINED, "the broker kept this message, and it has no timestamp")
             return

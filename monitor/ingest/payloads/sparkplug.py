@@ -137,36 +137,43 @@ class Sparkplug(Decoder):
         batch: Batch,
         historical: bool = False,
     ) -> None:
+        meters, aliases = device.meters, device.aliases
+        stamp = instant = None  # metrics in a row often share one
         for metric in metrics:
             if name := metric.name:
                 name = prefix + name
                 if birth and metric.HasField("alias"):
-                    device.aliases[metric.alias] = name
-            elif not metric.HasField("alias") or (name := device.aliases.get(metric.alias)) is None:
-                batch.reject(Reason.NO_BIRTH, f"no birth has named the alias {metric.alias}")
+                    aliases[metric.alias] = name
+            elif not ((alias := metric.alias) or metric.HasField("alias")) or not (
+                name := aliases.get(alias)
+            ):
+                batch.reject(Reason.NO_BIRTH, f"no birth has named the alias {alias}")
                 continue
-            meter, form = device.meters.get(name), metric.WhichOneof("value")
+            meter, form = meters.get(name), metric.WhichOneof("value")
             if meter is None and form != "template_value":
                 continue
             past = historical or metric.is_historical
+            if stamp != (stamp := metric.timestamp):
+                instant = _instant(stamp)
             # A birth says what stands now, however long ago the value last changed.
-            time = (birth and not past and sent) or _instant(metric.timestamp) or sent
+            time = (birth and not past and sent) or instant or sent
             if form == "template_value":
                 if not metric.template_value.is_definition:
                     self._read(metric.template_value.metrics, name + b"/", device, time, birth, batch, past)
             elif meter is not None:
                 if birth:
                     device.datatypes[name] = metric.datatype
-                value, fault = _value(metric, form, device.datatypes.get(name, 0))
-                batch.add_at(meter, value, time if past else self._stand(meter, time), fault)
+                if not past and meter not in self._standing:
+                    time = self._stand(meter, time)
+                value, fault = _value(metric, form, device.datatypes, name)
+                batch.add_at(meter, value, time, fault)
 
     def _stand(self, meter: int, time: int | None) -> int | None:
         """We can only estimate a node's clock, so a withdrawal must not outdate the value that ends it."""
-        if meter not in self._standing:
-            self._standing.add(meter)
-            withdrawn = self._withdrawn.pop(meter, None)
-            if withdrawn is not None and time is not None and 0 <= withdrawn - time < MINUTE:
-                return withdrawn + 1
+        self._standing.add(meter)
+        withdrawn = self._withdrawn.pop(meter, None)
+        if withdrawn is not None and time is not None and 0 <= withdrawn - time < MINUTE:
+            return withdrawn + 1
         return time
 
     def _bury(self, node: _Node, devices: list[_Device], batch: Batch) -> None:
@@ -201,14 +208,16 @@ def _birth_number(message: Any) -> int | None:
     return next((m.long_value or m.int_value for m in message.metrics if m.name == b"bdSeq"), None)
 
 
-def _value(metric: Any, form: str | None, datatype: int) -> tuple[object, Reason | None]:
+def _value(
+    metric: Any, form: str | None, datatypes: Mapping[bytes, int], name: bytes
+) -> tuple[object, Reason | None]:
     if metric.HasField("properties") and not is_good(metric):
         return "its Quality is not 192", Reason.BAD_QUALITY
     if form is None or metric.is_null:
         return None, None
     value = getattr(metric, form)
     if form in ("int_value", "long_value"):
-        value = integer(value, metric.datatype or datatype)
+        value = integer(value, metric.datatype or datatypes.get(name, 0))
         if value is None:
             return "no birth has given this integer's datatype", Reason.NO_BIRTH
     return value.decode(errors="replace") if form == "string_value" else value, None
