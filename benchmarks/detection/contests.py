@@ -27,7 +27,8 @@ def batadal(detect: Detect = mainswatch) -> str:
     delay = np.mean([np.argmax(np.append(alarm[attack], True)) / attack.sum() for attack in attacks])
     score = (1 - delay + (alarm[truth].mean() + (~alarm[~truth]).mean()) / 2) / 2
     runs = np.flatnonzero(np.diff(alarm, prepend=False, append=False)).reshape(-1, 2)
-    return f"S {score:.3f}, {sum(found)} of {len(found)} found, {sum(not truth[a:b].any() for a, b in runs)} false"
+    false = sum(not truth[a:b].any() for a, b in runs)
+    return f"S {score:.4f}, {sum(found)} of {len(found)} found, {false} false"
 
 
 def skab(detect: Detect = mainswatch) -> str:

@@ -35,7 +35,7 @@ def draw_faults(tags: Sequence[str], clean: Floats, starts: Sequence[int], seed:
 
 
 def meter_faults(cases: int = 100, seed: int = 2027) -> str:
-    """It learns the first half-year. Each fault comes three days into a stretch of the second, and lasts five."""
+    """It learns half of the year. Each fault comes three days into a stretch of the rest, and lasts five."""
     table = read("batadal/BATADAL_dataset03.csv", ignore=["ATT_FLAG"])
     half, a_day = len(table.time) // 2, DAY // table.step
     learned = new_engine(table, int(table.time[half - 1]))

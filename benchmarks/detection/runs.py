@@ -65,9 +65,9 @@ def read(*names: str, ignore: Sequence[str] = (), timezone: str = "UTC") -> Tabl
     return Table(cast.meters, times, values, history.step, timezone)
 
 
-def new_engine(table: Table, learn_until: int | None = None) -> Engine:
+def new_engine(table: Table, learn_until: int | None = None, window: int | None = None) -> Engine:
     meters = [replace(meter, source="file", reporting=Reporting.PERIODIC) for meter in table.meters]
-    engine = Engine(meters, Settings(table.step, 14 * DAY, learn_until=learn_until, timezone=table.timezone))
+    engine = Engine(meters, Settings(table.step, 14 * DAY, window, learn_until, timezone=table.timezone))
     engine.step([SourceStatus("file", True, 0)])
     return engine
 

@@ -45,7 +45,8 @@ def districts(seed: int = 2027) -> str:
             np.any([(table.time >= a) & (table.time < b) for a, b in [*spans, (0, 0)]], axis=0).mean()
         )
     rate, over = len(outcome.events) * WEEK / np.ptp(table.time), sum(share > 0.1 for share in shares)
-    return f"{rate:.2f} a week, {over} over 10% in alarm (worst {max(shares):.0%}), bursts {_bursts(table, seed):.0%}"
+    bursts = _bursts(table, seed)
+    return f"{rate:.2f} a week, {over} over 10% in alarm (worst {max(shares):.0%}), bursts {bursts:.0%}"
 
 
 def town(meters: int = 30, seed: int = 11, step: int = 5 * MINUTE) -> str:

@@ -85,6 +85,12 @@ class Analysis(Section):
         validate_default=False,
         description="How long a row waits for stragglers. By default, two steps.",
     )
+    false_events: float = Field(
+        default=4.0,
+        gt=0,
+        le=10_000,
+        description="The ceiling on events from noise alone, a year, for the whole site. Lower is less sensitive.",
+    )
     clock: Clock = Field(
         default=Clock.WALL,
         description="`wall`, or `data` to let time follow the readings' stamps, as in play-back.",

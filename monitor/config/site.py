@@ -54,6 +54,7 @@ def load_config(path: Path, live: bool = True) -> Site:
         window=analysis.window,
         lateness=analysis.lateness,
         clock=analysis.clock,
+        false_events=analysis.false_events,
         timezone=config.timezone,
         model=_model(config, document),
     )

@@ -151,7 +151,8 @@ class Detector:
 
     def _pace(self, name: str, step: int) -> Pace:
         settings, seated = self._settings, len(self._meters) - len(self._unseated)
+        ceiling = settings.false_events / (
+            1 if settings.model is None else 2
+        )  # a network model has the other half
         window = 2 * self._schooling.covered if settings.window is None else settings.window
-        return Pace(
-            step, max(window // step, LEAST_ROWS), settings.false_events * len(self._columns[name]) / seated
-        )
+        return Pace(step, max(window // step, LEAST_ROWS), ceiling * len(self._columns[name]) / seated)

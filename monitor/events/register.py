@@ -85,9 +85,11 @@ class Register:
         return cleared
 
     def _track(self, time: int, reports: Iterable[Report]) -> list[Event]:
-        return self._floods.take(
-            time, [event for report in reports if (event := self._tracker.apply(report))]
-        )
+        changes: list[Event] = []
+        for report in reports:
+            if event := self._tracker.apply(report):
+                changes += [event, *self._tracker.merge(report.cause, time)]
+        return self._floods.take(time, changes)
 
     def _handle(self, time: int, events: Iterable[Event]) -> list[Event]:
         return [change for event in events for change in self._handling.take(time, event)]

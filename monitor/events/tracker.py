@@ -74,6 +74,23 @@ class Tracker:
         self._of_cause[cause], entry.findings[cause] = entry, finding
         return _revise(entry)
 
+    def merge(self, cause: str, time: int) -> list[Event]:
+        """A revised diagnosis may show two events to be one. The later then ends, and the earlier goes on."""
+        entry = self._of_cause.get(cause)
+        twin = entry and self._match(cause, entry.findings[cause], other_than=entry)
+        if entry is None or twin is None:
+            return []
+        kept, ended = (each for each in self._open.values() if each is entry or each is twin)
+        kept.findings.update(self._open.pop(ended.event.id).findings)
+        self._of_cause.update(dict.fromkeys(kept.findings, kept))
+        finding = replace(
+            ended.event.finding, summary=f"This is the same trouble as {kept.event.id}, which goes on."
+        )
+        return [
+            replace(ended.event, finding=finding, cleared=max(time, ended.event.raised)),
+            *filter(None, [_revise(kept)]),
+        ]
+
     def _withdraw(self, cause: str, time: int) -> Event | None:
         entry = self._of_cause.pop(cause, None)
         if entry is None:
@@ -87,11 +104,12 @@ class Tracker:
         del self._open[entry.event.id]
         return replace(entry.event, cleared=max(time, entry.event.raised))
 
-    def _match(self, cause: str, finding: Finding) -> _Open | None:
+    def _match(self, cause: str, finding: Finding, other_than: _Open | None = None) -> _Open | None:
         same = [
             entry
             for entry in self._open.values()
-            if any(_same_trouble(cause, finding, *other) for other in entry.findings.items())
+            if entry is not other_than
+            and any(_same_trouble(cause, finding, *other) for other in entry.findings.items())
         ]
         return min(same, key=lambda entry: abs(entry.event.finding.start - finding.start), default=None)
 

@@ -16,7 +16,14 @@ def open_model(meters: Sequence[Meter], settings: Settings) -> Estimator | None:
         return None
     opener = open_linear_estimator if model.linear else open_estimator
     try:
-        estimator = opener(model.path, meters, settings.timezone, model.priors, meters_path=model.meters_path)
+        estimator = opener(
+            model.path,
+            meters,
+            settings.timezone,
+            model.priors,
+            meters_path=model.meters_path,
+            false_events=settings.false_events / 2,
+        )
     except InputError as error:
         raise ConfigError(error.problem, error.path, error.line) from error
     known = dict.fromkeys(estimator.layout.nodes or estimator.layout.states)

@@ -82,3 +82,15 @@ def test_a_restored_tracker_goes_on_alike():
         Report(START, "learned/2", replace(BIAS, meters=("P9",))),
     ):
         assert restored.apply(report) == tracker.apply(report)
+
+
+def test_two_events_become_the_earlier_one_when_a_revision_shows_them_to_be_one_leak():
+    tracker = tracking(learned=BIAS, network=PLACED)
+    first, second = tracker.open
+    assert tracker.merge("learned/1", START) == []
+    tracker.apply(Report(START + HOUR, "learned/1", SEEN))
+    ended, kept = tracker.merge("learned/1", START + HOUR)
+    assert (ended.id, ended.cleared, first.id in ended.finding.summary) == (second.id, START + HOUR, True)
+    assert tracker.open == (kept,)
+    assert (kept.id, kept.finding.elements) == (first.id, PLACED.elements)
+    assert tracker.apply(Report(START + DAY, "network/1", None)).cleared is None
