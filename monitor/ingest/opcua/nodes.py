@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from math import inf, isfinite, isnan, nan
+from typing import Any
 
 from asyncua import ua
 from asyncua.client.client import Client
@@ -22,8 +23,11 @@ log = logging.getLogger(__name__)
 RETRY_SECONDS = 10.0  # for nodes that the server refuses
 _NOT_GOOD = 0xC000_0000
 _OVERFLOW = 0x480
-_NO_STAMP = datetime(1601, 1, 2, tzinfo=UTC)  # a null time decodes as the first day of 1601
+NO_STAMP = to_instant(datetime(1601, 1, 2, tzinfo=UTC))  # a null time decodes as the first day of 1601
 _MOST_GAPS = 200_000
+
+# A meter, a status code, a value, the source's stamp and, for want of that, the server's.
+Change = tuple[int, int, Any, int | None, int | None]
 
 
 @dataclass(slots=True)
@@ -84,23 +88,24 @@ class Nodes:
         self._last.update((sample[0], sample) for sample in samples)
         return samples
 
-    def decode(self, changes: Iterable[tuple[int, ua.DataValue]]) -> list[Sample]:
+    def decode(self, changes: Iterable[Change]) -> list[Sample]:
         """Live values as samples, less any that only repeat the last."""
         samples = []
-        for meter, data in changes:
+        for meter, code, value, stamp, served in changes:
             if meter not in self.addresses:
                 continue
             last = self._last.get(meter)
-            if data.StatusCode and data.StatusCode.value & _OVERFLOW == _OVERFLOW:
+            if code & _OVERFLOW == _OVERFLOW:
                 self.feed.reject(Reason.OVERFLOW, self.addresses[meter], "the server dropped earlier values")
                 if last:
                     self._interrupted.setdefault(meter, last[1])
-            value, stamp = self.number(meter, data), instant(data.SourceTimestamp)
+            if code or type(value) is not float or not isfinite(value):
+                value = self._number(meter, code, value)
             if value is nan:
                 # It must cancel the last value, whatever its stamp. The server's clock is no guide here:
                 # it could outdate a good value that follows with an old stamp.
                 stamp = max(filter(None, (stamp, last and last[1])), default=None)
-            elif stamp is None and (stamp := instant(data.ServerTimestamp)) is None:
+            elif stamp is None and (stamp := served) is None:
                 stamp = now()
                 self.feed.unstamped += 1
             if stamp is None:
@@ -115,7 +120,9 @@ class Nodes:
         return samples
 
     def number(self, meter: int, data: ua.DataValue) -> float:
-        code = data.StatusCode.value if data.StatusCode else 0
+        return self._number(*change_of(meter, data)[:3])
+
+    def _number(self, meter: int, code: int, value: Any) -> float:
         if code == StatusCodes.BadNodeIdUnknown:
             self.vanished.add(meter)
             self.refuse(meter, "BadNodeIdUnknown")
@@ -125,7 +132,6 @@ class Nodes:
                 Reason.BAD_QUALITY, self.addresses[meter], get_name_and_doc(code & 0xFFFF_0000)[0]
             )
             return nan
-        value = data.Value.Value if data.Value else None
         try:
             number = nan if value is None else float(value)
         except (TypeError, ValueError):
@@ -137,8 +143,14 @@ class Nodes:
         return number
 
 
+def change_of(meter: int, data: ua.DataValue) -> Change:
+    code, stamp = data.StatusCode.value if data.StatusCode else 0, instant(data.SourceTimestamp)
+    served = instant(data.ServerTimestamp) if stamp is None else None
+    return meter, code, data.Value.Value if data.Value else None, stamp, served
+
+
 def instant(stamp: datetime | None) -> int | None:
-    return to_instant(stamp) if stamp is not None and stamp > _NO_STAMP else None
+    return time if stamp is not None and (time := to_instant(stamp)) > NO_STAMP else None
 
 
 def node_id(address: str, namespaces: list[str]) -> ua.NodeId:

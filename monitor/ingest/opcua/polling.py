@@ -36,7 +36,7 @@ async def poll(session: Session, wanted: nodes.Nodes, seconds: float) -> NoRetur
         values = await read_values(session, list(wanted.ids.values()))
         feed.connected()
         wanted.vanished.clear()
-        samples = wanted.withdraw(unknown) + wanted.decode(zip(wanted.ids, values, strict=True))
+        samples = wanted.withdraw(unknown) + wanted.decode(map(nodes.change_of, wanted.ids, values))
         if feed.refused:
             for meter in wanted.ids.keys() - wanted.vanished:
                 wanted.accept(meter)

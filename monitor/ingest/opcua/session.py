@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 
 from asyncua import ua
 from asyncua.client.client import Client
+from asyncua.common.utils import Buffer
 from asyncua.ua.status_codes import StatusCodes
 from asyncua.ua.ua_binary import struct_from_binary
 from asyncua.ua.uaerrors._base import UaStatusCodeError
@@ -80,10 +81,14 @@ class Session:
         """What the server offers. It tells anyone, with no session."""
         return await self._new_client().connect_and_get_server_endpoints()
 
-    async def request(self, request: Any, answer: type[_Result], seconds: float | None = None) -> _Result:
+    async def send(self, request: Any, seconds: float | None = None) -> Buffer:
+        """The response, not yet decoded."""
         if (protocol := self.client.uaclient.protocol) is None:
             raise ConnectionError("the connection was lost")
-        response: Any = struct_from_binary(answer, await protocol.send_request(request, seconds))
+        return await protocol.send_request(request, seconds)
+
+    async def request(self, request: Any, answer: type[_Result]) -> _Result:
+        response: Any = struct_from_binary(answer, await self.send(request))
         response.ResponseHeader.ServiceResult.check()
         return response  # type: ignore[no-any-return]
 

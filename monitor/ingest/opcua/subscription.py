@@ -11,6 +11,7 @@ from monitor.domain.settings import Clock, Settings
 from monitor.domain.times import MILLISECOND
 from monitor.ingest.opcua.items import Items
 from monitor.ingest.opcua.nodes import Nodes
+from monitor.ingest.opcua.publication import Message, Publication, read_publication
 from monitor.ingest.opcua.session import SESSION_SECONDS, Session
 from monitor.ingest.source import Reason, Sample
 
@@ -66,21 +67,21 @@ class Subscription:
                     self.sound = True
                 result = await self._publish()
                 self.sound = self._answered = True
-                await self._receive(result.NotificationMessage)
+                await self._receive(result.message)
                 feed.connected()
                 # Notifications come by item, not by time, so part of a publication would close rows early.
-                if not result.MoreNotifications or len(self._samples) >= _LARGEST_BATCH:
+                if not result.more or len(self._samples) >= _LARGEST_BATCH:
                     samples, self._samples = self._samples, []
                     await feed.deliver(samples)
         finally:
             samples, self._samples = self._samples, []
             feed.put(samples)  # they count as seen, so they would not be taken a second time
 
-    async def _publish(self) -> ua.PublishResult:
+    async def _publish(self) -> Publication:
         request = ua.PublishRequest()
         request.Parameters.SubscriptionAcknowledgements = self._acks
         try:
-            response = await self._session.request(request, ua.PublishResponse, self._patience)
+            result = read_publication(await self._session.send(request, self._patience))
         except TimeoutError:
             self.sound = self._answered  # once may be the link; again, and it is the subscription
             raise ConnectionError(f"the server sent no keep-alive for {self._patience:.0f} s") from None
@@ -88,47 +89,41 @@ class Subscription:
             self.sound = self._answered and error.code != StatusCodes.BadNoSubscription
             raise
         self._acks = []
-        return (
-            response.Parameters if response.Parameters.SubscriptionId == self._id else await self._publish()
-        )
+        return result if result.subscription == self._id else await self._publish()
 
-    async def _receive(self, message: ua.NotificationMessage) -> None:
+    async def _receive(self, message: Message) -> None:
         """A keep-alive bears the number of the next message, so it too shows what was lost on the way."""
-        number = message.SequenceNumber or 1
+        number = message.number or 1
         self._next = self._next or number
         if (number - self._next) % _NUMBERS > _NUMBERS // 2:
             self._check_status(message)
             return  # we have had it
         while self._next != number:
             self._take(await self._republish(self._next))
-        if message.NotificationData:
+        if not message.empty:
             self._take(message)
 
-    async def _republish(self, number: int) -> ua.NotificationMessage:
+    async def _republish(self, number: int) -> Message:
         request = ua.RepublishRequest()
         request.Parameters = ua.RepublishParameters(self._id, number)
         with contextlib.suppress(UaStatusCodeError):
-            message: ua.NotificationMessage = (
-                await self._session.request(request, ua.RepublishResponse)
-            ).NotificationMessage
-            if message.SequenceNumber == number and message.NotificationData:
+            message = Message.of(
+                (await self._session.request(request, ua.RepublishResponse)).NotificationMessage
+            )
+            if message.number == number and not message.empty:
                 return message
         # A change may have been in it, and only a new subscription gives every current value.
         self.sound = False
         self._nodes.feed.reject(Reason.OVERFLOW, "the subscription", f"message {number} never came")
         raise ConnectionError("a notification was lost")
 
-    def _take(self, message: ua.NotificationMessage) -> None:
+    def _take(self, message: Message) -> None:
         self._check_status(message)
-        for notification in message.NotificationData:
-            if isinstance(notification, ua.DataChangeNotification):
-                items = notification.MonitoredItems or ()
-                self._samples += self._nodes.decode((item.ClientHandle - 1, item.Value) for item in items)
-        self._acks.append(ua.SubscriptionAcknowledgement(self._id, message.SequenceNumber))
-        self._next = message.SequenceNumber % _NUMBERS + 1
+        self._samples += self._nodes.decode(message.changes)
+        self._acks.append(ua.SubscriptionAcknowledgement(self._id, message.number))
+        self._next = message.number % _NUMBERS + 1
 
-    def _check_status(self, message: ua.NotificationMessage) -> None:
-        for notification in message.NotificationData or ():
-            if isinstance(notification, ua.StatusChangeNotification):
-                self.sound = False
-                raise ConnectionError(f"the subscription ended: {notification.Status.name}")
+    def _check_status(self, message: Message) -> None:
+        if message.ended is not None:
+            self.sound = False
+            raise ConnectionError(f"the subscription ended: {message.ended.name}")
