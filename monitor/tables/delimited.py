@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from monitor.domain.errors import InputError
@@ -32,10 +33,11 @@ def read_delimited(text: str, path: Path) -> Grid:
         check_size(lines, width - 2 if max(widths, default=0) <= MAX_COLUMNS else max(widths), path)
         grids, first = [], 1
         for piece in _pieces(text, max(PIECE, PIECE_A_COLUMN * width)):
-            numbered = _read_piece(piece, separator, width, first)
+            content = piece.encode()
+            numbered = _read_piece(content, separator, width, first)
             top_lines += numbered[LINE][: TOP_ROWS - len(top_lines)].to_list()
-            grids.append(Grid.trimmed(numbered))
-            first += piece.count("\n")
+            grids.append(Grid.trimmed(numbered) if _may_be_padded(content, separator) else Grid.of(numbered))
+            first += int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))
     except (csv.Error, pl.exceptions.PolarsError) as error:
         reason = str(error).splitlines()[0][:200]
         raise InputError(f"this is not a table ({reason}): save it as CSV", path) from error
@@ -57,10 +59,18 @@ def _pieces(text: str, size: int) -> Iterator[str]:
             return
 
 
-def _read_piece(text: str, separator: str, width: int, first: int) -> pl.DataFrame:
+def _may_be_padded(content: bytes, separator: str) -> bool:
+    """Whether a blank, a quote or anything past ASCII starts or ends a cell. Trimming costs far more."""
+    codes = np.frombuffer(b"\n" + content + b"\n", np.int8)
+    edge = (codes == ord(separator)) | (codes == ord("\n"))
+    suspect = (codes <= ord('"')) & ~edge
+    return bool((suspect[1:-1] & (edge[:-2] | edge[2:])).any())
+
+
+def _read_piece(content: bytes, separator: str, width: int, first: int) -> pl.DataFrame:
     """Its cells, and the line on which each row starts."""
     cells = pl.read_csv(
-        text.encode(),
+        content,
         has_header=False,
         separator=separator,
         schema={str(column): pl.String for column in range(width)},
@@ -69,7 +79,7 @@ def _read_piece(text: str, separator: str, width: int, first: int) -> pl.DataFra
         raise_if_empty=False,
     )
     line = pl.int_range(first, first + pl.len(), dtype=pl.UInt32)
-    if '"' in text and cells.height < text.count("\n") + (not text.endswith("\n")):  # cells hold line breaks
+    if b'"' in content and cells.height <= content.count(b"\n", 0, -1):  # some cells hold line breaks
         breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
         line += breaks.cum_sum().shift(1, fill_value=0)
     return cells.with_columns(line.alias(LINE))

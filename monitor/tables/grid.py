@@ -29,6 +29,11 @@ class Grid:
         kept = numbered.with_columns(pl.exclude(LINE).str.strip_chars(_BLANKS))
         emptied = kept.select((pl.exclude(LINE) == "").any())
         kept = kept.with_columns(pl.col(column.name).replace("", None) for column in emptied if column[0])
+        return cls.of(kept)
+
+    @classmethod
+    def of(cls, kept: pl.DataFrame) -> Self:
+        """From numbered rows of cells that need no trimming."""
         filled = kept.select(pl.any_horizontal(pl.exclude(LINE).is_not_null())).to_series()
         kept = kept if filled.all() else kept.filter(filled)
         # An empty column of text would take 16 bytes a row.

@@ -23,8 +23,7 @@ class Timeline:
 def place_in_time(clock: pl.Series, offset: pl.Series, series: Ints, timezone: str) -> Timeline:
     """`series` tells which rows belong to one run of readings, such as a tag's in a long file."""
     rows = np.flatnonzero(clock.is_not_null().to_numpy())
-    steps, within = _steps(clock.gather(rows).to_numpy(), series[rows])[1:]
-    if np.sign(steps[within]).sum() < 0:
+    if _newest_first(clock.drop_nulls().to_numpy(), series[rows]):
         rows = rows[::-1].copy()
     instants = _to_utc(clock.gather(rows), offset.gather(rows), series[rows], timezone)
     possible = instants.is_not_null().to_numpy()
@@ -33,6 +32,18 @@ def place_in_time(clock: pl.Series, offset: pl.Series, series: Ints, timezone: s
     wild = _wild(time, time[order], series[rows])
     order = order[~wild[order]]
     return Timeline(rows[order], time[order], np.sort(impossible), np.sort(rows[wild]))
+
+
+def _in_order(time: Ints) -> bool:
+    """As most files are, which spares sorting their rows by series."""
+    return bool((time[1:] >= time[:-1]).all())
+
+
+def _newest_first(time: Ints, series: Ints) -> bool:
+    if _in_order(time):
+        return False
+    _, steps, within = _steps(time, series)
+    return bool(np.sign(steps[within]).sum() < 0)
 
 
 def _steps(time: Ints, series: Ints) -> tuple[Ints, Ints, Bools]:
@@ -74,6 +85,8 @@ def _wild(time: Ints, ordered: Ints, series: Ints) -> Bools:
     if distinct[len(distinct) // 2] > 2 * _NEVER_SET:
         wild |= time < _NEVER_SET
 
+    if _in_order(time):
+        return wild
     # A wild stamp may also land among good ones. Then only the file's order shows it, if it has one.
     order, steps, within = _steps(time, series)
     if np.count_nonzero(within & (steps < 0)) <= 0.1 * np.count_nonzero(within):
