@@ -38,7 +38,7 @@ const commands = {
     await server?.shutdown(0);
     server = undefined;
   },
-  add(name, value, stamp, uri = "urn:plant") {
+  add(name, value, stamp, uri = "urn:plant", history = true) {
     const space = server.engine.addressSpace;
     const variable = space.getNamespace(uri).addVariable({
       organizedBy: space.rootFolder.objects,
@@ -47,7 +47,7 @@ const commands = {
       dataType: "Double",
       minimumSamplingInterval: 0,
     });
-    space.installHistoricalDataNode(variable, { maxOnlineValues: 10000 });
+    if (history) space.installHistoricalDataNode(variable, { maxOnlineValues: 10000 });
     commands.write([[name, value, stamp]], "Good", uri);
   },
   // Each item is [folder, name, value, the key of a standard unit]. With no unit, a plain variable.
@@ -68,6 +68,20 @@ const commands = {
   write(changes, status = "Good", uri = "urn:plant") {
     for (const [name, value, stamp] of changes) {
       node(uri, name).setValueFromSource({ dataType: "Double", value }, ua.StatusCodes[status], new Date(stamp * 1000));
+    }
+  },
+  // Grant each item every change, whatever sampling it asks for.
+  reportEveryChange() {
+    ua.Subscription.prototype.adjustSamplingInterval = () => 0;
+  },
+  // Each row has a value for each name. Rows are written at so many a second, with the clock's stamps.
+  async play(names, rows, rate) {
+    const variables = names.map((name) => node("urn:plant", name));
+    const began = Date.now();
+    for (const [number, row] of rows.entries()) {
+      await new Promise((done) => setTimeout(done, began + (1000 * number) / rate - Date.now()));
+      const stamp = new Date();
+      variables.forEach((each, at) => each.setValueFromSource({ dataType: "Double", value: row[at] }, ua.StatusCodes.Good, stamp));
     }
   },
   async trust(role, file) {
