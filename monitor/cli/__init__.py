@@ -1,5 +1,7 @@
 """The `mainswatch` command. Each subcommand is a module here, and is imported only when it is used."""
 
+import atexit
+import gc
 import importlib
 import pkgutil
 from typing import Any
@@ -33,3 +35,6 @@ class _Commands(click.Group):
 @click.version_option(package_name="mainswatch")
 def main() -> None:
     """Watch a water network's meters: which one is wrong, what it should read, and how sure that is."""
+    # Imports and batches make many objects and few cycles, and at exit there is no point in seeking any.
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
