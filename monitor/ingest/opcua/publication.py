@@ -25,11 +25,12 @@ _UNIX_EPOCH = 11_644_473_600_000_000  # in microseconds since 1601
 _FIRST_TICK = 10 * (NO_STAMP + _UNIX_EPOCH + 1)
 _LAST_TICK = 2 * 10**18  # in the 80th century
 _COUNT, _ABOUT, _BODY = Struct("<i"), Struct("<?I8xi"), Struct("<5sii")
+_Layout = tuple[Callable[[bytes, int], tuple[Any, ...]], int]
 
 
-def _layouts() -> dict[bytes, tuple[Callable[[bytes, int], tuple[Any, ...]], int]]:
+def _layouts() -> dict[bytes, _Layout]:
     """How to unpack an item as handle, value, status and ticks, and its size, by its mask and type."""
-    layouts = {}
+    layouts: dict[bytes, _Layout] = {}
     for mask, (kind, number) in product(range(64), _NUMBERS.items()):
         if mask & _VALUE and mask & _SOURCE:
             trailing = sum(size for bit, size in _TRAILING.items() if mask & bit)
