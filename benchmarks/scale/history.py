@@ -24,8 +24,11 @@ def district(times):
     return demands @ _MIXING + _NOISE.normal(0, 0.1, (len(times), DISTRICT))
 
 
-def write_history(site, modelled, rows, now):
-    """The site lists the meters on the model first, and `modelled(count)` gives that many rows of them."""
+def write_history(site, modelled, rows, now, due):
+    """The site lists the meters on the model first, and `modelled(count)` gives that many rows of them.
+
+    If `due`, every district is recalibrated at its next row, which is worse than a real site's turns.
+    """
     meters, times = site.meters, (now // MINUTE + np.arange(-rows, 0)) * MINUTE
     values = np.hstack([modelled(rows), district(times)])
     own = values.shape[1]
@@ -35,6 +38,9 @@ def write_history(site, modelled, rows, now):
     saved = detector.save()
     if groups := saved["groups"]:
         pattern = part(saved, f"group{groups - 1}")
+        if due:
+            oldest, end, _, needed, *_ = pattern["rows"]
+            pattern["rows"] = [oldest, end, 0, needed, 0, 0]
         for number, first in enumerate(range(own, len(meters), DISTRICT), groups):
             names = {"name": meters[first].group, "meters": identities(meters[first : first + DISTRICT])}
             saved |= nest(f"group{number}", pattern | names) | {"groups": number + 1}

@@ -16,6 +16,11 @@ def cpu_seconds(daemon):
     return ticks.astype(int).sum(axis=1) / os.sysconf("SC_CLK_TCK")
 
 
+def loop_seconds(daemon):
+    """The CPU time of the thread that answers requests, which other programs' load does not swell."""
+    return int(Path(f"/proc/{daemon.process.pid}/schedstat").read_text().split()[0]) / 1e9
+
+
 def mebibytes(daemon, field="VmRSS"):
     """`VmHWM` gives the peaks."""
     return _each(

@@ -17,18 +17,15 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.network_truth import Truth, models
 from benchmarks.scale.history import DISTRICT, district, write_history
-from benchmarks.scale.usage import cpu_seconds, mebibytes, series, total
+from benchmarks.scale.usage import cpu_seconds, loop_seconds, mebibytes, series, total
 from monitor.config import load_config
-from monitor.detect.pace import Pace
 from monitor.domain.times import DAY, MINUTE, SECOND
 from monitor.ingest.inbox import now
 from tests.servers import Mosquitto, RunningDaemon, until
 
 LEARNED = 14 * DAY // MINUTE
-_PACE = Pace(MINUTE, LEARNED, 0)
-_RECALIBRATED = LEARNED + -(-_PACE.recalibrate // _PACE.refit) * _PACE.refit
-# Rows of history: the first live row is an ordinary one, ends learning, or brings the dearest kind of refit.
-HISTORY = {None: _RECALIBRATED - 30, "learning": LEARNED - 1, "refit": _RECALIBRATED - 1}
+# The rows since learning leave the districts about half way between refits, as a site's are on average.
+RUNNING = LEARNED + 2270
 PATIENCE = 1800
 
 
@@ -77,7 +74,7 @@ class Utility:
                 self.sent += len(topics) * len(values)
 
 
-def start(stack, utility, rows):
+def start(stack, utility, across):
     folder = Path(stack.enter_context(TemporaryDirectory()))
     broker = Mosquitto(folder)
     broker.start(more="max_queued_messages 0\nmax_inflight_messages 0\n")
@@ -91,7 +88,8 @@ def start(stack, utility, rows):
     }
     (folder / "meters.csv").write_text(utility.table())
     (folder / "config.yaml").write_text(json.dumps(config))
-    write_history(load_config(folder / "config.yaml"), utility.modelled, rows, now())
+    rows = LEARNED - 1 if across == "learning" else RUNNING
+    write_history(load_config(folder / "config.yaml"), utility.modelled, rows, now(), due=across == "refit")
     daemon = RunningDaemon(
         folder, utility.table(), **{key: config[key] for key in config.keys() - {"meters"}}
     )
@@ -102,14 +100,14 @@ def start(stack, utility, rows):
 
 def measure(stack, count, across, seconds):
     utility = Utility(count)
-    daemon, client = start(stack, utility, HISTORY[across])
+    daemon, client = start(stack, utility, across)
     waits = []
 
     def scrape(name="analysis_up"):
         time.sleep(0.5)
-        began = time.monotonic()
+        began, busy = time.monotonic(), loop_seconds(daemon)
         text = daemon.get("/metrics")[1]
-        waits.append(1000 * (time.monotonic() - began))
+        waits.append(1000 * np.array([time.monotonic() - began, loop_seconds(daemon) - busy]))
         return total(text, name)
 
     until(lambda: scrape() and scrape("source_up"), PATIENCE)
@@ -136,7 +134,9 @@ def measure(stack, count, across, seconds):
         until(lambda: scrape("analysis_readings_total") >= utility.sent)
     text = daemon.get("/metrics")[1]
     print("MiB, daemon and worker:", mebibytes(daemon).round(), "peak", mebibytes(daemon, "VmHWM").round())
-    print(f"{series(text):,} series; ms, median, p99 and most: {np.percentile(waits, [50, 99, 100]).round()}")
+    print(f"{series(text):,} series; a scrape's median, 99th percentile and most, in ms:")
+    for name, taken in zip(("wall", "the daemon's CPU"), np.transpose(waits), strict=True):
+        print(f"  {name}", np.percentile(taken, [50, 99, 100]).round())
     print(f"sent {utility.sent:,}")
     for name in (
         *("analysis_readings_total", "readings_rejected_total", "analysis_failures_total"),

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 import signal
 import time
@@ -177,6 +178,8 @@ def stop_on_signal() -> asyncio.Event:
 async def run_until_signalled(site: Site) -> None:
     _log_notes(site)
     daemon = Daemon(site)
+    gc.collect()
+    gc.freeze()  # or each full collection would stall the listener while it walks every imported module
     asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, daemon.reload.set)
     await daemon.run(stop_on_signal())
 

@@ -1,5 +1,6 @@
 """The analysis process. It answers each request in turn; the first describes the site."""
 
+import ctypes
 import os
 import pickle
 import queue
@@ -12,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from monitor.domain.errors import InputError
 from monitor.runtime.analysis import Analysis
-from monitor.runtime.wire import LENGTH, Failure, frame
+from monitor.runtime.wire import LENGTH, Configure, Failure, Restore, Save, frame
 
 
 def _listen(requests: queue.SimpleQueue[Any]) -> NoReturn:
@@ -23,6 +24,12 @@ def _listen(requests: queue.SimpleQueue[Any]) -> NoReturn:
             requests.put(pickle.loads(sys.stdin.buffer.read(length)))
     finally:
         os._exit(0)
+
+
+def _give_back_memory() -> None:
+    """glibc would keep what a copy of the whole state took, which can be as much as the state itself."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def main() -> NoReturn:
@@ -45,6 +52,8 @@ def main() -> NoReturn:
                 reply = Failure(f"the analysis failed: {error!r}", traceback.format_exc())
             replies.write(frame(reply))
             replies.flush()
+            if isinstance(request, Configure | Restore | Save):
+                _give_back_memory()
 
 
 if __name__ == "__main__":
