@@ -18,8 +18,8 @@ TABLE = {
     "faults": faults.meter_faults,
     "ltown": water.ltown,
     "districts": water.districts,
-    **{f"town-{seed}": partial(water.town, 30, seed) for seed in (11, 12, 13)},
-    "town-1000": partial(water.town, 1000, 11, 15 * MINUTE),
+    **{f"town-{seed}": partial(water.town, 30, seed) for seed in (31, 32, 33)},
+    "town-1000": partial(water.town, 1000, 31, 15 * MINUTE),
 }
 ABLATED = {name: TABLE[name] for name in ("batadal", "skab", "ltown", "districts")} | {
     "town": partial(water.town, 30, 12, 15 * MINUTE)

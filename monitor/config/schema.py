@@ -89,7 +89,7 @@ class Analysis(Section):
         default=4.0,
         gt=0,
         le=10_000,
-        description="The ceiling on events from noise alone, a year, for the whole site. Lower is less sensitive.",
+        description="The yearly ceiling on events from noise alone, for the whole site.",
     )
     clock: Clock = Field(
         default=Clock.WALL,
