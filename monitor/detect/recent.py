@@ -47,7 +47,7 @@ class Recent:
     def add_shift(self, first: int, meters: list[int], change: Floats) -> None:
         rows = self.since(first)
         self.shift[rows, meters] += change
-        self.trusted[rows, meters] -= change
+        self.trusted[rows] = np.where(np.isnan(self.trusted[rows]), np.nan, self.raw[rows] - self.shift[rows])
 
     def forget_before(self, number: int) -> None:
         kept = self.since(number)

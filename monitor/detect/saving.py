@@ -13,22 +13,14 @@ from monitor.detect.design import Lore
 from monitor.detect.group import Group
 from monitor.detect.horizons import Horizons, Trace, spans_for
 from monitor.detect.pace import Pace
+from monitor.detect.recent import Recent
 from monitor.domain.arrays import Ints
 from monitor.domain.findings import Finding
 from monitor.domain.meters import Meter
 from monitor.domain.saved import Saved, carry, nest, part, places
 from monitor.window.rolling import RollingMatrix
 
-_RECENT = {
-    "time": None,
-    "local": None,
-    "follows": None,
-    "raw": np.nan,
-    "shift": 0.0,
-    "trusted": np.nan,
-    "pardoned": False,
-    "run": 0,
-}
+_RECENT = {"time": None, "local": None, "follows": None, "raw": np.nan, "pardoned": False, "run": 0}
 _CALIBRATION = ("by_hour", "coverage", "falling_limit", "rising_limit")
 _CASE = (
     *(
@@ -85,7 +77,7 @@ def save_group(group: Group) -> Saved:
         "cases": len(group.docket.cases),
         **nest("history", save_matrix(learner.history)),
         **nest("waiting", save_matrix(learner.waiting)),
-        **nest("recent", {name: getattr(recent, name)[recent.since(0)].copy() for name in _RECENT}),
+        **nest("recent", _save_recent(recent)),
         **nest("trace", _save_trace(group.trace)),
     }
     if learner.baseline is not None:
@@ -108,9 +100,7 @@ def restore_group(saved: Saved, meters: Sequence[Meter], pace: Pace) -> Group:
     learner.waiting = restore_matrix(part(saved, "waiting"), was_at)
     learner.lore = Lore(*_moved(saved["lore"], was_at, 0.0))
     recent.first, recent.end = max(first, group.rolled_at - pace.recent), end
-    for name, blank in _RECENT.items():
-        column = saved[f"recent/{name}"][recent.first - first :]
-        getattr(recent, name)[: len(column)] = column if blank is None else _moved(column, was_at, blank)
+    _restore_recent(part(saved, "recent"), recent, was_at)
     carry(docket.last_trouble, saved["last_trouble"], was_at)
     restored = (_restore_case(part(saved, f"case{number}"), was_at) for number in range(saved["cases"]))
     docket.cases += [case for case in restored if case is not None]
@@ -129,6 +119,30 @@ def restore_group(saved: Saved, meters: Sequence[Meter], pace: Pace) -> Group:
             case.trace, case.strength, case.review_at = None, np.zeros(0), end
         group.rescan()
     return group
+
+
+def _save_recent(recent: Recent) -> Saved:
+    """Trusted values follow from the rest, and shifts are rare: a large site saves neither."""
+    rows = recent.since(0)
+    shift = {"shift": recent.shift[rows].copy()} if recent.shift[rows].any() else {}
+    return (
+        {name: getattr(recent, name)[rows].copy() for name in _RECENT}
+        | shift
+        | {"aside": np.isnan(recent.trusted[rows])}
+    )
+
+
+def _restore_recent(saved: Saved, recent: Recent, was_at: Ints) -> None:
+    """Into a buffer whose first and last rows are already set."""
+    rows, kept = recent.since(0), slice(len(saved["time"]) - (recent.end - recent.first), None)
+    for name, blank in _RECENT.items():
+        getattr(recent, name)[rows] = (
+            saved[name][kept] if blank is None else _moved(saved[name][kept], was_at, blank)
+        )
+    recent.shift[rows] = _moved(saved["shift"][kept], was_at, 0.0) if "shift" in saved else 0.0
+    recent.trusted[rows] = np.where(
+        _moved(saved["aside"][kept], was_at, True), np.nan, recent.raw[rows] - recent.shift[rows]
+    )
 
 
 def _moved(saved: NDArray[Any], was_at: Ints, blank: float) -> NDArray[Any]:
