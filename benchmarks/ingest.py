@@ -5,9 +5,11 @@ Run as `python -m benchmarks.ingest`. It needs Linux, Mosquitto, the `peers` ext
 
 import argparse
 import contextlib
+import itertools
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import time
@@ -82,7 +84,11 @@ def over_mqtt(stack, folder, form, qos):
     broker = Mosquitto(folder)
     broker.start()
     stack.callback(broker.stop)
-    client, sent_rows = broker.client(), 0
+    sent_rows, ids = 0, itertools.cycle(range(1, 2**16))
+    # paho cannot publish at these rates on a share of a core.
+    wire = stack.enter_context(socket.create_connection(("127.0.0.1", broker.port)))
+    wire.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    wire.sendall(packet(0x10, b"\0\4MQTT\4\2\0\0\0\0"))  # CONNECT, with no keep-alive and no id
     owner, messages = FORMATS[form]
 
     def play(rows, rate):
@@ -92,23 +98,33 @@ def over_mqtt(stack, folder, form, qos):
             due = began + number / rate
             time.sleep(max(due - time.time(), 0))
             for topic, payload in messages(row, round(1000 * due), sent_rows):
-                sent = client.publish(topic, payload, qos)
+                head = len(topic).to_bytes(2) + topic.encode() + (next(ids).to_bytes(2) if qos else b"")
+                wire.sendall(packet(0x30 | qos << 1, head + payload))
             sent_rows += 1
-        sent.wait_for_publish()
+            with contextlib.suppress(BlockingIOError):
+                wire.recv(2**16, socket.MSG_DONTWAIT)  # acknowledgements
 
     link = {"url": broker.url, "topics": ["spBv1.0/#" if form == "sparkplug" else "scada/#"], "format": form}
     peer = exporter(stack, broker) if form == "plain" else None
     return {"mqtt": link}, [owner + tag for tag in TAGS], play, peer
 
 
+def packet(first, body):
+    head, length = [first], len(body)
+    while length > 127:
+        head.append(length & 127 | 128)
+        length >>= 7
+    return bytes([*head, length]) + body
+
+
 def plain(row, stamp, _number):
     for tag, value in zip(TAGS, row, strict=True):
-        yield f"scada/{tag}", json.dumps({"value": value, "timestamp": stamp})
+        yield f"scada/{tag}", json.dumps({"value": value, "timestamp": stamp}).encode()
 
 
 def kepware(row, stamp, _number):
     values = [{"id": tag, "v": value, "q": True, "t": stamp} for tag, value in zip(TAGS, row, strict=True)]
-    yield "scada/all", json.dumps({"timestamp": stamp, "values": values}, separators=(",", ":"))
+    yield "scada/all", json.dumps({"timestamp": stamp, "values": values}, separators=(",", ":")).encode()
 
 
 def sparkplug(row, stamp, number):
@@ -176,7 +192,7 @@ def measure(learned, seconds, rate, connect, *how):
 
         load(WARM_SECONDS)
         figures = load(seconds)
-        assert daemon.metrics()["mainswatch_learned_ratio"] == 1
+        assert daemon.metrics()["mainswatch_learned_ratio"] == 1, daemon.log
         return figures[:4]
 
 
