@@ -1,6 +1,8 @@
 """One subscription, followed by its sequence numbers through any number of connections."""
 
+import asyncio
 import contextlib
+import time
 from typing import NoReturn, Self
 
 from asyncua import ua
@@ -30,6 +32,7 @@ class Subscription:
         self._items = Items(session, self._id, nodes, sampling)
         keepalive = granted.RevisedPublishingInterval * granted.RevisedMaxKeepAliveCount / 1000
         self._patience = 3 * max(keepalive, KEEPALIVE_SECONDS)
+        self._gap = min(granted.RevisedPublishingInterval, sampling) / 2000  # seconds
         self._answered = False  # on this connection
         self._next: int | None = None
         self._acks: list[ua.SubscriptionAcknowledgement] = []
@@ -57,7 +60,7 @@ class Subscription:
 
     async def follow(self) -> NoReturn:
         """While the inbox is full we ask for no more, and the server's own queues take up the slack."""
-        feed, self._answered = self._nodes.feed, False
+        feed, self._answered, finished = self._nodes.feed, False, 0.0
         try:
             while True:
                 if self._items.due:
@@ -73,6 +76,11 @@ class Subscription:
                 if not result.more or len(self._samples) >= _LARGEST_BATCH:
                     samples, self._samples = self._samples, []
                     await feed.deliver(samples)
+                if not result.more:
+                    # Some busy servers answer at once with the little they have, and a round trip costs
+                    # as much as hundreds of values. One that keeps to its interval never waits here.
+                    await asyncio.sleep(finished + self._gap - time.monotonic())
+                    finished = time.monotonic()
         finally:
             samples, self._samples = self._samples, []
             feed.put(samples)  # they count as seen, so they would not be taken a second time
