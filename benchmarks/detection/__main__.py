@@ -21,9 +21,13 @@ TABLE = {
     **{f"town-{seed}": partial(water.town, 30, seed) for seed in (31, 32, 33)},
     "town-1000": partial(water.town, 1000, 31, 15 * MINUTE),
 }
-ABLATED = {name: TABLE[name] for name in ("batadal", "skab", "ltown", "districts")} | {
-    "town": partial(water.town, 30, 12, 15 * MINUTE)
-}
+ABLATED = (
+    contests.batadal,
+    contests.skab,
+    water.ltown,
+    partial(water.districts, rows=8760),
+    partial(water.town, 30, 31, 15 * MINUTE, 182),
+)
 
 
 def main() -> None:
@@ -41,7 +45,7 @@ def main() -> None:
             with ExitStack() as patches:
                 for target, value in WITHOUT.get(name, {}).items():
                     patches.enter_context(patch(f"monitor.detect.{target}", value))
-                print(f"| {name} | {' | '.join(measure() for measure in ABLATED.values())} |", flush=True)
+                print(f"| {name} | {' | '.join(measure() for measure in ABLATED)} |", flush=True)
     else:
         for name in options.only or TABLE:
             print(f"| {name} | {TABLE[name]()} |", flush=True)

@@ -31,8 +31,10 @@ def _no_carry(self, *arguments):
     return _follow(replace(self, carry=self.carry * 0), *arguments)
 
 
-def _no_inflows(z, local, stride, floor, plan, pace):
-    return calibration.calibrate(z, local, stride, floor, replace(plan, inflows=plan.inflows & False), pace)
+def _no_inflows(z, local, stride, floor, everyday, plan, pace):
+    return calibration.calibrate(
+        z, local, stride, floor, everyday, replace(plan, inflows=plan.inflows & False), pace
+    )
 
 
 WITHOUT = {
@@ -47,7 +49,7 @@ WITHOUT = {
     "spread by hour": {"calibration._HOUR_TRUST": 1e12},
     "tail fit": {"calibration._PEAKS": 0, "calibration._SHARES": 10**9},
     "inflows' own limits": {"fit.calibrate": _no_inflows},
-    "wander": {"fit._WANDER": 0},
+    "wander": {"wander._PROJECTED": 0},
     "doubt of the unfamiliar": {"conditional._NOVELTY": 0.0, "conditional._CURVATURE": 0.0},
     "shifts": {"docket._SETTLING": 2**60},
     "learning faint events": {"docket._PARDON": -1.0},

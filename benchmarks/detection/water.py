@@ -27,14 +27,22 @@ def ltown() -> str:
         for leak in leaks
         if float(leak[3]) >= _LEAST_HOLE and instant(leak[1]) > table.time[0]
     ]
-    raised = np.array([event.raised for event in events if event.finding.kind == "leak"])
-    hours = [(raised[raised >= start] - start).min(initial=DAY + 1) / HOUR for start in starts]
-    found = [f"{delay:.1f}" for delay in hours if delay <= 24]
-    return f"{len(found)} of {len(hours)} within a day ({', '.join(found)} h), {len(events)} events"
+    kinds = {
+        event.raised: event.finding.kind for event in events if event.finding.meters[0] != table.tags[-1]
+    }
+    found = [
+        next(([(at - start) / HOUR, kinds[at]] for at in kinds if 0 <= at - start <= DAY), None)
+        for start in starts
+    ]
+    delays, leaks = (
+        [f"{each[0]:.1f}" for each in found if each],
+        sum(each[1] == "leak" for each in found if each),
+    )
+    return f"{len(delays)} of {len(found)} ({', '.join(delays)} h), {leaks} as leaks, {len(events)} events"
 
 
-def districts(seed: int = 2027) -> str:
-    table = read("exports/InflowData.xlsx", timezone="Europe/Rome")
+def districts(seed: int = 2027, rows: int | None = None) -> str:
+    table = read("exports/InflowData.xlsx", timezone="Europe/Rome").rows(slice(rows))
     outcome, end = run(table, new_engine(table)), int(table.time[-1])
     shares = []
     for tag in table.tags:
@@ -49,9 +57,9 @@ def districts(seed: int = 2027) -> str:
     return f"{rate:.2f} a week, {over} over 10% in alarm (worst {max(shares):.0%}), bursts {bursts:.0%}"
 
 
-def town(meters: int = 30, seed: int = 11, step: int = 5 * MINUTE) -> str:
+def town(meters: int = 30, seed: int = 11, step: int = 5 * MINUTE, days: int = 365) -> str:
     made = generate_town(seed, meters=meters)
-    block = made.simulation(step=step).run(379 * DAY)  # 14 days of learning, and a year
+    block = made.simulation(step=step).run((14 + days) * DAY)
     table = Table(made.meters, block.time, block.readings, step)
     outcome = run(table, new_engine(table))
     return f"{len(outcome.events)} events, coverage {outcome.coverage:.1%}"

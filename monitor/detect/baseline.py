@@ -17,8 +17,6 @@ from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.meters import Meter
 from monitor.spatial import Spectrum, spectrum
 
-_ECHOED = 0.7  # of a flow's row-to-row movement, that others must share to check it
-
 
 @dataclass(frozen=True)
 class Baseline:
@@ -77,12 +75,7 @@ class Baseline:
         )
         # Districts rise and fall together, so other flows foretell a flow without checking it.
         felt = by_all < 0.5 * self._unexplained(~pressures)
-        return np.where(self.design.inflows, felt | self.balanced, by_all < 0.25 * by_time)
-
-    @property
-    def balanced(self) -> Bools:
-        """Whether other meters make its movements with it, from row to row."""
-        return self.routine.echoed > _ECHOED
+        return np.where(self.design.inflows, felt | self.routine.balanced, by_all < 0.25 * by_time)
 
     def _unexplained(self, given: Bools) -> Floats:
         """Each meter's variance that the time and the `given` other meters leave."""

@@ -112,7 +112,9 @@ def departures(baseline: Baseline, recent: Recent, meters: list[int], onset: int
     test = np.flatnonzero((np.arange(len(horizons.spans)) != SCATTER) & (2 * horizons.spans - 1 <= len(z)))[
         -1
     ]
-    moved: Floats = np.nan_to_num(z).mean(axis=0) / horizons.scale[test, View.ROUTINE]
+    # A limit far above the spread says that history has shown little of that spread.
+    spread = np.maximum(horizons.scale[test], baseline.calibration.rising_limit[test] / 11)[View.ROUTINE]
+    moved: Floats = np.nan_to_num(z).mean(axis=0) / spread
     return moved
 
 

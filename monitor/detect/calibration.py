@@ -17,7 +17,8 @@ from monitor.window.rolling import RUN
 _MARGIN = 1.3  # what comes is less like history than history is like itself
 _ROUTINE_MARGIN = 1.15  # and the weather moves every meter from its routine
 _FALL_MARGIN = 1.5  # demand falls on holidays and in rain, and nobody need be called out
-_FREEDOM = 10.0  # degrees of it that a spread has, for each independent value behind it
+# By view, for each independent value. A slow meter's next swing shows in its routine, not its relations.
+_FREEDOM = np.array([[10.0], [10.0], [2.0]])
 _QUICKEST = 0.4
 _HABIT = 3  # occasions
 _SHARES = 8  # about so many of the tests are independent, and share the allowed events
@@ -59,7 +60,9 @@ class Calibration:
         )
 
 
-def calibrate(z: Floats, local: Ints, stride: int, floor: Floats, design: Design, pace: Pace) -> Calibration:
+def calibrate(
+    z: Floats, local: Ints, stride: int, floor: Floats, everyday: Floats, design: Design, pace: Pace
+) -> Calibration:
     """`z` is rows by views by meters, NaN without a reading. `floor` is the noise floor's share of it."""
     present, by_hour = ~np.isnan(z), _by_hour(z, local)
     z = z / by_hour[local % DAY // HOUR]
@@ -117,6 +120,12 @@ def calibrate(z: Floats, local: Ints, stride: int, floor: Floats, design: Design
     burst[lasts > _BURST_SPAN] *= _MARGIN
     burst[lasts < _BURST_SPAN / 2, View.ROUTINE] = np.inf
     rising = np.where(design.inflows, np.minimum(rising, burst), rising)
+    brief = (
+        (lasts <= _BURST_SPAN)[:, None, None]
+        & (np.arange(len(View)) != View.ROUTINE)[:, None]
+        & design.inflows
+    )
+    rising = np.where(brief, np.maximum(rising, everyday), rising)
     falling[..., design.inflows] *= _FALL_MARGIN
     # Where flows are metered they tell of a leak better than pressures do, whose routine is far from linear.
     routine = _ROUTINE_MARGIN * np.where(design.pressures & design.inflows.any(), _MARGIN, 1.0)

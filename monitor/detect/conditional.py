@@ -13,6 +13,7 @@ from monitor.domain.arrays import Bools, Floats
 
 _MOST_LEVERAGE = 8.0  # past this a row is not unfamiliar but wrong
 _CURVATURE = 0.6  # the error of an estimate, for each unit by which it lies beyond the everyday range
+_MOST_BEND = 25.0  # times the variance: a relation that bent more would show it within the range too
 _NOVELTY = 0.03  # the variance added for each unit of squared distance beyond the usual
 
 
@@ -84,7 +85,7 @@ class Conditional:
         leverage = others / self._rows + _NOVELTY * np.maximum(others - self._usual_distance, 0)
         # and beyond its own everyday range, since head loss is not linear in flow.
         beyond = np.maximum(np.maximum(layout.usual[0] - expected, expected - layout.usual[1]), 0)
-        bend = (_CURVATURE * beyond) ** 2 / self.variance[View.VIRTUAL]
+        bend = np.minimum((_CURVATURE * beyond) ** 2 / self.variance[View.VIRTUAL], _MOST_BEND)
         spread = np.sqrt(self._inflation * (1 + leverage.clip(0, _MOST_LEVERAGE)) + bend[:, None])
 
         sd = spread[:, View.VIRTUAL] * np.sqrt(self.variance[View.VIRTUAL])

@@ -99,7 +99,8 @@ def _swapped(evidence: Evidence) -> bool:
     along_difference = abs(svd.vt[turned] @ [1.0, -1.0]) > 1.4
     kept = abs(svd.omega[1 - turned] - 1) < _TOLERANCE
     better = np.sum((actual - expected[:, ::-1]) ** 2) < 0.3 * np.sum((actual - expected) ** 2)
-    return bool(svd.omega[turned] < 0 and along_difference and kept and better)
+    plain = np.mean(((actual - expected) / evidence.sd[:, :2]) ** 2) > _FITS
+    return bool(svd.omega[turned] < 0 and along_difference and kept and better and plain)
 
 
 def _badness(misfit: Floats) -> float:

@@ -12,20 +12,20 @@ from monitor.detect.pace import Pace
 from monitor.detect.relations import Modes, Relations
 from monitor.detect.routine import learn_routine
 from monitor.detect.switches import learn_rules
+from monitor.detect.wander import wander
 from monitor.domain.arrays import Bools, Floats
 from monitor.domain.meters import Meter
-from monitor.domain.times import DAY
 from monitor.window.rolling import RollingMatrix
 
-_WANDER = 10 * DAY  # the time over which a wandering meter's level is projected
-_POWER = 5  # so that only a residual that is mostly slow counts
 _FOLDS = 4
+_EVERYDAY = 0.1  # of a flow
 
 
 class Fit:
     def __init__(self, history: RollingMatrix, meters: Sequence[Meter], pace: Pace, lore: Lore) -> None:
         self._history, self._meters, self._pace = history, meters, pace
         self.design, self.rows = design, rows = learn_design(history, meters, pace.step, lore)
+        self._span = len(history) * history.stride * pace.step
         self._values = np.nan_to_num(history.values).astype(float)
         self._real = history.real & design.ready
         self._states = design.switches.states(self._values)
@@ -33,7 +33,9 @@ class Fit:
         self._mode[np.isnan(rows).any(axis=1)] = -1  # after a gap, a row lacks its lags
         self._modes = Modes.gather(rows, kept, self._mode)
         self.relations = Relations(design.layout, self._modes, design.switches.weight)
-        self._routine, self._routine_z = learn_routine(design.layout, rows, self._states, history.local)
+        self._routine, self._routine_z = learn_routine(
+            design.layout, rows, self._states, history.local, self._span
+        )
 
     def held_out(self) -> Residuals:
         """Each stretch of history, by the relations of the rest."""
@@ -53,20 +55,17 @@ class Fit:
         return found
 
     def wander(self, held_out: Residuals) -> Floats:
-        """A meter that the others do not explain, and that moves slowly, has shown little of its range."""
-        errors = held_out.z[:, View.VIRTUAL] * held_out.sd * self.design.scale
-        slow = np.mean([_mean(part) ** 2 for part in np.array_split(errors, 8)], axis=0)
-        whole = _mean(errors**2) + 1e-300
-        unseen = max(_WANDER / (len(errors) * self._history.stride * self._pace.step) - 1, 0)
-        wander = slow * np.minimum(slow / whole, 1) ** _POWER * unseen
-        return np.where(wander > 1e-2 * whole, wander, 0.0)
+        return wander(held_out.z[:, View.VIRTUAL] * held_out.sd * self.design.scale, self._span)
 
     def lasting_switches(self) -> Floats:
         return self.design.switches.lasting(self._values)
 
     def calibration(self, held_out: Residuals) -> Calibration:
         history, floor = self._history, np.vstack([self.relations.floor_share(), self._routine.floor_share()])
-        return calibrate(held_out.z, history.local, history.stride, floor, self.design, self._pace)
+        # A rise of a tenth in a district's flow, for an hour or two, is a hydrant or a hot day.
+        sd = np.sqrt(np.nansum(held_out.sd**2, axis=0) / len(history)) * self.design.scale + 1e-300
+        everyday = _EVERYDAY * np.abs(self.design.centre) / sd * ~self._routine.balanced
+        return calibrate(held_out.z, history.local, history.stride, floor, everyday, self.design, self._pace)
 
     def baseline(self, calibration: Calibration) -> Baseline:
         design, values, real, follows = self.design, self._values, self._real, self._history.follows
@@ -88,11 +87,6 @@ class Fit:
         return Baseline(
             self._meters, design, self.relations, self._routine, rules, calibration, low, high, longest
         )
-
-
-def _mean(values: Floats) -> Floats:
-    mean: Floats = np.nansum(values, axis=0) / np.maximum(np.isfinite(values).sum(axis=0), 1)
-    return mean
 
 
 def _longest_run(values: Floats, real: Bools, chance: float) -> Floats:

@@ -8,10 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitor.detect.layout import Layout
+from monitor.detect.wander import wander
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.times import DAY
 
 _LINKED = 0.4
+_ECHOED = 0.7  # of a meter's row-to-row movement
 _FOLDS = 4
 _LONG = 10 * DAY  # a history in which the level can be told from the weekly pattern
 _LEVEL_DAYS, _LEVEL_LAG = 7, 2
@@ -22,7 +24,7 @@ class Routine:
     layout: Layout
     weights: Floats  # of the shapes, the constant and the switches, for each meter
     sd: Floats
-    echoed: Floats  # the share of each meter's row-to-row movement that other meters make with it
+    balanced: Bools  # meters whose movements the others make with them, from row to row
     linked: Bools  # pairs that move together from row to row, and so by the same water
     likeness: Floats  # the correlations of the meters' departures from their routine
 
@@ -35,7 +37,9 @@ class Routine:
         return np.where(self.layout.storage, 0.0, np.sqrt(self.layout.floor[: len(self.sd)]) / self.sd)
 
 
-def learn_routine(layout: Layout, rows: Floats, states: Bools, local: Ints) -> tuple[Routine, Floats]:
+def learn_routine(
+    layout: Layout, rows: Floats, states: Bools, local: Ints, span: int
+) -> tuple[Routine, Floats]:
     """Also gives each row's z against a level that was learned without it."""
     target, given = _terms(layout, rows, states)
     tested = ~np.isnan(target)
@@ -54,7 +58,6 @@ def learn_routine(layout: Layout, rows: Floats, states: Bools, local: Ints) -> t
     together = moves.T @ moves / len(rows) + np.diag(layout.floor[: layout.meters])
     echoed = 1 - 1 / (np.linalg.inv(together).diagonal() * together.diagonal())
     linked = together**2 > _LINKED**2 * np.outer(together.diagonal(), together.diagonal())
-    sd = np.sqrt(sd**2 + layout.wander * ~layout.storage)
 
     if long:
         totals = np.vstack([np.zeros(layout.meters), np.cumsum(_means(left, part), axis=0)])
@@ -65,8 +68,9 @@ def learn_routine(layout: Layout, rows: Floats, states: Bools, local: Ints) -> t
         fold = np.arange(len(rows)) * _FOLDS // len(rows)
         now = left.mean(axis=0)
         elsewhere = (_FOLDS * now - _means(left, fold)[fold]) / (_FOLDS - 1)
+    sd = np.sqrt(sd**2 + wander(np.where(tested, left - elsewhere, np.nan), span))
     weights[rows[:, layout.timing].shape[1] - 1] += now
-    return Routine(layout, weights, sd, echoed, linked, likeness), np.where(
+    return Routine(layout, weights, sd, echoed > _ECHOED, linked, likeness), np.where(
         tested, (left - elsewhere) / sd, np.nan
     )
 

@@ -91,7 +91,7 @@ def excess(baseline: Baseline, recent: Recent, meters: list[int], first: int) ->
 def _like_a_leak(baseline: Baseline, meter: int, diagnosis: Diagnosis) -> bool:
     """A leak changes how parallel inlets share the flow, and one near an inlet costs little pressure."""
     error = diagnosis.error / baseline.meters[meter].shown_per_si / (baseline.design.centre[meter] or np.inf)
-    plausible = abs(error) < _SLIGHT or (error > 0 and not baseline.balanced[meter])
+    plausible = abs(error) < _SLIGHT or (error > 0 and not baseline.routine.balanced[meter])
     return bool(baseline.design.inflows[meter] and diagnosis.kind is Kind.BIAS and plausible)
 
 
