@@ -83,36 +83,42 @@ def learn_design(
     profile, shapes = learn_profile(history.local, standard, step)
     switches = find_switches(values, history.real & ready, lore.switch_at * ready)
 
+    switched = np.isin(np.arange(len(meters)), switches.column)
+    unusual = standard - shapes @ np.linalg.solve(
+        shapes.T @ shapes + np.eye(shapes.shape[1]), shapes.T @ standard
+    )
+    storage = _storage(unusual, history.follows, meters, step)
+    quantity = np.array([meter.quantity for meter in meters])
+    # An unnamed meter that swings widely with the time of day is watched as the flow that it most likely is.
+    swings = (centre > 0) & (spread > 0.2 * centre) & (unusual.var(axis=0) < 0.3) & ~storage
+    inflows = np.where(
+        quantity == Quantity.OTHER, swings, np.isin(quantity, [Quantity.FLOW, Quantity.VOLUME])
+    )
+    inflows &= ~switched
+    noise = np.maximum(noise, _FLOW_ACCURACY * np.hypot(centre, spread) * inflows)
+
     moving = max(int((spread > noise).sum()), 1)
     whole = (history.follows[1:] & history.follows[:-1])[MOST_LAGS:].sum()
     lags = int(np.clip(whole // (_ROWS_A_COLUMN * (moving + 2)) - 1, 0, MOST_LAGS))
-    storage = _storage(standard, shapes, history.follows, meters, step)
-    # With few rows, chance makes relations of its own.
-    ridge = 0.01 * (moving * (lags + 1) / len(values)) ** 2
-    floor = np.concatenate(
-        [
-            np.tile((noise / scale) ** 2 + ridge, lags + 1),
-            np.full(shapes.shape[1], 1e-3),
-            [0.0],
-        ]
-    )
-    switched = np.isin(np.arange(len(meters)), switches.column)
+    ridge = (
+        0.01 * (moving * (lags + 1) / len(values)) ** 2
+    )  # with few rows, chance makes relations of its own
     top = np.where(history.real, values, 0).max(axis=0)
     status = switched & ((values == 0) | (values == top) | ~history.real).all(axis=0)
-    usual = np.quantile(standard[:: len(values) // 2000 + 1], [_USUAL, 1 - _USUAL], axis=0)
     layout = Layout(
-        len(meters),
-        lags,
-        floor,
-        storage,
-        switched,
-        0.5 * status * top / scale,
-        lore.wander / scale**2,
-        (_SLACK * lore.shift / scale) ** 2,
-        usual,
+        meters=len(meters),
+        lags=lags,
+        floor=np.concatenate(
+            [np.tile((noise / scale) ** 2 + ridge, lags + 1), [1e-3] * shapes.shape[1], [0.0]]
+        ),
+        storage=storage,
+        switched=switched,
+        least_error=0.5 * status * top / scale,
+        wander=lore.wander / scale**2,
+        slack=(_SLACK * lore.shift / scale) ** 2,
+        usual=np.quantile(standard[:: len(values) // 2000 + 1], [_USUAL, 1 - _USUAL], axis=0),
     )
-    inflows = np.isin([meter.quantity for meter in meters], [Quantity.FLOW, Quantity.VOLUME]) & ~switched
-    pressures = np.isin([meter.quantity for meter in meters], [Quantity.PRESSURE, Quantity.HEAD])
+    pressures = np.isin(quantity, [Quantity.PRESSURE, Quantity.HEAD])
     design = Design(ready, centre, scale, layout, profile, switches, inflows, pressures)
     rows = design.rows(values, history.follows, shapes)
     rows[:, layout.blocks[~ready]] = 0.0
@@ -139,13 +145,10 @@ def _noise_floor(values: Floats, real: Bools, spread: Floats, meters: Sequence[M
     return floor
 
 
-def _storage(standard: Floats, shapes: Floats, follows: Bools, meters: Sequence[Meter], step: int) -> Bools:
+def _storage(unusual: Floats, follows: Bools, meters: Sequence[Meter], step: int) -> Bools:
     """Levels, and unnamed meters that behave like one: beyond the daily pattern, a rise tends to go on."""
-    unusual = standard - shapes @ np.linalg.solve(
-        shapes.T @ shapes + np.eye(shapes.shape[1]), shapes.T @ standard
-    )
     every = int(
-        np.clip(_SLOW_ROWS // step, 1, max(len(standard) // 400, 1))
+        np.clip(_SLOW_ROWS // step, 1, max(len(unusual) // 400, 1))
     )  # at a finer step, a level's change is lost in its noise
     change = np.diff(unusual[::every], axis=0) * follows[::every][1:, None]
     persists = (change[1:] * change[:-1]).sum(axis=0) > 0.3 * (change**2).sum(axis=0)

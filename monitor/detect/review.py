@@ -30,7 +30,7 @@ def review(case: Case, others: list[Case], baseline: Baseline, recent: Recent, p
         return None
     # A diagnosis that has stood for a while, or a broken rule, says more than "inconsistent".
     better = case.out_of_turn or (case.kind not in (Kind.INCONSISTENT, Kind.LEAK) and age > 2 * pace.quiet)
-    if not (better and verdict.finding.kind is Kind.INCONSISTENT):
+    if not (better and verdict.finding.kind is Kind.INCONSISTENT and verdict.leak is None):
         case.finding, case.start = verdict.finding, verdict.finding.start
     case.frozen_at, case.leak = verdict.frozen_at, verdict.leak if age > 2 else None
     unexplained = verdict.shift is not None and verdict.leak is None

@@ -76,7 +76,7 @@ class Shifts:
                 case.meters
             ]
             if abs(changes[0]) > 2 * abs(total) or (
-                case.kind is Kind.LEAK and beyond.max() > 0.5 * abs(total)
+                case.leak is not None and beyond.max() > 0.5 * abs(total)
             ):
                 return None
             return min(earlier, key=lambda other: abs(earlier[other] + changes[0]))
@@ -139,7 +139,7 @@ class Shifts:
             place for place, meter in enumerate(case.meters) if baseline.meters[meter].tag in known.meters
         ]
         amounts = {case.meters[place]: float(shift.amount[place]) for place in named or [0]}
-        finding = water_change(baseline, amounts, known.start, known.kind is Kind.LEAK)
+        finding = water_change(baseline, amounts, known.start, case.leak is not None)
         # The size on record is the largest that it reached, not what was left as the repair took hold.
         if finding.kind is known.kind and abs(finding.size or 0) > abs(known.size or 0):
             case.finding = finding

@@ -1,10 +1,13 @@
 """Findings, in words that an operator can act on."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from monitor.detect.baseline import Baseline
 from monitor.detect.diagnosis import Diagnosis, Evidence
 from monitor.domain.findings import Finding, Kind
+from monitor.domain.meters import Quantity
 from monitor.domain.wording import amount, name_some
 
 _ADVICE = {
@@ -89,6 +92,9 @@ def out_of_turn(baseline: Baseline, rule: int, reading: float, start: int) -> Fi
 
 def _leak(baseline: Baseline, amounts: dict[int, float], inlet: int, start: int) -> Finding:
     meter, size = baseline.meters[inlet], abs(amounts[inlet]) * 1000
+    if meter.quantity is Quantity.OTHER:
+        finding = water_change(baseline, {inlet: amounts[inlet], **amounts}, start, leak=False)
+        return replace(finding, summary=f"{finding.summary} If it is a flow, this may be a leak.")
     others = [baseline.meters[other].tag for other in amounts if other != inlet]
     district = meter.group or "its district"
     summary = f"About {amount(size, 'L/s')} more than usual is flowing through {meter.tag} into {district}. "
