@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from monitor.detect.design import Design
-from monitor.detect.horizons import CLIP, LEVEL, SCATTER, SINGLE, Horizons, spans_for
+from monitor.detect.horizons import CLIP, LEVEL, SCATTER, SINGLE, Horizons, Singles, spans_for
 from monitor.detect.layout import RELATIONS, View
 from monitor.detect.pace import Pace
 from monitor.domain.arrays import Bools, Floats, Ints
@@ -174,7 +174,7 @@ def _lopsided(values: Floats, sigmas: Floats) -> Floats:
     return factors
 
 
-def _independent(series: Floats, span: int) -> Floats:
+def _independent(series: Singles, span: int) -> Floats:
     """How many independent values the series is worth."""
     spaced = np.clip(series[::span], -2 * CLIP, 2 * CLIP)
     likeness = (spaced[1:] * spaced[:-1]).sum(axis=0) / (
@@ -184,7 +184,7 @@ def _independent(series: Floats, span: int) -> Floats:
     return count
 
 
-def _peaks(statistic: Floats, length: int) -> Floats:
+def _peaks(statistic: Singles, length: int) -> Floats:
     """The worst of each stretch: one for each event that there could have been."""
     peaks: Floats = np.maximum.reduceat(np.abs(statistic), np.arange(0, len(statistic), length))
     return peaks

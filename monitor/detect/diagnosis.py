@@ -110,5 +110,5 @@ def _badness(misfit: Floats) -> float:
 
 
 def _independent_rows(misfit: Floats) -> float:
-    likeness = float(np.clip(misfit[1:] @ misfit[:-1] / max(misfit @ misfit, 1e-300), 0, 0.98))
+    likeness = float(np.clip(misfit[1:] @ misfit[:-1] / (misfit @ misfit + 1e-300), 0, 0.98))
     return len(misfit) * (1 - likeness) / (1 + likeness)
