@@ -10,6 +10,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.network_accuracy import contest_meters
+from benchmarks.network_leaks import FALSE_EVENTS
 from benchmarks.network_truth import Truth, models
 from monitor.domain.findings import Finding, Kind
 from monitor.domain.meters import PASCALS_PER_METRE, Quantity
@@ -26,7 +27,7 @@ def clean(name: str, priors: Priors) -> str:
     for seed in range(2):
         truth = Truth(models()[name]).perturb(seed)
         meters = truth.usual_meters(seed)
-        estimator = open_estimator(truth.path, meters, priors=priors)
+        estimator = open_estimator(truth.path, meters, priors=priors, false_events=FALSE_EVENTS)
         for moment in truth.run(DAYS * 24):
             result = estimator.estimate(moment.time, truth.read(meters, moment))
             findings.update(report.finding.kind.value for report in result.reports if report.finding)
@@ -45,7 +46,7 @@ def fault(seed: int, bias: float, leak: float) -> tuple[list[Finding], str]:
     truth, random = Truth(models()["L-TOWN"]).perturb(seed), np.random.default_rng(seed)
     meters = contest_meters(truth, seed)
     wrong = random.choice([at for at, each in enumerate(meters) if each.quantity is Quantity.PRESSURE])
-    estimator, found = open_estimator(truth.path, meters), []
+    estimator, found = open_estimator(truth.path, meters, false_events=FALSE_EVENTS), []
     for row, moment in enumerate(truth.run(28, 900)):
         values = truth.read(meters, moment)
         values[wrong] += (row >= 4) * bias * PASCALS_PER_METRE

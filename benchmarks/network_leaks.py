@@ -25,7 +25,7 @@ from monitor.domain.findings import Kind, Report
 from monitor.domain.meters import Meter, Quantity
 from monitor.domain.times import DAY, HOUR, MINUTE
 from monitor.network import open_estimator
-from monitor.network.leaks import angles, baseline, search, suspect
+from monitor.network.leaks import angles, baseline, search, spread, suspect
 from simulators.faults import Fault
 from simulators.leaks import Leak
 from simulators.simulation import START, Simulation
@@ -34,6 +34,7 @@ from simulators.variation import Variation
 
 NEAR = 300.0  # m along the pipes
 ROUGH = Variation(0.15, 0.4, 0.7, 0.15, 0.1)  # two to three times what the priors assume
+FALSE_EVENTS = 2.0  # a year: the model's half of the daemon's default
 _A_DRAW = 5  # cases that share one perturbed network, and its clean rows
 
 
@@ -65,7 +66,8 @@ class Site:
         simulation.add(*incidents)
         block = simulation.run(until - START)
         table = self.meters if self.sigmas else [replace(each, sigma=None) for each in self.meters]
-        estimator, values = open_estimator(self.inp, table), block.readings * [each.to_si for each in table]
+        estimator = open_estimator(self.inp, table, false_events=FALSE_EVENTS)
+        values = block.readings * [each.to_si for each in table]
 
         def run(rows: Any) -> list[Report]:
             results = map(estimator.estimate, block.time[rows], values[rows])
@@ -84,8 +86,8 @@ class Site:
         self._warm = None
         for case in range(count):
             random = np.random.default_rng([seed, case])
-            spread = min(6 * HOUR, self.clean) // self.step
-            onset = START + self.clean + self.step * int(random.integers(spread + 1))
+            rows = min(6 * HOUR, self.clean) // self.step
+            onset = START + self.clean + self.step * int(random.integers(rows + 1))
             yield seed + case // _A_DRAW, random, onset
 
     def leak(self, random: np.random.Generator, onset: int, growth: int = 0) -> Leak:
@@ -163,6 +165,8 @@ ABLATIONS: dict[str, list[tuple[Any, str, Any]]] = {
     "short-horizons": [(search.Search, "_thresholds", _only(slice(-1, None)))],
     "carrying": [(search.Search, "leaks", lambda _: {})],
     "misfit": [(suspect, "_BENT", 0.0)],
+    "swing": [(angles, "_SWING_ERROR", 0.0)],
+    "spread": [(spread.Spread, "learn", lambda *_: None)],
     "doubt": [(suspect.Suspect, "effect", lambda self, look: (self.size * look.signatures[self.best], 0.0))],
 }
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.network_leaks import NEAR, Site, events
+from benchmarks.network_leaks import NEAR, ROUGH, Site, events
 from monitor.domain.findings import Kind
 from monitor.domain.times import DAY, HOUR, MINUTE
 from monitor.network import open_estimator
@@ -48,6 +48,22 @@ def test_a_burst_is_one_event_that_outlasts_learning_and_ends_with_its_repair(si
     assert last.size == pytest.approx(5, rel=0.25)
     assert site.distance("CJ20", last.elements[0]) <= NEAR
     assert set(last.elements) & set(TOWN.links)
+
+
+@pytest.mark.parametrize("hours", [8, 34])
+def test_a_gross_burst_is_raised_however_young_the_baseline(site, hours):
+    onset = START + hours * HOUR
+    found = replace(site, clean=0).watch(2, [Leak("CJ20", 60.0, onset)], onset + 6 * HOUR)
+    assert ("leak" in found[0].finding.summary, 0 <= found[0].time - onset <= 3 * STEP) == (True, True)
+    ((*_, last),) = (each for each in events(found) if ":leak:" in each[0].cause)
+    assert last.finding.size == pytest.approx(60, rel=0.5)
+
+
+def test_a_site_rougher_than_the_priors_is_learned_in_a_week_and_a_burst_there_is_raised(site):
+    rough, onset = replace(site, step=30 * MINUTE, clean=0, variation=ROUGH), START + 20 * DAY
+    found = events(rough.watch(2, [Leak("CJ20", 15.0, onset)], onset + 6 * HOUR))
+    ((first, *_),) = (each for each in found if ":leak:" in each[0].cause and each[0].time > START + 7 * DAY)
+    assert (first.finding.kind, 0 <= first.time - onset <= 2 * HOUR) == (Kind.LEAK, True)
 
 
 def test_a_creeping_leak_is_found_and_not_learned(site):

@@ -14,6 +14,8 @@ PLACING = 2  # the horizon whose whitening places a leak
 _WANDER = 0.6  # over n looks, the demands' variance counts n to this power times: 0 if white, 1 if fixed
 _SAME_CONDITIONS = 6 * HOUR
 _FURTHEST = 1e3  # standard deviations
+_SWING_ERROR = 0.08  # of what a swing in demand does to each gauge
+_WIDEST_SWING = 2.0  # standard deviations
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +35,16 @@ def inflation(span: int, leverage: float, learned: float) -> tuple[Floats, Float
     return 1 + error, looks**_WANDER + 4 * error
 
 
+def swing_misfit(residual: Floats, scatter: Floats, wander: Floats) -> Floats:
+    """Each gauge's variance: a hot day's demand is not spread as the model's is, which looks like a leak."""
+    present = ~np.isnan(residual)
+    swing = wander[:, present] @ np.linalg.solve(
+        (wander + scatter)[np.ix_(present, present)], residual[present]
+    )
+    variance: Floats = _SWING_ERROR**2 * np.minimum(swing**2, _WIDEST_SWING**2 * np.abs(np.diag(wander)))
+    return variance
+
+
 def measure(
     look: Look, residual: Floats, scatter: Floats, wander: Floats, by: tuple[Floats, Floats]
 ) -> Angles:
@@ -44,11 +56,14 @@ def measure(
     basis = np.zeros((len(residual), len(unit)))
     basis[present] = vectors * unit[:, None]
     weights = 1 / (by[0][:, None] + by[1][:, None] * np.maximum(ratios, 0.0))
-    white, signatures = residual[present] @ basis[present], look.signatures @ basis
+    white = residual[present] @ basis[present]
+    # On a large network this product is the dearest part of a look, and single precision is ample for it.
+    signatures = np.matmul(look.signatures, basis, dtype=np.float32)
     energy = float(weights[0] @ white**2)
     shrink = _FURTHEST / max(np.sqrt(energy), _FURTHEST)
-    along = (weights * white * shrink) @ signatures.T
-    return Angles(along, weights @ np.square(signatures, out=signatures).T, energy * shrink**2, len(unit))
+    along = np.matmul(weights * white * shrink, signatures.T, dtype=np.float32)
+    length = np.matmul(weights, np.square(signatures, out=signatures).T, dtype=np.float32)
+    return Angles(along.astype(float), length.astype(float), energy * shrink**2, len(unit))
 
 
 class Sums:

@@ -7,18 +7,19 @@ from monitor.domain.arrays import Bools, Floats
 from monitor.domain.findings import Report
 from monitor.domain.saved import Saved, carry, nest, part, places
 from monitor.domain.times import DAY, HOUR, WEEK
-from monitor.network.leaks.angles import HORIZONS, Angles, Sums, inflation, measure
+from monitor.network.leaks.angles import HORIZONS, Angles, Sums, inflation, measure, swing_misfit
 from monitor.network.leaks.baseline import Baseline, Scatter
 from monitor.network.leaks.looks import Causes, Look
+from monitor.network.leaks.spread import YEAR, Spread
 from monitor.network.leaks.suspect import Suspect, Verdict
 from monitor.network.leaks.telling import tell
 from monitor.network.model import Model
 
-_YEAR = 365 * DAY
 _STARTLING = 4.5  # one look this far out is believed only if the next is too
 _HINT = 3.0  # too little to raise a leak, and too much to blame a meter that it would move
 _SETTLING = 2 * DAY  # after a suspect is found, before learning goes on
 _PLACING = HOUR
+_LASTING = 6 * HOUR  # a change that stands for longer is no noise
 _LEAKY = (Verdict.LEAK, Verdict.EITHER)
 _MOST = 16
 
@@ -27,7 +28,7 @@ class Search:
     def __init__(self, model: Model, causes: Causes, false_events: float) -> None:
         self._model, self._causes, self._false_events = model, causes, false_events
         self._baseline, self._scatter = Baseline(len(causes.gauges)), Scatter(len(causes.gauges))
-        self._sums = Sums(causes.restraint)
+        self._sums, self._spread = Sums(causes.restraint), Spread(len(causes.names))
         shape = len(HORIZONS), len(causes.names)
         self._rising = np.zeros(shape, dtype=np.int64)  # since when each has stood out; 0 if it does not
         self._startled = False
@@ -77,26 +78,43 @@ class Search:
         wander = look.wander + np.diag(unread**2 * 100 * (np.diag(look.wander) + look.sigma**2))
         effects = {each: each.effect(look) for each in self.suspects}
         rest = look.residual - usual - sum(effect for effect, _ in effects.values())
-        for each in self.suspects:
-            wander += np.diag(each.misfit(look))
+        # A young baseline's error multiplies the wander, but is no reason to doubt a swing more.
+        wander += np.diag(swing_misfit(rest, scatter, look.wander)) / by[1][0]
+        doubts = {each: doubt + np.diag(each.misfit(look)) for each, (_, doubt) in effects.items()}
 
-        def angles(own: Suspect | None, residual: Floats, wander: Floats) -> Angles:
-            doubt = sum(doubt for each, (_, doubt) in effects.items() if each is not own)
-            return measure(look, residual, scatter, wander + doubt, by)
+        def angles(residual: Floats, own: Suspect | None = None, bent: bool = False) -> Angles:
+            doubt = sum(doubt for each, doubt in doubts.items() if each is not own)
+            misfit = np.diag(own.misfit(look)) if own and bent else 0.0
+            return measure(look, residual, scatter, wander + doubt + misfit, by)
 
-        scan = angles(None, rest, wander)
+        scan = angles(rest)
         self._scatter.learn(look, look.residual - usual)
         if self._is_spike(scan, look.time):
             return []
-        if new := self._scan(scan, look):  # the others sit this look out, as it would lead them astray
-            new.follow(angles(new, rest, wander + np.diag(new.misfit(look))), look.span)
+        young = [each for each in self.suspects if look.time - each.found <= _SETTLING]
+        learning, normal = not young and (learn or bool(self.suspects)), self._thresholds(look.span)
+        limits = self._spread.limits(normal, self._false_events)
+        self._sums.add(scan, look.span)
+        scores = np.abs(self._sums.scores())
+        if learning:
+            self._spread.learn(scores, normal, limits, look.span)
+        if new := self._scan(scores, limits, look):  # the others sit this look out: it would lead them astray
+            new.follow(angles(rest, new, bent=True), look.span)
             self.suspects.append(new)
         else:
             for each, (effect, _) in effects.items():
-                each.follow(angles(each, rest + effect, wander), look.span)
-        if all(look.time - each.found > _SETTLING for each in self.suspects) and (learn or self.suspects):
+                if each in young or not each.told:
+                    each.evidence.add(angles(rest + effect, each), look.span)
+                each.follow(angles(rest + effect, each, bent=True), look.span)
+        if learning and not new:
             self._baseline.learn(look, rest + usual)
-        reports = [report for each in self.suspects for report in tell(each, look, self._causes, self._model)]
+        for each in self.suspects:
+            each.weigh(limits)
+        if any(look.time - each.found > _LASTING and each.stands for each in young):
+            self._spread.excuse()
+        reports = [
+            report for each in self._credible() for report in tell(each, look, self._causes, self._model)
+        ]
         self._retire(look.time)
         return reports
 
@@ -111,6 +129,7 @@ class Search:
         }
         for at, each in enumerate(self.suspects):
             saved |= nest(str(at), each.save())
+        saved |= nest("spread", self._spread.save())
         return saved | nest("baseline", self._baseline.save()) | nest("scatter", self._scatter.save())
 
     def restore(self, saved: Saved) -> None:
@@ -119,6 +138,7 @@ class Search:
         causes = places(self._causes.names, saved["causes"].tolist())
         self._baseline.restore(part(saved, "baseline"), gauges)
         self._scatter.restore(part(saved, "scatter"), gauges)
+        self._spread.restore(part(saved, "spread"), causes)
         carry(self._sums.totals, saved["totals"], causes)
         carry(self._rising, saved["rising"], causes)
         self._startled = bool(saved["startled"])
@@ -126,8 +146,12 @@ class Search:
             self.suspects.append(Suspect(self._causes, 0, 0))
             self.suspects[-1].restore(part(saved, str(at)), causes)
 
+    def _credible(self) -> list[Suspect]:
+        """One that faded before it was told is not raised, and so may not hold back any other finding."""
+        return [each for each in self.suspects if each.told or each.stands]
+
     def _unaccepted(self) -> list[Suspect]:
-        return [each for each in self.suspects if not each.accepted]
+        return [each for each in self._credible() if not each.accepted]
 
     def _is_spike(self, scan: Angles, time: int) -> bool:
         far = scan.along[0] ** 2 > _STARTLING**2 * (scan.length[0] + self._causes.restraint)
@@ -138,15 +162,13 @@ class Search:
 
     def _thresholds(self, span: int) -> Floats:
         """The horizons share the ceiling. Signatures are so alike that a gauge parts only about four."""
-        tests = len(HORIZONS) * 4 * len(self._causes.gauges) * _YEAR / np.maximum(HORIZONS / 4, span)
+        tests = len(HORIZONS) * 4 * len(self._causes.gauges) * YEAR / np.maximum(HORIZONS / 4, span)
         thresholds: Floats = -ndtri(np.minimum(self._false_events / tests, 1e-3))
         return thresholds[:, None]
 
-    def _scan(self, scan: Angles, look: Look) -> Suspect | None:
-        self._sums.add(scan, look.span)
-        scores = np.abs(self._sums.scores())
+    def _scan(self, scores: Floats, limits: Floats, look: Look) -> Suspect | None:
         self._rising = np.where(scores < 1, 0, np.where(self._rising == 0, look.time, self._rising))
-        beyond = scores / self._thresholds(look.span)
+        beyond = scores / limits
         horizon, cause = divmod(int(beyond.argmax()), beyond.shape[1])
         # What a suspect leaves means little until it is explained, or while it is ending.
         unsettled = any(

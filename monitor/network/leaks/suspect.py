@@ -15,9 +15,11 @@ _PLACE_MEMORY = 2 * DAY
 _AS_GOOD, _MODEL_ERROR = 6.0, 0.01  # fits closer than this, plus this share of the best, are alike
 _SURE, _FAINT, _GONE = 10.0, 3.0, 4.5  # standard errors
 _FIRST_FIT = 30.0
+_KEPT = 0.7  # of its first size
 _GROWN, _SURELY_GROWN = 1.5, 3.5  # times the size that was accepted; standard errors beyond it
 _BENT = 0.08  # of an effect on each gauge, in one look
-_NUMBERS = ("onset", "found", "told", "absent", "size", "told_size", "leftover", "explained", "accepted")
+_WHOLE = ("onset", "found", "told", "absent", "stands", "horizon")
+_NUMBERS = (*_WHOLE, "size", "told_size", "leftover", "explained", "accepted")
 
 
 class Verdict(Enum):
@@ -31,6 +33,10 @@ class Suspect:
     def __init__(self, causes: Causes, onset: int, found: int) -> None:
         self._causes, self.onset, self.found = causes, onset, found
         self.sums = Sums(causes.restraint)
+        # As the scan would see it. `sums` allow for `misfit`, in which even a gross burst can look faint.
+        self.evidence = Sums(causes.restraint)
+        self.stands = True  # the evidence is still enough to raise it
+        self.first_sizes, self.horizon = np.zeros(len(causes.names)), PLACING  # and where to check them
         self.place = np.zeros((2, len(causes.names)))  # along and length, weighted by the size at the time
         self.best, self.size = 0, 0.0
         self.absent = 0  # looks in a row that show it gone
@@ -48,6 +54,8 @@ class Suspect:
 
     def begin(self, totals: Floats, horizon: int, cause: int) -> None:
         """From the sums that raised it, less the time before its onset."""
+        self.evidence.totals[:], self.horizon = totals, max(horizon, PLACING)
+        self.first_sizes = totals[0, horizon] / (totals[1, horizon] + self._causes.restraint)
         fit = totals[0, horizon, cause] ** 2 / (totals[1, horizon, cause] + self._causes.restraint[cause])
         totals = totals * min(_FIRST_FIT / fit, 1.0)  # they were whitened with no regard to `misfit`
         self.sums.totals[:, : horizon + 1], self.best = totals[:, : horizon + 1], cause
@@ -73,6 +81,12 @@ class Suspect:
         self.absent = self.absent + 1 if dropped.any() or faded else 0
         if not self.absent:
             self._rank()
+
+    def weigh(self, limits: Floats) -> None:
+        """It also stands if it has kept its size, as a score falls too when the baseline is less sure."""
+        size, first = self.evidence.sizes(self.best)[0][self.horizon], self.first_sizes[self.best]
+        kept = size * first > _KEPT * first**2
+        self.stands = bool(kept or (np.abs(self.evidence.scores()) >= limits).any())
 
     def reopen_if_grown(self, time: int) -> bool:
         """The longer horizons then start again from the one that shows it, as they lag."""
@@ -122,12 +136,15 @@ class Suspect:
     def save(self) -> Saved:
         names = {"best": np.array(self._causes.names[self.best]), "told_as": np.array(self.told_as)}
         arrays = {"totals": self.sums.totals.copy(), "place": self.place.copy()}
+        arrays |= {"evidence": self.evidence.totals.copy(), "first_sizes": self.first_sizes.copy()}
         return {name: np.array(getattr(self, name)) for name in _NUMBERS} | names | arrays
 
     def restore(self, saved: Saved, was_at: Ints) -> None:
         for name in (*_NUMBERS, "told_as"):
             setattr(self, name, saved[name].item())
         carry(self.sums.totals, saved["totals"], was_at)
+        carry(self.evidence.totals, saved["evidence"], was_at)
+        carry(self.first_sizes, saved["first_sizes"], was_at)
         carry(self.place, saved["place"], was_at)
         if (best := saved["best"].item()) in self._causes.names:
             self.best = self._causes.names.index(best)
