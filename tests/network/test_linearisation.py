@@ -38,8 +38,10 @@ def test_jacobians_agree_with_finite_differences(name, tmp_path):
         kinds[2, plant.unknowns.common_demand :],
     ) = 1, 1, 1
     kinds[3, plant.unknowns.links] = ~plant.model.pipe
+    # EPANET gives a pressure breaker a huge conductance, whose round-off (0.2 mm) would swamp a small step.
+    step = 0.1 if "PBV" in name.upper() else 0.02
     for direction in kinds * np.random.default_rng(0).standard_normal(kinds.shape):
-        up, down = (settled(plant, case, sign * 0.02 * direction) for sign in (1, -1))
+        up, down = (settled(plant, case, sign * step * direction) for sign in (1, -1))
         heads, flows = np.split(linear.respond(direction[:, None])[:, 0], [len(up.head)])
         gauges = plant.metering.predicted(up) - plant.metering.predicted(down)
         of_demand, seen = plant.metering.of_demand & ~np.isnan(gauges), linear.observable
@@ -48,7 +50,9 @@ def test_jacobians_agree_with_finite_differences(name, tmp_path):
             (flows, up.flow - down.flow, 2e-5),
             (linear.push(direction)[of_demand], gauges[of_demand], 1e-6),
         ):
-            np.testing.assert_allclose(exact, differences / 0.04, atol=floor + 0.01 * np.abs(exact).max())
+            np.testing.assert_allclose(
+                exact, differences / (2 * step), atol=floor + 0.01 * np.abs(exact).max()
+            )
 
 
 @pytest.mark.parametrize(
