@@ -60,13 +60,14 @@ def diagnose(evidence: Evidence, long_unchanged: bool) -> Diagnosis:
     line = slope * position + intercept
     reversed_ = abs(omega + 1) < _TOLERANCE
     proportional = Diagnosis(Kind.REVERSED if reversed_ else Kind.SCALE, float(np.mean(error)), omega)
+    gain_price = -_PRICE if reversed_ else 2 * _PRICE if abs(omega - 1) < _TOLERANCE / 2 else _PRICE / 3
     # Each with its misfit, and its price. A gain above one makes the noise larger too.
     options = [
         (Diagnosis(Kind.BIAS, bias), (error - bias) / sd, 0.0),
         (
             proportional,
             (actual - omega * expected) / (sd * np.maximum(abs(omega), 1.0)),
-            -_PRICE if reversed_ else _PRICE / 3,
+            gain_price,
         ),
     ]
     if onset < position[-1] / 2:

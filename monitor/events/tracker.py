@@ -9,6 +9,8 @@ from monitor.domain.times import DAY, to_datetime
 
 NETWORK = "network"  # the analysis that can place a leak
 _VAGUE = (Kind.MODEL_MISMATCH, Kind.INCONSISTENT)
+_LEAK_LIKE = (Kind.BIAS, Kind.DRIFT, Kind.SCALE)
+_AT_ONCE = DAY // 8
 _ALWAYS_APART = (Kind.NO_DATA, Kind.UNOBSERVABLE)
 _SAME_ONSET = DAY // 2  # two analyses date one leak no better than this
 
@@ -130,13 +132,17 @@ def _same_trouble(cause: str, finding: Finding, other_cause: str, other: Finding
     if finding.kind in _ALWAYS_APART or other.kind in _ALWAYS_APART:
         return False
     if Kind.LEAK not in (finding.kind, other.kind):
-        blamed = other.meters[: 2 if other.kind is Kind.SWAPPED else 1]
-        return any(tag in blamed for tag in finding.meters[: 2 if finding.kind is Kind.SWAPPED else 1])
+        named = other.meters[: 2 if other.kind is Kind.SWAPPED else 1]
+        return any(tag in named for tag in finding.meters[: 2 if finding.kind is Kind.SWAPPED else 1])
     analyses = {analysis_of(cause), analysis_of(other_cause)}
     if len(analyses) == 1 or abs(finding.start - other.start) > _SAME_ONSET:
         return False
     if finding.kind is other.kind and NETWORK in analyses:  # the model has placed the leak that meters saw
         return True
+    for one_cause, one, blamed in ((cause, finding, other), (other_cause, other, finding)):
+        # Without the model, a leak's first effect on the nearest meter looks like a fault in it.
+        if one.kind is Kind.LEAK and analysis_of(one_cause) == NETWORK and blamed.kind in _LEAK_LIKE:
+            return abs(one.start - blamed.start) <= _AT_ONCE and set(blamed.meters[:1]) <= set(one.meters)
     watery = {finding.kind, other.kind} <= {Kind.LEAK, *_VAGUE}
     return watery and not set(finding.meters).isdisjoint(other.meters)
 
@@ -154,7 +160,7 @@ def _shown(findings: dict[str, Finding]) -> Finding:
 
     def rank(cause: str) -> tuple[bool, bool]:
         kind = findings[cause].kind
-        return kind in _VAGUE, kind is Kind.LEAK and analysis_of(cause) != NETWORK
+        return kind in _VAGUE, not (kind is Kind.LEAK and analysis_of(cause) == NETWORK)
 
     best = findings[min(findings, key=rank)]
     if best.kind is not Kind.LEAK:

@@ -94,3 +94,10 @@ def test_two_events_become_the_earlier_one_when_a_revision_shows_them_to_be_one_
     assert tracker.open == (kept,)
     assert (kept.id, kept.finding.elements) == (first.id, PLACED.elements)
     assert tracker.apply(Report(START + DAY, "network/1", None)).cleared is None
+
+
+@pytest.mark.parametrize(("tag", "hours", "events"), [("P2", 1, 1), ("P1", 1, 2), ("P2", 8, 2)])
+def test_a_bias_that_begins_with_a_placed_leak_in_a_meter_that_feels_it_is_that_leak(tag, hours, events):
+    tracker = tracking(learned=replace(BIAS, meters=(tag,), start=START + hours * HOUR), network=PLACED)
+    assert len(tracker.open) == events
+    assert tracker.open[-1].finding == PLACED
