@@ -7,6 +7,7 @@ import queue
 import sys
 import threading
 import traceback
+from contextlib import suppress
 from typing import Any, NoReturn
 
 from threadpoolctl import threadpool_limits
@@ -50,8 +51,9 @@ def main() -> NoReturn:
                 reply = Failure(str(error))
             except Exception as error:
                 reply = Failure(f"the analysis failed: {error!r}", traceback.format_exc())
-            replies.write(frame(reply))
-            replies.flush()
+            with suppress(BrokenPipeError):  # the daemon has gone, and the listener is about to end us
+                replies.write(frame(reply))
+                replies.flush()
             if isinstance(request, Configure | Restore | Save):
                 _give_back_memory()
 
