@@ -15,6 +15,8 @@ from monitor.domain.times import DAY, HOUR
 from monitor.window.rolling import RUN
 
 _MARGIN = 1.3  # what comes is less like history than history is like itself
+_MARGIN_SUITS = 4.0  # events a year. Real tails thin out more slowly than a normal's, so rarer needs more
+_HEAVINESS = 0.08
 _ROUTINE_MARGIN = 1.15  # and the weather moves every meter from its routine
 _FALL_MARGIN = 1.5  # demand falls on holidays and in rain, and nobody need be called out
 # By view, for each independent value. A slow meter's next swing shows in its routine, not its relations.
@@ -88,6 +90,7 @@ def calibrate(
     statistics = Horizons(thinned, carry, scale).follow(z, certain).statistic
 
     rate, (falling, rising, burst) = pace.false_rate / scale.size, np.full((3, *scale.shape), np.inf)
+    caution = max(_MARGIN_SUITS / pace.false_events, 1.0) ** _HEAVINESS
     for test, span in enumerate(thinned.tolist()):
         statistic, every = statistics[:, test], max(span // 4, 1)
         sample = np.where(present[::every], statistic[::every], np.nan)
@@ -97,6 +100,7 @@ def calibrate(
         else:
             shown = _independent(statistic, span)
         sigmas = -stdtrit(np.maximum(_FREEDOM * shown, 2.0), rate * spans[test] ** 0.5 / 2)
+        sigmas *= caution
         if test == SCATTER:  # its running mean of squares is about χ² with 7 degrees of freedom
             scale[test] = np.maximum(tail * 1.64, quick)
             limit = _MARGIN * scale[test] * (0.6 + sigmas / 2.1)
@@ -132,7 +136,12 @@ def calibrate(
     falling[:, View.ROUTINE] *= routine
     rising[:, View.ROUTINE] *= routine
     return Calibration(
-        by_hour, coverage, Horizons(spans, carry, scale), falling, rising, float(-_MARGIN * ndtri(rate))
+        by_hour,
+        coverage,
+        Horizons(spans, carry, scale),
+        falling,
+        rising,
+        float(-_MARGIN * caution * ndtri(rate)),
     )
 
 
