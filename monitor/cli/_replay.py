@@ -18,6 +18,7 @@ from monitor.domain.wording import name_some
 from monitor.ingest.historian import History, open_history
 from monitor.publish.charts.document import REPORT
 from monitor.publish.files import NAMES
+from monitor.runtime.logs import printable
 from monitor.runtime.replay import Replayed, cast_meters, replay
 
 _SHOWN_EVENTS = 10
@@ -142,4 +143,4 @@ def _summarise(replayed: Replayed) -> None:
 
 def _say(line: str) -> None:
     """Tags are the user's text, and must not steer the terminal."""
-    click.echo("".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in line))
+    click.echo(printable(line))

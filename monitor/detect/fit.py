@@ -9,6 +9,7 @@ from monitor.detect.calibration import Calibration, calibrate
 from monitor.detect.design import Lore, flows, learn_design
 from monitor.detect.layout import Residuals, View
 from monitor.detect.pace import Pace
+from monitor.detect.recent import run_lengths
 from monitor.detect.relations import Modes, Relations
 from monitor.detect.routine import learn_routine
 from monitor.detect.switches import learn_rules
@@ -93,8 +94,7 @@ def _longest_run(values: Floats, real: Bools, chance: float) -> Floats:
     """Zero is left out: it is where a stopped pump rests."""
     compared = real[1:] & real[:-1] & (values[1:] != 0)
     same = compared & (values[1:] == values[:-1])
-    count = np.cumsum(same, axis=0, dtype=np.int32)
-    longest = (count - np.maximum.accumulate(count * ~same, axis=0)).max(axis=0)
-    repeats = (count[-1] + 1) / (compared.sum(axis=0) + 1.001)
+    longest = run_lengths(same).max(axis=0)
+    repeats = (same.sum(axis=0) + 1) / (compared.sum(axis=0) + 1.001)
     believable: Floats = np.maximum(np.maximum(np.log(chance) / np.log(repeats), 4.0 * longest), 5.0)
     return believable

@@ -82,9 +82,8 @@ def probe(case: Case, baseline: Baseline, recent: Recent, without: Scan, pace: P
 
     shows = found.tests[:, SINGLE, View.VIRTUAL, case.meters].max(axis=1) >= _CLEAR
     credit = _credit(case, switches, shows, pace) * np.isfinite(values[rows, lead])
-    if (
-        case.leak is not None
-    ):  # it hides in the day's demand, so a row counts by the odds that it gives against it
+    # A leak hides in the day's demand, so a row counts by the odds that it gives against it.
+    if case.leak is not None:
         inlet, size = case.leak
         excess, sd = (
             values[rows, inlet] - without.residuals.expected[:, inlet],

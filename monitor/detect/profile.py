@@ -11,7 +11,7 @@ from monitor.domain.times import DAY, MINUTE
 _FINEST_SLOT = 20 * MINUTE
 _LEAST_DAYS = 2.5
 _MOST_SHAPES = 12
-_TRUST = 1.5  # days of its own that a weekday needs to count as much as the broader pattern
+_TRUST = 3.0  # days of its own that a weekday needs to count as much as the broader pattern
 _THURSDAY = 3  # the weekday of the epoch
 
 
@@ -79,7 +79,7 @@ def _blend(by_weekday: Floats, weekday: Ints, without: Floats | float) -> Floats
     every = by_weekday.sum(axis=0) - without + np.zeros(weekend.shape)
     alike = np.where(weekend, by_weekday[5:].sum(axis=0), by_weekday[:5].sum(axis=0)) - without
     mean: Floats = every[..., :-1] / (every[..., -1:] + 0.01)
-    for sums, trust in ((alike, 0.5), (by_weekday[weekday] - without, 2 * _TRUST)):
+    for sums, trust in ((alike, 0.5), (by_weekday[weekday] - without, _TRUST)):
         mean = (sums[..., :-1] + trust * mean) / (sums[..., -1:] + trust)
     return mean
 

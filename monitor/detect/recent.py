@@ -1,8 +1,16 @@
 """The latest rows, kept out of the baseline until any fault in them has had time to show."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from monitor.domain.arrays import Bools, Floats, Ints
+
+
+def run_lengths(same: Bools, before: NDArray[np.int32] | int = 0) -> NDArray[np.int32]:
+    """Down each column, for how many rows on end `same` has held. `before` is the run that leads in."""
+    count = np.cumsum(same, axis=0, dtype=np.int32) + before
+    lengths: NDArray[np.int32] = count - np.maximum.accumulate(count * ~same, axis=0)
+    return lengths
 
 
 class Recent:
@@ -34,8 +42,7 @@ class Recent:
         self.pardoned[new] = False
         previous = np.vstack([self.raw[start - 1] if start else values[0] * np.nan, values[:-1]])
         same = (values == previous) & (values != 0)
-        count = np.cumsum(same, axis=0) + (self.run[start - 1] if start else 0)
-        self.run[new] = count - np.maximum.accumulate(np.where(same, 0, count), axis=0)
+        self.run[new] = run_lengths(same, self.run[start - 1] if start else 0)
         self.end += len(time)
 
     def restore(self, values: Floats, first: int, meters: list[int]) -> Floats:
