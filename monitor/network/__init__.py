@@ -36,15 +36,9 @@ def open_estimator(
 
 
 def open_linear_estimator(
-    matrix: Path,
-    meters: Sequence[Meter],
-    timezone: str = "UTC",
-    priors: Priors = _USUAL,
-    *,
-    meters_path: Path | None = None,
-    false_events: float = _FALSE_EVENTS,
+    matrix: Path, meters: Sequence[Meter], *, meters_path: Path | None = None
 ) -> Estimator:
-    """Read the M of Z = MX. It has no patterns, priors or leaks, so it ignores the arguments for those."""
+    """Read the M of Z = MX."""
     from monitor.network.linear import LinearEstimator
     from monitor.network.matrix import read_matrix
 

@@ -109,3 +109,20 @@ def resistances(
         down[node] = own + below
         for entry in range(first, last):
             across[entry] += own
+
+
+@compiled
+def number_parts(start: Ints, end: Ints, part: Ints) -> None:
+    """Number the sets of nodes that these links join, by their first nodes. `part` starts as 0, 1, 2..."""
+    for link in range(len(start)):
+        one, other = start[link], end[link]
+        while part[one] != part[other]:  # Rem's union: each node points to an earlier one of its set
+            if part[one] < part[other]:
+                one, other = other, one
+            above, part[one] = part[one], part[other]
+            one = above
+    count = 0
+    for node in range(len(part)):
+        first = part[node] == node
+        part[node] = count if first else part[part[node]]
+        count += first

@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
-from scipy.sparse import coo_array, csr_array
-from scipy.sparse.csgraph import connected_components
 
 from monitor.domain import units
 from monitor.domain.arrays import Bools, Floats, Ints
@@ -31,22 +30,35 @@ PRESSURE_VALVES = (Link.PRV, Link.PSV, Link.PBV)
 class Patterns:
     """The first pattern is constant, for whatever has none."""
 
-    factors: tuple[Floats, ...]
+    factors: Floats  # of one after another
+    firsts: Ints
+    lengths: Ints
     start: int  # seconds
     step: int
 
     def at(self, seconds: int) -> Floats:
         period = (seconds + self.start) // self.step
-        return np.array([factors[period % len(factors)] for factors in self.factors])
+        return self.factors.take(self.firsts + period % self.lengths)
 
 
 @dataclass(frozen=True, slots=True)
+class Demands:
+    """A node may have several, each with its pattern."""
+
+    node: Ints
+    pattern: Ints
+    base: Floats
+
+
+@dataclass(frozen=True)
 class Model:
+    """The masks that it gives are shared, so they cannot be written to."""
+
     nodes: tuple[str, ...]
     node_kind: Ints
     elevation: Floats  # a reservoir's is its head
     coordinates: Floats
-    demands: csr_array  # a row a node, and a column a pattern
+    demands: Demands
     head_pattern: Ints
     level: Floats  # of tanks, at the start
     min_level: Floats
@@ -66,51 +78,66 @@ class Model:
     gravity: float  # specific
     flow_unit: float  # EPANET's values times these are in SI; its pressures are in metres
     length_unit: float
-    _parts: dict[bytes, Ints] = field(default_factory=dict)  # statuses seldom change between solves
+    _are: dict[tuple[Link, ...], Bools] = field(default_factory=dict)
+    _parts: dict[bytes, tuple[Ints, Bools]] = field(default_factory=dict)  # statuses seldom change
 
-    @property
+    @cached_property
     def junction(self) -> Bools:
-        return np.equal(self.node_kind, Node.JUNCTION.value)
+        return _shared(self.node_kind == Node.JUNCTION)
 
-    @property
+    @cached_property
     def tank(self) -> Bools:
-        return np.equal(self.node_kind, Node.TANK.value)
+        return _shared(self.node_kind == Node.TANK)
 
-    @property
+    @cached_property
     def pipe(self) -> Bools:
-        return self.link_kind <= Link.PIPE.value
+        return self.are(Link.CV, Link.PIPE)
 
-    @property
+    @cached_property
     def consumer(self) -> Bools:
-        return np.diff(self.demands.indptr) > 0
+        return _shared(np.bincount(self.demands.node, minlength=len(self.nodes)) > 0)
 
     def are(self, *kinds: Link) -> Bools:
-        wanted = np.zeros(len(Link), dtype=bool)
-        wanted[list(kinds)] = True
-        return wanted[self.link_kind]
+        if kinds not in self._are:
+            self._are[kinds] = _shared(np.isin(self.link_kind, kinds))
+        return self._are[kinds]
+
+    def demand(self, factors: Floats) -> Floats:
+        """At each node, given each pattern's factor."""
+        each = self.demands.base * factors[self.demands.pattern]
+        return np.bincount(self.demands.node, each, len(self.nodes)).astype(float)
 
     def links_at(self, nodes: Bools) -> Bools:
         return nodes[self.start] | nodes[self.end]
-
-    def cut_off(self, joining: Bools) -> Bools:
-        """The nodes that these links join to no tank or reservoir."""
-        parts, fed = self.parts(joining), np.zeros(len(self.nodes), dtype=bool)
-        fed[parts[~self.junction]] = True
-        return ~fed[parts]
 
     def setting_unit(self, link: int) -> float:
         return self.flow_unit if self.link_kind[link] == Link.FCV else 1.0
 
     def parts(self, joining: Bools) -> Ints:
         """Number the sets of nodes that these links join."""
+        return self._divide(joining)[0]
+
+    def cut_off(self, joining: Bools) -> Bools:
+        """The nodes that these links join to no tank or reservoir."""
+        return self._divide(joining)[1]
+
+    def _divide(self, joining: Bools) -> tuple[Ints, Bools]:
         key = joining.tobytes()
         if key not in self._parts:
+            from monitor.network.kernels import number_parts  # to check a model needs no numba
+
             if len(self._parts) >= 16:
                 self._parts.clear()
-            ends, size = (self.start[joining], self.end[joining]), len(self.nodes)
-            graph = coo_array((np.ones(len(ends[0])), ends), shape=(size, size))
-            self._parts[key] = connected_components(graph, directed=False)[1].astype(np.int64)
+            parts, fed = np.arange(len(self.nodes)), np.zeros(len(self.nodes), dtype=bool)
+            number_parts(self.start[joining], self.end[joining], parts)
+            fed[parts[~self.junction]] = True
+            self._parts[key] = parts, _shared(~fed[parts])
         return self._parts[key]
+
+
+def _shared(mask: Bools) -> Bools:
+    mask.flags.writeable = False
+    return mask
 
 
 def read_model(project: Project) -> Model:
@@ -122,7 +149,6 @@ def read_model(project: Project) -> Model:
     links = range(1, project("getcount", EN.EN_LINKCOUNT) + 1)
     kind = np.array([project("getnodetype", node) for node in nodes])
     ends = np.array([project("getlinknodes", link) for link in links], dtype=np.int64).reshape(-1, 2) - 1
-    patterns = _read_patterns(project)
     lowest, highest = (project.nodes(limit) * length_unit for limit in (EN.EN_MINLEVEL, EN.EN_MAXLEVEL))
     storage = (project.nodes(EN.EN_MAXVOLUME) - project.nodes(EN.EN_MINVOLUME)) * length_unit**3
     return Model(
@@ -130,7 +156,7 @@ def read_model(project: Project) -> Model:
         node_kind=kind,
         elevation=project.nodes(EN.EN_ELEVATION) * length_unit,
         coordinates=np.array([_coordinates(project, node) for node in nodes]),
-        demands=_read_demands(project, kind, len(patterns.factors)) * flow_unit,
+        demands=_read_demands(project, kind, flow_unit),
         head_pattern=np.where(kind == Node.RESERVOIR, project.nodes(EN.EN_PATTERN), 0).astype(np.int64),
         level=project.nodes(EN.EN_TANKLEVEL) * length_unit,
         min_level=lowest,
@@ -145,7 +171,7 @@ def read_model(project: Project) -> Model:
         roughness=project.links(EN.EN_ROUGHNESS),
         constant_power=project.links(EN.EN_PUMP_POWER) > 0,
         formula=round(project("getoption", EN.EN_HEADLOSSFORM)),
-        patterns=patterns,
+        patterns=_read_patterns(project),
         clock_start=project("gettimeparam", EN.EN_STARTTIME),
         gravity=project("getoption", EN.EN_SP_GRAVITY),
         flow_unit=flow_unit,
@@ -165,17 +191,18 @@ def _read_patterns(project: Project) -> Patterns:
         for pattern in range(1, project("getcount", EN.EN_PATCOUNT) + 1)
     ]
     start, step = (project("gettimeparam", time) for time in (EN.EN_PATTERNSTART, EN.EN_PATTERNSTEP))
-    return Patterns((np.ones(1), *factors), start, step)
+    lengths = np.array([1, *map(len, factors)])
+    return Patterns(np.concatenate([[1.0], *factors]), np.cumsum(lengths) - lengths, lengths, start, step)
 
 
-def _read_demands(project: Project, kind: Ints, patterns: int) -> csr_array:
+def _read_demands(project: Project, kind: Ints, flow_unit: float) -> Demands:
     default = round(project("getoption", EN.EN_DEMANDPATTERN))
-    nodes, columns, bases = [], [], []
+    nodes, patterns, bases = [], [], []
     for node in np.flatnonzero(kind == Node.JUNCTION).tolist():
         for category in range(1, project("getnumdemands", node + 1) + 1):
             if base := project("getbasedemand", node + 1, category):
                 nodes.append(node)
-                columns.append(project("getdemandpattern", node + 1, category) or default)
+                patterns.append(project("getdemandpattern", node + 1, category) or default)
                 bases.append(base)
-    scaled = np.array(bases, dtype=float) * project("getoption", EN.EN_DEMANDMULT)
-    return csr_array((scaled, (nodes, columns)), shape=(len(kind), patterns))
+    scaled = np.array(bases, dtype=float) * project("getoption", EN.EN_DEMANDMULT) * flow_unit
+    return Demands(np.array(nodes, dtype=np.int64), np.array(patterns, dtype=np.int64), scaled)

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from monitor.domain.arrays import Floats
-from monitor.domain.errors import InputError
 from monitor.domain.meters import Meter
 from monitor.domain.state import Layout, Priors
 from monitor.network.controls import Controls
@@ -15,10 +14,10 @@ from monitor.network.districts import Districts
 from monitor.network.elimination import Ordering
 from monitor.network.hydraulics import CLOSED, Hydraulics, Solution
 from monitor.network.metering import Metering
-from monitor.network.model import Link, Model, Node, read_model
+from monitor.network.model import Link, Model, Node
+from monitor.network.opening import open_network
 from monitor.network.slopes import Physics
 from monitor.network.tape import new_work
-from monitor.network.toolkit import EpanetError, Project
 from monitor.network.unknowns import Case, Unknowns
 
 _RESERVOIR_REACH = 5.0  # m, where its head has a meter
@@ -59,14 +58,7 @@ class Plant:
 
 
 def open_plant(inp: Path, meters: Sequence[Meter], priors: Priors, meters_path: Path | None = None) -> Plant:
-    project = Project(inp)
-    try:
-        model = read_model(project)
-        physics, controls = Physics(project, model), Controls(project, model)
-        hydraulics = Hydraulics(project, model)
-    except EpanetError as error:
-        raise InputError(f"EPANET refuses this model, so correct it there. {error}", inp) from error
-    metering = Metering(model, meters, meters_path)
+    model, metering, controls, hydraulics, physics = open_network(inp, meters, meters_path)
     districts = Districts(model, metering.element[metering.of_flow], controls.initial().status == CLOSED)
     unknowns = Unknowns(model, districts, priors)
     valves = int(model.are(Link.PRV, Link.PSV).sum())

@@ -50,7 +50,7 @@ class Situation:
         factors = model.patterns.at(seconds)
         self.nominal_head = model.elevation * factors[model.head_pattern] + model.level
 
-        demand = model.demands @ factors
+        demand = model.demand(factors)
         head, node_sigma, read_head = self._sources()
         node_sigma += plant.unknowns.priors.demand * np.abs(demand)
         prior = memory.learned

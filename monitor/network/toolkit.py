@@ -17,9 +17,10 @@ from monitor.domain.arrays import Floats
 from monitor.domain.errors import InputError
 from monitor.tables.text import MIB, decode, read_bytes
 
-__all__ = ["EN", "EpanetError", "Project"]
+__all__ = ["EN", "REFUSED", "EpanetError", "Project", "explain"]
 
 MAX_BYTES = 256 * MIB
+REFUSED = "EPANET refuses this model, so correct it there."
 _LIBRARY = ctypes.CDLL(epanet.__file__)
 _FIRST_ERROR = 100  # lower codes are warnings
 _SAVED_HYDRAULICS = re.compile(r"^[ \t]*HYDRAULICS[ \t]+(USE|SAVE)\b.*", re.IGNORECASE | re.MULTILINE)
@@ -102,10 +103,8 @@ def _read_text(path: Path) -> str:
     content = read_bytes(path, MAX_BYTES)
     try:
         return decode(content, path)
-    except InputError:
-        return content.decode(
-            "latin-1"
-        )  # EPANET takes any bytes, and whether this is a model is for it to say
+    except InputError:  # EPANET takes any bytes, and whether this is a model is for it to say
+        return content.decode("latin-1")
 
 
 def _refusal(report: str, code: int, text: str, path: Path) -> InputError:
@@ -122,4 +121,4 @@ def _refusal(report: str, code: int, text: str, path: Path) -> InputError:
                 line = number
     more = f"; and {len(errors) - 3} more" if len(errors) > 3 else ""
     said = "; ".join(error[:300] for error in errors[:3])
-    return InputError(f"EPANET refuses this model, so correct it there. {said}{more}", path, line)
+    return InputError(f"{REFUSED} {said}{more}", path, line)

@@ -1,10 +1,11 @@
-"""Opens a site's model of its network."""
+"""Opens a site's model of its network, or only checks it."""
 
 from collections.abc import Sequence
 
-from monitor.domain.errors import ConfigError, InputError
+from monitor.config.meters import as_config_errors
+from monitor.domain.errors import ConfigError
 from monitor.domain.meters import Meter
-from monitor.domain.settings import Settings
+from monitor.domain.settings import Model, Settings
 from monitor.domain.state import Estimator
 from monitor.network import open_estimator, open_linear_estimator
 from monitor.tables.names import suggest
@@ -14,21 +15,41 @@ def open_model(meters: Sequence[Meter], settings: Settings) -> Estimator | None:
     """Raises ConfigError for a model that cannot be read, or a meter or chosen node that it does not have."""
     if (model := settings.model) is None:
         return None
-    opener = open_linear_estimator if model.linear else open_estimator
-    try:
-        estimator = opener(
-            model.path,
-            meters,
-            settings.timezone,
-            model.priors,
-            meters_path=model.meters_path,
-            false_events=settings.false_events / 2,
-        )
-    except InputError as error:
-        raise ConfigError(error.problem, error.path, error.line) from error
-    known = dict.fromkeys(estimator.layout.nodes or estimator.layout.states)
+    with as_config_errors():
+        if model.linear:
+            estimator = open_linear_estimator(model.path, meters, meters_path=model.meters_path)
+        else:
+            estimator = open_estimator(
+                model.path,
+                meters,
+                settings.timezone,
+                model.priors,
+                meters_path=model.meters_path,
+                false_events=settings.false_events / 2,
+            )
+    _check_chosen(model, estimator.layout.nodes or estimator.layout.states)
+    return estimator
+
+
+def check_model(meters: Sequence[Meter], settings: Settings) -> None:
+    """Raises what `open_model` would, but loads neither numba nor scipy, and keeps nothing."""
+    if (model := settings.model) is None:
+        return
+    with as_config_errors():
+        if model.linear:
+            from monitor.network.matrix import read_matrix
+
+            names = read_matrix(model.path, meters, model.meters_path).states
+        else:
+            from monitor.network.opening import open_network
+
+            names = open_network(model.path, meters, model.meters_path).model.nodes
+    _check_chosen(model, names)
+
+
+def _check_chosen(model: Model, names: Sequence[str]) -> None:
+    known = dict.fromkeys(names)
     for node in model.nodes:
         if node not in known:
             problem = f"{model.path.name} has no {'state' if model.linear else 'node'} {node!r}"
             raise ConfigError(f"{problem}: {suggest(node, known)}", *model.nodes_at)
-    return estimator

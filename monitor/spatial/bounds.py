@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import lsq_linear
 from scipy.special import chdtri
 
 from monitor.domain.arrays import Floats
@@ -45,6 +44,8 @@ def bounded_estimate(
 
     The bounds hold each state with the given confidence or, if `joint`, all of them at once.
     """
+    from scipy.optimize import lsq_linear  # slow to import, and nothing else here needs it
+
     model = as_matrix(matrix, "matrix")
     measured = as_vector(z, len(model), "z")
     noise = as_vector(variances, len(model), "variances")

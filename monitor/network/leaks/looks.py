@@ -53,7 +53,7 @@ class Causes:
         self.names = [f"{kind} {label}" for kind, label in zip(kinds, self.labels, strict=True)]
         # The prior precision of a size. A node that moves no gauge would otherwise explain anything.
         self.restraint = np.full(len(self.names), 1e-12)
-        self.restraint[: self.nodes] = max(float(abs(model.demands).sum()), 0.01) ** -2
+        self.restraint[: self.nodes] = max(float(np.abs(model.demands.base).sum()), 0.01) ** -2
 
     def is_meter(self, cause: int) -> bool:
         return self.meters.start <= cause < self.meters.stop
