@@ -7,17 +7,16 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import click
-from rich.console import Console
-from rich.progress import Progress
 
-from monitor.config import Site, load_config, read_meters
+from monitor import config
+from monitor.cli._process import progress_bar
 from monitor.domain.errors import ConfigError, InputError
 from monitor.domain.settings import Clock, Model, Settings
 from monitor.domain.times import DAY, format_duration, format_instant, parse_duration, to_instant
 from monitor.domain.wording import name_some
 from monitor.ingest.historian import History, open_history
 from monitor.publish.charts.document import REPORT
-from monitor.publish.files import NAMES
+from monitor.publish.results import NAMES
 from monitor.runtime.logs import printable
 from monitor.runtime.replay import Replayed, cast_meters, replay
 
@@ -55,25 +54,23 @@ def _run(options: Options) -> None:
     inputs = {file.resolve() for file in (*options.files, options.meters, options.network) if file}
     if clash := inputs & {(options.out / name).resolve() for name in (*NAMES, REPORT)}:
         raise InputError("the results would overwrite this file: choose another --out", clash.pop())
-    site = load_config(options.config, live=False) if options.config else None
+    site = config.load_config(options.config, live=False) if options.config else None
     zone = options.timezone or (site.settings.timezone if site else "UTC")
-    table = read_meters(options.meters) if options.meters else site.meters if site else None
+    table = config.read_meters(options.meters) if options.meters else site.meters if site else None
     history = open_history(options.files, timezone=zone, date_order=options.date_order, ignore=options.ignore)
     cast, settings = cast_meters(history, table), _settings(options, site, history, zone)
     for note in (*history.notes, *cast.notes):
         _say(f"Note: {note}")
     if settings.model and not any(meter.element for meter in cast.meters):
         _say("Note: no meter has an `element` in a meters table, so the model is not checked against any.")
-    console = Console(stderr=True)
     try:
-        with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-            task = bar.add_task("Replaying", total=1.0)
+        with progress_bar("Replaying") as progress:
             replayed = replay(
                 history,
                 cast,
                 settings,
                 options.out,
-                lambda done: bar.update(task, completed=done),
+                progress,
                 options.states,
                 name_some([file.name for file in options.files]),
             )
@@ -87,7 +84,7 @@ def _run(options: Options) -> None:
     _say(f"The results are in {options.out}. Start with {REPORT}.")
 
 
-def _settings(options: Options, site: Site | None, history: History, zone: str) -> Settings:
+def _settings(options: Options, site: "config.Site | None", history: History, zone: str) -> Settings:
     settings = site.settings if site else Settings(history.step, 14 * DAY)
     if site is None or "step" not in site.config.analysis.model_fields_set:
         settings = replace(settings, step=history.step, origin=history.origin, lateness=2 * history.step)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from monitor.cli._process import work_alone
 from monitor.cli._values import Duration
 
 
@@ -16,6 +17,7 @@ def check(config: Path, connect: bool, wait: int) -> None:
 
     With --connect, it exits with 1 if it finds a problem.
     """
+    work_alone()
     from monitor.config import load_config
     from monitor.config.summary import summarise
     from monitor.runtime.logs import printable

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from monitor.cli._process import work_alone
 from monitor.cli._values import Duration
 from monitor.cli.learn import learn
 from monitor.domain.errors import InputError
@@ -43,6 +44,7 @@ _GOES_WITH = {
 @click.pass_context
 def init(context: click.Context, /, **options: Any) -> None:
     """Write a new site's config, meters table, systemd units, rules and dashboards. No file is replaced."""
+    work_alone()
     from monitor.runtime.logs import printable
     from monitor.setup.creation import Wishes, create_site
     from monitor.setup.folder import CONFIG, METERS

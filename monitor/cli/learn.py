@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from monitor.cli._process import progress_bar, work_alone
 from monitor.domain.errors import InputError
 
 _PATH = click.Path(path_type=Path)
@@ -25,9 +26,7 @@ def learn(
     replace: bool,
 ) -> None:
     """Learn a site's baseline from historian files, so that `run` need not wait for it."""
-    from rich.console import Console
-    from rich.progress import Progress
-
+    work_alone()
     from monitor.config import load_config
     from monitor.domain.times import format_duration
     from monitor.ingest.historian import open_history
@@ -47,10 +46,8 @@ def learn(
         cast = cast_meters(history, site.meters)
         for note in (*history.notes, *cast.notes):
             click.echo(printable(f"Note: {note}"))
-        console = Console(stderr=True)
-        with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-            task = bar.add_task("Learning", total=1.0)
-            snapshot = learn_from(site, history, cast, lambda done: bar.update(task, completed=done))
+        with progress_bar("Learning") as progress:
+            snapshot = learn_from(site, history, cast, progress)
     click.echo(
         f"Learned from {snapshot.rows:,} rows of {len(cast.meters):,} meters, and saved that in {folder}."
     )

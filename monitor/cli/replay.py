@@ -5,6 +5,8 @@ from typing import Any
 
 import click
 
+from monitor.cli._process import work_alone
+
 _PATH = click.Path(path_type=Path)
 
 
@@ -32,6 +34,7 @@ _PATH = click.Path(path_type=Path)
 )
 def replay(**options: Any) -> None:
     """Analyse historian files as the daemon would have, and write events, scores and estimates."""
+    work_alone()
     from monitor.cli._replay import Options, run
 
     run(Options(**options))

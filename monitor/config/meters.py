@@ -10,8 +10,9 @@ from typing import TypeVar
 from monitor.domain import units
 from monitor.domain.errors import ConfigError, InputError
 from monitor.domain.meters import Meter, Quantity, Reporting
+from monitor.domain.wording import name_some
 from monitor.tables import Table, read_numbers, read_table
-from monitor.tables.names import closest, fold, some, suggest
+from monitor.tables.names import closest, fold, suggest
 from monitor.tables.text import MIB
 
 MAX_METERS = 100_000
@@ -43,8 +44,8 @@ def read_meters_with_notes(path: Path) -> tuple[tuple[Meter, ...], tuple[str, ..
             raise table.error(f"the table is past the limit of {MAX_METERS:,} meters: split the site up")
         meters, assumed = _read_rows(table, columns)
     unused = [table.label(at) for at in range(len(table.names)) if at not in columns.values()]
-    notes = [*table.notes, *([f"columns not used: {some(unused)}"] if unused else [])]
-    notes += [f"{assumption}: {some(tags)}" for assumption, tags in assumed.items()]
+    notes = [*table.notes, *([f"columns not used: {name_some(unused, 5)}"] if unused else [])]
+    notes += [f"{assumption}: {name_some(tags, 5)}" for assumption, tags in assumed.items()]
     return meters, tuple(f"{table.path.name}: {note}" for note in notes)
 
 

@@ -4,7 +4,8 @@ from collections import Counter
 
 from monitor.config.site import Site
 from monitor.domain.times import format_duration
-from monitor.tables.names import counted, some
+from monitor.domain.wording import name_some
+from monitor.tables.names import counted
 
 
 def summarise(site: Site) -> str:
@@ -28,8 +29,8 @@ def summarise(site: Site) -> str:
     facts = [
         ("site", f"{config.site}, time zone {config.timezone}"),
         ("analysis", f"{timing}, {analysis.clock} clock"),
-        ("meters", f"{len(site.meters):,}: " + some((f"{n:,} {kind}" for kind, n in kinds.items()), 20)),
-        ("groups", some(f"{name} ({n:,})" for name, n in groups.items()) or "found from the data"),
+        ("meters", f"{len(site.meters):,}: " + name_some((f"{n:,} {kind}" for kind, n in kinds.items()), 20)),
+        ("groups", name_some((f"{name} ({n:,})" for name, n in groups.items()), 5) or "found from the data"),
         *(
             ("source", f"{source.name}, {source.link.url}, {counted(by_source[source.name], 'meter')}")
             for source in config.sources

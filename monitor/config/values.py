@@ -1,7 +1,6 @@
 """The kinds of value that config keys take."""
 
 import re
-import zoneinfo
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
@@ -16,6 +15,7 @@ from pydantic import (
     model_validator,
 )
 
+from monitor.config.zones import check_timezone
 from monitor.domain.times import parse_duration
 from monitor.tables.names import closest, suggest
 
@@ -82,18 +82,6 @@ def _name(name: str) -> str:
             f"{name[:80]!r} cannot be used in topics and labels: use up to 64 letters and digits, "
             "with any spaces, dots, - or _ between them"
         )
-    return name
-
-
-def check_timezone(name: str) -> str:
-    try:
-        zoneinfo.ZoneInfo(name)
-    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
-        zones = sorted(zoneinfo.available_timezones())
-        by_city = {zone.rpartition("/")[2]: zone for zone in zones} | {zone: zone for zone in zones}
-        match = closest(name, by_city, 0.8)
-        remedy = f"did you mean {by_city[match]!r}?" if match else "use a name such as Europe/London or UTC"
-        raise ValueError(f"unknown time zone {name!r}: {remedy}") from None
     return name
 
 

@@ -1,12 +1,17 @@
 """Phrases that summaries share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
+
+_LONGEST = 200  # letters of one name
 
 
-def name_some(names: Sequence[str], most: int = 3) -> str:
+def name_some(names: Iterable[object], most: int = 3) -> str:
     """`A, B and C`, or `A, B, C and 4 more`."""
-    parts = [*names[:most], f"{len(names) - most} more"] if len(names) > most else list(names)
-    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+    every = list(names)
+    parts = [str(name)[:_LONGEST] for name in every[:most]]
+    if len(every) > most:
+        parts.append(f"{len(every) - most:,} more")
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
 def amount(size: float, unit: str) -> str:

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from monitor.domain.arrays import Floats
+from monitor.domain.wording import name_some
 from monitor.tables import Table, read_numbers, read_table
-from monitor.tables.names import counted, some, suggest
+from monitor.tables.names import counted, suggest
 
 _FEWEST_ROWS = 5
 
@@ -40,7 +41,7 @@ def read_attributes(path: Path, ignore: Collection[str] = ()) -> Attributes:
     notes = list(table.notes)
     for left, why in ((~numeric, "not numbers"), (numeric & ~varies, "constant")):
         if left.any():
-            notes.append(f"left out as {why}: {some(labels[left])}")
+            notes.append(f"left out as {why}: {name_some(labels[left], 5)}")
     if holes := int((~known[:, used]).any(axis=1).sum()):
         notes.append(f"{counted(holes, 'row')} with holes, judged on the rest")
     return Attributes(tuple(labels[used].tolist()), numbers.values[:, used], tuple(notes))

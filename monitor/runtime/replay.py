@@ -22,9 +22,10 @@ from monitor.engine import Engine
 from monitor.ingest.historian import History
 from monitor.ingest.historian.history import BATCH_CELLS, SOURCE
 from monitor.publish.charts.document import REPORT
-from monitor.publish.files import ResultFiles, as_text
+from monitor.publish.files import as_text
 from monitor.publish.reports.replay import Story, write_report
 from monitor.publish.reports.spool import Spool
+from monitor.publish.results import ResultFiles
 from monitor.runtime.model import open_model
 
 _MODELLED_ROWS = 200  # in a batch, so that the progress bar moves

@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from monitor.config.schema import Analysis, Http
-from monitor.config.values import check_timezone
+from monitor.config.zones import check_timezone
 from monitor.domain.errors import InputError
 from monitor.domain.state import Priors
 from monitor.domain.times import MINUTE, format_duration
+from monitor.domain.wording import name_some
 from monitor.ingest.historian import open_history
 from monitor.setup.elements import Elements
 from monitor.setup.exports import stand_in, survey_history
@@ -19,7 +20,6 @@ from monitor.setup.folder import CONFIG, METERS, STATE, Choices, refuse_taken, s
 from monitor.setup.options import from_options
 from monitor.setup.survey import Access, Signal, Survey
 from monitor.setup.table import Row, as_csv, propose_rows
-from monitor.tables.names import some
 
 _EXAMPLES = [
     Signal(("inlet", "flow"), unit="L/s"),
@@ -77,7 +77,7 @@ def create_site(wishes: Wishes, say: Callable[[str], None]) -> tuple[list[Row], 
     site = re.sub(r"[^\w.-]+", "-", wishes.folder.resolve().name)[:64].strip(".-") or "site"
     choices = Choices(site, wishes.timezone, wishes.listen, wishes.step or format_duration(step), model)
     if kept := write_new(wishes.folder, site_files(choices, survey, as_csv(rows)), survey.copies):
-        survey.notes.append(f"kept as they were: {some(kept, 20)}")
+        survey.notes.append(f"kept as they were: {name_some(kept, 20)}")
     return rows, survey.notes
 
 

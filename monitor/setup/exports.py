@@ -6,9 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from monitor.domain.wording import name_some
 from monitor.ingest.historian import History
 from monitor.setup.survey import FoundSource, Signal, Survey
-from monitor.tables.names import fold, some
+from monitor.tables.names import fold
 
 _STAND_IN = FoundSource("loggers", "mqtt", {"url": "mqtt://127.0.0.1:1883", "topics": ["scada/#"]})
 
@@ -18,7 +19,7 @@ def survey_history(survey: Survey, history: History) -> None:
     columns = _columns(history)
     numeric = {column.column for column in columns}
     if wordy := [tag for tag in history.tags if tag not in numeric]:
-        survey.notes.append(f"left out, as they never hold a number: the columns {some(wordy)}")
+        survey.notes.append(f"left out, as they never hold a number: the columns {name_some(wordy, 5)}")
     if not survey.sources:
         stand_in(survey, columns)
         return
@@ -36,7 +37,9 @@ def survey_history(survey: Survey, history: History) -> None:
             live = survey.signals[at]
             survey.signals[at] = replace(live, column=column.column, unit=live.unit or column.unit)
     if unmatched:
-        survey.notes.append(f"left out, as no one live signal has that name: the columns {some(unmatched)}")
+        survey.notes.append(
+            f"left out, as no one live signal has that name: the columns {name_some(unmatched, 5)}"
+        )
 
 
 def stand_in(survey: Survey, signals: list[Signal]) -> None:

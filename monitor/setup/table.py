@@ -10,10 +10,11 @@ from dataclasses import astuple, dataclass, fields
 from monitor.config.meters import MAX_METERS, looks_like_formula
 from monitor.domain.errors import InputError
 from monitor.domain.meters import Quantity
+from monitor.domain.wording import name_some
 from monitor.setup.elements import Elements
 from monitor.setup.meaning import quantities_of, unit_of
 from monitor.setup.survey import Signal, Survey
-from monitor.tables.names import fold, some
+from monitor.tables.names import fold
 
 _UNITLESS = (Quantity.STATUS, Quantity.SPEED, Quantity.SETTING)
 _SWITCHING = re.compile(r"(?i)alarm|fault|fail|trip|auto|manual|remote|stop|clos|avail")
@@ -38,7 +39,7 @@ def propose_rows(survey: Survey, elements: Elements | None) -> list[Row]:
     signals = [signal for signal in survey.signals if _can_be_written(signal.address)]
     if odd := [repr(s.address) for s in survey.signals if not _can_be_written(s.address)]:
         survey.notes.append(
-            f"left out, for a control character or an outer space in the address: {some(odd)}"
+            f"left out, for a control character or an outer space in the address: {name_some(odd, 5)}"
         )
     if not signals:
         raise InputError("nothing that was found holds a number at a usable address: check the source")
@@ -52,9 +53,11 @@ def propose_rows(survey: Survey, elements: Elements | None) -> list[Row]:
     for row in rows:
         row.element = "" if claims[row.element, row.quantity] > 1 else row.element
     if unclear := [row.tag for row in rows if not row.quantity]:
-        survey.notes.append(f"give a quantity and a unit, or they stay plain numbers: {some(unclear)}")
+        survey.notes.append(
+            f"give a quantity and a unit, or they stay plain numbers: {name_some(unclear, 5)}"
+        )
     if elements and (unplaced := [row.tag for row in rows if not row.element]):
-        survey.notes.append(f"no element was found by name for {some(unplaced)}")
+        survey.notes.append(f"no element was found by name for {name_some(unplaced, 5)}")
     return rows
 
 

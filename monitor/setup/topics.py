@@ -10,6 +10,7 @@ from monitor.config.meters import MAX_METERS
 from monitor.domain.errors import InputError
 from monitor.domain.settings import Settings
 from monitor.domain.times import SECOND, format_duration
+from monitor.domain.wording import name_some
 from monitor.ingest.mqtt.visit import Visit
 from monitor.ingest.payloads import Batch, Decoder, new_decoder
 from monitor.ingest.payloads.decoder import JsonDecoder
@@ -18,7 +19,6 @@ from monitor.ingest.source import Reason, describe
 from monitor.setup.formats import Format, recognise, sparkplug_metrics, stated_unit
 from monitor.setup.options import from_options
 from monitor.setup.survey import Access, FoundSource, Signal, Survey
-from monitor.tables.names import some
 
 NAME = "loggers"
 _SPARKPLUG = Format("sparkplug")
@@ -40,11 +40,11 @@ async def survey_broker(
     unborn = [f"{group}/{node}" for (group, node), born in ear.born.items() if not born]
     if unborn:
         survey.notes.append(
-            f"no Sparkplug birth was heard from {some(unborn)}, so their metrics may be missing: "
+            f"no Sparkplug birth was heard from {name_some(unborn, 5)}, so their metrics may be missing: "
             "--rebirth asks for one"
         )
     if unusable := [topic for topic, form in ear.formats.items() if form is None]:
-        survey.notes.append(f"left out, as no number was found in them: the topics {some(unusable)}")
+        survey.notes.append(f"left out, as no number was found in them: the topics {name_some(unusable, 5)}")
     if not ear.signals:
         remedy = (
             survey.notes[-1] if unborn or unusable else "give a longer --wait, or check --topic and the ACL"

@@ -12,10 +12,11 @@ from monitor.domain.meters import Quantity
 from monitor.domain.settings import Clock
 from monitor.domain.state import Estimator
 from monitor.domain.times import SECOND, format_duration
+from monitor.domain.wording import name_some
 from monitor.ingest.inbox import now
 from monitor.setup.plausibility import compare
 from monitor.setup.sampling import GOOD, Sample, Sampled, sample_site
-from monitor.tables.names import counted, some
+from monitor.tables.names import counted
 
 _WIDEST = 40  # a longer cell pushes only its own line out
 
@@ -40,7 +41,7 @@ def try_site(site: Site, estimator: Estimator | None, wait: int) -> tuple[list[s
         verdict = compare(estimator, meters, readings, time)
         lines.append(f"{counted(verdict.compared, 'reading')} could be compared with the model.")
         if idle := [meter.tag for meter in meters if meter.element and meter.quantity is Quantity.OTHER]:
-            lines.append(f"The model cannot use these until they have a quantity: {some(idle)}")
+            lines.append(f"The model cannot use these until they have a quantity: {name_some(idle, 5)}")
         problems += [f"the model gave no estimate: {verdict.failure}"] if verdict.failure else []
         problems += [f"{meters[at].tag} {why}" for at, why in verdict.suspects.items()]
     return lines, problems

@@ -4,6 +4,8 @@ import difflib
 import re
 from collections.abc import Iterable
 
+from monitor.domain.wording import name_some
+
 
 def fold(name: str) -> str:
     """A heading without its case, spaces and punctuation."""
@@ -20,14 +22,7 @@ def suggest(name: str, known: Iterable[str]) -> str:
     """The remedy for an unknown name."""
     choices = list(known)
     match = closest(name, choices)
-    return f"did you mean {match!r}?" if match else f"choose from {some(choices, 12)}"
-
-
-def some(items: Iterable[object], most: int = 5) -> str:
-    """The first few of a list."""
-    texts = [str(item)[:60] for item in items]
-    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
-    return ", ".join(texts[:most]) + more
+    return f"did you mean {match!r}?" if match else f"choose from {name_some(choices, 12)}"
 
 
 def counted(count: int, noun: str) -> str:

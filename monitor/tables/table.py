@@ -7,11 +7,12 @@ from pathlib import Path
 import polars as pl
 
 from monitor.domain.errors import InputError
+from monitor.domain.wording import name_some
 from monitor.tables.binary import is_parquet, is_workbook, read_parquet, read_sheets
 from monitor.tables.delimited import read_delimited
 from monitor.tables.grid import Grid
 from monitor.tables.header import BRACKETS, find_header, is_unit_row
-from monitor.tables.names import counted, fold, some
+from monitor.tables.names import counted, fold
 from monitor.tables.text import MIB, decode, read_bytes
 
 MAX_BYTES = 1024 * MIB  # once unpacked
@@ -67,7 +68,7 @@ def read_table(path: Path, *, headings: Collection[str] = (), limit: int = MAX_B
 
     chosen = max(sheets, key=promise)
     others = [name for name in sheets if name != chosen]
-    notes = [f"read the sheet {chosen!r} and skipped {some(map(repr, others))}"] if others else []
+    notes = [f"read the sheet {chosen!r} and skipped {name_some(map(repr, others), 5)}"] if others else []
     return _with_header(sheets[chosen], path, headings, notes)
 
 

@@ -111,7 +111,7 @@ def test_a_tag_like_a_formula_stays_text_and_is_found_as_exported(tmp_path):
     (tmp_path / "meters.csv").write_text("tag\n-P1\n")
     lines = ["time,tag,value,quality", *(f"{hour(row)},'-P1,{row},Good" for row in range(3))]
     replayed(tmp_path, lines, "--meters", tmp_path / "meters.csv")
-    assert [(row["tag"], row["measured"]) for row in read(tmp_path, "estimates")][-1] == ("'-P1", "2.0")
+    assert [(row["tag"], row["measured"]) for row in read(tmp_path, "estimates")][-1] == ("'-P1", "2")
 
 
 def test_a_network_gives_states_from_the_first_row(tmp_path):

@@ -80,7 +80,7 @@ def test_no_file_is_replaced(tmp_path):
     (tmp_path / "mosquitto.conf").write_text("mine")
     (tmp_path / "runbooks.md").symlink_to(tmp_path / "elsewhere")
     site, said = init(tmp_path)
-    assert "kept as they were: mosquitto.conf, runbooks.md" in said
+    assert "kept as they were: mosquitto.conf and runbooks.md" in said
     assert (tmp_path / "mosquitto.conf").read_text() == "mine"
     assert not (tmp_path / "elsewhere").exists()
     site.path.unlink()
@@ -170,7 +170,7 @@ def test_an_export_is_joined_to_the_live_signals(tmp_path, mosquitto):
         "b.flow": ("scada/b/flow", ""),
         "P1": ("scada/b/p1", "bar"),
     }
-    assert "the columns flow, gone" in said
+    assert "the columns flow and gone" in said
 
 
 @pytest.mark.parametrize(

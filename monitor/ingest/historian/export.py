@@ -11,6 +11,7 @@ from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.errors import InputError
 from monitor.domain.meters import Reporting
 from monitor.domain.units import same_unit
+from monitor.domain.wording import name_some
 from monitor.ingest.historian.cell_units import CellUnits, read_with_units
 from monitor.ingest.historian.dates import Dates
 from monitor.ingest.historian.layout import Block, Layout, find_layout, split_unit
@@ -18,7 +19,7 @@ from monitor.ingest.historian.quality import read_bad
 from monitor.ingest.historian.stamps import read_stamps
 from monitor.ingest.historian.timeline import Timeline, place_in_time
 from monitor.tables import Table, read_table
-from monitor.tables.names import counted, some
+from monitor.tables.names import counted
 
 MAX_TAGS = 100_000
 
@@ -63,7 +64,7 @@ def read_export(path: Path, timezone: str, date_order: str | None, ignore: Colle
         export.notes.append(f"read the dates with the {'day' if order == 'dmy' else 'month'} first")
     used = layout.columns()
     if skipped := [table.label(column) for column in columns if column not in used]:
-        export.notes.append(f"columns not used: {some(skipped)}")
+        export.notes.append(f"columns not used: {name_some(skipped, 5)}")
     _Reader(table, layout, export, timezone, ignore).read(dates)
     return export
 
@@ -98,7 +99,9 @@ class _Reader:
         self._note_words(words)
         for what, found in self.skipped.items():
             if len(all_rows := np.unique(np.concatenate(found))):
-                lines = some(self.table.lines.gather(all_rows[:3])) + (", ..." if len(all_rows) > 3 else "")
+                lines = name_some(self.table.lines.gather(all_rows[:3]), 5) + (
+                    ", ..." if len(all_rows) > 3 else ""
+                )
                 self.export.notes.append(f"{what.format(counted(len(all_rows), 'row'))} (line {lines})")
         if not any((part.filled & ~np.isnan(part.values)).any() for part in self.export.parts):
             raise self.table.error("; ".join(["no usable reading is in the file", *self.export.notes]))
@@ -110,7 +113,7 @@ class _Reader:
         values, filled = numbers.values, numbers.filled
         words = filled & np.isnan(values)
         if blank := [table.label(channels[at].column) for at in np.flatnonzero(np.isnan(values).all(axis=0))]:
-            self.export.notes.append(f"no number in {some(blank)}: --ignore any that is not a meter")
+            self.export.notes.append(f"no number in {name_some(blank, 5)}: --ignore any that is not a meter")
         bad: dict[int, Bools] = {}
         for at, channel in enumerate(channels):
             if (column := channel.quality) is None:
@@ -126,7 +129,7 @@ class _Reader:
         if count := int(words.sum()):
             channels, worded = self.layout.channels, np.flatnonzero(words.any(axis=0))[:20]
             cells = pl.concat([self.table.text(channels[at].column).filter(words[:, at]) for at in worded])
-            examples = some(map(repr, cells.unique(maintain_order=True).head(3)))
+            examples = name_some(map(repr, cells.unique(maintain_order=True).head(3)), 5)
             self.export.notes.append(
                 f"took {counted(count, 'cell')} with no number as bad, such as {examples}"
             )

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from monitor.config.values import check_timezone
+from monitor.config.zones import check_timezone
 from monitor.domain.arrays import Ints
 from monitor.domain.errors import InputError
 from monitor.domain.inputs import Readings

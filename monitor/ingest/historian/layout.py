@@ -8,11 +8,12 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from monitor.domain.units import is_unit
+from monitor.domain.wording import name_some
 from monitor.ingest.historian.cell_units import split_cells
 from monitor.ingest.historian.quality import QUALITY_WORD
 from monitor.ingest.historian.stamps import TimeColumn, find_time_columns, is_time_heading
 from monitor.tables import Table
-from monitor.tables.names import fold, some
+from monitor.tables.names import fold
 
 # Folded headings, likeliest first.
 _TAG = (
@@ -225,6 +226,6 @@ def _named_once(table: Table, blocks: list[Block]) -> list[Block]:
     counts = Counter(channel.tag for block in blocks for channel in block.channels)
     if doubled := [tag for tag, count in counts.items() if count > 1]:
         raise table.error(
-            f"more than one column is headed {some(map(repr, doubled))}: give each its own name"
+            f"more than one column is headed {name_some(map(repr, doubled), 5)}: give each its own name"
         )
     return blocks

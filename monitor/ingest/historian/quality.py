@@ -3,8 +3,8 @@
 import polars as pl
 
 from monitor.domain.arrays import Bools
+from monitor.domain.wording import name_some
 from monitor.tables import Table
-from monitor.tables.names import some
 
 _GOOD = r"(?i)^(good.*|ok|true|valid|normal|g|gut)$"
 QUALITY_WORD = r"(?i)^(good|bad|uncertain|questionable)"
@@ -18,8 +18,9 @@ def read_bad(table: Table, column: int) -> Bools:
     good_codes = _good_codes(set(codes.values()))
     if good_codes is None:
         raise table.error(
-            f"cannot tell which of the codes {some(codes)} in {table.label(column)!r} are good: write Good "
-            f"and Bad in their place, or take every reading as good with --ignore {table.label(column)!r}"
+            f"cannot tell which of the codes {name_some(codes, 5)} in {table.label(column)!r} are good: "
+            "write Good and Bad in their place, or take every reading as good "
+            f"with --ignore {table.label(column)!r}"
         )
     words = pl.Series(written, dtype=pl.String)
     good = words.filter(words.str.normalize("NFKC").str.contains(_GOOD)).to_list() + [

@@ -1,0 +1,50 @@
+import csv
+import io
+
+import numpy as np
+import pytest
+
+from monitor.domain.times import SECOND
+from monitor.publish.lines import LineWriter
+
+
+def written(labels, time, *columns, figures=12, scale=1.0):
+    file = io.BytesIO()
+    writer = LineWriter(file, labels, np.full(len(labels), scale), [figures] * len(columns))
+    writer.write(np.array(time, np.int64), *map(np.array, columns))
+    return list(csv.reader(io.StringIO(file.getvalue().decode(), newline="")))
+
+
+@pytest.mark.parametrize(
+    ("number", "text"),
+    [
+        *((0.0, "0"), (-0.0, "0"), (1e-300, "0"), (1.0, "1"), (-1200.0, "-1200"), (0.1 + 0.2, "0.3")),
+        *((-0.00012, "-0.00012"), (9.9999999999996, "10"), (123456789.125, "123456789.125")),
+        *((1e15, "1000000000000000"), (1e16, "1e+016"), (-2.5e-8, "-2.5e-008")),
+        *((np.nan, ""), (np.inf, ""), (-np.inf, "")),
+    ],
+)
+def test_forms_of_number(number, text):
+    assert written([()], [0], [[number]], [[7.0]]) == [["1970-01-01T00:00:00Z", text, "7"]]
+
+
+@pytest.mark.parametrize("figures", [1, 7, 8, 9, 12])
+def test_numbers_of_every_size_keep_their_figures(figures):
+    draw = np.random.default_rng(figures)
+    powers = 10.0 ** np.concatenate([draw.integers(-12, 20, 9000), np.arange(-280, 280)])
+    digits = 10.0 ** draw.integers(0, figures, len(powers))
+    exact = np.floor(draw.uniform(1, 10, len(powers)) * digits) / digits * powers
+    numbers = np.concatenate([exact, -exact * (1 + 1e-14), powers, np.nextafter(powers, 0)])
+    lines = written([()], np.zeros(len(numbers)), numbers[:, None], figures=figures)
+    assert [float(line[1]) for line in lines] == [float(f"{number:.{figures}g}") for number in numbers]
+
+
+def test_times_and_labels():
+    labels = [("a", 'say "no",\nthen'), ("Süd", "x" * 1000)]
+    assert written(labels, [SECOND + 500_000, -1], [[1, 2], [3, 4]], scale=10) == [
+        ["1970-01-01T00:00:01.500Z", *labels[0], "10"],
+        ["1970-01-01T00:00:01.500Z", *labels[1], "20"],
+        ["1969-12-31T23:59:59.999999Z", *labels[0], "30"],
+        ["1969-12-31T23:59:59.999999Z", *labels[1], "40"],
+    ]
+    assert written(labels, [], np.empty((0, 2))) == []
