@@ -1,11 +1,12 @@
 """Which meters are analysed together."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from itertools import count
 
 import numpy as np
-from scipy.cluster.hierarchy import leaves_list, linkage
+from scipy.cluster.hierarchy import DisjointSet, leaves_list, linkage
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import minimum_spanning_tree
 
 from monitor.domain.arrays import Floats, Ints
 from monitor.domain.meters import Meter
@@ -16,6 +17,8 @@ _MOST_WITH_NEWCOMERS = 64
 UNNAMED = "site"
 _MOST_ROWS = 2000
 _SKETCH = 64
+_MOST_COMPARED = 1024  # meters, each with every other
+_ROUGH_ROWS = 512
 
 
 def find_groups(meters: Sequence[Meter], history: RollingMatrix) -> dict[str, Ints]:
@@ -28,36 +31,80 @@ def find_groups(meters: Sequence[Meter], history: RollingMatrix) -> dict[str, In
         if len(members) <= MOST_METERS:
             groups[name] = members
             continue
-        rows = np.linspace(0, len(history) - 1, min(len(history), _MOST_ROWS)).astype(int)
-        parts = _split(_movements(history.values[np.ix_(rows, members)].astype(float)), members)
-        groups.update({f"{name}/{number}": part for number, part in enumerate(parts, 1)})
+        parts = [
+            part
+            for region in _regions(history, members)
+            for part in _split(_movements(history, region, _MOST_ROWS), region)
+        ]
+        groups.update(zip(_part_names(name, set(names)), parts, strict=False))
     return groups
+
+
+def belongs(meter: Meter, group: str) -> bool:
+    """Whether this is the group that the meter names, or a part of it."""
+    whole, _, number = group.rpartition("/")
+    return (meter.group or UNNAMED) in (group, whole if number.isdecimal() else group)
 
 
 def seat(meter: Meter, sizes: Mapping[str, int]) -> str:
     """The group for a meter that comes later: the smallest part of the one that it names, or a new part."""
-    wanted = meter.group or UNNAMED
-    parts = [name for name in sizes if re.fullmatch(rf"{re.escape(wanted)}(/\d+)?", name)]
-    roomy = [name for name in parts if sizes[name] < _MOST_WITH_NEWCOMERS]
-    fresh = (f"{wanted}/{number}" for number in count(1))
-    return (
-        min(roomy, key=sizes.__getitem__)
-        if roomy
-        else next(name for name in fresh if name not in sizes)
-        if parts
-        else wanted
-    )
+    wanted, parts = meter.group or UNNAMED, [name for name in sizes if belongs(meter, name)]
+    if roomy := [name for name in parts if sizes[name] < _MOST_WITH_NEWCOMERS]:
+        return min(roomy, key=sizes.__getitem__)
+    return next(_part_names(wanted, sizes)) if parts else wanted
 
 
-def _movements(values: Floats) -> Floats:
+def _part_names(whole: str, taken: Container[str]) -> Iterator[str]:
+    return (name for number in count(1) if (name := f"{whole}/{number}") not in taken)
+
+
+def _regions(history: RollingMatrix, members: Ints) -> list[Ints]:
+    """Sets that are small enough to compare, made by joining meters to those most like them."""
+    if len(members) <= _MOST_COMPARED:
+        return [members]
+    joined = DisjointSet(range(len(members)))
+    for one, other in _links(_movements(history, members, _ROUGH_ROWS)):
+        if joined.subset_size(one) + joined.subset_size(other) <= _MOST_COMPARED:
+            joined.merge(one, other)
+    regions: list[list[int]] = [[]]
+    for subset in sorted(joined.subsets(), key=len, reverse=True):
+        if len(regions[-1]) + len(subset) > _MOST_COMPARED:
+            regions.append([])
+        regions[-1] += subset
+    return [members[sorted(region)] for region in regions]
+
+
+def _links(movements: Floats) -> list[list[int]]:
+    """Pairs of positions that span the meters, the most alike first."""
+    size, rough, distances, nearest = len(movements), movements.astype(np.float32), [], []
+    for block in np.array_split(rough, 1 + size // 256):
+        distance = 2 - np.abs(block @ rough.T)  # never 0, which would be no link
+        nearest.append(np.argpartition(distance, MOST_METERS)[:, :MOST_METERS].copy())
+        distances.append(np.take_along_axis(distance, nearest[-1], axis=1))
+    ends = np.arange(size).repeat(MOST_METERS), np.concatenate(nearest, axis=None)
+    tree = minimum_spanning_tree(
+        csr_array((np.concatenate(distances, axis=None), ends), (size, size))
+    ).tocoo()
+    pairs: list[list[int]] = np.column_stack(tree.coords)[np.argsort(tree.data, kind="stable")].tolist()
+    return pairs
+
+
+def _movements(history: RollingMatrix, members: Ints, most_rows: int) -> Floats:
     """A unit vector a meter, in which what moves every meter counts for no more than what moves a few."""
-    seen = np.isfinite(values)
-    centred = np.where(seen, values - np.nansum(values, axis=0) / np.maximum(seen.sum(axis=0), 1), 0.0)
-    unit = centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-300)
-    strength, directions = np.linalg.eigh(unit @ unit.T)
-    kept = slice(-min(len(strength), max(_SKETCH, unit.shape[1] // 8)), None)
-    softened = unit.T @ directions[:, kept] / np.sqrt(np.maximum(strength[kept], 0) + 1.0)
-    movements: Floats = softened / np.maximum(np.linalg.norm(softened, axis=1, keepdims=True), 1e-300)
+    rows = np.linspace(0, len(history) - 1, min(len(history), most_rows)).astype(int)
+    unit = history.values[np.ix_(rows, members)].astype(float)
+    seen = np.isfinite(unit)
+    unit -= unit.sum(axis=0, where=seen) / np.maximum(seen.sum(axis=0), 1)
+    unit[~seen] = 0.0
+    unit /= np.maximum(np.linalg.norm(unit, axis=0), 1e-300)
+    kept, wide = slice(-max(_SKETCH, len(members) // 8), None), len(members) > len(rows)
+    strength, directions = np.linalg.eigh(unit @ unit.T if wide else unit.T @ unit)  # the smaller will do
+    strength, directions = np.maximum(strength[kept], 0), directions[:, kept]
+    movements: Floats = (
+        unit.T @ directions if wide else directions * np.sqrt(strength) * unit.any(axis=0)[:, None]
+    )
+    movements /= np.sqrt(strength + 1.0)
+    movements /= np.maximum(np.linalg.norm(movements, axis=1, keepdims=True), 1e-300)
     return movements
 
 

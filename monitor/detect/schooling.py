@@ -13,6 +13,7 @@ from monitor.domain.times import HOUR
 from monitor.window.rolling import RollingMatrix
 
 LEAST_ROWS = 12  # whatever was asked for
+NEARLY = 0.999  # the most progress that is shown before all is learned
 _BATCH_ROWS = 512
 
 
@@ -43,7 +44,8 @@ class Schooling:
     def progress(self) -> float:
         settings = self._settings
         wanted = settings.learn if settings.learn_until is None else settings.learn_until - self._first_time
-        return 1.0 if self.over else float(min(self.covered / max(wanted, 1), self._rows / LEAST_ROWS, 0.999))
+        share = min(self.covered / max(wanted, 1), self._rows / LEAST_ROWS, NEARLY)
+        return 1.0 if self.over else float(share)
 
     @property
     def history(self) -> RollingMatrix:
@@ -78,7 +80,9 @@ class Schooling:
             self._last_time, self._last_gap = int(time[count - 1]), int(gaps[count - 1])
         if sum(len(waiting[0]) for waiting in self._waiting) >= _BATCH_ROWS:
             self._store()
-        return int(usable[count - 1]) + 1 if self.over and count else 0 if self.over else len(times)
+        if not self.over:
+            return len(times)
+        return int(usable[count - 1]) + 1 if count else 0
 
     def _store(self) -> None:
         if self._waiting:

@@ -1,27 +1,31 @@
 """Learns the whole site's history, then hands each group of meters its share of every row."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from copy import copy, deepcopy
 from dataclasses import dataclass
+from typing import Self
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from monitor.detect.group import Group
-from monitor.detect.grouping import find_groups, seat
+from monitor.detect.grouping import belongs, find_groups, seat
 from monitor.detect.pace import Pace
 from monitor.detect.saving import identities, restore_group, save_group
-from monitor.detect.schooling import LEAST_ROWS, Schooling
+from monitor.detect.schooling import LEAST_ROWS, NEARLY, Schooling
 from monitor.domain.arrays import Floats, Ints
 from monitor.domain.findings import Report
 from monitor.domain.meters import Meter
 from monitor.domain.results import GroupView, Rows
-from monitor.domain.saved import Saved, nest, part, places
+from monitor.domain.saved import Saved, nest
 from monitor.domain.settings import Settings
 from monitor.domain.times import MINUTE, SECOND, to_datetime
 from monitor.spatial import ellipsoid_half_widths
 from monitor.window.rolling import RollingMatrix
 
 _ZONE_STEP = 30 * MINUTE  # clocks change on the hour or the half
+FITS_A_ROW = 16  # first fits, so that a large site's analysis is never held up for long
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,26 +42,41 @@ class Detector:
         """What was learned at another step does not apply."""
         self._meters, self._settings, self._zone = meters, settings, ZoneInfo(settings.timezone)
         saved = saved if saved and saved["step"] == settings.step else {}
-        self._schooling = Schooling(meters, settings, part(saved, "schooling"))
+        parts = _by_part(saved)
+        self._schooling = Schooling(meters, settings, parts["schooling"])
         self._groups: dict[str, Group] = {}
         self._columns: dict[str, Ints] = {}
         self._unseated = np.arange(len(meters))  # a meter joins a group with its first reading
         if saved:
-            self._restore([part(saved, f"group{number}") for number in range(saved["groups"])])
+            self._restore([parts[f"group{number}"] for number in range(saved["groups"])])
+        # These wait for their first fit, and see no rows until then.
+        self._unfitted: list[str] = [name for name in saved.get("unfitted", []) if name in self._groups]
 
-    def save(self) -> Saved:
+    def save(self, meters: Ints | None = None) -> Saved:
+        """With `meters`, only their groups."""
+        names = list(self._groups) if meters is None else self._groups_of(meters)
         saved = {
             "step": self._settings.step,
-            "groups": len(self._groups),
+            "groups": len(names),
+            "unfitted": list(self._unfitted),
             **nest("schooling", self._schooling.save()),
         }
-        for number, group in enumerate(self._groups.values()):
-            saved |= nest(f"group{number}", save_group(group))
+        for number, name in enumerate(names):
+            saved |= nest(f"group{number}", save_group(self._groups[name]))
         return saved
+
+    def copies(self, meters: Ints) -> Iterator[tuple[Ints, Self]]:
+        """Each of these meters' groups in turn: its columns, and a detector with a copy of it alone."""
+        for name in self._groups_of(meters):
+            alone = copy(self)
+            alone._meters, alone._groups = self._members(name), {name: deepcopy(self._groups[name])}
+            alone._set_columns({name: np.arange(len(alone._meters))})
+            alone._unfitted = [name] if name in self._unfitted else []
+            yield self._columns[name], alone
 
     @property
     def learned(self) -> float:
-        return self._schooling.progress
+        return NEARLY if self._unfitted else self._schooling.progress
 
     @property
     def causes(self) -> set[str]:
@@ -76,18 +95,24 @@ class Detector:
             start = self._schooling.take(rows.time, local, rows.values)
             if self._schooling.over:
                 self._form_groups(self._schooling.hand_over())
+                self._fit_some()
         estimate, sd = np.full(rows.values.shape, np.nan), np.full(rows.values.shape, np.nan)
         score, reports = np.full(len(local), np.nan), []
         while start < len(local):
             if (newcomers := np.isfinite(rows.values[start, self._unseated])).any():
                 self._welcome(self._unseated[newcomers])
-            arrivals = np.flatnonzero(np.isfinite(rows.values[start:, self._unseated]).any(axis=1))
-            span = slice(start, start := start + int(arrivals[0]) if len(arrivals) else len(local))
+            end = start + 1 if self._unfitted else len(local)
+            arrivals = np.flatnonzero(np.isfinite(rows.values[start:end, self._unseated]).any(axis=1))
+            span = slice(start, start := start + int(arrivals[0]) if len(arrivals) else end)
             for name, columns in self._columns.items():
+                if name in self._unfitted:
+                    continue
                 watched = self._groups[name].watch(rows.time[span], local[span], rows.values[span, columns])
                 estimate[span, columns], sd[span, columns] = watched.expected, watched.sd
                 score[span] = np.fmax(score[span], watched.score)
                 reports += watched.reports
+            if self._unfitted and np.isfinite(rows.values[span]).any():
+                self._fit_some()
         half = ellipsoid_half_widths(sd**2)
         return Judged(estimate, estimate - half, estimate + half, score, reports)
 
@@ -104,19 +129,20 @@ class Detector:
         for name, columns in self._columns.items():
             own, step = history.of_group(columns, self._settings.step)
             self._groups[name] = Group(name, self._members(name), own, self._pace(name, step))
+        self._unfitted = list(self._groups)
+
+    def _fit_some(self) -> None:
+        for name in self._unfitted[:FITS_A_ROW]:
             self._groups[name].learn()
-            self._groups[name].stagger(len(self._groups) - 1)
+            self._groups[name].stagger(list(self._groups).index(name))
+        del self._unfitted[:FITS_A_ROW]
 
     def _restore(self, groups: list[Saved]) -> None:
-        known, columns = identities(self._meters), {}
+        known = {identity: column for column, identity in enumerate(identities(self._meters))}
+        columns = {}
         for saved in groups:
-            members = places(saved["meters"], known)
-            staying = [
-                column
-                for column in members[members >= 0].tolist()
-                if seat(self._meters[column], {saved["name"]: 0}) == saved["name"]
-            ]
-            if staying:
+            members = (known[identity] for identity in saved["meters"] if identity in known)
+            if staying := [column for column in members if belongs(self._meters[column], saved["name"])]:
                 columns[saved["name"]] = np.array(staying)
         self._set_columns(columns)
         for saved in groups:
@@ -146,13 +172,25 @@ class Detector:
         self._columns = columns
         self._unseated = np.setdiff1d(np.arange(len(self._meters)), np.concatenate([[], *columns.values()]))
 
+    def _groups_of(self, meters: Ints) -> list[str]:
+        wanted = np.zeros(len(self._meters), bool)
+        wanted[meters] = True
+        return [name for name, columns in self._columns.items() if wanted[columns].any()]
+
     def _members(self, name: str) -> list[Meter]:
         return [self._meters[column] for column in self._columns[name]]
 
     def _pace(self, name: str, step: int) -> Pace:
         settings, seated = self._settings, len(self._meters) - len(self._unseated)
-        ceiling = settings.false_events / (
-            1 if settings.model is None else 2
-        )  # a network model has the other half
+        ceiling = settings.false_events / (1 if settings.model is None else 2)  # a model has the other half
         window = 2 * self._schooling.covered if settings.window is None else settings.window
         return Pace(step, max(window // step, LEAST_ROWS), ceiling * len(self._columns[name]) / seated)
+
+
+def _by_part(saved: Saved) -> dict[str, Saved]:
+    """In one pass, as there may be hundreds."""
+    parts: dict[str, Saved] = defaultdict(dict)
+    for key, value in saved.items():
+        name, _, rest = key.partition("/")
+        parts[name][rest] = value
+    return parts

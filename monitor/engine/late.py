@@ -1,11 +1,10 @@
 """Analyses the readings that miss the live rows, which never wait for them.
 
 Meters that are always late have lanes of their own. Anything else that comes late, such as the back-fill of
-an outage, is judged once, by a copy of the detector that would have had it.
+an outage, is judged once, by a copy of the group that would have had it.
 """
 
-from collections.abc import Sequence
-from copy import deepcopy
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from monitor.detect.site import Detector
 from monitor.domain.arrays import Ints
 from monitor.domain.findings import Report
 from monitor.domain.meters import Meter
+from monitor.domain.results import Rows
 from monitor.domain.saved import Saved, nest, part, places
 from monitor.domain.settings import Settings
 from monitor.domain.times import DAY, HOUR, MINUTE, SECOND
@@ -131,7 +131,7 @@ class LateAnalyses:
             saved = self._inheritance(members, old.get(key), list(old.values()), now)
             self._lanes[key] = self._open(key, members, saved)
         for key in old.keys() - self._lanes.keys():
-            self._end(_analysis(key), old[key].detector, now)
+            self._end(_analysis(key), old[key].detector.causes, now)
         loose = Samples.join([*self._strays, *(lane.waiting for lane in old.values())])
         strays = Samples.join(self._strays)
         self._strays = [staying] if len(staying := strays[~moved[strays.meter]]) else []
@@ -149,16 +149,16 @@ class LateAnalyses:
             learning or any(self._meters[member].tag in known for member in newcomers)
         ):
             rest = {key: value for key, value in saved.items() if not key.startswith("detector/")}
-            return rest | nest("detector", self._live.save())
+            return rest | nest("detector", self._live.save(members))
         return saved
 
     def _open(self, key: str, members: Ints, saved: Saved) -> Lane:
         return Lane(key.partition(" ")[0], members, self._meters, self._settings, self._window.reject, saved)
 
-    def _end(self, analysis: str, detector: Detector, now: int) -> None:
+    def _end(self, analysis: str, causes: set[str], now: int) -> None:
         """What is still wrong stays open until the detector that now has those meters can have seen it."""
-        if detector.causes:
-            self._ended[analysis] = (now + self._patience, sorted(detector.causes))
+        if causes:
+            self._ended[analysis] = (now + self._patience, sorted(causes))
 
     def _strays_are_due(self, now: int) -> bool:
         quiet = not 0 <= now - self._strays_until < np.clip(2 * self._grid.step, *_QUIET)
@@ -179,14 +179,25 @@ class LateAnalyses:
         if detector.learned < 1 or not (newest > oldest).any():  # a lone straggler shows too little
             self._window.reject(samples.meter, "late")
             return []
-        meters = [self._meters[member] for member in members]
-        rows = UploadRows(meters, self._grid, lambda which, why: self._window.reject(members[which], why))
-        rows.add(Samples(np.searchsorted(members, samples.meter), samples.time, samples.value))
-        copy, known = deepcopy(detector), detector.causes
-        found = [report for block in rows.close(-NEVER) for report in copy.judge(block).reports]
+        known, found, causes = detector.causes, [], set()
+        order = np.argsort(samples.meter, kind="stable")
+        of_meter = np.split(order, np.searchsorted(samples.meter[order], members[1:]))
+        # A group at a time, as a copy of all would double the memory in use.
+        for columns, copy in detector.copies(np.flatnonzero(newest[members] > NEVER)):
+            own = samples[np.sort(np.concatenate([of_meter[column] for column in columns]))]
+            for rows in self._rows_of(own, members[columns]):
+                found += copy.judge(rows).reports
+            causes |= copy.causes
         self._count += 1
-        self._end(analysis := f"back-fill {self._count}", copy, now)
+        self._end(analysis := f"back-fill {self._count}", causes, now)
         return reported_by(analysis, (report for report in found if report.cause not in known), now)
+
+    def _rows_of(self, samples: Samples, members: Ints) -> Iterator[Rows]:
+        meters, position = [self._meters[member] for member in members], np.full(len(self._meters), -1)
+        position[members] = np.arange(len(members))
+        rows = UploadRows(meters, self._grid, lambda which, why: self._window.reject(members[which], why))
+        rows.add(samples.moved(position))
+        return rows.close(-NEVER)
 
 
 def _analysis(key: str) -> str:
