@@ -19,8 +19,8 @@ def run(config: Path) -> None:
 
     from monitor.runtime.daemon import run_until_signalled
     from monitor.runtime.logs import start_logging
-    from monitor.runtime.model import open_model
+    from monitor.runtime.model import check_model
 
-    open_model(site.meters, site.settings)  # to refuse a bad one now; the analysis opens its own
+    check_model(site.meters, site.settings)  # to refuse a bad one now; the worker opens it for use
     start_logging()
     asyncio.run(run_until_signalled(site))

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from math import isfinite
+from functools import cache
+from math import isfinite, nan
 
 from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -26,6 +27,8 @@ _FAMILIES = {
     Quantity.SETTING: ("setting", ""),
     Quantity.OTHER: ("other", ""),
 }
+_KINDS = [(kind,) for kind in Kind]
+_STATES = [(kind, state) for kind in Kind for state in State if state is not State.CLEARED]
 
 
 @dataclass(frozen=True)
@@ -71,8 +74,33 @@ def seconds(instant: int | None) -> float | None:
     return None if instant is None else instant / SECOND
 
 
+class _Column:
+    """A family of gauges whose labels seldom change, so the library need write them only when they do."""
+
+    def __init__(self, name: str, meaning: str, labels: tuple[str, ...]) -> None:
+        self._about = name, meaning, labels
+        self._rows: Sequence[Sequence[str]] = ()
+        self._heading = ""
+        self._starts: list[str] = []  # of each line, up to its value
+
+    def render(self, rows: Sequence[Sequence[str]], values: Iterable[float]) -> str:
+        if rows != self._rows:
+            lines = expose([gauge(*self._about, ((row, 0) for row in rows))]).decode().split("\n")
+            self._rows, self._heading = rows, "\n".join([*lines[:2], ""])
+            self._starts = [line.removesuffix("0.0") for line in lines[2:-1]]
+        pairs = zip(self._starts, values, strict=True)
+        text = "".join([f"{start}{value}\n" for start, value in pairs if isfinite(value)])
+        return text and self._heading + text
+
+
+@cache
+def _column(name: str, meaning: str, *labels: str) -> _Column:
+    return _Column(name, meaning, labels)
+
+
 def render_snapshot(meters: Sequence[Meter], snapshot: Snapshot) -> bytes:
-    return expose([*_site(snapshot), *_groups(snapshot), *_meters(meters, snapshot)])
+    columns = [*_events(snapshot), *_groups(snapshot), *_meters(meters, snapshot)]
+    return expose(_site(snapshot)) + "".join(columns).encode()
 
 
 def _site(snapshot: Snapshot) -> Iterator[Metric]:
@@ -88,57 +116,45 @@ def _site(snapshot: Snapshot) -> Iterator[Metric]:
         ["source"],
         restamped,
     )
-    counts = Counter(event.finding.kind for event in snapshot.events)
-    yield gauge("events_open", "Open events.", ["kind"], (([kind.value], counts[kind]) for kind in Kind))
-    states = Counter((event.finding.kind, event.state) for event in snapshot.events)
-    pairs = [(kind, state) for kind in Kind for state in State if state is not State.CLEARED]
-    yield gauge(
-        "events",
-        "Open events, by what operators have done about them.",
-        ["kind", "state"],
-        (([kind.value, state.value], states[kind, state]) for kind, state in pairs),
-    )
     windows = filter(snapshot.is_under_way, snapshot.maintenance)
     maintained = {tag for window in windows for tag in window.meters or snapshot.labels.tags}
     yield single("maintenance_meters", "Meters in a maintenance window.", len(maintained))
 
 
-def _groups(snapshot: Snapshot) -> Iterator[Metric]:
+def _events(snapshot: Snapshot) -> Iterator[str]:
+    kinds = Counter((event.finding.kind,) for event in snapshot.events)
+    yield _column("events_open", "Open events.", "kind").render(_KINDS, (kinds[each] for each in _KINDS))
+    states = Counter((event.finding.kind, event.state) for event in snapshot.events)
+    column = _column("events", "Open events, by what operators have done about them.", "kind", "state")
+    yield column.render(_STATES, (states[each] for each in _STATES))
+
+
+def _groups(snapshot: Snapshot) -> Iterator[str]:
     groups = snapshot.groups
-    yield gauge(
-        "smallest_eigenvalue",
-        "The smallest eigenvalue of a group's baseline.",
-        ["group"],
-        (([group.name], group.eigenvalues[0]) for group in groups if len(group.eigenvalues)),
+    names = [(group.name,) for group in groups]
+    yield _column("smallest_eigenvalue", "The smallest eigenvalue of a group's baseline.", "group").render(
+        names, (group.eigenvalues[0] if len(group.eigenvalues) else nan for group in groups)
     )
-    yield gauge(
-        "weak_direction_weight",
-        "A meter's share of its group's weakest direction.",
-        ["group", "tag"],
-        (
-            ([group.name, tag], weight)
-            for group in groups
-            for tag, weight in zip(group.tags, group.weights.tolist(), strict=True)
-        ),
+    meaning = "A meter's share of its group's weakest direction."
+    yield _column("weak_direction_weight", meaning, "group", "tag").render(
+        [(group.name, tag) for group in groups for tag in group.tags],
+        (weight for group in groups for weight in group.weights.tolist()),
     )
-    yield gauge(
-        "outlier_score",
-        "How unusual the latest row is; 1 is the threshold.",
-        ["group"],
-        (([group.name], group.score) for group in groups),
+    yield _column("outlier_score", "How unusual the latest row is; 1 is the threshold.", "group").render(
+        names, (group.score for group in groups)
     )
 
 
-def _meters(meters: Sequence[Meter], snapshot: Snapshot) -> Iterator[Metric]:
+def _meters(meters: Sequence[Meter], snapshot: Snapshot) -> Iterator[str]:
     members: dict[tuple[str, str], list[int]] = {}
     for position, meter in enumerate(meters):
         members.setdefault(_FAMILIES[meter.quantity], []).append(position)
-    for role, meaning, values in (
-        ("reading", "A meter's latest usable value.", snapshot.measured.tolist()),
-        ("estimate", "What a meter should read, going by the others.", snapshot.estimate.tolist()),
-        ("lower", "The lower 95% bound of a meter's estimate.", snapshot.lower.tolist()),
-        ("upper", "The upper 95% bound of a meter's estimate.", snapshot.upper.tolist()),
-    ):
-        for (quantity, unit), positions in members.items():
-            samples = (([meters[position].tag], values[position]) for position in positions)
-            yield gauge(f"{quantity}_{role}{unit}", meaning, ["tag"], samples)
+    for (quantity, unit), positions in members.items():
+        tags = [(meters[position].tag,) for position in positions]
+        for role, meaning, values in (
+            ("reading", "A meter's latest usable value.", snapshot.measured),
+            ("estimate", "What a meter should read, going by the others.", snapshot.estimate),
+            ("lower", "The lower 95% bound of a meter's estimate.", snapshot.lower),
+            ("upper", "The upper 95% bound of a meter's estimate.", snapshot.upper),
+        ):
+            yield _column(f"{quantity}_{role}{unit}", meaning, "tag").render(tags, values[positions].tolist())

@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from math import isfinite
 from typing import Any
+
+import numpy as np
 
 from monitor.domain.arrays import Floats
 from monitor.domain.results import NetworkView, Snapshot
 from monitor.domain.state import Bounded, Estimate, Layout
 from monitor.domain.times import format_instant
+from monitor.publish.charts.numbers import Json, short
 
 LITRES = 1000.0  # in a cubic metre
-Json = dict[str, Any]
 
 
 def state_fields(snapshot: Snapshot) -> Json:
@@ -94,8 +95,11 @@ def _records(**columns: Sequence[Any]) -> list[Json]:
 
 
 def _numbers(values: Floats) -> list[float | None]:
-    return [_number(value) for value in values.tolist()]
+    numbers: list[float | None] = [*short(values, 9)]
+    for unknown in np.flatnonzero(~np.isfinite(values)).tolist():
+        numbers[unknown] = None
+    return numbers
 
 
 def _number(value: float) -> float | None:
-    return float(f"{value:.9g}") if isfinite(value) else None
+    return _numbers(np.array([value]))[0]

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import errno
-import json
 import socket
 from collections.abc import AsyncIterator
 
@@ -13,6 +12,7 @@ from monitor.domain.errors import InputError
 from monitor.publish.access import Gate
 from monitor.publish.actions import Act, Actions
 from monitor.publish.board import Board
+from monitor.publish.charts.numbers import as_json
 from monitor.publish.fields import event_fields
 from monitor.publish.metrics import CONTENT_TYPE, render_metrics
 from monitor.publish.page import routes
@@ -78,7 +78,7 @@ class _Pages:
         snapshot = self._board.snapshot
         if snapshot is None or not self._board.current:
             return web.json_response({"problem": self._board.problem or "starting"}, status=503)
-        return web.json_response(text=await asyncio.to_thread(lambda: json.dumps(state_fields(snapshot))))
+        return web.json_response(body=await asyncio.to_thread(lambda: as_json(state_fields(snapshot))))
 
     def _verdict(self, good: bool) -> web.Response:
         state = self._board.problem or ("ok" if self._board.current else "starting")

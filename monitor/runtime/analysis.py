@@ -1,5 +1,6 @@
 """The engine as the worker holds it: answers the daemon's requests, and reads and writes the checkpoint."""
 
+import gc
 import re
 import sqlite3
 from collections import Counter
@@ -11,12 +12,11 @@ from monitor.engine import Engine
 from monitor.publish.network import render_network
 from monitor.publish.recent import Backlog
 from monitor.publish.series import render_snapshot
-from monitor.runtime.model import open_model
+from monitor.runtime.model import check_model, open_model
 from monitor.runtime.wire import (
     Configure,
     Forget,
     Look,
-    Ping,
     Request,
     Restore,
     Restored,
@@ -41,8 +41,8 @@ def without_open_rows(saved: Saved, fresh: Saved) -> Saved:
 
 class Analysis:
     def __init__(self, site: Configure) -> None:
-        self._site = site
-        self._engine = self._build(site, None)
+        self._site, self._model = site, open_model(site.meters, site.settings)
+        self._engine = Engine(site.meters, site.settings, None, self._model)
         self._abandoned = False  # the checkpoint on the disk knows more than this engine
         self._repeating = False
         self._rows = Backlog()
@@ -51,6 +51,7 @@ class Analysis:
     def answer(self, request: Request[Any]) -> object:
         match request:
             case Configure():
+                check_model(request.meters, request.settings)  # while the engine is still there
                 self._rebuild(request, self._engine.save())
             case Restore():
                 return self._restore(request.path)
@@ -60,17 +61,16 @@ class Analysis:
                 return self._look()
             case Save():
                 return self._save(request)
-            case _:
-                assert isinstance(request, Ping)
         return None
 
     def _restore(self, path: Path) -> Restored | Unreadable:
+        """Before any step, so the model is still as it was opened."""
         try:
             checkpoint = read_checkpoint(path)
         except (sqlite3.Error, DamagedError, OSError) as error:
             return Unreadable(str(error), is_damage(error))
         if checkpoint is not None:
-            self._rebuild(self._site, checkpoint.saved)
+            self._engine = Engine(self._site.meters, self._site.settings, checkpoint.saved, self._model)
         return Restored(checkpoint.position if checkpoint else 0, self._engine.snapshot().rows)
 
     def _step(self, step: Step) -> Stepped:
@@ -111,10 +111,10 @@ class Analysis:
         except Exception as error:
             return Stored(problem=f"{save.path} cannot be written: {error}")
 
-    def _rebuild(self, site: Configure, saved: Saved | None) -> None:
-        self._engine, self._site, self._counted = self._build(site, saved), site, Counter()
-        self._rows = Backlog()
-
-    @staticmethod
-    def _build(site: Configure, saved: Saved | None) -> Engine:
-        return Engine(site.meters, site.settings, saved, open_model(site.meters, site.settings))
+    def _rebuild(self, site: Configure, saved: Saved) -> None:
+        """The old engine goes first, as two would take twice the memory. If this fails, there is none."""
+        del self._engine, self._model
+        gc.collect()
+        self._site, self._model = site, open_model(site.meters, site.settings)
+        self._engine = Engine(site.meters, site.settings, saved, self._model)
+        self._rows, self._counted = Backlog(), Counter()

@@ -51,6 +51,11 @@ class Analyzer:
             raise WorkerLostError(f"the analysis worker could not start: {error}") from None
         await self.ask(site, _LEAST_START_SECONDS)
 
+    def check(self) -> None:
+        """Raises WorkerLostError if the worker has ended while it was idle."""
+        if self._process is not None and self._process.returncode is not None:
+            raise _ended(self._process)
+
     async def ask(self, request: Request[Reply], at_least: float = 0) -> Reply:
         meters = len(request.meters) if isinstance(request, Configure) else self._meters
         process, seconds = self._process, max(self.timeout * max(meters / _METERS_A_TIMEOUT, 1), at_least)
@@ -69,7 +74,7 @@ class Analyzer:
             raise WorkerLostError(f"the analysis worker hung for {seconds:g} s, and was ended") from None
         except (OSError, EOFError):
             await self.stop()
-            raise WorkerLostError(f"the analysis worker ended with code {process.returncode}") from None
+            raise _ended(process) from None
         finally:
             feeding.cancel()
         if isinstance(reply, Failure):
@@ -90,6 +95,10 @@ class Analyzer:
                     with contextlib.suppress(ProcessLookupError):
                         process.kill()
             await process.wait()
+
+
+def _ended(process: Process) -> WorkerLostError:
+    return WorkerLostError(f"the analysis worker ended with code {process.returncode}")
 
 
 async def _keep_feeding_watchdog() -> NoReturn:

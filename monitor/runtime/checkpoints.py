@@ -20,7 +20,7 @@ from monitor.store.journal import Journal
 
 log = logging.getLogger(__name__)
 
-_PRUNE_SECONDS = 1.0
+_PRUNE_SECONDS = 5.0
 _RETRY_SECONDS = 30.0
 
 

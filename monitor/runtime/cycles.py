@@ -20,7 +20,7 @@ from monitor.runtime.recorder import Recorder
 from monitor.runtime.remedies import Failures, remedied
 from monitor.runtime.steps import Steps
 from monitor.runtime.systemd import notify
-from monitor.runtime.wire import Configure, Look, Ping
+from monitor.runtime.wire import Configure, Look
 from monitor.store.journal import Journal
 
 log = logging.getLogger(__name__)
@@ -58,7 +58,12 @@ class Cycles:
         """Raises AnalysisError, and changes nothing, if the engine cannot take the site."""
         async with self._turn:
             if self._analyzer.running:
-                await self._analyzer.ask(Configure(site.meters, site.settings))
+                try:
+                    await self._analyzer.ask(Configure(site.meters, site.settings))
+                except AnalysisError as error:
+                    if error.traceback:  # it was no mere refusal, so the engine may be gone
+                        await self._analyzer.stop()
+                    raise
             self._site, self._steps = site, Steps(self._journal, site.meters, self._position)
             self._analyzer.timeout = site.config.analysis.timeout / SECOND
             self._checkpoints.settings, self._checkpoints.wanted = site.config.store, True
@@ -94,10 +99,9 @@ class Cycles:
         return True
 
     async def _cycle(self, last: bool) -> None:
+        self._analyzer.check()  # a worker that died while idle is no step's fault
         if not self._analyzer.running:
             await self._start()
-        else:
-            await self._analyzer.ask(Ping())  # a worker that died while idle is no step's fault
         until = self._recorder.ready
         while step := await self._steps.next(until):
             await self._step(*step)

@@ -21,7 +21,8 @@ class Steps:
         self._entries: deque[Entry] = deque()
         self._inputs: list[Input] = []
         self._tags = [meter.tag for meter in meters]
-        self._sources = np.array([meter.source for meter in meters])
+        self._sources = sorted({meter.source for meter in meters})
+        self._source_of = places([meter.source for meter in meters], self._sources)
         self._roster: Sequence[str] | None = None
         self._now_at: Ints | None = None  # the position today of each meter of the roster; None if the same
 
@@ -53,10 +54,10 @@ class Steps:
                 yield item
             elif entry.tags:
                 meter = item.meter if self._now_at is None else self._now_at[item.meter]
-                known, sources = meter >= 0, self._sources[meter]
-                if known.all() and (sources == item.source).all():
-                    yield Readings(item.source, meter, item.time, item.value)
+                known, sources = meter >= 0, self._source_of[meter]
+                if len(meter) and known.all() and (sources == sources[0]).all():
+                    yield Readings(self._sources[sources[0]], meter, item.time, item.value)
                     continue
                 for source in np.unique(sources[known]).tolist():
                     own = known & (sources == source)
-                    yield Readings(source, meter[own], item.time[own], item.value[own])
+                    yield Readings(self._sources[source], meter[own], item.time[own], item.value[own])

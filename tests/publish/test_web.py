@@ -164,3 +164,10 @@ def test_the_state_is_only_a_problem_before_the_first_cycle_and_after_a_failure_
 def test_a_port_in_use_is_a_clear_error(site):
     with pytest.raises(InputError, match="the port is in use"):
         listen(*site.listener.getsockname())
+
+
+def test_series_follow_their_meters_from_one_snapshot_to_the_next():
+    for meters in (METERS, METERS[::-1], [Meter(f"new {at}") for at in range(len(METERS))]):
+        found = parse_metrics(render_snapshot(meters, SNAPSHOT).decode())
+        readings = {key[1]: value for key, value in found.items() if "_reading" in key[0]}
+        assert readings == {meter.tag: at for at, meter in enumerate(meters[:-1], 1)}

@@ -1,8 +1,12 @@
-import numpy as np
+from dataclasses import replace
 
+import numpy as np
+import pytest
+
+from monitor.domain.errors import ConfigError
 from monitor.domain.inputs import Flush, Readings
 from monitor.domain.meters import Meter
-from monitor.domain.settings import Settings
+from monitor.domain.settings import Model, Settings
 from monitor.domain.times import DAY, HOUR
 from monitor.runtime.analysis import Analysis
 from monitor.runtime.wire import Configure, Forget, Look, Restore, Save, Step
@@ -36,3 +40,11 @@ def test_a_checkpoint_that_is_damaged_or_knows_more_is_not_overwritten(tmp_path)
     analysis.answer(Save(path, 2))
     (replaced,) = tmp_path.glob("replaced-*")
     assert [Analysis(SITE).answer(Restore(each)).rows for each in (replaced, path)] == [2, 0]
+
+
+def test_a_reload_with_a_bad_model_leaves_the_engine_as_it_was(tmp_path):
+    analysis = Analysis(SITE)
+    analysis.answer(Step([*hour(1), *hour(2), Flush()]))
+    with pytest.raises(ConfigError, match=r"gone\.inp"):
+        analysis.answer(Configure(SITE.meters, replace(SITE.settings, model=Model(tmp_path / "gone.inp"))))
+    assert analysis.answer(Look()).snapshot.rows == 2

@@ -6,7 +6,7 @@ import pytest
 from monitor.domain.meters import Meter
 from monitor.domain.settings import Settings
 from monitor.runtime import analyzer
-from monitor.runtime.wire import Configure, Ping, frame
+from monitor.runtime.wire import Configure, Look, frame
 
 # Takes its site, and then never answers.
 SILENT = f"import os, sys; os.write(1, {frame(None)!r}); sys.stdin.buffer.read()"
@@ -24,7 +24,7 @@ def test_a_large_site_gets_longer_and_the_watchdog_is_fed_meanwhile(monkeypatch,
         await handle.start(Configure((Meter("F1"),) * meters, Settings(1, 1)))
         fed.clear()
         with pytest.raises(analyzer.WorkerLostError, match=f"hung for {allowed} s"):
-            await handle.ask(Ping())
+            await handle.ask(Look())
         assert set(fed) == {"WATCHDOG=1"}
         assert all(task.cancelling() for task in asyncio.all_tasks() - {asyncio.current_task()})
 
