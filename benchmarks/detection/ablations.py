@@ -9,8 +9,8 @@ from monitor.detect import calibration, design, horizons, routine
 _learn_profile, _find_switches, _follow = design.learn_profile, design.find_switches, horizons.Horizons.follow
 
 
-def _no_switches(values, real, known):
-    return _find_switches(values, real & False, known * 0)
+def _no_switches(values, real, ranges, known):
+    return _find_switches(values, real & False, ranges, known * 0)
 
 
 def _no_profile(local, values, step):
@@ -23,7 +23,7 @@ def _no_routine(self: routine.Routine, rows, states):
 
 def _single_rows(self, *arguments):
     traces = _follow(self, *arguments)
-    traces.statistic[:, 1:] = 0.0
+    traces.statistic[1:] = 0.0
     return traces
 
 

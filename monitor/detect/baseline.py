@@ -1,7 +1,7 @@
 """Everything that a group has learned from its rolling matrix."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -9,13 +9,17 @@ import numpy as np
 
 from monitor.detect.calibration import Calibration
 from monitor.detect.design import Design
-from monitor.detect.layout import Residuals, View
+from monitor.detect.layout import ROUTINE, VIRTUAL, Residuals
 from monitor.detect.relations import Relations
 from monitor.detect.routine import Routine
 from monitor.detect.switches import Rules
-from monitor.domain.arrays import Bools, Floats, Ints
+from monitor.domain.arrays import Bools, Floats, Ints, Singles
+from monitor.domain.compiled import compiled
 from monitor.domain.meters import Meter
+from monitor.domain.times import DAY, HOUR
 from monitor.spatial import Spectrum, spectrum
+
+_WILDEST = 1e9  # standard deviations, whose squares single precision can still add up
 
 
 @dataclass(frozen=True)
@@ -39,30 +43,29 @@ class Baseline:
         rows = design.rows(values, follows, design.profile.at(local))[skip:]
         states = design.states(rows, self.relations)
         found = self.relations.residuals(rows, states)
-        found.z[:, View.ROUTINE] = self.routine.z(rows, states)
-        spread = self.calibration.spread(local[skip:])
-        sd = np.where(design.ready, found.sd * spread[:, View.VIRTUAL] * design.scale, np.nan)
-        # As in equation 3.9, the range that was kept bounds how far wild readings can drag an estimate.
-        margin = self.high - self.low + 3 * sd
-        expected = np.clip(
-            found.expected * design.scale + design.centre, self.low - margin, self.high + margin
+        found.z[:, ROUTINE] = self.routine.z(rows, states)
+        _to_si(
+            *(found.z, found.expected, found.sd, self.calibration.by_hour, local[skip:] % DAY // HOUR),
+            *(np.where(design.ready, design.scale, np.nan), design.centre, self.low, self.high),
         )
-        return replace(found, z=found.z / spread, expected=expected, sd=sd)
+        return found
 
     def shown(self, expected: Floats, sd: Floats) -> tuple[Floats, Floats]:
         """Estimates, with the spread whose 95% bounds held in history. A status is on or off."""
         half = (self.design.layout.least_error * self.design.scale).round(12)
-        state = np.where(expected > half, 2 * half, 0.0)
-        state_sd = np.where(np.abs(expected - state) + 2 * sd < half, 0.0, half / 0.98)
-        status = (half > 0) & self.design.ready
-        return np.where(status, state, expected), np.where(status, state_sd, sd * self.calibration.coverage)
+        status = np.flatnonzero((half > 0) & self.design.ready)
+        shown, shown_sd, half = expected.copy(), sd * self.calibration.coverage, half[status]
+        shown[:, status] = state = np.where(expected[:, status] > half, 2 * half, 0.0)
+        sure = np.abs(expected[:, status] - state) + 2 * sd[:, status] < half
+        shown_sd[:, status] = np.where(sure, 0.0, half / 0.98)
+        return shown, shown_sd
 
     @cached_property
     def weak_directions(self) -> tuple[Spectrum, Ints]:
         """Of the scaled, lagged matrix of the meters that move, and the meter behind each column."""
         layout = self.design.layout
         moving = np.flatnonzero(self.design.ready & (self.high > self.low))
-        columns = layout.blocks[moving if len(moving) else slice(None)].ravel()
+        columns = layout.blocks.T[moving if len(moving) else slice(None)].ravel()
         return spectrum(self.relations.overall[np.ix_(columns, columns)]), columns % layout.meters
 
     @cached_property
@@ -79,7 +82,7 @@ class Baseline:
 
     def _unexplained(self, given: Bools) -> Floats:
         """Each meter's variance that the time and the `given` other meters leave."""
-        blocks, moments = self.design.layout.blocks, self.relations.overall
+        blocks, moments = self.design.layout.blocks.T, self.relations.overall
         variance = np.empty(len(blocks))
         columns = np.concatenate([blocks[given].ravel(), np.arange(blocks.size, len(moments))])
         precision = np.linalg.inv(moments[np.ix_(columns, columns)])
@@ -89,3 +92,32 @@ class Baseline:
         shared = moments[np.ix_(rest, columns)]
         variance[~given] = moments[rest, rest] - ((shared @ precision) * shared).sum(axis=1)
         return variance
+
+
+@compiled
+def _to_si(
+    z: Singles,
+    expected: Floats,
+    sd: Floats,
+    by_hour: Floats,
+    hour: Ints,
+    scale: Floats,
+    centre: Floats,
+    low: Floats,
+    high: Floats,
+) -> None:
+    """In place, and allowing for the spread at each row's hour."""
+    for row in range(len(z)):
+        spread = by_hour[hour[row]]
+        for view in range(z.shape[1]):
+            for meter in range(len(scale)):
+                value = z[row, view, meter] / spread[view, meter]
+                z[row, view, meter] = np.copysign(_WILDEST, value) if abs(value) > _WILDEST else value
+        for meter in range(len(scale)):
+            sd[row, meter] *= spread[VIRTUAL, meter] * scale[meter]
+        for meter in range(len(scale)):
+            # As in equation 3.9, the range that was kept bounds how far wild readings can drag an estimate.
+            margin = high[meter] - low[meter] + 3 * sd[row, meter]
+            value = expected[row, meter] * scale[meter] + centre[meter]
+            value = low[meter] - margin if value < low[meter] - margin else value
+            expected[row, meter] = high[meter] + margin if value > high[meter] + margin else value

@@ -6,10 +6,10 @@ import numpy as np
 
 from monitor.detect.baseline import Baseline
 from monitor.detect.horizons import CLIP, SCATTER, SINGLE
-from monitor.detect.layout import View
+from monitor.detect.layout import RELATIONS, ROUTINE, STEP, VIRTUAL
 from monitor.detect.recent import Recent
 from monitor.detect.scan import Scan, examine, scan
-from monitor.domain.arrays import Floats
+from monitor.domain.arrays import Bools, Floats
 
 _CANDIDATES = 5
 _ONE_BY_ONE = 4  # after so many, the trouble is widespread, and all that still disagree are taken together
@@ -25,7 +25,7 @@ class Sign:
 
     meter: int
     test: int
-    view: View
+    view: int
     rising: bool
     onset: int  # a row's number
     rule: int | None = None  # the switching rule that was broken, if that is the sign
@@ -35,47 +35,43 @@ def strongest_sign(found: Scan, recent: Recent, since: int) -> Sign:
     skip = max(since - found.first, 0)
     row = skip + int(np.argmax(found.worst[skip:] >= min(1.0, found.worst[skip:].max())))
     meter, number = int(np.argmax(found.score[row])), found.first + row
-    tests = found.tests[row, :, :, meter]
+    tests = found.tests(slice(row, row + 1), [meter])[:, 0, :, 0]
     test, view = (int(index) for index in np.unravel_index(np.argmax(tests), tests.shape))
     if found.score[row, meter] > tests[test, view]:
         if found.stuck[row, meter] >= 1:
-            return Sign(
-                meter, SCATTER, View.STEP, False, number - int(recent.run[number - recent.first, meter])
-            )
-        return Sign(meter, SINGLE, View.STEP, False, number, int(np.argmax(found.out_of_turn[row])))
+            return Sign(meter, SCATTER, STEP, False, number - int(recent.run[number - recent.first, meter]))
+        return Sign(meter, SINGLE, STEP, False, number, int(np.argmax(found.out_of_turn[row])))
     if test in (SINGLE, SCATTER):
-        excess = np.minimum(found.traces.statistic[: row + 1, SINGLE, view, meter] ** 2, CLIP**2) - 6.0
+        excess = np.minimum(found.traces.statistic[SINGLE, : row + 1, view, meter] ** 2, CLIP**2) - 6.0
         length = int(np.argmax(np.cumsum(excess[::-1])))
-        rising = found.traces.statistic[row, SINGLE, view, meter] > 0
+        rising = found.traces.statistic[SINGLE, row, view, meter] > 0
     else:
-        rising = found.traces.statistic[row, test, view, meter] > 0
+        rising = found.traces.statistic[test, row, view, meter] > 0
         z = np.nan_to_num(found.residuals.z[: row + 1, view, meter])
         sums = np.cumsum((z - z[: len(z) // 2 + 1].mean() * (test < len(tests) - 1))[::-1]) * (
             1 if rising else -1
         )
         length = int(np.argmax(sums / np.sqrt(np.arange(1, len(sums) + 1))))
-    return Sign(meter, test, View(view), bool(rising), number - length)
+    return Sign(meter, test, view, bool(rising), number - length)
 
 
-def blame(
-    baseline: Baseline, recent: Recent, values: Floats, found: Scan, onset: int, since: int
-) -> list[int]:
-    """Sets meters aside in `values` from `onset`, likeliest first, until no test fails after `since`."""
+def blame(baseline: Baseline, recent: Recent, aside: Bools, found: Scan, onset: int, since: int) -> list[int]:
+    """Adds meters to `aside` from `onset`, likeliest first, until no test fails after `since`."""
     blamed: list[int] = []
     skip = max(since - found.first, 0)
     while (scores := found.score[skip:].max(axis=0)).max() >= 1:
         if len(blamed) >= _ONE_BY_ONE:
             chosen = np.argsort(-scores, kind="stable")[: int((scores >= 1).sum())].tolist()
         else:
-            chosen = [_likeliest(baseline, recent, values, found, onset, scores)]
+            chosen = [_likeliest(baseline, recent, aside, found, onset, scores)]
         blamed += chosen
-        values[recent.since(onset), chosen] = np.nan
-        found = scan(baseline, recent, values)
+        aside[recent.since(onset), chosen] = True
+        found = scan(baseline, recent, aside)
     return blamed
 
 
 def _likeliest(
-    baseline: Baseline, recent: Recent, values: Floats, found: Scan, onset: int, scores: Floats
+    baseline: Baseline, recent: Recent, aside: Bools, found: Scan, onset: int, scores: Floats
 ) -> int:
     """The meter whose own direction lies at the smallest angle to the whitened residual."""
     ranked: list[int] = np.argsort(-scores, kind="stable").tolist()
@@ -83,12 +79,12 @@ def _likeliest(
     if (stuck := found.stuck[-1]).max() >= 1:
         return int(np.argmax(stuck))
     z = np.nan_to_num(found.residuals.z[first - found.first :])
-    scatter = np.sqrt((z[:, : View.ROUTINE] ** 2).mean(axis=0)).max(axis=0)
-    if scatter.max() < _PLAIN or found.tests[first - found.first :, :, : View.ROUTINE].max() < 1:
+    scatter = np.sqrt((z[:, RELATIONS] ** 2).mean(axis=0)).max(axis=0)
+    if scatter.max() < _PLAIN or found.tests(slice(first - found.first, None))[:, :, RELATIONS].max() < 1:
         # Two meters that check each other fail alike. The one that has also left its routine is the likelier.
         close = [meter for meter in ranked[:3] if scores[meter] > 0.85 * scores[ranked[0]]]
-        return max(close, key=lambda meter: abs(z[:, View.ROUTINE, meter].mean()))
-    present = np.isfinite(values[recent.since(first)]).sum(axis=0) > 0
+        return max(close, key=lambda meter: abs(z[:, ROUTINE, meter].mean()))
+    present = recent.present(first, aside)
     candidates = [
         meter
         for meter in dict.fromkeys([*ranked[:2], *np.argsort(-scatter)[:_CANDIDATES].tolist()])
@@ -96,43 +92,39 @@ def _likeliest(
     ]
     left = []
     for meter in candidates:
-        without = values.copy()
-        without[recent.since(onset), meter] = np.nan
+        without = aside.copy()
+        without[recent.since(onset), meter] = True
         left.append(np.log(examine(baseline, recent, without, first).distance).sum())
     return int(candidates[int(np.argmin(left))])
 
 
 def departures(baseline: Baseline, recent: Recent, meters: list[int], onset: int) -> Floats:
     """Each meter's standard deviations from its routine since `onset`, with `meters` put back."""
-    z = examine(baseline, recent, recent.restore(recent.trusted.copy(), onset, meters), onset).z[
-        :, View.ROUTINE
-    ]
+    z = examine(baseline, recent, recent.trusting(onset, meters), onset).z[:, ROUTINE]
     horizons = baseline.calibration.horizons
     # A plain mean of n rows is about as steady as a running mean with a span of half that.
     test = np.flatnonzero((np.arange(len(horizons.spans)) != SCATTER) & (2 * horizons.spans - 1 <= len(z)))[
         -1
     ]
     # A limit far above the spread says that history has shown little of that spread.
-    spread = np.maximum(horizons.scale[test], baseline.calibration.rising_limit[test] / 11)[View.ROUTINE]
+    spread = np.maximum(horizons.scale[test], baseline.calibration.rising_limit[test] / 11)[ROUTINE]
     moved: Floats = np.nan_to_num(z).mean(axis=0) / spread
     return moved
 
 
 def _alone(baseline: Baseline, recent: Recent, meter: int, onset: int) -> bool:
     """Whether it is about as far from the word of the meters that check it as from its routine."""
-    found = examine(baseline, recent, recent.restore(recent.trusted.copy(), onset, [meter]), onset)
-    spread = baseline.calibration.spread(recent.local[recent.since(onset)])[:, View.ROUTINE, meter]
-    from_routine = np.nansum(found.z[:, View.ROUTINE, meter] * spread) * baseline.routine.sd[meter]
-    from_others = (
-        np.nansum(found.z[:, View.VIRTUAL, meter] * found.sd[:, meter]) / baseline.design.scale[meter]
-    )
+    found = examine(baseline, recent, recent.trusting(onset, [meter]), onset)
+    spread = baseline.calibration.spread(recent.local[recent.since(onset)])[:, ROUTINE, meter]
+    from_routine = np.nansum(found.z[:, ROUTINE, meter] * spread) * baseline.routine.sd[meter]
+    from_others = np.nansum(found.z[:, VIRTUAL, meter] * found.sd[:, meter]) / baseline.design.scale[meter]
     return bool(baseline.cross_checked[meter] and from_others * from_routine > 0.6 * from_routine**2)
 
 
 def companions(baseline: Baseline, recent: Recent, meters: list[int], onset: int) -> list[int]:
     """Meters that usually move with these, and have left their routine too. Then the water has moved."""
     moved = departures(baseline, recent, meters, onset)
-    free = np.isfinite(recent.trusted[recent.since(onset)]).any(axis=0) & (np.abs(moved) > _MOVED)
+    free = recent.present(onset, recent.aside) & (np.abs(moved) > _MOVED)
     found = [meter for meter in meters if abs(moved[meter]) > _MOVED]
     if len(meters) == 1 and _alone(baseline, recent, meters[0], onset):
         return []

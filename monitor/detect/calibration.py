@@ -1,16 +1,19 @@
 """Thresholds, from how the tests fare on stretches of history that were held out of the fit."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from monitor.detect.design import Design
-from monitor.detect.horizons import CLIP, LEVEL, SCATTER, SINGLE, Horizons, Singles, spans_for
-from monitor.detect.layout import RELATIONS, View
+from monitor.detect.horizons import CLIP, LEVEL, SCATTER, SINGLE, Horizons, spans_for
+from monitor.detect.layout import RELATIONS, ROUTINE, VIEWS, VIRTUAL
 from monitor.detect.pace import Pace
-from monitor.domain.arrays import Bools, Floats, Ints
+from monitor.detect.quantiles import Sample
+from monitor.domain.arrays import Bools, Floats, Ints, Singles
+from monitor.domain.compiled import compiled
 from monitor.domain.times import DAY, HOUR
 from monitor.window.rolling import RUN
 
@@ -32,7 +35,7 @@ _SHAPE_TRUST = 100.0  # independent values, at which half of their lopsidedness 
 _BURST_SPAN = 6 * HOUR
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Calibration:
     by_hour: Floats  # hours by views by meters: z's spread at that time of day. Nights are the quiet hours
     coverage: Floats  # for each meter, what its bounds need to hold 95% of readings, relative to a normal's
@@ -40,6 +43,11 @@ class Calibration:
     falling_limit: Floats  # tests by views by meters
     rising_limit: Floats
     normal_limit: float  # for a test whose statistic is truly normal
+
+    @cached_property
+    def per_limit(self) -> Singles:
+        """The score for each unit of a statistic, as it rises and as it falls."""
+        return np.array([1 / self.rising_limit, 1 / self.falling_limit], np.float32)
 
     def spread(self, local: Ints) -> Floats:
         spread: Floats = self.by_hour[local % DAY // HOUR]
@@ -63,42 +71,36 @@ class Calibration:
 
 
 def calibrate(
-    z: Floats, local: Ints, stride: int, floor: Floats, everyday: Floats, design: Design, pace: Pace
+    z: Singles, local: Ints, stride: int, floor: Floats, everyday: Floats, design: Design, pace: Pace
 ) -> Calibration:
     """`z` is rows by views by meters, NaN without a reading. `floor` is the noise floor's share of it."""
-    present, by_hour = ~np.isnan(z), _by_hour(z, local)
-    z = z / by_hour[local % DAY // HOUR]
-    coverage = np.maximum(_spreads(z[:, View.VIRTUAL], 0.95)[0], 0.05)
+    by_hour = _by_hour(z, local)
+    z = z / by_hour.astype(np.float32)[local % DAY // HOUR]
+    sample = Sample(z)
+    held, usual = sample.spreads(0.95, _BULK)
+    coverage, present = np.maximum(held[VIRTUAL], 0.05), sample.count.reshape(usual.shape) / len(z)
 
     spans = spans_for(pace.recent)
     thinned = np.maximum(np.minimum(spans, RUN), spans // stride)
-    scale, certain = np.ones((len(spans), *z.shape[1:])), np.zeros(z.shape)
+    scale, certain = np.ones((len(spans), *z.shape[1:])), np.zeros_like(z)
     # The slow level is what a test that wholly allows for it takes off.
-    level = (
-        np.nan_to_num(z)
-        - Horizons(thinned[[SINGLE, SCATTER, LEVEL]], scale[0], scale[:3])
-        .follow(z, certain)
-        .statistic[:, SINGLE]
-    )
-    carry = np.clip(
-        (np.nan_to_num(z).clip(-CLIP, CLIP) * level).sum(axis=0) / ((level**2).sum(axis=0) + 1e-9), 0, 1
-    )
-    single, changes = _spreads(z - carry * level, _TAIL, _BULK)
+    wholly = Horizons(thinned[[SINGLE, SCATTER, LEVEL]], scale[0], scale[:3]).follow(z, certain)
+    carry, changes = _carry(_flat(z), _flat(wholly.statistic[SINGLE]))
+    carry, singles = carry.reshape(usual.shape), Sample(changes.reshape(z.shape))
+    single, change = singles.spreads(_TAIL, _BULK)
     # Where much of the residual is slow, the changes in it are that much smaller.
-    quick = np.clip(changes / np.maximum(_spreads(z, _BULK)[0], 1e-9), _QUICKEST, 1.0)
+    quick = np.clip(change / np.maximum(usual, 1e-9), _QUICKEST, 1.0)
     scale[SINGLE] = np.maximum(single, quick)
     statistics = Horizons(thinned, carry, scale).follow(z, certain).statistic
+    independent_rows = _independent(statistics[SINGLE], 1) * present
 
     rate, (falling, rising, burst) = pace.false_rate / scale.size, np.full((3, *scale.shape), np.inf)
     caution = max(_MARGIN_SUITS / pace.false_events, 1.0) ** _HEAVINESS
     for test, span in enumerate(thinned.tolist()):
-        statistic, every = statistics[:, test], max(span // 4, 1)
-        sample = np.where(present[::every], statistic[::every], np.nan)
-        tail, bulk = _spreads(sample, _TAIL, _BULK)
-        if test in (SINGLE, SCATTER):
-            shown = _independent(statistics[:, SINGLE], 1) * present.mean(axis=0)
-        else:
-            shown = _independent(statistic, span)
+        statistic = statistics[test]
+        sample = singles if test == SINGLE else Sample(statistic, max(span // 4, 1), like=z)
+        tail, bulk = sample.spreads(_TAIL, _BULK)
+        shown = independent_rows if test in (SINGLE, SCATTER) else _independent(statistic, span)
         sigmas = -stdtrit(np.maximum(_FREEDOM * shown, 2.0), rate * spans[test] ** 0.5 / 2)
         sigmas *= caution
         if test == SCATTER:  # its running mean of squares is about χ² with 7 degrees of freedom
@@ -108,7 +110,7 @@ def calibrate(
             least = np.minimum(np.hypot(quick * (2 * spans[test] - 1) ** -0.5, _SYSTEMATIC * floor), 1.0)
             scale[test] = np.maximum(tail, least)
             limit = _MARGIN * scale[test] * sigmas
-        peaks = _peaks(statistic, max(4 * span, pace.quiet))
+        peaks = _peaks(_flat(statistic), max(4 * span, pace.quiet)).reshape(-1, *usual.shape)
         limit *= _tail_factors((peaks / limit).max(axis=2), pace.false_rate * len(z) / _SHARES)[:, None]
         if test == SCATTER:
             rising[test, RELATIONS] = limit[RELATIONS]
@@ -122,19 +124,15 @@ def calibrate(
 
     lasts = spans * pace.step
     burst[lasts > _BURST_SPAN] *= _MARGIN
-    burst[lasts < _BURST_SPAN / 2, View.ROUTINE] = np.inf
+    burst[lasts < _BURST_SPAN / 2, ROUTINE] = np.inf
     rising = np.where(design.inflows, np.minimum(rising, burst), rising)
-    brief = (
-        (lasts <= _BURST_SPAN)[:, None, None]
-        & (np.arange(len(View)) != View.ROUTINE)[:, None]
-        & design.inflows
-    )
+    brief = (lasts <= _BURST_SPAN)[:, None, None] & (np.arange(VIEWS) != ROUTINE)[:, None] & design.inflows
     rising = np.where(brief, np.maximum(rising, everyday), rising)
     falling[..., design.inflows] *= _FALL_MARGIN
     # Where flows are metered they tell of a leak better than pressures do, whose routine is far from linear.
     routine = _ROUTINE_MARGIN * np.where(design.pressures & design.inflows.any(), _MARGIN, 1.0)
-    falling[:, View.ROUTINE] *= routine
-    rising[:, View.ROUTINE] *= routine
+    falling[:, ROUTINE] *= routine
+    rising[:, ROUTINE] *= routine
     return Calibration(
         by_hour,
         coverage,
@@ -145,35 +143,59 @@ def calibrate(
     )
 
 
-def _by_hour(z: Floats, local: Ints) -> Floats:
+def _flat(values: Singles) -> Singles:
+    return values.reshape(len(values), -1)
+
+
+def _by_hour(z: Singles, local: Ints) -> Floats:
     if np.ptp(local) < 2 * DAY:
         return np.ones((24, *z.shape[1:]))
-    flat = z.reshape(len(z), -1)
-    distance = np.abs(np.arange(24)[:, None] - local % DAY // HOUR)
+    distance = np.abs(np.arange(24)[:, None] - np.arange(24))
     near = np.maximum(1 - np.minimum(distance, 24 - distance) / 2, 0)
     # Rows within an hour are far from independent, so it is the days that count.
     near *= min(1.0, len(np.unique(local // HOUR)) * 2 / len(z))
-    squares = near @ np.minimum(np.nan_to_num(flat / np.maximum(_spreads(flat, _BULK)[0], 0.3)) ** 2, 9.0)
-    counts = near @ ~np.isnan(flat)
+    usual = np.maximum(Sample(z).spreads(_BULK).ravel(), 0.3)
+    squares, counts = near @ _hourly_squares(_flat(z), 1 / usual, local % DAY // HOUR)
     overall = (squares.sum(axis=0) + 1e-9) / (counts.sum(axis=0) + 1e-9)
     relative: Floats = (squares / overall + _HOUR_TRUST) / (counts + _HOUR_TRUST)
     return np.sqrt(relative).reshape(24, *z.shape[1:])
 
 
-def _spreads(values: Floats, *shares: float) -> Floats:
-    """Each column's standard deviation without its NaNs, were it normal, by each of these quantiles."""
-    ordered = np.sort(np.abs(np.moveaxis(values, 0, -1), dtype=np.float32, order="C"), axis=-1)
-    places = (np.array(shares) * (~np.isnan(ordered)).sum(axis=-1, keepdims=True)).astype(int)
-    spreads: Floats = np.nan_to_num(np.take_along_axis(ordered, places, axis=-1)) / ndtri(
-        0.5 + np.array(shares) / 2
-    )
-    return np.moveaxis(spreads, -1, 0)
+@compiled
+def _hourly_squares(z: Singles, weight: Floats, hour: Ints) -> Floats:
+    """Their sums and their counts, each as hours by series."""
+    sums = np.zeros((2, 24, z.shape[1]))
+    for row in range(len(z)):
+        squares, counts = sums[0, hour[row]], sums[1, hour[row]]
+        for each in range(z.shape[1]):
+            present, square = not np.isnan(z[row, each]), min((z[row, each] * weight[each]) ** 2, 9.0)
+            squares[each] += square if present else 0.0
+            counts[each] += present
+    return sums
 
 
-def _lopsided(values: Floats, sigmas: Floats) -> Floats:
-    """How much further down, and up, a log-normal of these values' shape reaches so many deviations out."""
-    places = np.multiply.outer([0.05, 0.5, 0.95], (~np.isnan(values)).sum(axis=0)).astype(int)
-    low, middle, high = np.take_along_axis(np.sort(values, axis=0), places, 0)
+@compiled
+def _carry(z: Singles, less_level: Singles) -> tuple[Floats, Singles]:
+    """How much of its slow level each series carries on, and its changes from that."""
+    rows, series = z.shape
+    shared, squares, changes = np.zeros(series), np.full(series, 1e-9), np.empty_like(z)
+    for row in range(rows):
+        for each in range(series):
+            value = 0.0 if np.isnan(z[row, each]) else z[row, each]
+            level = value - less_level[row, each]
+            shared[each] += min(max(value, -CLIP), CLIP) * level
+            squares[each] += level * level
+    for each in range(series):
+        shared[each] = min(max(shared[each] / squares[each], 0.0), 1.0)
+    for row in range(rows):
+        for each in range(series):
+            changes[row, each] = z[row, each] - shared[each] * (z[row, each] - less_level[row, each])
+    return shared, changes
+
+
+def _lopsided(sample: Sample, sigmas: Floats) -> Floats:
+    """How much further down, and up, a log-normal of this sample's shape reaches so many deviations out."""
+    low, middle, high = sample.quantiles([0.05, 0.5, 0.95])
     lean = (
         np.log(np.nan_to_num((high - middle + 1e-9) / (middle - low + 1e-9), nan=1.0).clip(2 / 3, 1.5))
         / 1.645
@@ -185,17 +207,34 @@ def _lopsided(values: Floats, sigmas: Floats) -> Floats:
 
 def _independent(series: Singles, span: int) -> Floats:
     """How many independent values the series is worth."""
-    spaced = np.clip(series[::span], -2 * CLIP, 2 * CLIP)
-    likeness = (spaced[1:] * spaced[:-1]).sum(axis=0) / (
-        (spaced[1:] ** 2 + spaced[:-1] ** 2).sum(axis=0) / 2 + 1e-12
-    )
-    count: Floats = len(spaced) * (1 - likeness**2) / (1 + likeness**2)
+    likeness = _likeness(_flat(series), span).reshape(series.shape[1:])
+    count: Floats = len(series[::span]) * (1 - likeness**2) / (1 + likeness**2)
     return count
 
 
-def _peaks(statistic: Singles, length: int) -> Floats:
+@compiled
+def _likeness(values: Singles, span: int) -> Floats:
+    """Of each value to the one a span before."""
+    shared, squares = np.zeros(values.shape[1]), np.full(values.shape[1], 1e-12)
+    for row in range(span, len(values), span):
+        now, then = values[row], values[row - span]
+        for each in range(len(now)):
+            later = min(max(now[each], -2 * CLIP), 2 * CLIP)
+            earlier = min(max(then[each], -2 * CLIP), 2 * CLIP)
+            shared[each] += later * earlier
+            squares[each] += (later * later + earlier * earlier) / 2
+    likeness: Floats = shared / squares
+    return likeness
+
+
+@compiled
+def _peaks(statistic: Singles, length: int) -> Singles:
     """The worst of each stretch: one for each event that there could have been."""
-    peaks: Floats = np.maximum.reduceat(np.abs(statistic), np.arange(0, len(statistic), length))
+    peaks = np.zeros(((len(statistic) + length - 1) // length, statistic.shape[1]), np.float32)
+    for row in range(len(statistic)):
+        peak = peaks[row // length]
+        for each in range(len(peak)):
+            peak[each] = max(peak[each], abs(statistic[row, each]))
     return peaks
 
 

@@ -7,9 +7,12 @@ import numpy as np
 
 from monitor.detect.layout import Layout
 from monitor.detect.profile import Profile, learn_profile
+from monitor.detect.quantiles import Sample
+from monitor.detect.ranges import Ranges
 from monitor.detect.relations import Relations
 from monitor.detect.switches import HALFWAY, Switches, find_switches
 from monitor.domain.arrays import Bools, Floats, Ints
+from monitor.domain.compiled import compiled
 from monitor.domain.meters import Meter, Quantity
 from monitor.domain.times import MINUTE
 from monitor.window.rolling import RollingMatrix
@@ -48,63 +51,84 @@ class Design:
     pressures: Bools
 
     def rows(self, values: Floats, follows: Bools, shapes: Floats) -> Floats:
-        meters = len(self.scale)
-        rows = np.full((len(values), len(self.layout.floor)), np.nan)
-        rows[:, :meters] = np.where(self.ready, (values - self.centre) / self.scale, np.nan)
-        lagged = meters * (self.layout.lags + 1)
-        for start in range(meters, lagged, meters):
-            rows[1:, start : start + meters] = np.where(
-                follows[1:, None], rows[:-1, start - meters : start], np.nan
-            )
-        rows[:, lagged:-1], rows[:, -1] = shapes, 1.0
-        return rows
+        weight = np.where(self.ready, 1 / self.scale, np.nan)
+        return _rows(values, follows, self.centre, weight, self.layout.lags, shapes)
 
     def states(self, rows: Floats, relations: Relations) -> Bools:
         """A switch that is missing is put where the other meters say that it is."""
-        values = rows[:, : len(self.scale)]
-        unknown = np.flatnonzero(np.isnan(values[:, self.switches.column]).any(axis=1))
-        values = values * self.scale + self.centre
-        if len(unknown):
-            expected = relations.residuals(rows[unknown], None).expected * self.scale + self.centre
+        column = self.switches.column
+        scale, centre = self.scale[column], self.centre[column]
+        values = rows[:, column] * scale + centre
+        if np.isnan(values).any():
+            unknown = np.flatnonzero(np.isnan(values).any(axis=1))
+            expected = relations.residuals(rows[unknown], None).expected[:, column] * scale + centre
             values[unknown] = np.where(np.isnan(values[unknown]), HALFWAY * expected, values[unknown])
-        return self.switches.states(values)
+        return self.switches.on(values)
+
+
+@compiled
+def _rows(
+    values: Floats, follows: Bools, centre: Floats, weight: Floats, lags: int, shapes: Floats
+) -> Floats:
+    meters = len(centre)
+    timing = meters * (lags + 1)
+    rows = np.empty((len(values), timing + shapes.shape[1] + 1))
+    for row in range(len(values)):
+        now, lagged, timed, before = rows[row], rows[row, meters:], rows[row, timing:], rows[row - 1]
+        for meter in range(meters):
+            now[meter] = (values[row, meter] - centre[meter]) * weight[meter]
+        if row and follows[row]:
+            for column in range(meters * lags):
+                lagged[column] = before[column]
+        else:
+            lagged[:] = np.nan
+        for shape in range(shapes.shape[1]):
+            timed[shape] = shapes[row, shape]
+        now[-1] = 1.0
+    return rows
 
 
 def learn_design(
-    history: RollingMatrix, meters: Sequence[Meter], step: int, lore: Lore
+    history: RollingMatrix,
+    values: Floats,
+    real: Bools,
+    ready: Bools,
+    ranges: Ranges,
+    meters: Sequence[Meter],
+    step: int,
+    lore: Lore,
 ) -> tuple[Design, Floats]:
-    """Also gives the history's rows."""
-    ready = np.asarray(~np.isnan(history.values).any(axis=0))
-    values = np.where(ready, history.values, 0).astype(float)
-    centre, spread = values.mean(axis=0), values.std(axis=0)
-    noise = _noise_floor(values, history.real, spread, meters)
+    """Also gives the history's rows. `values` and `real` are the history's, less the meters not ready."""
+    centre, spread = ranges.centre, ranges.spread
+    noise = _noise_floor(history, ready, ranges, meters)
     scale = np.maximum(spread, noise)
-    standard = (values - centre) / scale
+    standard = values - centre
+    standard *= 1 / scale
     profile, shapes = learn_profile(history.local, standard, step)
-    switches = find_switches(values, history.real & ready, lore.switch_at * ready)
+    switches = find_switches(values, real, ranges, lore.switch_at * ready)
+    switched = np.zeros(len(meters), bool)
+    switched[switches.column] = True
 
-    switched = np.isin(np.arange(len(meters)), switches.column)
-    unusual = standard - shapes @ np.linalg.solve(
-        shapes.T @ shapes + np.eye(shapes.shape[1]), shapes.T @ standard
-    )
-    storage = _storage(unusual, history.follows, meters, step)
-    quantity = np.array([meter.quantity for meter in meters])
-    # An unnamed meter that swings widely with the time of day is watched as the flow that it most likely is.
-    swings = (centre > 0) & (spread > 0.2 * centre) & (unusual.var(axis=0) < 0.3) & ~storage
-    inflows = np.where(
-        quantity == Quantity.OTHER, swings, np.isin(quantity, [Quantity.FLOW, Quantity.VOLUME])
-    )
+    storage, inflows = _are(meters, Quantity.LEVEL), _are(meters, Quantity.FLOW, Quantity.VOLUME)
+    if (unnamed := _are(meters, Quantity.OTHER)).any():
+        unusual = standard[:, unnamed]
+        unusual -= shapes @ np.linalg.solve(shapes.T @ shapes + np.eye(shapes.shape[1]), shapes.T @ unusual)
+        storage[unnamed] = _like_a_level(unusual, history.follows, step)
+        # One that swings widely with the time of day is watched as the flow that it most likely is.
+        swings = (centre > 0) & (spread > 0.2 * centre) & ~storage
+        inflows[unnamed] = swings[unnamed] & (unusual.var(axis=0) < 0.3)
     inflows &= ~switched
     noise = np.maximum(noise, _FLOW_ACCURACY * np.hypot(centre, spread) * inflows)
 
     moving = max(int((spread > noise).sum()), 1)
     whole = (history.follows[1:] & history.follows[:-1])[MOST_LAGS:].sum()
-    lags = int(np.clip(whole // (_ROWS_A_COLUMN * (moving + 2)) - 1, 0, MOST_LAGS))
-    ridge = (
-        0.01 * (moving * (lags + 1) / len(values)) ** 2
-    )  # with few rows, chance makes relations of its own
-    top = np.where(history.real, values, 0).max(axis=0)
-    status = switched & ((values == 0) | (values == top) | ~history.real).all(axis=0)
+    lags = min(max(int(whole) // (_ROWS_A_COLUMN * (moving + 2)) - 1, 0), MOST_LAGS)
+    # With few rows, chance makes relations of its own.
+    ridge = 0.01 * (moving * (lags + 1) / len(values)) ** 2
+    top, status = np.maximum(ranges.high, 0), switched.copy()
+    for meter in switches.column:
+        status[meter] = ((values[:, meter] == 0) | (values[:, meter] == top[meter]) | ~real[:, meter]).all()
+    everyday = Sample(standard[:: len(values) // 2000 + 1].astype(np.float32))
     layout = Layout(
         meters=len(meters),
         lags=lags,
@@ -116,42 +140,41 @@ def learn_design(
         least_error=0.5 * status * top / scale,
         wander=lore.wander / scale**2,
         slack=(_SLACK * lore.shift / scale) ** 2,
-        usual=np.quantile(standard[:: len(values) // 2000 + 1], [_USUAL, 1 - _USUAL], axis=0),
+        usual=everyday.between([_USUAL, 1 - _USUAL]),
     )
-    pressures = np.isin(quantity, [Quantity.PRESSURE, Quantity.HEAD])
+    pressures = _are(meters, Quantity.PRESSURE, Quantity.HEAD)
     design = Design(ready, centre, scale, layout, profile, switches, inflows, pressures)
     rows = design.rows(values, history.follows, shapes)
-    rows[:, layout.blocks[~ready]] = 0.0
+    rows[:, layout.blocks[:, ~ready]] = 0.0
     return design, rows
 
 
 def flows(meters: Sequence[Meter]) -> Bools:
-    return np.isin([meter.quantity for meter in meters], [Quantity.FLOW, Quantity.DEMAND, Quantity.VOLUME])
+    return _are(meters, Quantity.FLOW, Quantity.DEMAND, Quantity.VOLUME)
 
 
-def _noise_floor(values: Floats, real: Bools, spread: Floats, meters: Sequence[Meter]) -> Floats:
+def _are(meters: Sequence[Meter], *quantities: Quantity) -> Bools:
+    return np.array([meter.quantity in quantities for meter in meters])
+
+
+def _noise_floor(history: RollingMatrix, ready: Bools, ranges: Ranges, meters: Sequence[Meter]) -> Floats:
     """The smallest eigenvalues are the fragile ones: rounding alone would break them."""
-    sample: Ints = np.linspace(0, len(values) - 1, min(len(values), 1000)).astype(np.int64)
-    ordered = np.sort(np.where(real[sample], values[sample], np.nan), axis=0)
-    gaps = np.diff(ordered, axis=0)
-    resolution = np.where(gaps > 0, gaps, np.inf).min(axis=0)
+    rows: Ints = np.linspace(0, len(history) - 1, min(len(history), 1000)).astype(np.int64)
+    resolution, gaps = Sample(np.where(history.real[rows] & ready, history.values[rows], np.nan)).gaps()
     # Two or three values are states, not a rounded measurement.
-    rounding = np.where((gaps > 0).sum(axis=0) > 2, resolution / 12**0.5, 0.0)
+    rounding = np.where(gaps > 2, resolution / 12**0.5, 0.0)
     accuracy = np.where(flows(meters), _FLOW_ACCURACY, _ACCURACY)
-    noise = np.maximum(accuracy * np.sqrt((values**2).mean(axis=0)), rounding)
+    noise = np.maximum(accuracy * np.hypot(ranges.centre, ranges.spread), rounding)
     stated = np.array([(meter.sigma or 0.0) / meter.shown_per_si for meter in meters])
     least = np.array([0.01 / meter.shown_per_si for meter in meters])
-    floor: Floats = np.where(spread > 0, noise, np.maximum(stated, np.where(noise > 0, noise, least)))
+    floor: Floats = np.where(ranges.spread > 0, noise, np.maximum(stated, np.where(noise > 0, noise, least)))
     return floor
 
 
-def _storage(unusual: Floats, follows: Bools, meters: Sequence[Meter], step: int) -> Bools:
-    """Levels, and unnamed meters that behave like one: beyond the daily pattern, a rise tends to go on."""
-    every = int(
-        np.clip(_SLOW_ROWS // step, 1, max(len(unusual) // 400, 1))
-    )  # at a finer step, a level's change is lost in its noise
+def _like_a_level(unusual: Floats, follows: Bools, step: int) -> Bools:
+    """Beyond the daily pattern, a rise tends to go on."""
+    # At a finer step, a level's change is lost in its noise.
+    every = int(np.clip(_SLOW_ROWS // step, 1, max(len(unusual) // 400, 1)))
     change = np.diff(unusual[::every], axis=0) * follows[::every][1:, None]
-    persists = (change[1:] * change[:-1]).sum(axis=0) > 0.3 * (change**2).sum(axis=0)
-    quantity = np.array([meter.quantity for meter in meters])
-    storage: Bools = (quantity == Quantity.LEVEL) | ((quantity == Quantity.OTHER) & persists)
-    return storage
+    persists: Bools = (change[1:] * change[:-1]).sum(axis=0) > 0.3 * (change**2).sum(axis=0)
+    return persists

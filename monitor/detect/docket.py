@@ -41,14 +41,14 @@ class Docket:
         meters = [meter for case in self.aside if not case.new_normal for meter in case.meters]
         return np.isin(np.arange(self._recent.raw.shape[1]), meters)
 
-    def learnable(self) -> Floats:
-        """The recent rows as the baseline may learn them."""
+    def learnable(self, count: int) -> Floats:
+        """The oldest of the recent rows, as the baseline may learn them."""
         recent = self._recent
-        values = np.where(recent.pardoned, recent.raw - recent.shift, recent.trusted)
+        aside = recent.aside & ~recent.pardoned
         for case in self.aside:
             if case.new_normal:
-                recent.restore(values, case.onset, case.meters)
-        return values
+                aside[recent.since(case.onset), case.meters] = False
+        return recent.trusted(slice(count), aside)
 
     def attend(self, baseline: Baseline, alarmed: bool) -> None:
         """Act on the latest row."""
@@ -75,12 +75,12 @@ class Docket:
         recent = self._recent
         if case.shift is None and case.kind in (Kind.BIAS, Kind.LEAK):
             amounts = excess(baseline, recent, case.meters, case.onset)
-            recent.restore(recent.trusted, case.onset, case.meters)
+            recent.trust(case.onset, case.meters)
             recent.add_shift(case.onset, case.meters, amounts)
         elif case.shift is not None:
             amounts = case.shift.amount
         else:
-            recent.trusted[:, case.meters], recent.pardoned[:, case.meters] = np.nan, False
+            recent.aside[:, case.meters], recent.pardoned[:, case.meters] = True, False
             self._close(case)
             return case.meters
         self._close(case)
@@ -89,12 +89,12 @@ class Docket:
 
     def _take_up(self, baseline: Baseline) -> None:
         recent, now = self._recent, self._recent.end - 1
-        found = scan(baseline, recent, recent.trusted)
+        found = scan(baseline, recent, recent.aside)
         if found.worst[-1] < 1:
             return
         sign = strongest_sign(found, recent, now)
         onset = max(sign.onset, recent.first)
-        meters = blame(baseline, recent, recent.trusted, found, onset, now)
+        meters = blame(baseline, recent, recent.aside, found, onset, now)
         for case in self.aside:
             # Trouble that is not yet understood may spread to more meters. A diagnosed fault stands alone.
             spreading = case.kind is Kind.INCONSISTENT and len(case.meters) > 1
@@ -148,7 +148,7 @@ class Docket:
             earlier is not None
             and age >= (pace.recent // 8 if (verdict.finding.size or 0) > 0 else 0) + pace.quiet
         ):
-            recent.restore(recent.trusted, case.onset, case.meters)
+            recent.trust(case.onset, case.meters)
             self.cases.remove(case)
             self.shifts.resize(earlier, case.onset, baseline)
         elif verdict.shift is not None and age * pace.step >= _SETTLING and case.told is not None:
@@ -156,7 +156,7 @@ class Docket:
 
     def _release(self, case: Case) -> None:
         recent = self._recent
-        recent.restore(recent.trusted, case.last_loud + 1, case.meters)
+        recent.trust(case.last_loud + 1, case.meters)
         if case.confirmed and case.strength[:1].max(initial=0) < _PARDON and case.kind not in CERTAIN:
             # What was faint and went by itself was most likely noise. Learning it keeps the next time quiet.
             recent.pardoned[recent.since(case.onset), case.meters] = True

@@ -7,14 +7,14 @@ import numpy as np
 from monitor.detect.baseline import Baseline
 from monitor.detect.calibration import Calibration, calibrate
 from monitor.detect.design import Lore, flows, learn_design
-from monitor.detect.layout import Residuals, View
+from monitor.detect.layout import ROUTINE, VIRTUAL, Residuals
 from monitor.detect.pace import Pace
-from monitor.detect.recent import run_lengths
+from monitor.detect.ranges import Ranges, longest_believable_run
 from monitor.detect.relations import Modes, Relations
 from monitor.detect.routine import learn_routine
 from monitor.detect.switches import learn_rules
 from monitor.detect.wander import wander
-from monitor.domain.arrays import Bools, Floats
+from monitor.domain.arrays import Floats
 from monitor.domain.meters import Meter
 from monitor.window.rolling import RollingMatrix
 
@@ -25,14 +25,24 @@ _EVERYDAY = 0.1  # of a flow
 class Fit:
     def __init__(self, history: RollingMatrix, meters: Sequence[Meter], pace: Pace, lore: Lore) -> None:
         self._history, self._meters, self._pace = history, meters, pace
-        self.design, self.rows = design, rows = learn_design(history, meters, pace.step, lore)
         self._span = len(history) * history.stride * pace.step
-        self._values = np.nan_to_num(history.values).astype(float)
-        self._real = history.real & design.ready
+        self._values, self._real, ready = (
+            history.values.astype(float),
+            history.real,
+            np.ones(len(meters), bool),
+        )
+        if np.isnan(history.values).any():
+            ready = np.asarray(~np.isnan(history.values).any(axis=0))
+            self._values[:, ~ready], self._real = 0.0, history.real & ready
+        self._ranges = Ranges.of(self._values, self._real)
+        self.design, self.rows = design, rows = learn_design(
+            history, self._values, self._real, ready, self._ranges, meters, pace.step, lore
+        )
         self._states = design.switches.states(self._values)
         kept, self._mode = Modes.commonest(self._states)
-        self._mode[np.isnan(rows).any(axis=1)] = -1  # after a gap, a row lacks its lags
-        self._modes = Modes.gather(rows, kept, self._mode)
+        # After a gap, a row lacks its lags.
+        self._whole = np.flatnonzero(~np.isnan(rows[:, design.layout.blocks[-1, np.argmax(ready)]]))
+        self._modes = Modes.gather(kept, rows, self._mode, self._whole)
         self.relations = Relations(design.layout, self._modes, design.switches.weight)
         self._routine, self._routine_z = learn_routine(
             design.layout, rows, self._states, history.local, self._span
@@ -40,23 +50,24 @@ class Fit:
 
     def held_out(self) -> Residuals:
         """Each stretch of history, by the relations of the rest."""
-        found = Residuals.unknown(len(self.rows), len(self._meters))
-        for fold in np.array_split(np.flatnonzero(self._mode >= 0), _FOLDS):
-            rows = self.rows[fold]
+        layout, modes = self.design.layout, self._modes
+        found = Residuals.blank(len(self.rows), layout.meters)
+        gaps = np.setdiff1d(np.arange(len(self.rows)), self._whole, assume_unique=True)
+        found.z[gaps], found.sd[gaps] = np.nan, np.nan
+        for fold in np.array_split(self._whole, _FOLDS):
             rest = Modes(
-                self._modes.states,
-                self._modes.grams - Modes.gather(rows, self._modes.states, self._mode[fold]).grams,
+                modes.states, modes.grams - Modes.gather(modes.states, self.rows, self._mode, fold).grams
             )
-            part = Relations(self.design.layout, rest, self.design.switches.weight).residuals(
-                rows, self._states[fold]
-            )
-            found.z[fold], found.sd[fold] = part.z, part.sd
-        found.z[:, View.ROUTINE] = self._routine_z
-        found.z.transpose(1, 0, 2)[:, ~self._real] = np.nan
+            Relations(layout, rest, self.design.switches.weight).apply(self.rows, self._states, fold, found)
+        found.z[:, ROUTINE] = self._routine_z()
+        if not self._real.all():
+            np.copyto(found.z, np.nan, where=~self._real[:, None])
         return found
 
     def wander(self, held_out: Residuals) -> Floats:
-        return wander(held_out.z[:, View.VIRTUAL] * held_out.sd * self.design.scale, self._span)
+        return wander(
+            lambda: held_out.z[:, VIRTUAL] * held_out.sd * self.design.scale, len(self._meters), self._span
+        )
 
     def lasting_switches(self) -> Floats:
         return self.design.switches.lasting(self._values)
@@ -64,37 +75,27 @@ class Fit:
     def calibration(self, held_out: Residuals) -> Calibration:
         history, floor = self._history, np.vstack([self.relations.floor_share(), self._routine.floor_share()])
         # A rise of a tenth in a district's flow, for an hour or two, is a hydrant or a hot day.
-        sd = np.sqrt(np.nansum(held_out.sd**2, axis=0) / len(history)) * self.design.scale + 1e-300
-        everyday = _EVERYDAY * np.abs(self.design.centre) / sd * ~self._routine.balanced
+        sd = held_out.sd[self._whole]
+        typical = np.sqrt(np.einsum("ij,ij->j", sd, sd) / len(history)) * self.design.scale + 1e-300
+        everyday = _EVERYDAY * np.abs(self.design.centre) / typical * ~self._routine.balanced
         return calibrate(held_out.z, history.local, history.stride, floor, everyday, self.design, self._pace)
 
     def baseline(self, calibration: Calibration) -> Baseline:
-        design, values, real, follows = self.design, self._values, self._real, self._history.follows
-        rules = learn_rules(
-            design.switches,
-            values,
-            real,
-            follows,
-            design.ready & ~design.layout.switched & ~flows(self._meters),
-        )
-        seen = real | ~real.any(axis=0)
-        low, high = (
-            values.min(axis=0, where=seen, initial=np.inf),
-            values.max(axis=0, where=seen, initial=-np.inf),
-        )
+        design, ranges, meters = self.design, self._ranges, self._meters
+        history = self._values, self._real, self._history.follows
+        may_trigger = design.ready & ~design.layout.switched & ~flows(meters)
+        rules = learn_rules(design.switches, *history, ranges, may_trigger)
         # Movement within the noise floor may vanish with a change of rounding, so it does not count.
-        steps = np.round(values / (3 * np.sqrt(design.layout.floor[: len(low)]) * design.scale))
-        longest = _longest_run(steps, real & follows[:, None], self._pace.false_rate / len(low))
+        grain = 3 * np.sqrt(design.layout.floor[: len(meters)]) * design.scale
+        longest = longest_believable_run(*history, grain, self._pace.false_rate / len(meters))
         return Baseline(
-            self._meters, design, self.relations, self._routine, rules, calibration, low, high, longest
+            meters,
+            design,
+            self.relations,
+            self._routine,
+            rules,
+            calibration,
+            ranges.low,
+            ranges.high,
+            longest,
         )
-
-
-def _longest_run(values: Floats, real: Bools, chance: float) -> Floats:
-    """Zero is left out: it is where a stopped pump rests."""
-    compared = real[1:] & real[:-1] & (values[1:] != 0)
-    same = compared & (values[1:] == values[:-1])
-    longest = run_lengths(same).max(axis=0)
-    repeats = (same.sum(axis=0) + 1) / (compared.sum(axis=0) + 1.001)
-    believable: Floats = np.maximum(np.maximum(np.log(chance) / np.log(repeats), 4.0 * longest), 5.0)
-    return believable

@@ -56,7 +56,7 @@ class Group:
         """The running means start again, as the baseline or the readings that are trusted have changed."""
         if self.learner.baseline is None or self.recent.end == self.recent.first:
             return None
-        found = scan(self.learner.baseline, self.recent, self.recent.trusted)
+        found = scan(self.learner.baseline, self.recent, self.recent.aside)
         self.trace = found.traces.at(-1)
         return found
 
@@ -109,8 +109,8 @@ class Group:
         """Take the new rows up to the first that needs a decision, and drop the rest for now."""
         recent, docket, aside = self.recent, self.docket, self.docket.aside
         for case in aside:
-            recent.trusted[recent.since(first), case.meters] = np.nan
-        found = scan(baseline, recent, recent.trusted, first, self.trace)
+            recent.set_aside(first, case.meters)
+        found = scan(baseline, recent, recent.aside, first, self.trace)
         probes = [probe(case, baseline, recent, found, self.pace) for case in aside]
         stops = [row for case, seen in zip(aside, probes, strict=True) for row in seen.first_decision(case)]
         stops += np.flatnonzero(found.worst >= 1)[:1].tolist()
@@ -151,7 +151,7 @@ class Group:
         recent = self.recent
         self.rolled_at, count = recent.end, recent.end - recent.first - self.pace.recent
         if count > 0:
-            self.learner.take(recent, self.docket.learnable()[:count])
+            self.learner.take(recent, self.docket.learnable(count))
             recent.forget_before(recent.first + count)
             if recent.end >= self.learner.learned_at + self.pace.relearn:
                 self.learn()

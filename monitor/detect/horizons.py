@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
-from monitor.domain.arrays import Floats, Ints
+from monitor.domain.arrays import Floats, Ints, Singles
 from monitor.domain.compiled import compiled
 
 CLIP = 5.0  # so that one wild row cannot pass for a lasting change
@@ -16,8 +15,6 @@ _LEVEL_CLIP = 12.0
 _SCATTER_SPAN = 4
 _UNTRIED = 0.5
 _LEAST_SEEN = 0.3
-
-Singles = NDArray[np.float32]
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,12 +32,12 @@ class Trace:
 
 @dataclass(frozen=True, slots=True)
 class Traces:
-    statistic: Singles  # rows by tests by views by meters; 0 where there is no value
+    statistic: Singles  # tests by rows by views by meters; 0 where there is no value
     end: Trace
     again: Callable[[int], "Traces"]  # over only so many rows
 
     def at(self, row: int) -> Trace:
-        return self.end if row in (-1, len(self.statistic) - 1) else self.again(row + 1).end
+        return self.end if row in (-1, self.statistic.shape[1] - 1) else self.again(row + 1).end
 
 
 def spans_for(longest: int) -> Ints:
@@ -57,37 +54,37 @@ class Horizons:
     scale: Floats  # tests by views by meters: each statistic's usual spread
 
     def follow(
-        self, z: Floats, doubt: Floats, start: Trace | None = None, reference: Floats | None = None
+        self, z: Singles, doubt: Singles, start: Trace | None = None, reference: Floats | None = None
     ) -> Traces:
         """With `reference`, changes are taken from that level throughout."""
         return self._follow(z, doubt, start, reference, len(z))
 
     def _follow(
-        self, z: Floats, doubt: Floats, start: Trace | None, reference: Floats | None, rows: int
+        self, z: Singles, doubt: Singles, start: Trace | None, reference: Floats | None, rows: int
     ) -> Traces:
         tests, series = len(self.spans), self.carry.size
         end = Trace(np.zeros(self.scale.shape), np.zeros(self.carry.shape))
         if start is not None:
             end.means[:], end.seen[:] = start.means, start.seen
-        statistic = np.empty((rows, *self.scale.shape), np.float32)
+        statistic = np.empty((tests, rows, *self.carry.shape), np.float32)
         _run(
-            np.ascontiguousarray(z[:rows]).reshape(rows, series),
-            np.ascontiguousarray(doubt[:rows]).reshape(rows, series),
+            z[:rows].reshape(rows, series),
+            doubt[:rows].reshape(rows, series),
             1.0 / self.spans,
             self.carry.flatten(),
             self.scale.reshape(tests, series).copy(),
             np.empty(0) if reference is None else reference.flatten(),
             end.means.reshape(tests, series),
             end.seen.reshape(series),
-            statistic.reshape(rows, tests, series),
+            statistic.reshape(tests, rows, series),
         )
         return Traces(statistic, end, partial(self._follow, z, doubt, start, reference))
 
 
 @compiled
 def _run(
-    z: Floats,
-    doubt: Floats,
+    z: Singles,
+    doubt: Singles,
     gain: Floats,
     carry: Floats,
     scale: Floats,
@@ -96,24 +93,38 @@ def _run(
     seen: Floats,
     statistic: Singles,
 ) -> None:
-    last = len(gain) - 1
-    for row in range(z.shape[0]):
-        for each in range(z.shape[1]):
-            present, unsure = not np.isnan(z[row, each]), doubt[row, each]
-            level = reference[each] if len(reference) else means[last, each] / max(seen[each], _LEAST_SEEN)
-            value = z[row, each] if present else 0.0
+    """One short loop for each step, so that each vectorises."""
+    last, series = len(gain) - 1, z.shape[1]
+    present, value, level = np.empty(series), np.empty(series), np.empty(series)
+    clipped, damped = np.empty(series), np.empty(series)
+    for row in range(len(z)):
+        doubted = False
+        for each in range(series):
+            present[each] = not np.isnan(z[row, each])
+            value[each] = z[row, each] if present[each] else 0.0
+            doubted |= doubt[row, each] > 0
+        for each in range(series):
+            level[each] = (
+                reference[each] if len(reference) else means[last, each] / max(seen[each], _LEAST_SEEN)
+            )
+            seen[each] += gain[last] * (present[each] - seen[each])
+        for each in range(series):
             # History has not tried the tails of an estimate that lacks its usual neighbours.
-            change = (value - carry[each] * level) * (1 - _UNTRIED * unsure) * present
-            clipped = min(max(change, -CLIP * scale[SINGLE, each]), CLIP * scale[SINGLE, each])
-            seen[each] += gain[last] * (present - seen[each])
-            means[SCATTER, each] += gain[SCATTER] * (clipped * clipped - means[SCATTER, each])
-            statistic[row, SINGLE, each] = change
-            statistic[row, SCATTER, each] = np.sqrt(means[SCATTER, each]) * present
-            for test in range(SCATTER + 1, last + 1):
-                counted = clipped if test < last else value
-                if unsure > 0:  # and what they would have explained may not average out
-                    counted /= np.sqrt(1 + unsure * (1 / min(scale[test, each], 1.0) ** 2 - 1))
-                if test == last:
-                    counted = min(max(counted, -_LEVEL_CLIP), _LEVEL_CLIP)
-                means[test, each] += gain[test] * (counted - means[test, each])
-                statistic[row, test, each] = means[test, each] * present
+            change = (value[each] - carry[each] * level[each]) * (1 - _UNTRIED * doubt[row, each])
+            statistic[SINGLE, row, each] = change = change * present[each]
+            clipped[each] = min(max(change, -CLIP * scale[SINGLE, each]), CLIP * scale[SINGLE, each])
+        for each in range(series):
+            means[SCATTER, each] += gain[SCATTER] * (clipped[each] ** 2 - means[SCATTER, each])
+            statistic[SCATTER, row, each] = np.sqrt(np.float32(means[SCATTER, each] * present[each]))
+        for test in range(SCATTER + 1, last + 1):
+            counted, bound, rate = (
+                (clipped, np.inf, gain[test]) if test < last else (value, _LEVEL_CLIP, gain[last])
+            )
+            if doubted:  # and what they would have explained may not average out
+                for each in range(series):
+                    usual = min(scale[test, each], 1.0) ** 2
+                    damped[each] = counted[each] * np.sqrt(usual / (usual + doubt[row, each] * (1 - usual)))
+                counted = damped
+            for each in range(series):
+                means[test, each] += rate * (min(max(counted[each], -bound), bound) - means[test, each])
+                statistic[test, row, each] = means[test, each] * present[each]

@@ -4,26 +4,22 @@ A row is the meters now, the meters at each lag, the profile's shapes and a cons
 """
 
 from dataclasses import dataclass
-from enum import IntEnum
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from monitor.domain.arrays import Bools, Floats, Ints
+from monitor.domain.arrays import Bools, Floats, Ints, Singles
+
+# The views: what a meter is compared with.
+STEP = 0  # the other meters and its own last values
+VIRTUAL = 1  # the other meters alone
+ROUTINE = 2  # the time of the week and the pumps alone
+VIEWS = 3
+RELATIONS = slice(ROUTINE)  # the views that come from the relations between meters
 
 
-class View(IntEnum):
-    """What a meter is compared with."""
-
-    STEP = 0  # the other meters and its own last values
-    VIRTUAL = 1  # the other meters alone
-    ROUTINE = 2  # the time of the week and the pumps alone
-
-
-RELATIONS = slice(View.ROUTINE)  # the views that come from the relations between meters
-
-
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Layout:
     meters: int
     lags: int
@@ -35,26 +31,34 @@ class Layout:
     slack: Floats  # for each meter, the variance of a correction that was made to it
     usual: Floats  # each meter's lowest and highest everyday values
 
-    @property
+    @cached_property
     def blocks(self) -> Ints:
-        """Each meter's columns."""
-        return np.arange(self.meters)[:, None] + self.meters * np.arange(self.lags + 1)
+        """Lags by meters: their columns."""
+        return np.arange(self.timing.start).reshape(-1, self.meters)
 
     @property
     def timing(self) -> slice:
         """The columns of the shapes and the constant."""
         return slice(self.meters * (self.lags + 1), None)
 
+    @cached_property
+    def whole_floor(self) -> Floats:
+        """With the slack."""
+        floor = self.floor.copy()
+        floor[self.blocks] += self.slack
+        return floor
+
 
 @dataclass(frozen=True, slots=True)
 class Residuals:
-    z: Floats  # rows by views by meters, in standard deviations; NaN where there is nothing to test
+    z: Singles  # rows by views by meters, in standard deviations; NaN where there is nothing to test
     expected: Floats  # of each meter from the others
     sd: Floats  # of that
-    doubt: Floats  # the share of each z's variance that is due to other meters being missing
+    doubt: Singles  # the share of each z's variance that is due to other meters being missing
     distance: Floats  # squared, of each whole row
 
     @classmethod
-    def unknown(cls, rows: int, meters: int) -> Self:
-        z = np.full((rows, len(View), meters), np.nan)
-        return cls(z, z[:, 0].copy(), z[:, 0].copy(), np.zeros(z.shape), np.zeros(rows))
+    def blank(cls, rows: int, meters: int) -> Self:
+        """To be written to."""
+        z, doubt = np.empty((rows, VIEWS, meters), np.float32), np.zeros((rows, VIEWS, meters), np.float32)
+        return cls(z, np.empty((rows, meters)), np.empty((rows, meters)), doubt, np.empty(rows))

@@ -7,7 +7,7 @@ import numpy as np
 from monitor.detect.baseline import Baseline
 from monitor.detect.cases import Case
 from monitor.detect.horizons import SINGLE
-from monitor.detect.layout import View
+from monitor.detect.layout import VIRTUAL
 from monitor.detect.pace import Pace
 from monitor.detect.recent import Recent
 from monitor.detect.scan import Scan, scan
@@ -61,13 +61,12 @@ class Probe:
 def probe(case: Case, baseline: Baseline, recent: Recent, without: Scan, pace: Pace) -> Probe:
     """`without` is the scan of the same rows with the meters set aside."""
     # A lone spike must not confirm itself by being the next row's last value.
-    values = recent.restore(
-        recent.trusted.copy(), case.onset if case.confirmed else case.raised + 1, case.meters
-    )
-    found = scan(baseline, recent, values, without.first, case.trace, case.reference)
+    aside = recent.trusting(case.onset if case.confirmed else case.raised + 1, case.meters)
+    found = scan(baseline, recent, aside, without.first, case.trace, case.reference)
     rows, lead = recent.since(found.first), case.meters[0]
-    tests = found.tests[..., case.meters].max(axis=(2, 3))
-    switches = _switches(case, baseline, values[rows], without.residuals.expected)
+    values, own = recent.trusted(rows, aside), found.tests(slice(None), case.meters)
+    tests = own.max(axis=(2, 3)).T
+    switches = _switches(case, baseline, values, without.residuals.expected)
 
     # A plain fault is over as soon as single rows say so. A faint one shows only in the longer means.
     needed = int(np.argmax(np.minimum(case.strength, _PLAIN))) if len(case.strength) else SINGLE
@@ -80,13 +79,13 @@ def probe(case: Case, baseline: Baseline, recent: Recent, without: Scan, pace: P
         lately = found.first + np.arange(len(loud)) <= case.raised + pace.refit
         loud |= np.logical_and.accumulate(switches[case.turned[0]] == case.turned[1]) & lately
 
-    shows = found.tests[:, SINGLE, View.VIRTUAL, case.meters].max(axis=1) >= _CLEAR
-    credit = _credit(case, switches, shows, pace) * np.isfinite(values[rows, lead])
+    shows = own[SINGLE, :, VIRTUAL].max(axis=1) >= _CLEAR
+    credit = _credit(case, switches, shows, pace) * np.isfinite(values[:, lead])
     # A leak hides in the day's demand, so a row counts by the odds that it gives against it.
     if case.leak is not None:
         inlet, size = case.leak
         excess, sd = (
-            values[rows, inlet] - without.residuals.expected[:, inlet],
+            values[:, inlet] - without.residuals.expected[:, inlet],
             without.residuals.sd[:, inlet],
         )
         credit *= np.nan_to_num(size * (size / 2 - excess) / (_LIKE_ROWS * sd**2)).clip(-1, 1)
@@ -105,11 +104,10 @@ def probe(case: Case, baseline: Baseline, recent: Recent, without: Scan, pace: P
 
 def gauge(case: Case, baseline: Baseline, recent: Recent) -> None:
     """Measure afresh how plainly the case shows, as its meters or its evidence have changed."""
-    values = recent.restore(recent.trusted.copy(), case.onset, case.meters)
-    found = scan(baseline, recent, values, reference=case.reference)
+    found = scan(baseline, recent, recent.trusting(case.onset, case.meters), reference=case.reference)
     shown = slice(max(case.raised - found.first, 0), max(case.last_loud - found.first, 0) + 1)
-    case.strength = np.minimum(found.tests[shown][..., case.meters].max(axis=(2, 3)), 2.0).mean(
-        axis=0, dtype=float
+    case.strength = np.minimum(found.tests(shown, case.meters).max(axis=(2, 3)), 2.0).mean(
+        axis=1, dtype=float
     )
     case.trace = found.traces.at(-1)
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from monitor.domain.arrays import Floats, Ints
+from monitor.domain.compiled import compiled
 from monitor.domain.times import DAY, MINUTE
 
 _FINEST_SLOT = 20 * MINUTE
@@ -22,8 +22,11 @@ class Profile:
     shapes: Floats  # slots of the week by shapes
 
     def at(self, local: Ints) -> Floats:
-        slots = len(self.shapes) // 7
-        return _between(self.shapes, (local + _THURSDAY * DAY) % (7 * DAY) * slots / DAY)
+        position = (local + _THURSDAY * DAY) % (7 * DAY) * (len(self.shapes) // 7) / DAY
+        below = position.astype(int)
+        return _between(
+            self.shapes, below % len(self.shapes), (below + 1) % len(self.shapes), position - below
+        )
 
 
 def learn_profile(local: Ints, values: Floats, step: int) -> tuple[Profile, Floats]:
@@ -34,32 +37,32 @@ def learn_profile(local: Ints, values: Floats, step: int) -> tuple[Profile, Floa
     if len(days) < 3 or np.ptp(local) < _LEAST_DAYS * DAY:
         return Profile(np.empty((7, 0))), np.empty((len(local), 0))
 
-    below, share = position.astype(int), position % 1
-    cells = np.concatenate([day * slots + below, day * slots + (below + 1) % slots])
-    spread = csr_array(
-        (np.concatenate([1 - share, share]), (cells, np.tile(np.arange(len(day)), 2))),
-        (len(days) * slots, len(day)),
-    )
-    sums = (spread @ np.column_stack([values, np.ones(len(day))])).reshape(len(days), slots, -1)
+    slot, share = position.astype(int), position % 1
+    below, above = day * slots + slot, day * slots + (slot + 1) % slots
+    sums = _sums(values, below, above, share, len(days) * slots).reshape(len(days), slots, -1)
     sums /= np.maximum(sums[..., -1:], 1)  # a day counts once, however many rows it has
-    sums[..., :-1] -= _trend(sums, days)[:, None] * sums[..., -1:]
+    sums -= _trend(sums, days)[:, None] * sums[..., -1:]
     weekday = (days + _THURSDAY) % 7
-    by_weekday = np.stack([sums[weekday == each].sum(axis=0) for each in range(7)])
-    table = _blend(by_weekday, np.arange(7), 0.0).reshape(7 * slots, -1)
-    held_out = _blend(by_weekday, weekday, sums)
-    foretold = (1 - share[:, None]) * held_out[day, below] + share[:, None] * held_out[
-        day, (below + 1) % slots
-    ]
+    by_weekday = np.tensordot(weekday == np.arange(7)[:, None], sums, 1)
+    broader = np.stack([by_weekday[:5].sum(axis=0), by_weekday[5:].sum(axis=0)])
+    table = _blend(by_weekday, broader, np.arange(7), np.zeros_like(by_weekday))
+    held_out = _blend(by_weekday, broader, weekday, sums)
 
     # Leaving a day out shifts the mean away from that day, which a regression would exploit.
-    centre = table.mean(axis=0)
-    foretold -= held_out.mean(axis=1)[day] - table.reshape(7, slots, -1).mean(axis=1)[weekday[day]] + centre
-    skill = (foretold * values).sum(axis=0) / np.sqrt((foretold**2).sum(axis=0) * len(day) + 1e-12)
+    daily = table.mean(axis=1)
+    held_out -= (held_out.mean(axis=1) - daily[weekday] + daily.mean(axis=0))[:, None]
+    held_out, table = (
+        held_out.reshape(len(days) * slots, -1),
+        table.reshape(7 * slots, -1) - daily.mean(axis=0),
+    )
+    foretold = _between(held_out, below, above, share)
+    squares = np.einsum("ij,ij->j", foretold, foretold)
+    skill = np.einsum("ij,ij->j", foretold, values) / np.sqrt(squares * len(day) + 1e-12)
     weights = np.where(skill > 0.15, skill, 0.0)
-    _, strength, directions = np.linalg.svd((table - centre) * weights, full_matrices=False)
-    count = min(int((strength > 0.01 * np.sqrt(len(table))).sum()), _MOST_SHAPES, len(day) // 24)
-    to_shapes = weights[:, None] * directions[:count].T * np.sqrt(len(table)) / strength[:count]
-    return Profile((table - centre) @ to_shapes), foretold @ to_shapes
+    strength, directions = np.linalg.eigh(table.T @ table * np.outer(weights, weights) / len(table))
+    count = min(int((strength > 0.01**2).sum()), _MOST_SHAPES, len(day) // 24)
+    to_shapes = weights[:, None] * directions[:, ::-1][:, :count] / np.sqrt(strength[::-1][:count])
+    return Profile(table @ to_shapes), _between(held_out @ to_shapes, below, above, share)
 
 
 def _trend(sums: Floats, days: Ints) -> Floats:
@@ -70,21 +73,51 @@ def _trend(sums: Floats, days: Ints) -> Floats:
         totals[np.searchsorted(days, nearest + 3, side="right")] - totals[np.searchsorted(days, nearest - 3)]
     )
     whole = week[:, -1:] > 5 * sums.shape[1]
-    return np.where(whole, week[:, :-1] / np.maximum(week[:, -1:], 1), 0.0)
+    trend = np.where(whole, week / np.maximum(week[:, -1:], 1), 0.0)
+    trend[:, -1] = 0.0
+    return trend
 
 
-def _blend(by_weekday: Floats, weekday: Ints, without: Floats | float) -> Floats:
+@compiled
+def _sums(values: Floats, below: Ints, above: Ints, share: Floats, cells: int) -> Floats:
+    """Each row is shared between two cells. The last column counts the rows."""
+    sums = np.zeros((cells, values.shape[1] + 1))
+    for row in range(len(values)):
+        for cell, weight in ((below[row], 1 - share[row]), (above[row], share[row])):
+            target = sums[cell]
+            for meter in range(values.shape[1]):
+                target[meter] += weight * values[row, meter]
+            target[-1] += weight
+    return sums
+
+
+@compiled
+def _blend(by_weekday: Floats, broader: Floats, weekday: Ints, without: Floats) -> Floats:
     """The weekday's own mean, leaning on working days or weekends, which lean on all days."""
-    weekend = (weekday >= 5)[:, None, None]
-    every = by_weekday.sum(axis=0) - without + np.zeros(weekend.shape)
-    alike = np.where(weekend, by_weekday[5:].sum(axis=0), by_weekday[:5].sum(axis=0)) - without
-    mean: Floats = every[..., :-1] / (every[..., -1:] + 0.01)
-    for sums, trust in ((alike, 0.5), (by_weekday[weekday] - without, _TRUST)):
-        mean = (sums[..., :-1] + trust * mean) / (sums[..., -1:] + trust)
-    return mean
+    days, slots, meters = len(weekday), without.shape[1], without.shape[2] - 1
+    means = np.empty((days, slots, meters))
+    for day in range(days):
+        for slot in range(slots):
+            mean, left_out, weekend = means[day, slot], without[day, slot], int(weekday[day] >= 5)
+            own, alike, other = (
+                by_weekday[weekday[day], slot],
+                broader[weekend, slot],
+                broader[1 - weekend, slot],
+            )
+            per_any = 1 / (alike[-1] + other[-1] - left_out[-1] + 0.01)
+            per_alike, per_own = 1 / (alike[-1] - left_out[-1] + 0.5), 1 / (own[-1] - left_out[-1] + _TRUST)
+            for meter in range(meters):
+                of_any = (alike[meter] + other[meter] - left_out[meter]) * per_any
+                of_alike = (alike[meter] - left_out[meter] + 0.5 * of_any) * per_alike
+                mean[meter] = (own[meter] - left_out[meter] + _TRUST * of_alike) * per_own
+    return means
 
 
-def _between(table: Floats, position: Floats) -> Floats:
-    below, share = position.astype(int), position[:, None] % 1
-    values: Floats = (1 - share) * table[below % len(table)] + share * table[(below + 1) % len(table)]
+@compiled
+def _between(table: Floats, below: Ints, above: Ints, share: Floats) -> Floats:
+    values = np.empty((len(share), table.shape[1]))
+    for row in range(len(share)):
+        first, second, part = table[below[row]], table[above[row]], share[row]
+        for column in range(table.shape[1]):
+            values[row, column] = (1 - part) * first[column] + part * second[column]
     return values

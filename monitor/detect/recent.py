@@ -4,13 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.domain.arrays import Bools, Floats, Ints
-
-
-def run_lengths(same: Bools, before: NDArray[np.int32] | int = 0) -> NDArray[np.int32]:
-    """Down each column, for how many rows on end `same` has held. `before` is the run that leads in."""
-    count = np.cumsum(same, axis=0, dtype=np.int32) + before
-    lengths: NDArray[np.int32] = count - np.maximum.accumulate(count * ~same, axis=0)
-    return lengths
+from monitor.domain.compiled import compiled
 
 
 class Recent:
@@ -22,10 +16,10 @@ class Recent:
         self.local = np.empty(capacity, np.int64)
         self.follows = np.empty(capacity, bool)
         self.raw = np.empty((capacity, meters))
-        self.shift = np.empty((capacity, meters))  # the lasting changes that open events account for
-        self.trusted = np.empty((capacity, meters))  # raw less shift; NaN for meters that are set aside
+        self.aside = np.empty((capacity, meters), bool)  # not trusted, as a case has blamed the meter
         self.pardoned = np.empty((capacity, meters), bool)  # set aside, but fit to learn from after all
         self.run = np.empty((capacity, meters), np.int32)  # rows for which the value has not changed
+        self.shift: Floats | None = None  # the lasting changes that open events account for, if there are any
 
     def since(self, number: int) -> slice:
         return slice(max(number - self.first, 0), self.end - self.first)
@@ -34,39 +28,63 @@ class Recent:
     def now(self) -> int:
         return int(self.time[self.end - self.first - 1])
 
+    def readings(self, rows: slice) -> Floats:
+        """Less their shifts."""
+        return self.raw[rows] if self.shift is None else self.raw[rows] - self.shift[rows]
+
+    def trusted(self, rows: slice, aside: Bools) -> Floats:
+        return np.where(aside[rows], np.nan, self.readings(rows))
+
+    def present(self, first: int, aside: Bools) -> Bools:
+        """Whether each meter has a trusted reading since that row."""
+        return np.asarray(np.isfinite(self.trusted(self.since(first), aside)).any(axis=0))
+
+    def trusting(self, first: int, meters: list[int]) -> Bools:
+        """What would be set aside, were these meters trusted from that row on."""
+        aside = self.aside.copy()
+        aside[self.since(first), meters] = False
+        return aside
+
+    def set_aside(self, first: int, meters: list[int]) -> None:
+        self.aside[self.since(first), meters] = True
+
+    def trust(self, first: int, meters: list[int]) -> None:
+        self.aside[self.since(first), meters] = False
+
     def append(self, time: Ints, local: Ints, follows: Bools, values: Floats, shift: Floats) -> None:
         start = self.end - self.first
         new = slice(start, start + len(time))
-        self.time[new], self.local[new], self.follows[new] = time, local, follows
-        self.raw[new], self.shift[new], self.trusted[new] = values, shift, values - shift
-        self.pardoned[new] = False
-        previous = np.vstack([self.raw[start - 1] if start else values[0] * np.nan, values[:-1]])
-        same = (values == previous) & (values != 0)
-        self.run[new] = run_lengths(same, self.run[start - 1] if start else 0)
+        self.time[new], self.local[new], self.follows[new], self.raw[new] = time, local, follows, values
+        self.aside[new] = self.pardoned[new] = False
+        if self.shift is not None or shift.any():
+            self._shifts()[new] = shift
+        if not start:
+            self.run[0] = 0
         self.end += len(time)
-
-    def restore(self, values: Floats, first: int, meters: list[int]) -> Floats:
-        """Put these meters' readings back into `values`."""
-        rows = self.since(first)
-        values[rows, meters] = self.raw[rows, meters] - self.shift[rows, meters]
-        return values
+        count_runs(self.raw[: new.stop], self.run, max(start, 1))
 
     def add_shift(self, first: int, meters: list[int], change: Floats) -> None:
-        rows = self.since(first)
-        self.shift[rows, meters] += change
-        self.trusted[rows] = np.where(np.isnan(self.trusted[rows]), np.nan, self.raw[rows] - self.shift[rows])
+        self._shifts()[self.since(first), meters] += change
 
     def forget_before(self, number: int) -> None:
         kept = self.since(number)
-        for column in (
-            self.time,
-            self.local,
-            self.follows,
-            self.raw,
-            self.shift,
-            self.trusted,
-            self.pardoned,
-            self.run,
-        ):
+        if self.shift is not None and not self.shift[kept].any():
+            self.shift = None
+        columns = (self.time, self.local, self.follows, self.raw, self.aside, self.pardoned, self.run)
+        for column in columns if self.shift is None else (*columns, self.shift):
             column[: kept.stop - kept.start] = column[kept]
         self.first += kept.start
+
+    def _shifts(self) -> Floats:
+        if self.shift is None:
+            self.shift = np.zeros(self.raw.shape)
+        return self.shift
+
+
+@compiled
+def count_runs(raw: Floats, run: NDArray[np.int32], start: int) -> None:
+    """Carry `run` on from the row before `start`. Zero is left out: it is where a stopped pump rests."""
+    for row in range(start, len(raw)):
+        for meter in range(raw.shape[1]):
+            same = (raw[row, meter] == raw[row - 1, meter]) & (raw[row, meter] != 0)
+            run[row, meter] = (run[row - 1, meter] + 1) * same

@@ -6,15 +6,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from monitor.detect.conditional import Conditional, Model
-from monitor.detect.layout import RELATIONS, Layout, Residuals
+from monitor.detect.conditional import Conditional, Model, moments
+from monitor.detect.layout import Layout, Residuals
 from monitor.domain.arrays import Bools, Floats, Ints
 
 _BORROWED_ROWS = 30.0  # a mode takes this many rows' worth from its neighbours
 _KINSHIP = 0.03  # the weight of a mode that differs by one switch
 _RARE = 30.0  # a mode with so few rows has its variances doubled
 _MOST_MODES = 48
-_MOST_CACHED = 96
+_MOST_CACHED = 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +22,7 @@ class Modes:
     """Sums of products of the rows in each combination of switches."""
 
     states: Bools
-    grams: Floats  # one more than there are states: the last is of the rarest modes together
+    grams: Floats  # one for each state and then, if there were too many, one of the rarest modes together
 
     @staticmethod
     def commonest(states: Bools) -> tuple[Bools, Ints]:
@@ -34,12 +34,12 @@ class Modes:
         return states[first[order[:_MOST_MODES]]], np.minimum(np.argsort(order), _MOST_MODES)[mode]
 
     @classmethod
-    def gather(cls, rows: Floats, states: Bools, mode: Ints) -> Self:
-        """Rows whose mode is negative are left out."""
-        grams = np.zeros((len(states) + 1, rows.shape[1], rows.shape[1]))
-        for each in np.unique(mode[mode >= 0]):
-            members = rows[mode == each]
-            grams[each] = members.T @ members
+    def gather(cls, states: Bools, rows: Floats, mode: Ints, which: Ints) -> Self:
+        """From only those rows."""
+        grams = np.zeros((mode.max() + 1, rows.shape[1], rows.shape[1]))
+        for alike in _sorted_by(mode[which]):
+            members = rows.take(which[alike], axis=0)
+            np.matmul(members.T, members, out=grams[mode[which[alike[0]]]])
         return cls(states, grams)
 
 
@@ -52,51 +52,47 @@ class Relations:
     @property
     def overall(self) -> Floats:
         """The mean products of all rows, with the noise floor."""
-        return self._model(None).moments
+        return moments(self._layout, self._modes.grams.sum(axis=0))
 
     def floor_share(self) -> Floats:
-        return self._model(self._modes.states[0]).whole.floor_share()
+        return self._model(self._modes.states[0]).floor_share()
 
     def residuals(self, rows: Floats, states: Bools | None) -> Residuals:
-        """Without `states`, by the relations that hold across all modes."""
-        missing = np.isnan(rows)
+        """Without `states`, by the relations that hold across all modes. The routine view is left blank."""
+        out, missing = Residuals.blank(len(rows), self._layout.meters), np.isnan(rows)
         # A missing meter is estimated from the others alone, not from its own past.
-        missing[:, : self._layout.timing.start] |= np.tile(
-            missing[:, : self._layout.meters], self._layout.lags + 1
-        )
-        out = Residuals.unknown(len(rows), self._layout.meters)
-        for which, conditional, known in self._alike(rows, states, missing):
-            found = conditional.apply(known)
-            out.z[which, RELATIONS], out.expected[which], out.sd[which], out.distance[which] = found
-            out.doubt[which, RELATIONS] = conditional.doubt
+        for lagged in self._layout.blocks[1:, 0]:
+            missing[:, lagged : lagged + self._layout.meters] |= missing[:, : self._layout.meters]
+        for which, conditional in self._alike(states, missing):
+            conditional.apply(rows.take(which, axis=0), which, out)
         return out
+
+    def apply(self, rows: Floats, states: Bools, which: Ints, out: Residuals) -> None:
+        """Write the residuals of those rows, which have no holes."""
+        for alike in _sorted_by(_codes(states[which])):
+            conditional = self._conditional(states[which[alike[0]]], np.zeros(rows.shape[1], bool))
+            conditional.apply(rows.take(which[alike], axis=0), which[alike], out)
 
     def draw(self, rows: Floats, states: Bools, noise: Floats) -> Floats:
         """Fill the holes with values as scattered as real ones, so that they teach no false certainty."""
         filled = rows[:, : self._layout.meters].copy()
-        for which, conditional, known in self._alike(rows, states, np.isnan(rows)):
-            holes = np.ix_(which, conditional.absent)
-            filled[holes] = conditional.draw(known, noise[holes])
+        for which, conditional in self._alike(states, np.isnan(rows)):
+            if len(conditional.absent):
+                holes = np.ix_(which, conditional.absent)
+                filled[holes] = conditional.draw(rows[which], noise[holes])
         return filled
 
-    def _alike(
-        self, rows: Floats, states: Bools | None, missing: Bools
-    ) -> Iterator[tuple[Ints, Conditional, Floats]]:
+    def _alike(self, states: Bools | None, missing: Bools) -> Iterator[tuple[Ints, Conditional]]:
         """The rows that share a mode and a pattern of holes."""
-        kind = np.zeros(len(rows), np.int64) if states is None else _codes(states)
+        kind = np.zeros(len(missing), np.int64) if states is None else _codes(states) * (len(missing) + 1)
         if missing.any():
-            rows, packed = np.where(missing, 0.0, rows), np.ascontiguousarray(np.packbits(missing, axis=1))
-            kind = (
-                kind * len(rows) + np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], return_inverse=True)[1]
-            )
-        order = np.argsort(kind, kind="stable")
-        for which in np.split(order, np.flatnonzero(np.diff(kind[order])) + 1) if len(rows) else []:
-            state = None if states is None else states[which[0]]
-            yield which, self._conditional(state, missing[which[0]]), rows[which]
+            holed = np.flatnonzero(missing.any(axis=1))
+            packed = np.packbits(missing[holed], axis=1)
+            kind[holed] += 1 + np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], return_inverse=True)[1]
+        for which in _sorted_by(kind):
+            yield which, self._conditional(None if states is None else states[which[0]], missing[which[0]])
 
     def _conditional(self, state: Bools | None, missing: Bools) -> Conditional:
-        if not missing.any():
-            return self._model(state).whole
         key = (None if state is None else state.tobytes(), missing.tobytes())
         if key not in self._conditionals:
             _make_room(self._conditionals)
@@ -113,16 +109,28 @@ class Relations:
     def _fit(self, state: Bools | None) -> Model:
         grams = self._modes.grams
         if state is None or not len(state):
-            return Model(self._layout, grams.sum(axis=0), np.zeros_like(grams[0]), 1.0)
-        distance = (self._modes.states != state) @ self._switch_weight
-        own = grams[np.flatnonzero(distance == 0)].sum(axis=0)
-        kin = np.tensordot(np.append(_KINSHIP**distance * (distance > 0), 0) + _KINSHIP**3, grams, 1)
-        return Model(self._layout, own, kin * (_BORROWED_ROWS / kin[-1, -1]), 1 + _RARE / (own[-1, -1] + 1))
+            whole = grams.sum(axis=0)
+            return Model(self._layout, whole, whole, 1.0)
+        distance = np.full(len(grams), np.inf)
+        distance[: len(self._modes.states)] = (self._modes.states != state) @ self._switch_weight
+        kinship, same = _KINSHIP**distance * (distance > 0) + _KINSHIP**3, np.flatnonzero(distance == 0)
+        shares = (distance == 0) + kinship * (_BORROWED_ROWS / (kinship @ grams[:, -1, -1]))
+        gram = (shares @ grams.reshape(len(grams), -1)).reshape(grams[0].shape)
+        own = grams[same[0]] if len(same) else np.zeros_like(gram)
+        return Model(self._layout, own, gram, 1 + _RARE / (own[-1, -1] + 1))
 
 
 def _codes(states: Bools) -> Ints:
     codes: Ints = states @ (1 << np.arange(states.shape[1]))
     return codes
+
+
+def _sorted_by(kind: Ints) -> list[Ints]:
+    """The positions of each kind."""
+    order = kind.argsort(kind="stable")
+    ordered = kind[order]
+    ends = [*(np.flatnonzero(ordered[1:] != ordered[:-1]) + 1).tolist(), len(kind)]
+    return [order[start:end] for start, end in zip([0, *ends], ends, strict=False) if end > start]
 
 
 def _make_room(cache: dict[Any, Any]) -> None:

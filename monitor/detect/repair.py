@@ -9,7 +9,7 @@ from scipy.ndimage import maximum_filter1d, median_filter
 
 from monitor.detect.design import Lore
 from monitor.detect.fit import Fit
-from monitor.detect.layout import View
+from monitor.detect.layout import VIRTUAL
 from monitor.detect.pace import Pace
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.meters import Meter
@@ -75,7 +75,7 @@ def _roughly_filled(history: RollingMatrix, holes: Bools) -> RollingMatrix:
 def _redrawn(history: RollingMatrix, holes: Bools, fit: Fit) -> RollingMatrix:
     design, which = fit.design, np.flatnonzero(holes.any(axis=1))
     rows = fit.rows[which]
-    for lag, columns in enumerate(design.layout.blocks.T):
+    for lag, columns in enumerate(design.layout.blocks):
         rows[:, columns] = np.where(holes[which - lag], np.nan, rows[:, columns])
     noise = noise_for(history.number[which], len(design.scale))
     drawn = fit.relations.draw(rows, design.states(rows, fit.relations), noise) * design.scale + design.centre
@@ -86,7 +86,7 @@ def _redrawn(history: RollingMatrix, holes: Bools, fit: Fit) -> RollingMatrix:
 
 def _faulty(fit: Fit) -> Bools:
     """In each row at most the worst meter: its fault makes its neighbours look wrong too."""
-    z = fit.held_out().z[:, View.VIRTUAL]
+    z = fit.held_out().z[:, VIRTUAL]
     size, seen = np.abs(np.nan_to_num(z)), ~np.isnan(z)
     usual = np.array([np.median(size[seen[:, j], j]) if seen[:, j].any() else 1.0 for j in range(z.shape[1])])
     # A wild value inflates the spread that the others are measured in, so the usual size has no fixed floor.

@@ -55,9 +55,9 @@ def drained_by_leak(case: Case, others: list[Case], baseline: Baseline, pace: Pa
 def _blame_again(case: Case, others: list[Case], baseline: Baseline, recent: Recent) -> None:
     onset = max(case.onset, recent.first)
     if recent.end - 1 > case.raised:
-        values = recent.restore(recent.trusted.copy(), onset, case.meters)
-        meters = blame(baseline, recent, values, scan(baseline, recent, values), onset, case.raised)
+        aside = recent.trusting(onset, case.meters)
+        meters = blame(baseline, recent, aside, scan(baseline, recent, aside), onset, case.raised)
         if meters and not any(other.shift is None and set(other.meters) & set(meters) for other in others):
-            case.meters, recent.trusted[:] = meters, values
+            case.meters, recent.aside = meters, aside
     case.meters += companions(baseline, recent, case.meters, onset)
-    recent.trusted[recent.since(onset), case.meters] = np.nan
+    recent.set_aside(onset, case.meters)

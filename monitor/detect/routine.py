@@ -3,6 +3,7 @@
 A tank is judged by its rate of filling, which with the pumps' states is its district's balance.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from monitor.detect.layout import Layout
 from monitor.detect.wander import wander
 from monitor.domain.arrays import Bools, Floats, Ints
+from monitor.domain.compiled import compiled
 from monitor.domain.times import DAY
 
 _LINKED = 0.4
@@ -39,18 +41,22 @@ class Routine:
 
 def learn_routine(
     layout: Layout, rows: Floats, states: Bools, local: Ints, span: int
-) -> tuple[Routine, Floats]:
-    """Also gives each row's z against a level that was learned without it."""
-    target, given = _terms(layout, rows, states)
-    tested = ~np.isnan(target)
-    target = np.where(tested, target, 0.0)
+) -> tuple[Routine, Callable[[], Floats]]:
+    """Also offers each row's z against a level that was learned without it."""
+    left, given = _terms(layout, rows, states)
+    untested = np.isnan(left)
+    np.copyto(left, 0.0, where=untested)
     # Each day has its own level, so a season or a leak in history blurs neither the pattern nor its spread.
     long = np.ptp(local) >= _LONG
     part = np.cumsum(np.diff(local // DAY, prepend=0) != 0) - 1 if long else np.zeros(len(rows), np.int64)
-    within = given - _means(given, part)[part]
-    weights = np.linalg.solve(within.T @ within + 0.1 * np.eye(within.shape[1]), within.T @ target)
-    left = target - given @ weights
-    scatter = (left - _means(left, part)[part]) * tested
+    within = given - _means(given, part).take(part, axis=0)
+    weights = np.linalg.solve(within.T @ within + 0.1 * np.eye(within.shape[1]), within.T @ left).astype(
+        float
+    )
+    left -= given @ weights
+    levels = _means(left, part)
+    scatter = left - levels.take(part, axis=0)
+    np.copyto(scatter, 0.0, where=untested)
     products = scatter.T @ scatter / len(rows) + np.diag(layout.floor[: layout.meters])
     sd = np.sqrt(products.diagonal())
     likeness = products / np.outer(sd, sd)
@@ -60,30 +66,35 @@ def learn_routine(
     linked = together**2 > _LINKED**2 * np.outer(together.diagonal(), together.diagonal())
 
     if long:
-        totals = np.vstack([np.zeros(layout.meters), np.cumsum(_means(left, part), axis=0)])
+        totals = np.vstack([np.zeros(layout.meters), np.cumsum(levels, axis=0)])
         days = min(_LEVEL_DAYS, len(totals) - 1)
-        level = (totals[days:] - totals[:-days]) / days
-        now, elsewhere = level[-1], level[np.clip(part - _LEVEL_LAG - days, 0, None)]
+        elsewhere = (totals[days:] - totals[:-days]) / days
+        now, part = elsewhere[-1], np.maximum(part - _LEVEL_LAG - days, 0)
     else:
-        fold = np.arange(len(rows)) * _FOLDS // len(rows)
-        now = left.mean(axis=0)
-        elsewhere = (_FOLDS * now - _means(left, fold)[fold]) / (_FOLDS - 1)
-    sd = np.sqrt(sd**2 + wander(np.where(tested, left - elsewhere, np.nan), span))
+        now, part = levels[0], np.arange(len(rows)) * _FOLDS // len(rows)
+        elsewhere = (_FOLDS * now - _means(left, part)) / (_FOLDS - 1)
+
+    def errors() -> Floats:
+        return np.where(untested, np.nan, left - elsewhere[part])
+
+    sd = np.sqrt(sd**2 + wander(errors, layout.meters, span))
     weights[rows[:, layout.timing].shape[1] - 1] += now
-    return Routine(layout, weights, sd, echoed > _ECHOED, linked, likeness), np.where(
-        tested, (left - elsewhere) / sd, np.nan
-    )
+    return Routine(layout, weights, sd, echoed > _ECHOED, linked, likeness), lambda: errors() / sd
 
 
 def _terms(layout: Layout, rows: Floats, states: Bools) -> tuple[Floats, Floats]:
-    meters = layout.meters
-    before = rows[:, meters : 2 * meters] if layout.lags else np.nan
-    target = np.where(layout.storage, rows[:, :meters] - before, rows[:, :meters])
+    target, storage = rows[:, : layout.meters].copy(), np.flatnonzero(layout.storage)
+    target[:, storage] -= rows[:, layout.meters + storage] if layout.lags else np.nan
     target[:, layout.switched] = np.nan
     return target, np.hstack([rows[:, layout.timing], states])
 
 
+@compiled
 def _means(values: Floats, part: Ints) -> Floats:
-    starts = np.flatnonzero(np.diff(part, prepend=-1))
-    means: Floats = np.add.reduceat(values, starts) / np.diff(starts, append=len(part))[:, None]
+    """Of each part's rows. Parts are numbered in order, from 0."""
+    means, counts = np.zeros((part[-1] + 1, values.shape[1])), np.bincount(part)
+    for row in range(len(values)):
+        mean, share = means[part[row]], 1 / counts[part[row]]
+        for column in range(len(mean)):
+            mean[column] += share * values[row, column]
     return means

@@ -13,14 +13,13 @@ from monitor.detect.design import Lore
 from monitor.detect.group import Group
 from monitor.detect.horizons import Horizons, Trace, spans_for
 from monitor.detect.pace import Pace
-from monitor.detect.recent import Recent
+from monitor.detect.recent import Recent, count_runs
 from monitor.domain.arrays import Ints
 from monitor.domain.findings import Finding
 from monitor.domain.meters import Meter
 from monitor.domain.saved import Saved, carry, nest, part, places
 from monitor.window.rolling import RollingMatrix
 
-_RECENT = {"time": None, "local": None, "follows": None, "raw": np.nan, "pardoned": False, "run": 0}
 _CALIBRATION = ("by_hour", "coverage", "falling_limit", "rising_limit")
 _CASE = (
     *(
@@ -122,32 +121,34 @@ def restore_group(saved: Saved, meters: Sequence[Meter], pace: Pace) -> Group:
 
 
 def _save_recent(recent: Recent) -> Saved:
-    """Trusted values follow from the rest, and shifts are rare: a large site saves neither."""
+    """Runs follow from the first row's, and shifts and faults are rare: a large site saves little else."""
     rows = recent.since(0)
-    shift = {"shift": recent.shift[rows].copy()} if recent.shift[rows].any() else {}
-    return (
-        {name: getattr(recent, name)[rows].copy() for name in _RECENT}
-        | shift
-        | {"aside": np.isnan(recent.trusted[rows])}
-    )
+    saved = {name: getattr(recent, name)[rows].copy() for name in ("time", "local", "follows", "raw")}
+    for name in ("shift", "aside", "pardoned"):
+        if (rare := getattr(recent, name)) is not None and rare[rows].any():
+            saved[name] = rare[rows].copy()
+    return saved | {"run": recent.run[rows][:1].copy()}
 
 
 def _restore_recent(saved: Saved, recent: Recent, was_at: Ints) -> None:
     """Into a buffer whose first and last rows are already set."""
-    rows, kept = recent.since(0), slice(len(saved["time"]) - (recent.end - recent.first), None)
-    for name, blank in _RECENT.items():
-        getattr(recent, name)[rows] = (
-            saved[name][kept] if blank is None else _moved(saved[name][kept], was_at, blank)
-        )
-    recent.shift[rows] = _moved(saved["shift"][kept], was_at, 0.0) if "shift" in saved else 0.0
-    recent.trusted[rows] = np.where(
-        _moved(saved["aside"][kept], was_at, True), np.nan, recent.raw[rows] - recent.shift[rows]
-    )
+    rows, dropped = recent.since(0), len(saved["time"]) - (recent.end - recent.first)
+    for name in ("time", "local", "follows"):
+        getattr(recent, name)[rows] = saved[name][dropped:]
+    raw = _moved(saved["raw"], was_at, np.nan)
+    run = np.empty(raw.shape, np.int32)
+    run[:1] = _moved(saved["run"][:1], was_at, 0)
+    count_runs(raw, run, 1)
+    recent.raw[rows], recent.run[rows] = raw[dropped:], run[dropped:]
+    for name in ("aside", "pardoned"):
+        getattr(recent, name)[rows] = _moved(saved[name][dropped:], was_at, False) if name in saved else False
+    if "shift" in saved:
+        recent.add_shift(0, list(range(len(was_at))), _moved(saved["shift"][dropped:], was_at, 0.0))
 
 
 def _moved(saved: NDArray[Any], was_at: Ints, blank: float) -> NDArray[Any]:
-    moved = np.full((*saved.shape[:-1], len(was_at)), blank, saved.dtype)
-    carry(moved, saved, was_at)
+    moved = saved.take(was_at, axis=-1)
+    moved[..., was_at < 0] = blank
     return moved
 
 

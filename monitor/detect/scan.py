@@ -4,13 +4,15 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from monitor.detect.baseline import Baseline
+from monitor.detect.calibration import Calibration
 from monitor.detect.design import MOST_LAGS
-from monitor.detect.horizons import Singles, Trace, Traces
+from monitor.detect.horizons import Trace, Traces
 from monitor.detect.layout import Residuals
 from monitor.detect.recent import Recent
-from monitor.domain.arrays import Floats
+from monitor.domain.arrays import Bools, Floats, Singles
 from monitor.domain.compiled import compiled
 
 
@@ -21,61 +23,75 @@ class Scan:
     first: int  # the number of its first row
     residuals: Residuals
     traces: Traces
-    tests: Singles  # rows by tests by views by meters
+    calibration: Calibration
     stuck: Floats  # rows by meters
     out_of_turn: Floats  # rows by switching rules
-    score: Floats  # rows by meters: the worst of these
+    score: Floats  # rows by meters: the worst of its tests and of these
 
     @cached_property
     def worst(self) -> Floats:
         worst: Floats = self.score.max(axis=1)
         return worst
 
-
-@compiled
-def _against(statistic: Singles, rising: Floats, falling: Floats) -> tuple[Singles, Floats]:
-    """Each statistic as a share of its limit, and each meter's worst in each row."""
-    rows, tests, views, meters = statistic.shape
-    shares, worst = np.empty(statistic.shape, np.float32), np.zeros((rows, meters))
-    for row in range(rows):
-        for test in range(tests):
-            for view in range(views):
-                for meter in range(meters):
-                    value = statistic[row, test, view, meter]
-                    shares[row, test, view, meter] = max(
-                        value / rising[test, view, meter], -value / falling[test, view, meter]
-                    )
-                    worst[row, meter] = max(worst[row, meter], shares[row, test, view, meter])
-    return shares, worst
+    def tests(self, rows: slice, meters: list[int] | slice = slice(None)) -> Singles:
+        """Tests by rows by views by meters."""
+        statistic = self.traces.statistic[:, rows][..., meters]
+        rising, falling = self.calibration.per_limit[:, :, None][..., meters]
+        scores: Singles = np.maximum(statistic * rising, -statistic * falling)
+        return scores
 
 
-def examine(baseline: Baseline, recent: Recent, values: Floats, first: int) -> Residuals:
-    """`values` stands in for the recent rows' trusted values."""
+def examine(baseline: Baseline, recent: Recent, aside: Bools, first: int) -> Residuals:
+    """With these readings set aside, in place of those that are."""
     rows, with_lags = recent.since(first), recent.since(first - MOST_LAGS)
-    skip = rows.start - with_lags.start
-    return baseline.examine(values[with_lags], recent.local[with_lags], recent.follows[with_lags], skip)
+    values, skip = recent.trusted(with_lags, aside), rows.start - with_lags.start
+    return baseline.examine(values, recent.local[with_lags], recent.follows[with_lags], skip)
 
 
 def scan(
     baseline: Baseline,
     recent: Recent,
-    values: Floats,
+    aside: Bools,
     first: int = 0,
     start: Trace | None = None,
     reference: Floats | None = None,
 ) -> Scan:
     calibration, rules = baseline.calibration, baseline.rules
     rows, with_previous = recent.since(first), recent.since(first - 1)
-    residuals = examine(baseline, recent, values, first)
+    residuals = examine(baseline, recent, aside, first)
     traces = calibration.horizons.follow(residuals.z, residuals.doubt, start, reference)
-    tests, worst = _against(traces.statistic, calibration.rising_limit, calibration.falling_limit)
-    stuck = recent.run[rows] / baseline.longest_run * (np.isfinite(values[rows]) & baseline.design.ready)
-    score = np.maximum(worst, np.where(stuck >= 1, stuck, 0.0))
+    longest = np.where(baseline.design.ready, baseline.longest_run, np.inf)
+    stuck, score = _worst(traces.statistic, calibration.per_limit, recent.run[rows], aside[rows], longest)
     out_of_turn = np.zeros((len(score), len(rules.trigger)))
     if len(rules.trigger):
-        surprise = rules.surprise(
-            baseline.design.switches, values[with_previous], recent.follows[with_previous]
-        )
+        values = recent.trusted(with_previous, aside)
+        surprise = rules.surprise(baseline.design.switches, values, recent.follows[with_previous])
         out_of_turn = surprise[rows.start - with_previous.start :] / calibration.normal_limit
-        np.maximum.at(score.T, rules.trigger, out_of_turn.T)
-    return Scan(recent.first + rows.start, residuals, traces, tests, stuck, out_of_turn, score)
+        for trigger, broken in zip(rules.trigger, out_of_turn.T, strict=True):
+            np.maximum(score[:, trigger], broken, out=score[:, trigger])
+    return Scan(recent.first + rows.start, residuals, traces, calibration, stuck, out_of_turn, score)
+
+
+@compiled
+def _worst(
+    statistic: Singles, per_limit: Singles, run: NDArray[np.int32], aside: Bools, longest: Floats
+) -> tuple[Floats, Floats]:
+    """How stuck each meter is in each row, and its worst score."""
+    tests, rows, views, meters = statistic.shape
+    series = views * meters
+    values, per = statistic.reshape(tests, rows, series), per_limit.reshape(2, tests, series)
+    stuck, score, worst = np.empty((rows, meters)), np.empty((rows, meters)), np.empty(series, np.float32)
+    by_view = worst.reshape(views, meters)
+    for row in range(rows):
+        worst[:] = 0.0
+        for test in range(tests):
+            for each in range(series):
+                value = values[test, row, each]
+                worst[each] = max(worst[each], value * per[0, test, each], -value * per[1, test, each])
+        for meter in range(meters):
+            stuck[row, meter] = share = run[row, meter] * (not aside[row, meter]) / longest[meter]
+            score[row, meter] = share if share >= 1 else 0.0
+        for view in range(views):
+            for meter in range(meters):
+                score[row, meter] = max(score[row, meter], by_view[view, meter])
+    return stuck, score

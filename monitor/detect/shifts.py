@@ -10,7 +10,7 @@ from monitor.detect.baseline import Baseline
 from monitor.detect.blame import departures
 from monitor.detect.cases import Case, Shift
 from monitor.detect.horizons import LEVEL
-from monitor.detect.layout import View
+from monitor.detect.layout import VIRTUAL
 from monitor.detect.pace import Pace
 from monitor.detect.recent import Recent
 from monitor.detect.summaries import water_change
@@ -52,9 +52,9 @@ class Shifts:
             return
         if (unsteady & baseline.cross_checked[meters]).any():
             return
-        wander = baseline.calibration.horizons.scale[LEVEL, View.VIRTUAL, meters[0]] * np.median(sd[:, 0])
+        wander = baseline.calibration.horizons.scale[LEVEL, VIRTUAL, meters[0]] * np.median(sd[:, 0])
         wander = np.hypot(wander, _METER_WANDER * design.centre[meters[0]] * design.inflows[meters[0]])
-        recent.restore(recent.trusted, case.onset, case.meters)
+        recent.trust(case.onset, case.meters)
         recent.add_shift(case.onset, meters, amount)
         case.meters, case.shift = meters, Shift(amount, float(wander), recent.end)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri, stdtr
 
+from monitor.detect.ranges import Ranges
 from monitor.domain.arrays import Bools, Floats, Ints
 
 _MOST_SWITCHES = 24
@@ -27,22 +28,30 @@ class Switches:
         return thresholds
 
     def states(self, values: Floats) -> Bools:
-        on: Bools = np.abs(values[:, self.column]) > self.threshold
+        return self.on(values[:, self.column])
+
+    def on(self, readings: Floats) -> Bools:
+        """From the switches' own columns."""
+        on: Bools = np.abs(readings) > self.threshold
         return on
 
 
-def find_switches(values: Floats, real: Bools, known: Floats) -> Switches:
+def find_switches(values: Floats, real: Bools, ranges: Ranges, known: Floats) -> Switches:
     """`known` is each meter's earlier threshold, or 0: a pump that has long not stopped is still a pump."""
-    size = np.abs(values)
-    lit = real & (size > _OFF * np.where(real, size, 0).max(axis=0))
-    running = (size * lit).sum(axis=0) / np.maximum(lit.sum(axis=0), 1)
-    off, on = (real & (size < _OFF * running)).sum(axis=0), (real & (size > _ON * running)).sum(axis=0)
-    rarer = np.minimum(off, on)
-    plain = (rarer > 0) & (real.sum(axis=0) - off - on <= 0.1 * rarer)
+    largest = np.maximum(ranges.high, -ranges.low)
+    stops = np.flatnonzero(np.maximum(ranges.low, -ranges.high) < _OFF * largest)  # no other can be off
+    size = np.where(real.T[stops], np.abs(values.T[stops]), np.nan)
+    running, rarer, plain = np.zeros(len(known)), np.zeros(len(known), np.int64), np.zeros(len(known), bool)
+    lit = size > _OFF * largest[stops, None]
+    running[stops] = size.sum(axis=1, where=lit) / np.maximum(np.count_nonzero(lit, axis=1), 1)
+    off = np.count_nonzero(size < _OFF * running[stops, None], axis=1)
+    on = np.count_nonzero(size > _ON * running[stops, None], axis=1)
+    rarer[stops] = np.minimum(off, on)
+    plain[stops] = (rarer[stops] > 0) & (real.T[stops].sum(axis=1) - off - on <= 0.1 * rarer[stops])
     column = np.flatnonzero(plain | (known > 0))
     column = np.sort(column[np.argsort(-rarer[column], kind="stable")[:_MOST_SWITCHES]])
     threshold = np.where(plain, (_OFF + _ON) / 2 * running, known)[column]
-    state = (size[:, column] > threshold).astype(float)
+    state = (np.abs(values[:, column]) > threshold).astype(float)
     disagreements = state.T @ (1 - state) + (1 - state).T @ state
     return Switches(column, threshold, 1 / np.maximum((disagreements <= 0.05 * rarer[column]).sum(axis=1), 1))
 
@@ -72,10 +81,11 @@ class Rules:
         return surprise
 
 
-def learn_rules(switches: Switches, values: Floats, real: Bools, follows: Bools, may_trigger: Bools) -> Rules:
+def learn_rules(
+    switches: Switches, values: Floats, real: Bools, follows: Bools, ranges: Ranges, may_trigger: Bools
+) -> Rules:
     turned, states = _turns(switches, values, real, follows), switches.states(values)
-    usual, change = values.std(axis=0), np.abs(np.diff(values, axis=0)).mean(axis=0)
-    middle, found = values.mean(axis=0), []
+    usual, change, middle, found = ranges.spread, ranges.change, ranges.centre, []
     for switch in range(len(switches.column)):
         for turns_on in (False, True):
             rows = np.flatnonzero(turned[:, switch] & (states[:, switch] == turns_on))

@@ -57,7 +57,7 @@ def judge_case(case: Case, baseline: Baseline, recent: Recent, step: int) -> Ver
 
     # Meters that feel the same water would explain part of the change away, so it is measured without them.
     felt = baseline.routine.linked[meters].any(axis=0) & ~baseline.design.layout.storage & (len(meters) > 1)
-    moved = meters + np.flatnonzero(felt & np.isfinite(recent.trusted[rows]).any(axis=0)).tolist()
+    moved = meters + np.flatnonzero(felt & recent.present(case.onset, recent.aside)).tolist()
     shift = dict(zip(moved, excess(baseline, recent, moved, case.onset).tolist(), strict=True))
     own = {meter: shift[meter] for meter in meters}
     sd = np.median(evidence.sd, axis=0) / [baseline.meters[meter].shown_per_si for meter in meters]
@@ -74,10 +74,10 @@ def errors_without(
     baseline: Baseline, recent: Recent, meters: list[int], first: int
 ) -> tuple[Floats, Floats]:
     """What these meters read beyond the word of all the others since row `first`, and its spread."""
-    values = recent.trusted.copy()
-    values[:, meters] = np.nan
-    found, rows = examine(baseline, recent, values, first), recent.since(first)
-    return (recent.raw[rows] - recent.shift[rows] - found.expected)[:, meters], found.sd[:, meters]
+    aside = recent.aside.copy()
+    aside[:, meters] = True
+    found = examine(baseline, recent, aside, first)
+    return (recent.readings(recent.since(first)) - found.expected)[:, meters], found.sd[:, meters]
 
 
 def excess(baseline: Baseline, recent: Recent, meters: list[int], first: int) -> Floats:
@@ -103,7 +103,7 @@ def _evidence(case: Case, baseline: Baseline, recent: Recent) -> Evidence | None
     if not len(seen):
         return None
     per_si = np.array([baseline.meters[meter].shown_per_si for meter in meters])
-    actual = (recent.raw[rows] - recent.shift[rows])[seen][:, meters] * per_si
+    actual = recent.readings(rows)[seen][:, meters] * per_si
     expected, low, high = (
         actual - errors[seen] * per_si,
         baseline.low[meters] * per_si,
