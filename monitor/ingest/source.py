@@ -9,9 +9,8 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import NoReturn, Protocol
 
-import numpy as np
-
 from monitor.broker import IN_FLIGHT
+from monitor.domain.arrays import Floats, Ints
 from monitor.domain.inputs import Readings, SourceStatus
 from monitor.ingest.inbox import Inbox, Receipt, now
 
@@ -21,9 +20,6 @@ FIRST_RETRY_SECONDS = 0.5
 LAST_RETRY_SECONDS = 15.0
 MAX_PAYLOAD_BYTES = 4 * 2**20
 _LOGGED_A_SECOND = 20
-
-Sample = tuple[int, int, float]  # a meter's position, an instant and a value
-_SAMPLE = np.dtype([("meter", np.int64), ("time", np.int64), ("value", np.float64)])
 
 
 class Reason(StrEnum):
@@ -75,11 +71,10 @@ class Feed:
             log.warning("source %s is down: %s; retrying", self.name, problem, extra={"about": self.name})
         self.up, self.problem = False, problem
 
-    def put(self, samples: list[Sample]) -> None:
-        if samples:
-            batch = np.array(samples, _SAMPLE)
-            self._inbox.put(Readings(self.name, batch["meter"], batch["time"], batch["value"]))
-            self.readings += len(samples)
+    def put(self, meter: Ints, time: Ints, value: Floats) -> None:
+        if len(meter):
+            self._inbox.put(Readings(self.name, meter, time, value))
+            self.readings += len(meter)
             self.last_reading = now()
 
     def when_stored(self, receipt: Receipt, marks: list[int]) -> None:
@@ -95,12 +90,8 @@ class Feed:
         return self._inbox.full
 
     async def room(self) -> None:
+        """Wait while the analysis is behind."""
         await self._inbox.room()
-
-    async def deliver(self, samples: list[Sample]) -> None:
-        """Queue one batch, then wait while the analyzer is behind."""
-        self.put(samples)
-        await self.room()
 
     def reject(self, reason: Reason, address: str, detail: object) -> None:
         self.rejected[reason] += 1

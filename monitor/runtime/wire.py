@@ -70,7 +70,7 @@ class Forget(Enum):
 
 @dataclass(frozen=True)
 class Configure(Request[None]):
-    """Analyse this site from now on, keeping all that applies. If that fails, nothing changes."""
+    """Analyse this site from now on, keeping all that applies. If the site is refused, nothing changes."""
 
     meters: tuple[Meter, ...]
     settings: Settings
@@ -97,11 +97,6 @@ class Look(Request[View]):
 class Save(Request[Stored]):
     path: Path
     position: int
-
-
-@dataclass(frozen=True)
-class Ping(Request[None]):
-    pass
 
 
 def frame(message: object) -> bytes:

@@ -1,14 +1,14 @@
 """The engine's inputs as the bytes of one journal entry.
 
-An entry is zlib's, checksum included: a line of JSON that lists the inputs, then each batch's columns.
+An entry is Zstandard's, checksum included: a line of JSON listing the inputs, then each batch's columns.
 """
 
 import json
-import zlib
 from collections.abc import Iterable
 from typing import Any, get_args
 
 import numpy as np
+import zstandard
 from pydantic import TypeAdapter
 
 from monitor.domain.inputs import Input, Readings
@@ -37,21 +37,26 @@ def encode(inputs: Iterable[Input]) -> bytes:
             columns += [whole.tobytes(), item.value.astype(_REAL, copy=False).tobytes()]
         else:
             listed.append((kind, as_json(_FORMS[kind], item)))
-    return zlib.compress(b"".join([json.dumps(listed).encode(), b"\n", *columns]), 1)
+    content = b"".join([json.dumps(listed).encode(), b"\n", *columns])
+    return zstandard.ZstdCompressor(level=1, write_checksum=True).compress(content)
 
 
 def decode(body: bytes) -> list[Input]:
     try:
-        listed, _, columns = zlib.decompress(body).partition(b"\n")
-    except (zlib.error, TypeError) as error:
+        # As a stream, so that a damaged length in the frame's head is not taken for memory to reserve.
+        stream = zstandard.ZstdDecompressor().decompressobj()
+        content = stream.decompress(body)
+    except (zstandard.ZstdError, TypeError) as error:
         raise DamagedError(f"it fails its checksum ({error})") from None
+    if not (stream.eof and content):
+        raise DamagedError("it is cut short")
+    offset = content.index(b"\n") + 1
     inputs: list[Input] = []
-    offset = 0
-    for kind, fields in json.loads(listed):
+    for kind, fields in json.loads(content[:offset]):
         if kind == Readings.__name__:
             source, count = fields
-            meter, time = np.frombuffer(columns, _WHOLE, 2 * count, offset).reshape(2, count).cumsum(axis=1)
-            value = np.frombuffer(columns, _REAL, count, offset + 16 * count).astype(np.float64)
+            meter, time = np.frombuffer(content, _WHOLE, 2 * count, offset).reshape(2, count).cumsum(axis=1)
+            value = np.frombuffer(content, _REAL, count, offset + 16 * count).astype(np.float64)
             inputs.append(Readings(source, meter, time, value))
             offset += 24 * count
         else:

@@ -38,17 +38,17 @@ const commands = {
     await server?.shutdown(0);
     server = undefined;
   },
-  add(name, value, stamp, uri = "urn:plant", history = true) {
+  add(name, value, stamp, uri = "urn:plant", history = true, dataType = "Double") {
     const space = server.engine.addressSpace;
     const variable = space.getNamespace(uri).addVariable({
       organizedBy: space.rootFolder.objects,
       nodeId: `s=${name}`,
       browseName: name,
-      dataType: "Double",
+      dataType,
       minimumSamplingInterval: 0,
     });
     if (history) space.installHistoricalDataNode(variable, { maxOnlineValues: 10000 });
-    commands.write([[name, value, stamp]], "Good", uri);
+    variable.setValueFromSource({ dataType, value }, ua.StatusCodes.Good, new Date(stamp * 1000));
   },
   // Each item is [folder, name, value, the key of a standard unit]. With no unit, a plain variable.
   addStation(items) {
@@ -77,11 +77,12 @@ const commands = {
   // Each row has a value for each name. Rows are written at so many a second, with the clock's stamps.
   async play(names, rows, rate) {
     const variables = names.map((name) => node("urn:plant", name));
+    const types = variables.map((each) => each.getBasicDataType());
     const began = Date.now();
     for (const [number, row] of rows.entries()) {
       await new Promise((done) => setTimeout(done, began + (1000 * number) / rate - Date.now()));
       const stamp = new Date();
-      variables.forEach((each, at) => each.setValueFromSource({ dataType: "Double", value: row[at] }, ua.StatusCodes.Good, stamp));
+      variables.forEach((each, at) => each.setValueFromSource({ dataType: types[at], value: row[at] }, ua.StatusCodes.Good, stamp));
     }
   },
   async trust(role, file) {

@@ -102,8 +102,7 @@ class Link:
     def _deliver(self) -> None:
         if not self._feed.up:
             return
-        self._feed.put(self._batch.samples)
-        self._batch.samples = []
+        self._batch.deliver()
         if self._acks:
             acks, marks, self._acks, self._marks = self._acks, self._marks, [], []
             self._unacked += len(acks)

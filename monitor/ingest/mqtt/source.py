@@ -37,8 +37,8 @@ class MqttSource:
         batch = Batch(feed, self._settings)
         if self._journalled is not None:
             self._decoder.restarted(self._journalled, batch)
-            feed.put(batch.samples)
-            batch.samples, self._journalled = [], None
+            batch.deliver()
+            self._journalled = None
         if self._link.version == "auto" and await self._speaks_five():
             self._link = self._link.model_copy(update={"version": "5"})
         wire = Wire(new_client(self._link, self._identity, lasting=True))
@@ -52,7 +52,7 @@ class MqttSource:
             if feed.up:
                 self._last_up = now()
                 self._decoder.disconnected(batch)
-                feed.put(batch.samples)
+                batch.deliver()
             wire.close()
 
     async def _speaks_five(self) -> bool:

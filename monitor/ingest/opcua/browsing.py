@@ -9,6 +9,7 @@ from asyncua.ua.attribute_ids import AttributeIds
 from asyncua.ua.object_ids import ObjectIds
 from asyncua.ua.status_codes import StatusCodes
 
+from monitor.ingest.opcua.changes import value_of
 from monitor.ingest.opcua.nodes import address_of, node_id
 from monitor.ingest.opcua.polling import read_values
 from monitor.ingest.opcua.session import Session
@@ -137,4 +138,4 @@ async def _numeric(session: Session, nodes: list[ua.NodeId]) -> dict[ua.NodeId, 
 async def _read(
     session: Session, nodes: list[ua.NodeId], attribute: AttributeIds = AttributeIds.Value
 ) -> list[Any]:
-    return [data.Value.Value if data.Value else None for data in await read_values(session, nodes, attribute)]
+    return [value_of(data) for data in await read_values(session, nodes, attribute)]

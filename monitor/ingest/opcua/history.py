@@ -12,7 +12,8 @@ from asyncua.ua.status_codes import StatusCodes
 from asyncua.ua.uaerrors._base import UaStatusCodeError
 
 from monitor.domain.times import to_datetime
-from monitor.ingest.opcua.nodes import Gap, Nodes, instant
+from monitor.ingest.opcua.binary import read_history
+from monitor.ingest.opcua.nodes import Gap, Nodes
 from monitor.ingest.opcua.session import Session
 from monitor.ingest.source import describe
 
@@ -58,16 +59,10 @@ async def _fill(session: Session, nodes: Nodes, gap: Gap) -> None:
         False, to_datetime(gap.after), to_datetime(gap.before), PAGE, False
     )
     while True:
-        (result,) = await session.client.uaclient.history_read(wanted)
-        result.StatusCode.check()
-        samples = [
-            (gap.meter, stamp, nodes.number(gap.meter, data))
-            for data in getattr(result.HistoryData, "DataValues", None) or ()
-            if (stamp := instant(data.SourceTimestamp)) and gap.after < stamp < gap.before
-        ]
-        gap.after = max((stamp for _, stamp, _ in samples), default=gap.after)
-        nodes.feed.backfilled += len(samples)
-        await nodes.feed.deliver(samples)
-        if not result.ContinuationPoint:
+        changes, node.ContinuationPoint = read_history(
+            await session.send(ua.HistoryReadRequest(Parameters=wanted))
+        )
+        nodes.take_history(gap, changes)
+        await nodes.feed.room()
+        if not node.ContinuationPoint:
             return
-        node.ContinuationPoint = result.ContinuationPoint

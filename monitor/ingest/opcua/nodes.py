@@ -5,29 +5,28 @@ from base64 import b64encode
 from collections import deque
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from math import inf, isfinite, isnan, nan
 from typing import Any
 
+import numpy as np
 from asyncua import ua
 from asyncua.client.client import Client
 from asyncua.ua.status_codes import StatusCodes, get_name_and_doc
 from asyncua.ua.uaerrors._base import UaError
 
-from monitor.domain.times import to_instant
+from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.ingest.inbox import now
-from monitor.ingest.source import Feed, Reason, Sample
+from monitor.ingest.opcua.changes import NO_STAMP, Changes, code_of, value_of
+from monitor.ingest.opcua.changes import instant as instant
+from monitor.ingest.source import Feed, Reason
 
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 10.0  # for nodes that the server refuses
 _NOT_GOOD = 0xC000_0000
-_OVERFLOW = 0x480
-NO_STAMP = to_instant(datetime(1601, 1, 2, tzinfo=UTC))  # a null time decodes as the first day of 1601
+_OVERFLOWED = 0x80
+_OVERFLOW = 0x400 | _OVERFLOWED  # with the bit that says what that one means
 _MOST_GAPS = 200_000
-
-# A meter, a status code, a value, the source's stamp and, for want of that, the server's.
-Change = tuple[int, int, Any, int | None, int | None]
 
 
 @dataclass(slots=True)
@@ -46,15 +45,21 @@ class Nodes:
         self.gaps: deque[Gap] = deque(maxlen=_MOST_GAPS)
         self.vanished: set[int] = set()  # nodes that left the server while we watched them
         self._journalled = journalled
-        # The engine may hold a value from before a restart. We know neither it nor its own stamp.
-        self._last: dict[int, Sample] = (
-            {} if journalled is None else {m: (m, journalled, inf) for m in addresses}
-        )
-        self._interrupted = {} if journalled is None else dict.fromkeys(addresses, journalled)
+        slots = max(addresses, default=0) + 2  # the last is for any handle that we never gave
+        self._time, self._value = np.full(slots, NO_STAMP), np.full(slots, nan)  # each meter's last
+        self._settled = np.zeros(slots, bool)  # its next good value needs no thought
+        self._interrupted: dict[int, int] = {}  # since when, by meter
+        if journalled is not None:
+            # The engine may hold a value from before a restart. We know neither it nor its own stamp.
+            self._time[list(addresses)], self._value[list(addresses)] = journalled, inf
 
     def interrupted(self) -> None:
         """Changes since each meter's last reading may have been missed."""
-        self._interrupted = {meter: last[1] for meter, last in self._last.items()} | self._interrupted
+        heard = np.flatnonzero(self._time > NO_STAMP)
+        self._interrupted = (
+            dict(zip(heard.tolist(), self._time[heard].tolist(), strict=True)) | self._interrupted
+        )
+        self._settled[:] = False
 
     async def resolve(self, client: Client, meters: Iterable[int]) -> list[int]:
         """Those that have a node id. A namespace's index can move, so `nsu=` is looked up each time."""
@@ -78,49 +83,78 @@ class Nodes:
         if self.feed.refused.pop(self.addresses[meter], None):
             log.info("source %s: node %r is back", self.feed.name, self.addresses[meter])
 
-    def withdraw(self, meters: Iterable[int]) -> list[Sample]:
+    def withdraw(self, meters: Iterable[int]) -> None:
         """Cancel what an earlier session said of nodes that this one lacks, or it would be held as current.
 
         Each keeps its old stamp, so that the node's value stands again if it returns unchanged.
         """
-        standing = [last for meter in meters if (last := self._last.get(meter)) and not isnan(last[2])]
-        samples = [(meter, stamp, nan) for meter, stamp, _ in standing]
-        self._last.update((sample[0], sample) for sample in samples)
-        return samples
+        if standing := [meter for meter in meters if not isnan(self._value[meter])]:
+            self._value[standing], self._settled[standing] = nan, False
+            self.feed.put(np.array(standing), self._time[standing], self._value[standing])
 
-    def decode(self, changes: Iterable[Change]) -> list[Sample]:
-        """Live values as samples, less any that only repeat the last."""
-        samples = []
-        for meter, code, value, stamp, served in changes:
-            if meter not in self.addresses:
-                continue
-            last = self._last.get(meter)
-            if code & _OVERFLOW == _OVERFLOW:
-                self.feed.reject(Reason.OVERFLOW, self.addresses[meter], "the server dropped earlier values")
-                if last:
-                    self._interrupted.setdefault(meter, last[1])
-            if code or type(value) is not float or not isfinite(value):
-                value = self._number(meter, code, value)
-            if value is nan:
-                # It must cancel the last value, whatever its stamp. The server's clock is no guide here:
-                # it could outdate a good value that follows with an old stamp.
-                stamp = max(filter(None, (stamp, last and last[1])), default=None)
-            elif stamp is None and (stamp := served) is None:
-                stamp = now()
-                self.feed.unstamped += 1
-            if stamp is None:
-                continue
-            if last and last[2] is nan and stamp < last[1] == self._journalled:
-                stamp = last[1]  # or our guess at when it had no value would outdate this one
-            if meter in self._interrupted and (after := self._interrupted.pop(meter)) < stamp:
-                self.gaps.append(Gap(meter, after, stamp))
-            if (sample := (meter, stamp, value)) != last:  # within a tuple, our one NaN equals itself
-                self._last[meter] = sample
-                samples.append(sample)
-        return samples
+    def take(self, changes: Changes) -> None:
+        """Deliver live values, less any that only repeat their meter's last."""
+        meter, value = np.minimum(changes.meter, len(self._time) - 1), changes.value
+        time = np.where(changes.source > NO_STAMP, changes.source, changes.served)
+        usual = _plain(changes) & (time > NO_STAMP) & self._settled[meter]
+        if not usual.all():
+            self._settle(changes, np.flatnonzero(np.isin(meter, meter[~usual])), time)
+            kept = time > NO_STAMP
+            meter, time, value = meter[kept], time[kept], value[kept]
+        if (repeated := self._repeats(meter, time, value)).any():
+            meter, time, value = meter[~repeated], time[~repeated], value[~repeated]
+        self.feed.put(meter, time, value)
+
+    def take_history(self, gap: Gap, changes: Changes) -> None:
+        """Deliver those that lie in the gap, and narrow it."""
+        within = (gap.after < changes.source) & (changes.source < gap.before)
+        for at in np.flatnonzero(within & ~_plain(changes)).tolist():
+            changes.value[at] = self._number(gap.meter, int(changes.code[at]), changes.given(at))
+        time = changes.source[within]
+        gap.after = int(time.max(initial=gap.after))
+        self.feed.backfilled += len(time)
+        self.feed.put(np.full(len(time), gap.meter), time, changes.value[within])
 
     def number(self, meter: int, data: ua.DataValue) -> float:
-        return self._number(*change_of(meter, data)[:3])
+        return self._number(meter, code_of(data), value_of(data))
+
+    def _settle(self, changes: Changes, places: Ints, times: Ints) -> None:
+        """Mend these changes' values and times in place, in order. A time of NO_STAMP leaves one out."""
+        lasts: dict[int, tuple[int, float]] = {}
+        columns = places, *changes.whole[:3, places], times[places]
+        for at, meter, code, source, time in zip(*(column.tolist() for column in columns), strict=True):
+            if meter not in self.addresses:
+                times[at] = NO_STAMP
+                continue
+            last, last_value = lasts.get(meter) or (int(self._time[meter]), self._value[meter])
+            if code & _OVERFLOW == _OVERFLOW:
+                self.feed.reject(Reason.OVERFLOW, self.addresses[meter], "the server dropped earlier values")
+                if last > NO_STAMP:
+                    self._interrupted.setdefault(meter, last)
+            if isnan(value := self._number(meter, code, changes.given(at))):
+                # It must cancel the last value, whatever its stamp. The server's clock is no guide here:
+                # it could outdate a good value that follows with an old stamp.
+                time = max(source, last)
+            elif time == NO_STAMP:
+                time = now()
+                self.feed.unstamped += 1
+            if last == self._journalled and isnan(last_value):
+                time = max(time, last)  # or our guess at when it had no value would outdate this one
+            if time > NO_STAMP and (after := self._interrupted.pop(meter, time)) < time:
+                self.gaps.append(Gap(meter, after, time))
+            times[at], changes.value[at] = lasts[meter] = time, value
+            self._settled[meter] = not isnan(value)
+
+    def _repeats(self, meter: Ints, time: Ints, value: Floats) -> Bools:
+        """Which are the same as their meter's last. Then the newest become that."""
+        before_time, before_value = self._time[meter], self._value[meter]
+        order = meter.argsort(kind="stable")
+        same_meter = meter[order[1:]] == meter[order[:-1]]
+        earlier, later = order[:-1][same_meter], order[1:][same_meter]
+        before_time[later], before_value[later] = time[earlier], value[earlier]
+        self._time[meter], self._value[meter] = time, value
+        repeats: Bools = (time == before_time) & (value.view(np.int64) == before_value.view(np.int64))
+        return repeats
 
     def _number(self, meter: int, code: int, value: Any) -> float:
         if code == StatusCodes.BadNodeIdUnknown:
@@ -143,14 +177,10 @@ class Nodes:
         return number
 
 
-def change_of(meter: int, data: ua.DataValue) -> Change:
-    code, stamp = data.StatusCode.value if data.StatusCode else 0, instant(data.SourceTimestamp)
-    served = instant(data.ServerTimestamp) if stamp is None else None
-    return meter, code, data.Value.Value if data.Value else None, stamp, served
-
-
-def instant(stamp: datetime | None) -> int | None:
-    return time if stamp is not None and (time := to_instant(stamp)) > NO_STAMP else None
+def _plain(changes: Changes) -> Bools:
+    """Good numbers, with nothing else to tell."""
+    plain: Bools = (changes.code & (_NOT_GOOD | _OVERFLOWED) == 0) & np.isfinite(changes.value)
+    return plain
 
 
 def node_id(address: str, namespaces: list[str]) -> ua.NodeId:

@@ -9,6 +9,8 @@ from asyncua import ua
 from asyncua.ua.attribute_ids import AttributeIds
 
 from monitor.ingest.opcua import nodes
+from monitor.ingest.opcua.binary import packed_reads, read_request, read_results
+from monitor.ingest.opcua.changes import Changes
 from monitor.ingest.opcua.session import Session
 
 _IDLE_SECONDS = 5.0  # between signs of life, which also keep the session
@@ -25,22 +27,28 @@ async def read_values(
 
 
 async def poll(session: Session, wanted: nodes.Nodes, seconds: float) -> NoReturn:
-    feed, next_try = wanted.feed, 0.0
+    async def read(chunk: list[bytes]) -> Changes:
+        return read_results(await session.send(read_request(chunk)))
+
+    feed, next_try, unknown, reads = wanted.feed, 0.0, set(wanted.addresses), []
     wanted.ids.clear()
     while True:
         began = time.monotonic()
-        unknown = wanted.addresses.keys() - wanted.ids.keys()
         if unknown and began >= next_try:
             next_try = began + nodes.RETRY_SECONDS
-            unknown -= set(await wanted.resolve(session.client, unknown))
-        values = await read_values(session, list(wanted.ids.values()))
+            found = await wanted.resolve(session.client, unknown)
+            unknown -= set(found)
+            reads += packed_reads(wanted.ids[meter] for meter in found)
+        changes = Changes.join(await session.by_chunk(reads, read))
+        changes.meter[:] = list(wanted.ids)
         feed.connected()
         wanted.vanished.clear()
-        samples = wanted.withdraw(unknown) + wanted.decode(map(nodes.change_of, wanted.ids, values))
+        wanted.withdraw(unknown)
+        wanted.take(changes)
         if feed.refused:
             for meter in wanted.ids.keys() - wanted.vanished:
                 wanted.accept(meter)
-        await feed.deliver(samples)
+        await feed.room()
         while began + seconds - time.monotonic() > _IDLE_SECONDS:
             await asyncio.sleep(_IDLE_SECONDS)
             await session.client.nodes.server_state.read_value()

@@ -5,7 +5,7 @@ asyncua's own reconnection and publishing stay off: they can report a connection
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence, Sized
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
@@ -37,6 +37,7 @@ _TOO_MUCH = {
 }
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
+_Answers = TypeVar("_Answers", bound=Sized)
 
 
 class Session:
@@ -95,9 +96,15 @@ class Session:
     async def in_chunks(
         self, items: Sequence[_Item], call: Callable[[list[_Item]], Awaitable[Sequence[_Result]]]
     ) -> list[_Result]:
-        """A result for each item. Servers have limits that they do not state, so trial finds the size."""
-        results: list[_Result] = []
-        while chunk := list(items[len(results) : len(results) + self._chunk]):
+        """A result for each item."""
+        return [result for answers in await self.by_chunk(items, call) for result in answers]
+
+    async def by_chunk(
+        self, items: Sequence[_Item], call: Callable[[list[_Item]], Awaitable[_Answers]]
+    ) -> list[_Answers]:
+        """Servers have limits that they do not state, so trial finds the size of a call."""
+        results, done = [], 0
+        while chunk := list(items[done : done + self._chunk]):
             try:
                 answers = await call(chunk)
             except UaStatusCodeError as error:
@@ -107,7 +114,8 @@ class Session:
                 continue
             if len(answers or ()) != len(chunk):
                 raise ConnectionError("the server did not answer for every node")
-            results += answers
+            results.append(answers)
+            done += len(chunk)
         return results
 
     async def _connect(self) -> Client:

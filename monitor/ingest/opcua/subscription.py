@@ -11,11 +11,12 @@ from asyncua.ua.uaerrors._base import UaStatusCodeError
 
 from monitor.domain.settings import Clock, Settings
 from monitor.domain.times import MILLISECOND
+from monitor.ingest.opcua.binary import Message, Publication, read_publication
+from monitor.ingest.opcua.changes import Changes
 from monitor.ingest.opcua.items import Items
 from monitor.ingest.opcua.nodes import Nodes
-from monitor.ingest.opcua.publication import Message, Publication, read_publication
 from monitor.ingest.opcua.session import SESSION_SECONDS, Session
-from monitor.ingest.source import Reason, Sample
+from monitor.ingest.source import Reason
 
 KEEPALIVE_SECONDS = 2
 _LARGEST_MESSAGE = 10_000  # values; decoding one holds up the event loop
@@ -36,7 +37,8 @@ class Subscription:
         self._answered = False  # on this connection
         self._next: int | None = None
         self._acks: list[ua.SubscriptionAcknowledgement] = []
-        self._samples: list[Sample] = []
+        self._changes: list[Changes] = []  # taken, and not yet delivered
+        self._missing: set[int] = set()  # and meters whose values are yet to be withdrawn
 
     @classmethod
     async def create(cls, session: Session, nodes: Nodes, settings: Settings) -> Self:
@@ -66,24 +68,29 @@ class Subscription:
                 if self._items.due:
                     self.sound = False  # cut short, it would leave items that we know nothing of
                     await self._items.create_missing()
-                    self._samples += self._nodes.withdraw(self._items.missing)
-                    self.sound = True
+                    self.sound, self._missing = True, self._items.missing
                 result = await self._publish()
                 self.sound = self._answered = True
                 await self._receive(result.message)
                 feed.connected()
                 # Notifications come by item, not by time, so part of a publication would close rows early.
-                if not result.more or len(self._samples) >= _LARGEST_BATCH:
-                    samples, self._samples = self._samples, []
-                    await feed.deliver(samples)
+                if not result.more or sum(map(len, self._changes)) >= _LARGEST_BATCH:
+                    self._deliver()
+                    await feed.room()
                 if not result.more:
                     # Some busy servers answer at once with the little they have, and a round trip costs
                     # as much as hundreds of values. One that keeps to its interval never waits here.
                     await asyncio.sleep(finished + self._gap - time.monotonic())
                     finished = time.monotonic()
         finally:
-            samples, self._samples = self._samples, []
-            feed.put(samples)  # they count as seen, so they would not be taken a second time
+            self._deliver()  # they count as had, so they would not come a second time
+
+    def _deliver(self) -> None:
+        self._nodes.withdraw(self._missing)
+        self._missing = set()
+        if self._changes:
+            changes, self._changes = Changes.join(self._changes), []
+            self._nodes.take(changes)
 
     async def _publish(self) -> Publication:
         request = ua.PublishRequest()
@@ -127,7 +134,7 @@ class Subscription:
 
     def _take(self, message: Message) -> None:
         self._check_status(message)
-        self._samples += self._nodes.decode(message.changes)
+        self._changes += message.changes
         self._acks.append(ua.SubscriptionAcknowledgement(self._id, message.number))
         self._next = message.number % _NUMBERS + 1
 

@@ -1,7 +1,7 @@
 """The contract of a format, and what the JSON formats share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from pydantic_core import from_json
@@ -58,10 +58,13 @@ class JsonDecoder(Decoder):
         """Raises whatever a body of the wrong shape makes it raise."""
 
 
-def find(names: Names, owner: object, name: object) -> int | None:
-    """Where several devices share a topic, a name can be given as `owner/name`."""
-    meter = None if owner is None else names.get(f"{owner}/{name}")
-    return names.get(str(name)) if meter is None else meter
+def find(names: Names, owner: object, keys: Collection[str]) -> list[int | None]:
+    """Each key's meter. Where several devices share a topic, a name can be given as `owner/key`."""
+    get = names.get
+    if owner is None:
+        return [get(key) for key in keys]
+    prefix = f"{owner}/"
+    return [get(key) if (meter := get(prefix + key)) is None else meter for key in keys]
 
 
 def listed(body: Any) -> list[Any]:

@@ -20,22 +20,27 @@ class OpcUaJson(JsonDecoder):
 
     def _read_message(self, message: Any, names: Names, batch: Batch) -> None:
         if "NodeId" in message:
-            fields = {message["NodeId"]: message.get("Value")}
+            fields = {str(message["NodeId"]): message.get("Value")}
         else:
             fields = message.get("Payload", message) or {}
-        writer = message.get("DataSetWriterId")
+        meters, sent = find(names, message.get("DataSetWriterId"), fields), _stamp(message.get("Timestamp"))
         whole_is_good = _is_good(message.get("Status"))
-        for name, field in fields.items():
-            if (meter := find(names, writer, name)) is None:
+        for meter, field in zip(meters, fields.values(), strict=True):
+            if meter is None:
                 continue
-            data = field if isinstance(field, dict) else {"Value": field}
-            value = data.get("Value", data)
-            if isinstance(value, dict):  # the reversible form, or a fault with no value
-                value = value.get("Body")
-            good = whole_is_good and _is_good(data.get("StatusCode", data.get("Status")))
-            stamps = (data.get("SourceTimestamp"), data.get("ServerTimestamp"), message.get("Timestamp"))
-            stamp = next((s for s in stamps if s and not str(s).startswith(_NO_STAMP)), None)
+            value, stamp, good = field, sent, whole_is_good
+            if isinstance(field, dict):
+                value = field.get("Value", field)
+                if isinstance(value, dict):  # the reversible form, or a fault with no value
+                    value = value.get("Body")
+                if "StatusCode" in field or "Status" in field:
+                    good &= _is_good(field.get("StatusCode", field.get("Status")))
+                stamp = _stamp(field.get("SourceTimestamp")) or _stamp(field.get("ServerTimestamp")) or sent
             batch.add(meter, value, stamp, None if good else Reason.BAD_QUALITY)
+
+
+def _stamp(given: object) -> object:
+    return given if given and not str(given).startswith(_NO_STAMP) else None
 
 
 def _is_good(status: object) -> bool:

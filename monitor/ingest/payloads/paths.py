@@ -1,6 +1,5 @@
 """Any other JSON, read by the paths that the config gives."""
 
-import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -11,58 +10,78 @@ from monitor.ingest.payloads.batch import Batch
 from monitor.ingest.payloads.decoder import JsonDecoder, Names, find, listed
 from monitor.ingest.source import Reason
 
-Getter = Callable[[Any], Any]
+Getter = Callable[[list[Any]], list[Any]]  # what a path finds in each record
 
 
 class JsonPaths(JsonDecoder):
     def __init__(self, addresses: Mapping[int, str], paths: Paths) -> None:
         super().__init__(addresses)
-        self._paths, self._good = paths, {word.lower() for word in paths.good}
-        self._records, self._value = _getter(paths.records or "@"), _getter(paths.value)
-        self._about = [_getter(path) for path in (paths.name, paths.time or "timestamp", paths.quality)]
+        self._timed, self._good = bool(paths.time), {word.lower() for word in paths.good}
+        self._records, self._value = getter(paths.records or "@"), getter(paths.value)
+        self._name, self._quality = _or_shared(paths.name), _or_shared(paths.quality)
+        self._time = _or_shared(paths.time or "timestamp")
 
     def _read(self, body: Any, names: Names, batch: Batch) -> None:
-        if (records := self._records(body)) is None:
+        if (found := self._records([body])[0]) is None:
             raise LookupError
-        shared = [get(body) for get in self._about]
-        for record in listed(records):
-            name, stamp, quality = (
-                shared
-                if record is body
-                else [
-                    d if (own := get(record)) is None else own
-                    for get, d in zip(self._about, shared, strict=True)
-                ]
-            )
-            fault = None
-            if stamp is None and self._paths.time:  # arrival would be a silent guess
-                fault = Reason.BAD_TIMESTAMP
-            elif quality is not None and str(quality).lower() not in self._good:
-                fault = Reason.BAD_QUALITY
-            value = self._value(record)
-            if (meter := names.get("" if name is None else str(name))) is not None:
-                batch.add(meter, value, stamp, fault)
-            elif isinstance(value, dict):
-                for key, part in value.items():
-                    if (meter := find(names, name, key)) is not None:
-                        batch.add(meter, part, stamp, fault)
-            elif name is None:
-                batch.reject(Reason.MALFORMED, f"the paths find no named value in {record}")
+        records = listed(found)
+        owners, stamps, values = self._name(records, body), self._time(records, body), self._value(records)
+        faults: list[Reason | None] = [
+            None if quality is None or str(quality).lower() in self._good else Reason.BAD_QUALITY
+            for quality in self._quality(records, body)
+        ]
+        if self._timed and None in stamps:  # arrival would be a silent guess
+            faults = [Reason.BAD_TIMESTAMP if s is None else f for s, f in zip(stamps, faults, strict=True)]
+        meters = [names.get("" if owner is None else str(owner)) for owner in owners]
+        batch.add_all(meters, values, stamps, faults)
+        for at in (at for at, meter in enumerate(meters) if meter is None) if None in meters else ():
+            if isinstance(parts := values[at], dict):
+                alike = len(parts)
+                own = find(names, owners[at], parts)
+                batch.add_all(own, list(parts.values()), [stamps[at]] * alike, [faults[at]] * alike)
+            elif owners[at] is None:
+                batch.reject(Reason.MALFORMED, f"the paths find no named value in {records[at]}")
 
 
-def _getter(path: str | None) -> Getter:
+def _or_shared(path: str | None) -> Callable[[list[Any], Any], list[Any]]:
+    """What a record lacks, it takes from the whole message."""
     if path is None:
-        return lambda _: None
-    if path == "@":
-        return lambda body: body
-    if not re.fullmatch(r"\w+(\.\w+)*", path):
-        return jmespath.compile(path).search
-    keys = path.split(".")
+        return lambda records, _: [None] * len(records)
+    get = getter(path)
 
-    def get(body: Any) -> Any:
-        """The commonest kind of path, without JMESPath's interpreter."""
-        for key in keys:
-            body = body.get(key) if isinstance(body, dict) else None
-        return body
+    def get_or_shared(records: list[Any], body: Any) -> list[Any]:
+        found = get(records)
+        if None not in found or records[0] is body:
+            return found
+        (shared,) = get([body])
+        return [shared if own is None else own for own in found]
+
+    return get_or_shared
+
+
+def getter(path: str) -> Getter:
+    """The commonest kinds of path are followed without JMESPath's interpreter, which is slow."""
+    expression = jmespath.compile(path)
+    if (steps := _steps(expression.parsed)) is None:
+        return lambda records: [expression.search(record) for record in records]
+
+    def get(found: list[Any]) -> list[Any]:
+        for step in steps:
+            if isinstance(step, str):
+                found = [each.get(step) if type(each) is dict else None for each in found]
+            else:
+                least = step + 1 if step >= 0 else -step
+                found = [each[step] if type(each) is list and len(each) >= least else None for each in found]
+        return found
 
     return get
+
+
+def _steps(node: Any) -> list[str | int] | None:
+    """The keys and indices of a path that has nothing else."""
+    if node["type"] in ("field", "index"):
+        return [node["value"]]
+    if node["type"] not in ("subexpression", "index_expression", "identity", "current"):
+        return None
+    parts = [_steps(child) for child in node["children"]]
+    return None if None in parts else [step for part in parts for step in part or ()]

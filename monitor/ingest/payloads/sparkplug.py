@@ -7,9 +7,9 @@ from typing import Any
 
 from monitor.domain.times import MILLISECOND, MINUTE, SECOND
 from monitor.ingest.inbox import now
-from monitor.ingest.payloads.batch import Batch
+from monitor.ingest.payloads.batch import MANY, Batch
 from monitor.ingest.payloads.decoder import Decoder
-from monitor.ingest.payloads.sparkplug_wire import REBIRTH, Payload, integer, is_good, parse
+from monitor.ingest.payloads.sparkplug_wire import REBIRTH, Payload, Table, integer, is_good, parse
 from monitor.ingest.source import Reason
 
 REBIRTH_EVERY = 10 * SECOND  # at most, for each node
@@ -121,11 +121,47 @@ class Sparkplug(Decoder):
                 device.born = True
                 self._read(message.metrics, b"", device, sent, True, batch)
             else:
-                self._read(message.metrics, b"", device, sent, False, batch)
+                unread = self._read_together(message, device, sent, batch)
+                self._read(unread, b"", device, sent, False, batch)
                 if not device.born:
                     self._ask(node, batch)
         if unsure:
-            self._cancel(unsure - {sample[0] for sample in batch.samples[first:]}, node.stamp, batch)
+            self._cancel(unsure - set(batch.samples.meter[first:]), node.stamp, batch)
+
+    def _read_together(self, message: Any, device: _Device, sent: int | None, batch: Batch) -> Any:
+        """Takes each datatype's metrics at once, where all are plain readings. Gives back the others."""
+        metrics = message.metrics
+        if len(metrics) < MANY:
+            return metrics
+        table = Table.of(message)
+        if (names := table.names(device.aliases)) is None:
+            return metrics
+        datatypes = list(map(device.datatypes.get, names))
+        if datatypes.count(datatypes[0]) == len(datatypes):
+            return () if self._read_table(table, names, device, sent, batch) else metrics
+        groups: dict[int | None, list[int]] = {datatype: [] for datatype in set(datatypes)}
+        for at, datatype in enumerate(datatypes):
+            groups[datatype].append(at)
+        unread = []
+        for group, part in zip(groups.values(), table.split(groups.values()), strict=True):
+            if not self._read_table(part, [names[at] for at in group], device, sent, batch):
+                unread += group
+        return [metrics[at] for at in sorted(unread)]
+
+    def _read_table(
+        self, table: Table, names: list[bytes], device: _Device, sent: int | None, batch: Batch
+    ) -> bool:
+        meters, stamps = list(map(device.meters.get, names)), table.stamps()
+        values = table.values(device.datatypes.get(names[0], 0))
+        if values is None or stamps is None or not (times := _instants(stamps, sent)):
+            return False
+        if not self._standing.issuperset(meters) and set(meters) - self._standing != {None}:
+            times = [
+                time if meter is None else self._stand(meter, time) or time
+                for meter, time in zip(meters, times, strict=True)
+            ]
+        batch.add_all_at(meters, values, times)
+        return True
 
     def _read(
         self,
@@ -190,7 +226,7 @@ class Sparkplug(Decoder):
         for meter in sorted(meters & self._standing):
             self._standing.remove(meter)
             self._withdrawn[meter] = time
-            batch.samples.append((meter, time, nan))
+            batch.samples.append(meter, time, nan)
 
     def _ask(self, node: _Node, batch: Batch) -> None:
         if self._rebirth and not 0 <= now() - node.asked < REBIRTH_EVERY:
@@ -204,6 +240,17 @@ def _instant(milliseconds: int) -> int | None:
     return min(milliseconds, _LAST_MILLISECOND) * MILLISECOND or None
 
 
+def _instants(stamps: list[int], sent: int | None) -> list[int] | None:
+    """None unless all are the same, or none is missing or absurd."""
+    if stamps.count(stamps[0]) == len(stamps):
+        return [time] * len(stamps) if (time := _instant(stamps[0]) or sent) else None
+    return (
+        [stamp * MILLISECOND for stamp in stamps]
+        if min(stamps) and max(stamps) <= _LAST_MILLISECOND
+        else None
+    )
+
+
 def _birth_number(message: Any) -> int | None:
     return next((m.long_value or m.int_value for m in message.metrics if m.name == b"bdSeq"), None)
 
@@ -211,7 +258,7 @@ def _birth_number(message: Any) -> int | None:
 def _value(
     metric: Any, form: str | None, datatypes: Mapping[bytes, int], name: bytes
 ) -> tuple[object, Reason | None]:
-    if metric.HasField("properties") and not is_good(metric):
+    if metric.HasField("properties") and not is_good(metric.properties):
         return "its Quality is not 192", Reason.BAD_QUALITY
     if form is None or metric.is_null:
         return None, None

@@ -26,8 +26,8 @@ class Reader:
         self.decoder.decode(
             payload if isinstance(payload, bytes) else json.dumps(payload).encode(), self.batch
         )
-        samples, self.batch.samples = self.batch.samples, []
-        self.feed.put(samples)  # which they must fit
+        samples = list(zip(*(column.tolist() for column in self.batch.samples.arrays()), strict=True))
+        self.batch.deliver()
         assert not any(math.isinf(value) for _, _, value in samples)
         return [(meter, time / 1e6, None if math.isnan(value) else value) for meter, time, value in samples]
 

@@ -1,8 +1,11 @@
+import jmespath
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from monitor.ingest.payloads.paths import getter
 from tests.ingest.payloads.reading import Reader
+from tests.ingest.watching import DATA
 
 T, MS, ISO = 1_719_835_200, 1_719_835_200_000, "2024-07-01T12:00:00.0000001Z"
 COMM_FAIL = {"Name": "Comm Fail", "Value": 250, "IsSystem": True}
@@ -147,3 +150,37 @@ def test_anything_else_raises_nothing_and_each_gap_has_a_reason(name, body, stam
 def test_the_limit_on_nesting(depth, readings):
     payload = f'{{"timestamp": {T}, "value": 1, "more": {"[" * depth}{"]" * depth}}}'
     assert Reader("t", format="json")(payload.encode()) == readings
+
+
+def test_kepware_takes_a_nan_and_a_byte_order_mark():
+    read = Reader("t#a", "t#b", format="kepware")
+    payload = f'\ufeff{{"timestamp": {T}, "values": [{{"id": "a", "v": NaN}}, {{"id": "b", "v": 1}}]}}'
+    assert read(payload.encode()) == [(0, T, None), (1, T, 1)]
+
+
+ITEMS = st.fixed_dictionaries(
+    {"id": st.sampled_from("abc"), "v": st.floats(-9, 9) | st.integers() | st.booleans()},
+    optional={"t": st.sampled_from([MS, MS + 1]), "q": st.just(True)},
+)
+ODD = st.sampled_from(
+    [{}, {"q": False}, {"q": "true"}]
+    + [{"v": value} for value in (None, "4.2", "off", 10**400, float("inf"), [])]
+    + [{"t": stamp} for stamp in (T, T + 0.5, ISO, -1, 10**15, True, "soon")]
+)
+
+
+@given(st.lists(ITEMS, min_size=8, max_size=12), ODD, st.integers(0, 7))
+def test_a_long_message_reads_as_its_values_do_one_at_a_time(items, odd, at):
+    items[at] |= odd
+    whole, apart = (Reader("t#a", "t#b", format="kepware", settings=DATA) for _ in range(2))
+    expected = [each for item in items for each in apart({"timestamp": MS, "values": [item]})]
+    assert whole({"timestamp": MS, "values": items}) == expected
+    assert whole.rejected == apart.rejected
+
+
+@given(
+    st.sampled_from(["@", "f", "f.v", '"f"', "[0]", "[-2]", "f[1].v", "[0][0]", "f[:1]", "f[*].v"]), BODIES
+)
+def test_a_path_finds_what_jmespath_finds(path, body):
+    records = [body, [body, 1], {"f": body}, {"f": [2, {"v": body}]}]
+    assert repr(getter(path)(records)) == repr([jmespath.search(path, record) for record in records])

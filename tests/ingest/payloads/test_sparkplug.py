@@ -1,7 +1,8 @@
 import zlib
+from unittest.mock import patch
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from monitor.ingest.payloads.sparkplug_wire import Payload
@@ -123,3 +124,53 @@ def test_a_birth_puts_right_whatever_came_before(messages):
         edge.send(kind, seq, 10, *metrics)
         edge(noise, f"spBv1.0/g/{kind}/n")
     assert edge.send("NBIRTH", 0, 20, A, B)[:2] == [(0, 20, 1), (1, 20, 2)]
+
+
+FORMS = {10: "double_value", 9: "float_value", 11: "boolean_value", 3: "int_value", 4: "long_value"}
+NUMBERS = {"int_value": st.integers(0, 2**32 - 1), "long_value": st.integers(0, 2**64 - 1)}
+NUMBERS |= {"double_value": st.floats(), "float_value": st.floats(width=32), "boolean_value": st.booleans()}
+ODDITIES = [
+    *({"properties": {"keys": [b"Quality"], "values": [{"int_value": code}]}} for code in (0, 192)),
+    *({"timestamp": stamp} for stamp in (0, 10_500, 2**63)),
+    *({flag: state} for flag in ("is_null", "is_historical") for state in (False, True)),
+    *({"datatype": 7}, {"name": b"M1"}, {"name": b""}, {"alias": 99}, {"string_value": b"4.2"}, {}),
+]
+
+
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(
+    st.lists(st.sampled_from(list(FORMS)), min_size=1, max_size=3),
+    st.sampled_from(["alias", "name"]),
+    st.data(),
+)
+def test_a_long_message_reads_as_it_would_metric_by_metric(datatypes, by, data):
+    datatypes = datatypes * 9
+    known = [{"name": b"M%d" % at, "alias": at, "datatype": kind} for at, kind in enumerate(datatypes)]
+    usual = data.draw(st.sampled_from(ODDITIES))
+    metrics = [
+        {by: each[by], (form := FORMS[each["datatype"]]): data.draw(NUMBERS[form])} | usual for each in known
+    ]
+    metrics[data.draw(st.integers(0, 8))] |= data.draw(st.sampled_from(ODDITIES))
+    messages = [("NBIRTH", 0, known), ("NDATA", data.draw(st.integers(1, 2)), metrics), ("NDATA", 3, metrics)]
+    messages = messages[data.draw(st.integers(0, 1)) :]
+
+    def outcome():
+        read = Reader(*(f"g/n#M{at}" for at in range(8)), format="sparkplug", settings=DATA)
+        found = [
+            read(Payload(timestamp=10_000, seq=seq, metrics=sent).SerializeToString(), f"spBv1.0/g/{kind}/n")
+            for kind, seq, sent in [*messages, ("NDEATH", None, [])]
+        ]
+        return [sorted(each, key=lambda reading: reading[0]) for each in found], read.rejected
+
+    together = outcome()
+    with patch("monitor.ingest.payloads.sparkplug.MANY", 1000):
+        assert together == outcome()
+
+
+def test_plain_metrics_of_several_types_are_not_visited_one_by_one(monkeypatch):
+    metrics = [each | {"name": b"M%d" % at, "alias": at} for at, each in enumerate([A, B] * 5)]
+    read = Reader(*(f"g/n#M{at}" for at in range(10)), format="sparkplug")
+    payload = Payload(timestamp=1000, metrics=metrics).SerializeToString()
+    born = read(payload, "spBv1.0/g/NBIRTH/n")
+    monkeypatch.delattr("monitor.ingest.payloads.sparkplug._value")
+    assert sorted(read(payload, "spBv1.0/g/NDATA/n")) == born
