@@ -2,13 +2,14 @@
 
 import io
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
-import fastexcel
 import polars as pl
 
 from monitor.domain.errors import InputError
-from monitor.tables.grid import LINE, Grid, check_size
+from monitor.tables.grid import LINE, MAX_CELLS, Grid, check_size, piece_rows
 from monitor.tables.text import too_large
 
 
@@ -22,6 +23,8 @@ def is_parquet(content: bytes) -> bool:
 
 def read_sheets(content: bytes, path: Path, limit: int) -> dict[str, Grid]:
     """Every visible sheet that holds anything, by name."""
+    import fastexcel  # other files are spared loading it
+
     grids = {}
     try:
         if content.startswith(b"PK"):
@@ -32,7 +35,7 @@ def read_sheets(content: bytes, path: Path, limit: int) -> dict[str, Grid]:
         for name in book.sheet_names:
             sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
             if sheet.visible == "visible" and sheet.width:
-                check_size(sheet.height, sheet.width, path)
+                check_size(sheet.height, sheet.width, path, MAX_CELLS)
                 grids[name] = Grid.trimmed(sheet.to_polars().with_row_index(LINE, offset=1))
     except (zipfile.BadZipFile, fastexcel.FastExcelError) as error:
         raise InputError(
@@ -42,19 +45,21 @@ def read_sheets(content: bytes, path: Path, limit: int) -> dict[str, Grid]:
     return grids
 
 
-def read_parquet(content: bytes, path: Path) -> pl.DataFrame:
-    """Numbers stay numbers; whatever else fits in a cell becomes text."""
+def read_parquet(file: IO[bytes], path: Path, most_cells: int) -> Iterator[pl.DataFrame]:
+    """At least one piece. Numbers and times stay as they are; whatever else fits in a cell becomes text."""
     try:
-        scan = pl.scan_parquet(io.BytesIO(content))
-        schema = scan.collect_schema()
-        check_size(scan.select(pl.len()).collect().item(), len(schema), path)
-        return scan.select(_as_cells(pl.nth(at), kind) for at, kind in enumerate(schema.dtypes())).collect()
+        file.seek(0)
+        scan = pl.scan_parquet(file)
+        schema, rows = scan.collect_schema(), scan.select(pl.len()).collect().item()
+        check_size(rows, len(schema), path, most_cells)
+        cells = scan.select(_as_cells(pl.nth(at), kind) for at, kind in enumerate(schema.dtypes()))
+        yield from cells.collect_batches(chunk_size=piece_rows(len(schema))) if rows else [cells.collect()]
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise InputError("the Parquet file is damaged: copy or export it again", path) from error
 
 
 def _as_cells(column: pl.Expr, kind: pl.DataType) -> pl.Expr:
-    if kind.is_numeric():
+    if kind.is_numeric() or kind == pl.Datetime:
         return column
     if kind.is_nested() or kind in (pl.Binary, pl.Duration):
         return pl.when(column.is_not_null()).then(pl.lit(str(kind.base_type()))).name.keep()

@@ -1,9 +1,10 @@
-"""Delimited text as a grid of cells."""
+"""Delimited text as grids of cells, a piece at a time."""
 
 import csv
 import io
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -11,52 +12,57 @@ import numpy as np
 import polars as pl
 
 from monitor.domain.errors import InputError
-from monitor.tables.grid import LINE, MAX_COLUMNS, TOP_ROWS, Grid, check_size
+from monitor.tables.grid import LINE, MAX_CELLS, TOP_ROWS, Grid, check_size
+from monitor.tables.text import MIB, Text
 
 _SEPARATORS = ",;\t|"
 _WHOLE_CELL = re.compile(r"[^,;\t|]+|\s*[-+]?[\d. ]+,\d+\s*")
-_SAMPLE = 2**20  # characters
-PIECE = 4 * 2**20  # characters parsed at a time, so that the working copies stay small and are used again
-PIECE_A_COLUMN = 2**14  # but each piece has a fixed cost for each column
+PIECE = 2 * MIB  # letters parsed at a time, so that the working copies stay small and are used again
+PIECE_A_COLUMN = 2**13  # but each piece has a fixed cost for each column
+_LARGEST_PIECE = 32 * MIB
 
 
-def read_delimited(text: str, path: Path) -> Grid:
-    separator = _choose_separator(text)
-    top_lines: list[int] = []
+def read_delimited(text: Text, path: Path, most_cells: int) -> Iterator[Grid]:
     try:
-        if not _quoted_strictly(text, separator):
-            text = _requote(text, separator, path)
-        widths = [len(row) for row in _top_rows(text[: 8 * _SAMPLE], separator, TOP_ROWS)]
-        # Spare columns catch the rows that are longer than the header.
-        width = min(max(widths, default=0), MAX_COLUMNS) + 2
-        lines = text.count("\n") + (not text.endswith("\n"))
-        check_size(lines, width - 2 if max(widths, default=0) <= MAX_COLUMNS else max(widths), path)
-        grids, first = [], 1
-        for piece in _pieces(text, max(PIECE, PIECE_A_COLUMN * width)):
-            content = piece.encode()
-            numbered = _read_piece(content, separator, width, first)
-            top_lines += numbered[LINE][: TOP_ROWS - len(top_lines)].to_list()
-            grids.append(Grid.trimmed(numbered) if _may_be_padded(content, separator) else Grid.of(numbered))
-            first += int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))
+        yield from _grids(text, path, most_cells)
     except (csv.Error, pl.exceptions.PolarsError) as error:
         reason = str(error).splitlines()[0][:200]
         raise InputError(f"this is not a table ({reason}): save it as CSV", path) from error
-    cells = pl.concat([grid.cells for grid in grids], how="vertical_relaxed")
-    starts = pl.concat([grid.lines for grid in grids])
-    return Grid(cells, starts, separator, dict(zip(top_lines, widths, strict=False)))
 
 
-def _pieces(text: str, size: int) -> Iterator[str]:
-    """Whole rows of strictly quoted text, in which a line feed ends a row after an even number of quotes."""
-    start = 0
-    while True:
-        end = text.find("\n", start + size) + 1 or len(text)
-        quotes = text.count('"', start, end) if text.find('"', start, end) >= 0 else 0
-        while quotes % 2 and end < len(text):
-            quotes += text.count('"', end, end := text.find("\n", end) + 1 or len(text))
-        yield text[start:end]
-        if (start := end) == len(text):
-            return
+def _grids(text: Text, path: Path, most_cells: int) -> Iterator[Grid]:
+    top, first = _read_top(text)
+    separator, size, columns = _choose_separator(top), PIECE, None
+    more, unfinished = top, ""
+    while more or unfinished:
+        piece, unfinished = _whole_rows(unfinished + more, separator, not more, path, first)
+        if piece:
+            content, widths = piece.encode(), []
+            if columns is None:
+                widths = [len(row) for row in _top_rows(piece, separator, TOP_ROWS)]
+                columns = max(widths)
+                size = max(PIECE, min(PIECE_A_COLUMN * columns, _LARGEST_PIECE))
+            lines = int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))
+            check_size(lines, columns, path, MAX_CELLS)
+            check_size(first + lines - 1, columns, path, most_cells)
+            # Spare columns catch the rows that are longer than the header.
+            numbered = _read_piece(content, separator, columns + 2, first)
+            grid = Grid.trimmed(numbered) if _may_be_padded(content, separator) else Grid.of(numbered)
+            yield replace(
+                grid, separator=separator, widths=dict(zip(numbered[LINE][:TOP_ROWS], widths, strict=False))
+            )
+            first += lines
+        more = text.read(size)
+
+
+def _read_top(text: Text) -> tuple[str, int]:
+    """Enough to find the header in, from the first line that is not empty; and that line's number."""
+    text.rewind()
+    top, first = "", 1
+    while top.count("\n") <= TOP_ROWS and len(top) < _LARGEST_PIECE and (more := text.read(PIECE)):
+        kept = more if top else more.lstrip("\n")
+        top, first = top + kept, first + len(more) - len(kept)
+    return top, first
 
 
 def _may_be_padded(content: bytes, separator: str) -> bool:
@@ -78,7 +84,7 @@ def _read_piece(content: bytes, separator: str, width: int, first: int) -> pl.Da
         extra_columns="ignore",
         raise_if_empty=False,
     )
-    line = pl.int_range(first, first + pl.len(), dtype=pl.UInt32)
+    line = pl.int_range(first, first + pl.len(), dtype=pl.Int64)
     if b'"' in content and cells.height <= content.count(b"\n", 0, -1):  # some cells hold line breaks
         breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
         line += breaks.cum_sum().shift(1, fill_value=0)
@@ -86,7 +92,8 @@ def _read_piece(content: bytes, separator: str, width: int, first: int) -> pl.Da
 
 
 def _top_rows(text: str, separator: str, count: int) -> list[list[str]]:
-    return list(islice(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True), count))
+    lines = (line[0] for line in re.finditer(".*\n|.+", text))
+    return list(islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), count))
 
 
 def _choose_separator(text: str) -> str:
@@ -106,14 +113,24 @@ def _quoted_strictly(text: str, separator: str) -> bool:
     return '"' not in text or re.fullmatch(f'(?:[^"]*+{cell})*+[^"]*+', text) is not None
 
 
-def _requote(text: str, separator: str, path: Path) -> str:
-    """Polars needs strict quoting, which an inch mark or a space beside a quote breaks."""
-    text = re.sub(f'" +(?=[{separator}\n])', '"', text)
-    rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
-    strict = io.StringIO()
+def _whole_rows(text: str, separator: str, last: bool, path: Path, first: int) -> tuple[str, str]:
+    """The rows that end in this text, and the start of one that does not.
+
+    Polars needs strict quoting, which an inch mark or a space beside a quote breaks.
+    """
+    if _quoted_strictly(text, separator):
+        return text, ""
+    lines = list(io.StringIO(re.sub(f'" +(?=[{separator}\n])', '"', text)))
+    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    strict, done = io.StringIO(), 0
+    writer = csv.writer(strict, delimiter=separator, lineterminator="\n")
     try:
-        csv.writer(strict, delimiter=separator, lineterminator="\n").writerows(rows)
+        for row in rows:
+            writer.writerow(row)
+            done = rows.line_num
     except csv.Error as error:
-        line = strict.getvalue().count("\n") + 1
-        raise InputError('a cell that opens with " must end with one: close it', path, line) from error
-    return strict.getvalue()
+        if last or rows.line_num < len(lines):
+            raise InputError(
+                'a cell that opens with " must end with one: close it', path, first + done
+            ) from error
+    return strict.getvalue(), "".join(lines[done:])

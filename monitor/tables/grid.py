@@ -1,7 +1,7 @@
 """A file's cells, before anything is known of its header."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
@@ -10,7 +10,8 @@ import polars as pl
 from monitor.domain.errors import InputError
 
 MAX_COLUMNS = 50_000
-MAX_CELLS = 200_000_000
+MAX_CELLS = 200_000_000  # in memory at once
+PIECE_CELLS, PIECE_ROWS = 400_000, 1000  # of a workbook or a Parquet file at a time, whichever is more
 TOP_ROWS = 200  # the header is among these
 LINE = "line"
 
@@ -34,15 +35,18 @@ class Grid:
     @classmethod
     def of(cls, kept: pl.DataFrame) -> Self:
         """From numbered rows of cells that need no trimming."""
-        filled = kept.select(pl.any_horizontal(pl.exclude(LINE).is_not_null())).to_series()
-        kept = kept if filled.all() else kept.filter(filled)
-        # An empty column of text would take 16 bytes a row.
-        empty = [
-            pl.lit(None).alias(column.name)
-            for column in kept.drop(LINE)
-            if column.null_count() == len(column)
-        ]
-        return cls(kept.with_columns(empty).drop(LINE), kept[LINE])
+        cells = kept.drop(LINE)
+        if all(cells.null_count().row(0)):
+            kept = kept.filter(pl.any_horizontal(pl.exclude(LINE).is_not_null()))
+        return cls(kept.drop(LINE), kept[LINE])
+
+    @classmethod
+    def join(cls, grids: Sequence[Self]) -> Self:
+        cells, lines = pl.concat([grid.cells for grid in grids]), pl.concat([grid.lines for grid in grids])
+        return replace(grids[0], cells=cells, lines=lines)
+
+    def slice(self, start: int, count: int | None = None) -> Self:
+        return replace(self, cells=self.cells.slice(start, count), lines=self.lines.slice(start, count))
 
     def top(self) -> list[list[str]]:
         """The first rows: fewer of a very wide table."""
@@ -50,10 +54,14 @@ class Grid:
         return [[cell or "" for cell in row] for row in self.cells.head(count).iter_rows()]
 
 
-def check_size(rows: int, columns: int, path: Path) -> None:
-    if columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
+def piece_rows(columns: int) -> int:
+    return max(PIECE_CELLS // max(columns, 1), PIECE_ROWS)
+
+
+def check_size(rows: int, columns: int, path: Path, most_cells: int) -> None:
+    if columns > MAX_COLUMNS or rows * columns > most_cells:
         raise InputError(
             f"{rows:,} rows of {columns:,} columns are past the limit of {MAX_COLUMNS:,} columns or "
-            f"{MAX_CELLS:,} cells: split the file up",
+            f"{most_cells:,} cells: split the file up",
             path,
         )

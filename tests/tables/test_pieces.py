@@ -6,8 +6,9 @@ import pytest
 
 from monitor.domain.errors import InputError
 from monitor.tables import delimited, read_table
+from monitor.tables.text import MIB, decode
 
-CELLS = ["1.5", "", "", " 2 ", "Bad", '"a,b"', '"two\nlines\n"', '"say ""no""\n"', '""', "\ufeffx"]
+CELLS = ["1.5", "", "", " 2 ", "Bad", '"a,b"', '"two\nlines\n"', '"say ""no""\n"', '""', "\ufeffx", '6"']
 
 
 def outcome(path):
@@ -26,6 +27,14 @@ def test_pieces_of_any_size_give_the_whole_files_table(tmp_path, monkeypatch, se
     path.write_text("Report\n\nn,a,b,c\n" + "".join(rows) + draw.choice(["", "9,9", "9,9,9,9,9"]), "utf-8")
     whole = outcome(path)
     monkeypatch.setattr(delimited, "PIECE_A_COLUMN", 0)
+    monkeypatch.setattr(delimited, "TOP_ROWS", 3)
     for size in (0, 40):
         monkeypatch.setattr(delimited, "PIECE", size)
         assert outcome(path) == whole
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("before", range(MIB - 3, MIB + 1))
+def test_the_encoding_is_that_of_the_whole_file(encoding, before):
+    text = "x" * before + "€\n" + "y" * MIB + "Süd\n"
+    assert decode(text.encode(encoding), None) == text

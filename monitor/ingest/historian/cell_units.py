@@ -7,7 +7,9 @@ import numpy as np
 import polars as pl
 
 from monitor.domain.units import is_unit
-from monitor.tables import Numbers, Table, read_numbers
+from monitor.tables import Numbers, Table
+from monitor.tables.marks import Marks
+from monitor.tables.numbers import read_some_numbers
 
 CellUnits = dict[int, pl.Series]  # each cell's unit or null, for the columns that have any
 
@@ -24,14 +26,25 @@ def split_cells(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
     return number.zip_with(known, cells), words.set(~known, None)
 
 
-def read_with_units(table: Table, columns: Sequence[int]) -> tuple[Numbers, CellUnits]:
+def read_with_units(piece: Table, columns: Sequence[int], marks: Marks) -> tuple[Numbers, CellUnits]:
     """Only the cells that are not numbers as they stand are searched for a unit."""
-    numbers, cells, units = read_numbers(table, columns), list(table.columns), {}
-    for at, column in enumerate(columns):
-        unread = np.flatnonzero(numbers.filled[:, at] & np.isnan(numbers.values[:, at]))
-        if len(unread) and cells[column].dtype == pl.String:
-            bare, found = split_cells(cells[column].gather(unread))
-            if found.count():
-                units[column] = cells[column].clear(len(table.lines)).scatter(unread, found)
-                cells[column] = cells[column].clone().scatter(unread, bare)
-    return read_numbers(replace(table, columns=tuple(cells)), columns) if units else numbers, units
+    before = marks.copy()
+    numbers, cells, units = read_some_numbers(piece, columns, marks), list(piece.columns), CellUnits()
+    unread = (numbers.filled & np.isnan(numbers.values)).T
+    worded = [
+        at for at in np.flatnonzero(unread.any(axis=1)).tolist() if cells[columns[at]].dtype == pl.String
+    ]
+    if not worded:
+        return numbers, units
+    bare, found = split_cells(pl.concat([cells[columns[at]] for at in worded]).filter(unread[worded].ravel()))
+    start = 0
+    for at in worded if found.count() else ():
+        column, rows = columns[at], np.flatnonzero(unread[at])
+        own = slice(start, start := start + len(rows))
+        if found[own].count():
+            units[column] = cells[column].clear(len(piece.lines)).scatter(rows, found[own])
+            cells[column] = cells[column].clone().scatter(rows, bare[own])
+    if units:
+        marks.go_back_to(before)  # a cell with a unit may be the first to show its mark
+        numbers = read_some_numbers(replace(piece, columns=tuple(cells)), columns, marks)
+    return numbers, units

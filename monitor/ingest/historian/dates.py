@@ -1,12 +1,11 @@
-"""Written dates and times, read with one order of day and month for a whole file."""
+"""Written dates and times."""
 
 import re
 from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 
-from monitor.domain.errors import InputError
+from monitor.domain.arrays import Bools
 from monitor.domain.times import DAY, HOUR, MINUTE, SECOND
 
 ORDERS = ("dmy", "mdy")
@@ -28,35 +27,36 @@ _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d(:\d\d(?:\.\d+)?)?(Z|\+00:00)?
 COMPACT = r"^((?:19|20)[0-9]{2})(0[1-9]|1[0-2])([0-3][0-9])(?:[T _]?([0-2][0-9](?:[0-9:.]{2}.*)?))?$"
 
 
-class UnsettledOrderError(InputError):
-    """Day and month could be either way round."""
-
-
 @dataclass(frozen=True, slots=True)
 class Dates:
     """Microseconds, null where a cell is not a stamp."""
 
     clock: pl.Series  # as written
     offset: pl.Series  # from UTC, where the stamp gives it
-    zones: tuple[str, ...] = ()  # abbreviations such as CET
+
+    def slice(self, start: int, count: int) -> "Dates":
+        return Dates(self.clock.slice(start, count), self.offset.slice(start, count))
+
+    def filter(self, kept: Bools) -> "Dates":
+        return self if kept.all() else Dates(self.clock.filter(kept), self.offset.filter(kept))
 
 
-def read_dates(cells: pl.Series) -> dict[str, Dates]:
-    """The stamps in each order of day and month. There is one entry, under "", if the order is no matter."""
-    if (plain := _read_iso(cells)) is not None:
-        return {"": plain}
+def at_offset(clock: pl.Series, offset: int | None) -> Dates:
+    return Dates(clock, pl.repeat(offset, len(clock), dtype=pl.Int64, eager=True))
+
+
+def read_dates(cells: pl.Series) -> tuple[dict[str, Dates], set[str]]:
+    """The stamps in each order of day and month, and the abbreviations such as CET that they have."""
     distinct = cells.drop_nulls().unique().alias("cell").to_frame()
     written = pl.col("cell").str.replace(COMPACT, "$1-$2-$3 $4").str.strip_chars().str.to_lowercase()
     parts = distinct.with_columns(written.str.extract_groups(STAMP).struct.unnest())
     read = parts.select("cell", "zone", offset=_offset(), **{o: _day(o) + _time_of_day() for o in ORDERS})
     rows = cells.alias("cell").to_frame().join(read, on="cell", how="left", maintain_order="left")
-    zones = tuple(sorted(read.filter(pl.col("offset").is_null())["zone"].drop_nulls().unique()))
-    if read["dmy"].equals(read["mdy"]):
-        return {"": Dates(rows["dmy"], rows["offset"], zones)}
-    return {order: Dates(rows[order], rows["offset"], zones) for order in ORDERS}
+    zones = set(read.filter(pl.col("offset").is_null())["zone"].drop_nulls().unique())
+    return {order: Dates(rows[order], rows["offset"]) for order in ORDERS}, zones
 
 
-def _read_iso(cells: pl.Series) -> Dates | None:
+def read_iso(cells: pl.Series) -> Dates | None:
     """The commonest form, which polars reads much faster than the general pattern."""
     first = _ISO.fullmatch(str(cells.first(ignore_nulls=True)))
     if not first:
@@ -66,7 +66,7 @@ def _read_iso(cells: pl.Series) -> Dates | None:
     clock = bare.str.to_datetime(form, time_unit="us", strict=False).cast(pl.Int64)
     if clock.null_count() > cells.null_count() or not cells.str.ends_with(first[3] or "").all():
         return None
-    return Dates(clock, pl.repeat(0 if first[3] else None, len(cells), dtype=pl.Int64, eager=True))
+    return at_offset(clock, 0 if first[3] else None)
 
 
 def _number(part: str) -> pl.Expr:
@@ -101,20 +101,3 @@ def _offset() -> pl.Expr:
     size = _number("hours") * HOUR + _number("minutes").fill_null(0) * MINUTE
     signed = pl.when(pl.col("sign") == "-").then(-size).otherwise(size)
     return pl.coalesce(signed, pl.when(pl.col("zone").is_in(["z", "utc", "gmt"])).then(0))
-
-
-def settle_order(readings: dict[str, Dates]) -> str | None:
-    """The order that reads more stamps or, failing that, in which time runs on clearly more evenly."""
-    unread = {order: dates.clock.null_count() for order, dates in readings.items()}
-    if unread["dmy"] != unread["mdy"]:
-        return min(unread, key=unread.__getitem__)
-    jumps = {order: _unevenness(dates.clock) for order, dates in readings.items()}
-    # Read the wrong way round, each midnight is a jump of a month.
-    return min(jumps, key=jumps.__getitem__) if abs(jumps["dmy"] - jumps["mdy"]) > np.log(5) else None
-
-
-def _unevenness(clock: pl.Series) -> float:
-    gaps = np.diff(np.unique(clock.drop_nulls().to_numpy()))
-    if not len(gaps):
-        return 0.0
-    return float(np.log(np.maximum(gaps / np.quantile(gaps, 0.5, method="lower"), 1)).sum())

@@ -6,14 +6,17 @@ from pathlib import Path
 import numpy as np
 
 from monitor.config.zones import check_timezone
-from monitor.domain.arrays import Ints
+from monitor.domain.arrays import Floats, Ints
 from monitor.domain.errors import InputError
 from monitor.domain.inputs import Readings
 from monitor.domain.meters import Reporting
 from monitor.domain.units import same_unit
-from monitor.ingest.historian.dates import ORDERS, UnsettledOrderError
-from monitor.ingest.historian.export import Export, Part, name_key, read_export
+from monitor.ingest.historian.dates import ORDERS
+from monitor.ingest.historian.export import Export, Exports
+from monitor.ingest.historian.order import UnsettledOrderError
 from monitor.ingest.historian.rhythm import READINGS_A_METER, find_rhythm
+from monitor.ingest.historian.runs import EMPTY, Run, Shelf, merge
+from monitor.ingest.historian.tags import name_key
 from monitor.tables.names import suggest
 
 SOURCE = "file"
@@ -29,46 +32,49 @@ class History:
         self.reporting: tuple[Reporting, ...] = ()
         self.notes = tuple(f"{export.path.name}: {note}" for export in exports for note in export.notes)
         self.progress = 0.0
-        self._parts: list[tuple[Part, Ints]] = []
+        self._runs: list[Run] = []
+        self._positions: list[Ints] = []  # for each run, its tags' among all: a row for each series
         for export in exports:
-            positions = self._add_tags(export)
-            self._parts += [(part, positions) for part in export.parts if len(part.time)]
+            positions, start = self._add_tags(export), 0
+            for part in export.parts:
+                own = positions[start : (start := start + len(part.tags))]
+                self._runs += part.runs
+                self._positions += [own.reshape(-1, run.values.shape[1]) for run in part.runs]
 
         meter, time = np.arange(0), np.arange(0)
-        for batch in self.batches():
+        enough = READINGS_A_METER * len(self.tags)
+        for batch in self.batches(enough):
             meter, time = np.append(meter, batch.meter), np.append(time, batch.time)
-            if len(meter) >= READINGS_A_METER * len(self.tags):
+            if len(meter) >= enough:
                 break
         self.step, self.origin = find_rhythm(meter, time)
         self.progress = 0.0
 
     def batches(self, cells: int = BATCH_CELLS) -> Iterator[Readings]:
         """Oldest first, in batches of about so many readings that never split an instant."""
-        time = np.concatenate([part.time for part, _ in self._parts])
-        width = np.concatenate([np.full(len(part.time), part.values.shape[1]) for part, _ in self._parts])
-        order = np.argsort(time, kind="stable")
-        total = np.cumsum(width[order])
-        ends = np.unique(time[order[np.searchsorted(total, [*range(cells, total[-1], cells), total[-1]])]])
-        del time, width, order, total
-        bounds = [np.append(0, np.searchsorted(part.time, ends, side="right")) for part, _ in self._parts]
-        for at in range(len(ends)):
-            pieces = [
-                _readings(part, positions, slice(rows[at], rows[at + 1]))
-                for (part, positions), rows in zip(self._parts, bounds, strict=True)
-                if rows[at] < rows[at + 1]
-            ]
-            batch = pieces[0] if len(pieces) == 1 else _merged(pieces)
-            self.progress = (at + 1) / len(ends)
-            if len(batch.time):
-                yield batch
+        self.progress = 0.0
+        for taken, done in merge(self._runs, max(cells, BATCH_CELLS)):
+            joined = _in_order([_readings(self._runs[at], self._positions[at], rows) for at, rows in taken])
+            meter, time, value = joined.meter, joined.time, joined.value
+            if not (count := len(time)):
+                self.progress = done
+                continue
+            parts, began, start = max(1, round(count / cells)), self.progress, 0
+            for end in np.unique(
+                time.searchsorted(time[np.arange(1, parts + 1) * count // parts - 1], "right")
+            ):
+                self.progress = float(done - (done - began) * (1 - end / count))
+                yield Readings(SOURCE, meter[start:end], time[start:end], value[start:end])
+                start = end
 
     def _add_tags(self, export: Export) -> Ints:
         """A tag is an earlier file's if it differs only in case, unless this file has both."""
         tags, units, reporting = list(self.tags), list(self.units), list(self.reporting)
-        exact, own = {tag: at for at, tag in enumerate(tags)}, set(export.tags)
+        added = [pair for part in export.parts for pair in part.tags]
+        exact, own = {tag: at for at, tag in enumerate(tags)}, {tag for tag, _ in added}
         alike = {tag.casefold(): at for at, tag in enumerate(tags) if tag not in own}
         positions = []
-        for tag, unit in zip(export.tags, export.units, strict=True):
+        for tag, unit in added:
             at = exact.setdefault(tag, alike.pop(tag.casefold(), len(tags)))
             if at == len(tags):
                 tags.append(tag)
@@ -85,17 +91,17 @@ class History:
         return np.array(positions, dtype=np.int64)
 
 
-def _readings(part: Part, positions: Ints, rows: slice) -> Readings:
-    filled = part.filled[rows]
-    meter = positions[part.first[rows, None] + np.arange(filled.shape[1])]
-    return Readings(
-        SOURCE, meter[filled], np.repeat(part.time[rows], filled.sum(axis=1)), part.values[rows][filled]
-    )
+def _readings(run: Run, positions: Ints, rows: slice) -> Readings:
+    values: Floats = run.values[rows]
+    meter, time = positions[run.series[rows]].ravel(), run.time[rows].repeat(values.shape[1])
+    if (filled := values.ravel() != EMPTY).all():
+        return Readings(SOURCE, meter, time, values.ravel())
+    return Readings(SOURCE, meter[filled], time[filled], values.ravel()[filled])
 
 
-def _merged(pieces: Sequence[Readings]) -> Readings:
+def _in_order(pieces: Sequence[Readings]) -> Readings:
     time = np.concatenate([piece.time for piece in pieces])
-    order = np.argsort(time, kind="stable")
+    order = np.argsort(time, kind="stable") if (time[1:] < time[:-1]).any() else slice(None)
     meter, value = np.concatenate([p.meter for p in pieces]), np.concatenate([p.value for p in pieces])
     return Readings(SOURCE, meter[order], time[order], value[order])
 
@@ -117,7 +123,7 @@ def open_history(
     files = [Path(path) for path in paths]
     if not files:
         raise InputError("there is nothing to read: name at least one file")
-    exports = _read_all(files, timezone, date_order, {name_key(name) for name in ignore})
+    exports = _read_all(files, Exports(Shelf(), timezone, {name_key(name) for name in ignore}), date_order)
     names = {name_key(name): name for export in exports for name in export.names}
     for name in ignore:
         if name_key(name) not in names:
@@ -125,12 +131,12 @@ def open_history(
     return History(exports)
 
 
-def _read_all(paths: Sequence[Path], timezone: str, date_order: str | None, ignore: set[str]) -> list[Export]:
+def _read_all(paths: Sequence[Path], files: Exports, date_order: str | None) -> list[Export]:
     """A file too short to show its order of day and month takes the one that the others agree on."""
     read: list[Export | UnsettledOrderError] = []
     for path in paths:
         try:
-            read.append(read_export(path, timezone, date_order, ignore))
+            read.append(files.read(path, date_order))
         except UnsettledOrderError as error:
             read.append(error)
     orders = {export.date_order for export in read if isinstance(export, Export)} - {""}
@@ -139,7 +145,7 @@ def _read_all(paths: Sequence[Path], timezone: str, date_order: str | None, igno
         if isinstance(export, UnsettledOrderError):
             if len(orders) != 1:
                 raise export
-            export = read_export(path, timezone, min(orders), ignore)
+            export = files.read(path, min(orders))
             export.notes.append("read the dates in the same order as the other files'")
         exports.append(export)
     return exports

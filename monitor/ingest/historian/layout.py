@@ -5,12 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-import polars as pl
-
 from monitor.domain.units import is_unit
 from monitor.domain.wording import name_some
 from monitor.ingest.historian.cell_units import split_cells
 from monitor.ingest.historian.quality import QUALITY_WORD
+from monitor.ingest.historian.sample import Sample
 from monitor.ingest.historian.stamps import TimeColumn, find_time_columns, is_time_heading
 from monitor.tables import Table
 from monitor.tables.names import fold
@@ -68,12 +67,13 @@ def split_unit(heading: str) -> tuple[str, str]:
     return (match[1], unit) if match and is_unit(unit) and not is_label else (heading, "")
 
 
-def find_layout(table: Table, columns: Sequence[int]) -> Layout:
+def find_layout(sample: Sample, columns: Sequence[int]) -> Layout:
+    table = sample.table
     if not len(table.lines):
         raise table.error("there are no rows under the header: export the file again")
     times = find_time_columns(table, columns)
     if not times:
-        named = [c for c in columns if is_time_heading(table.names[c]) and table.columns[c][0] is not None]
+        named = [c for c in columns if is_time_heading(table.names[c]) and len(table.columns[c])]
         seen = f" ({table.label(named[0])!r} starts with {table.columns[named[0]][0]!r})" if named else ""
         raise table.error(
             f"there is no time column{seen}: give each row a date and time, such as 2025-02-03 14:00, "
@@ -83,7 +83,7 @@ def find_layout(table: Table, columns: Sequence[int]) -> Layout:
         raise table.error("there is no header: add a first row that names the columns", 0)
     stamps = {column for time in times for column in time}
     rest = [c for c in columns if c not in stamps and not _is_aside(table, c)]
-    layout = _long(table, times[0], rest, columns) or Layout(_blocks(table, times, rest))
+    layout = _long(sample, times[0], rest, columns) or Layout(_blocks(table, times, rest))
     if not layout.channels:
         raise table.error("there is no column of readings beside the time: add one, or ignore fewer")
     return layout
@@ -98,7 +98,7 @@ def _is_aside(table: Table, column: int) -> bool:
 
 
 def _holds_numbers(table: Table, column: int) -> bool:
-    top = table.columns[column].drop_nulls().head(100).cast(pl.String)
+    top = table.text(column)
     if top.str.contains(r"^[-+−]?[.,]?\d[\d.,eE+ -]*$").any():
         return True
     return (
@@ -113,13 +113,14 @@ def _named(table: Table, columns: Sequence[int], names: Sequence[str]) -> int | 
     return next((found[name] for name in names if name in found), None)
 
 
-def _long(table: Table, time: TimeColumn, rest: list[int], columns: Sequence[int]) -> Layout | None:
+def _long(sample: Sample, time: TimeColumn, rest: list[int], columns: Sequence[int]) -> Layout | None:
+    table = sample.table
     tag, value = _named(table, rest, _TAG), _named(table, rest, _VALUE)
     if sum(fold(table.names[column]) in _VALUE for column in rest) > 1 and tag is None:
         return None
     if tag is None or (value is None and fold(table.names[tag]) not in _TAG[:2]):
         headed = [column for column in columns[:8] if column not in time and table.names[column]]
-        tag = next((column for column in headed if _tells_rows_apart(table, time, column)), None)
+        tag = next((column for column in headed if _tells_rows_apart(sample, time, column)), None)
     if tag is None:
         return None
     quality = _named(table, [column for column in rest if column != tag], _QUALITY)
@@ -135,16 +136,12 @@ def _long(table: Table, time: TimeColumn, rest: list[int], columns: Sequence[int
     return Layout([Block(time, channels)], tag, _named(table, columns, _UNIT))
 
 
-def _tells_rows_apart(table: Table, time: TimeColumn, column: int) -> bool:
+def _tells_rows_apart(sample: Sample, time: TimeColumn, column: int) -> bool:
     """Under headings that we do not know, a long file shows by names that share their stamps."""
-    if table.columns[column].null_count() > len(table.lines) / 2:
-        return False
+    table = sample.table
     if fold(table.names[column]) not in _TAG and _holds_numbers(table, column):
         return False
-    if _named(table, [column], (*_QUALITY, *_UNIT)) is not None:
-        return False
-    keys = pl.DataFrame({str(at): table.columns[at] for at in (*time, column)})
-    return keys.n_unique() >= 1.5 * keys.drop(str(column)).n_unique()
+    return _named(table, [column], (*_QUALITY, *_UNIT)) is None and sample.splits_stamps(time, column)
 
 
 def _heading(table: Table, column: int) -> tuple[str, str]:
@@ -195,7 +192,7 @@ def _channels(table: Table, columns: list[int]) -> list[Channel]:
 
 def _is_quality(table: Table, column: int, suffix: str) -> bool:
     """`Pump status` and `Pump Q` are more often a state and a flow."""
-    top = table.text(column).drop_nulls().head(100)
+    top = table.text(column)
     return suffix not in ("status", "q") or top.str.contains(f"{QUALITY_WORD}|^ok$|^192$").any()
 
 

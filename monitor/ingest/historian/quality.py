@@ -1,8 +1,7 @@
 """Which readings a quality column condemns."""
 
-import polars as pl
-
 from monitor.domain.arrays import Bools
+from monitor.domain.errors import InputError
 from monitor.domain.wording import name_some
 from monitor.tables import Table
 
@@ -10,23 +9,40 @@ _GOOD = r"(?i)^(good.*|ok|true|valid|normal|g|gut)$"
 QUALITY_WORD = r"(?i)^(good|bad|uncertain|questionable)"
 
 
-def read_bad(table: Table, column: int) -> Bools:
-    """An empty cell condemns nothing; any word but a good one does."""
-    cells = table.text(column)
-    written = cells.drop_nulls().unique(maintain_order=True).to_list()
-    codes = {cell: code for cell in written if (code := _code(cell)) is not None}
-    good_codes = _good_codes(set(codes.values()))
-    if good_codes is None:
-        raise table.error(
-            f"cannot tell which of the codes {name_some(codes, 5)} in {table.label(column)!r} are good: "
-            "write Good and Bad in their place, or take every reading as good "
-            f"with --ignore {table.label(column)!r}"
+class Qualities:
+    """One column's, a piece at a time. An empty cell condemns nothing; any word but a good one does."""
+
+    def __init__(self) -> None:
+        self._codes: dict[int, str] = {}  # each as it was first written
+        self._good: set[int] | None = set()
+        self._doubt: InputError | None = None
+        self.revised = False  # a code was taken one way, and a later one showed it to mean the other
+
+    def read_bad(self, piece: Table, column: int) -> Bools:
+        cells = piece.text(column)
+        words = cells.drop_nulls().unique(maintain_order=True)
+        codes = {cell: code for cell in words.to_list() if (code := _code(cell)) is not None}
+        if not self._codes.keys() >= set(codes.values()):
+            self._learn(piece, column, codes)
+        good = words.filter(words.str.normalize("NFKC").str.contains(_GOOD)).to_list()
+        good += [cell for cell, code in codes.items() if code in (self._good or ())]
+        return (~cells.is_in(good)).fill_null(False).to_numpy()
+
+    def check(self) -> None:
+        """Call at the file's end."""
+        if self._good is None and self._doubt:
+            raise self._doubt
+
+    def _learn(self, piece: Table, column: int, codes: dict[str, int]) -> None:
+        known, was_good, label = set(self._codes), self._good or set(), piece.label(column)
+        for cell, code in codes.items():
+            self._codes.setdefault(code, cell)
+        self._good = _good_codes(set(self._codes))
+        self.revised |= (self._good or set()) & known != was_good
+        self._doubt = piece.error(
+            f"cannot tell which of the codes {name_some(self._codes.values(), 5)} in {label!r} are good: "
+            f"write Good and Bad in their place, or take every reading as good with --ignore {label!r}"
         )
-    words = pl.Series(written, dtype=pl.String)
-    good = words.filter(words.str.normalize("NFKC").str.contains(_GOOD)).to_list() + [
-        c for c in codes if codes[c] in good_codes
-    ]
-    return (~cells.is_in(good)).fill_null(False).to_numpy()
 
 
 def _code(cell: str) -> int | None:

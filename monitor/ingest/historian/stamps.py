@@ -2,22 +2,17 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
 
+from monitor.domain.arrays import Floats
 from monitor.domain.times import DAY, MILLISECOND, SECOND
-from monitor.ingest.historian.dates import (
-    CLOCK,
-    COMPACT,
-    STAMP,
-    Dates,
-    UnsettledOrderError,
-    read_dates,
-    settle_order,
-)
+from monitor.ingest.historian.dates import CLOCK, COMPACT, STAMP, Dates, at_offset, read_dates, read_iso
+from monitor.ingest.historian.order import DateOrder
 from monitor.tables import Table, read_numbers
 
 _TIME_HEADING = re.compile(
@@ -37,7 +32,7 @@ def is_time_heading(name: str) -> bool:
 
 
 def find_time_columns(table: Table, columns: Sequence[int]) -> list[TimeColumn]:
-    """Told by their first cells. Bare numbers count as times only under a fitting heading, or none."""
+    """Told by a sample's first cells. Bare numbers count as times only under a fitting heading, or none."""
     tops = {column: _top(table, column) for column in columns}
     clocks = [
         c for c in columns if _mostly([re.sub(_NO_DAY, "", x) for x in tops[c]], rf"(?i)(?=\d+:){CLOCK}")
@@ -61,9 +56,7 @@ def find_time_columns(table: Table, columns: Sequence[int]) -> list[TimeColumn]:
 
 
 def _top(table: Table, column: int) -> list[str]:
-    cells = table.columns[column]
-    top = cells.head(12).drop_nulls()
-    return [str(cell) for cell in (top if len(top) > 2 else cells.drop_nulls().head(12)).to_list()]
+    return [str(cell) for cell in table.columns[column].head(12).to_list()]
 
 
 def _mostly(cells: Sequence[str], pattern: str) -> bool:
@@ -84,19 +77,70 @@ def _count_unit(cells: Sequence[str]) -> float | None:
     return next((unit for unit in (1e6, 1e3, 1, 1e-3) if low < usual * unit / SECOND < high), None)
 
 
-def read_stamps(
-    table: Table, columns: Sequence[TimeColumn], timezone: str, order: str | None
-) -> tuple[Dates, str]:
-    """The columns one after another, and the order of day and month if it mattered."""
-    first = columns[0]
-    top = _top(table, first[0])
-    if len(first) == 1 and not _mostly(top, COMPACT) and (unit := _count_unit(top)):
-        return _read_counts(table, [column[0] for column in columns], unit), ""
-    cells = pl.concat([_written(table, column) for column in columns])
-    readings = read_dates(cells)
-    chosen = "" if "" in readings else _choose_order(table, first[0], cells, readings, order)
-    _check_zones(table, readings[chosen], timezone)
-    return readings[chosen], chosen
+class Stamps:
+    """Reads a file's time columns, a piece at a time."""
+
+    def __init__(
+        self, sample: Table, columns: Sequence[TimeColumn], timezone: str, order: str | None
+    ) -> None:
+        self.timezone, self._sample, self._columns = timezone, sample, columns
+        first, top = columns[0], _top(sample, columns[0][0])
+        self._unit = _count_unit(top) if len(first) == 1 and not _mostly(top, COMPACT) else None
+        self._grain = SECOND
+        if self._unit == DAY:
+            # A fraction of a day seldom comes to a whole second, though that was what it stood for.
+            days = _counts(replace(sample, lines=pl.Series(range(len(sample.columns[first[0]])))), first)[:50]
+            gaps = np.diff(np.unique(days[~np.isnan(days)])) * DAY
+            self._grain = MILLISECOND if len(gaps) and np.median(gaps) < 0.8 * SECOND else SECOND
+        self._order = DateOrder(sample.names[first[0]], order)
+        self._zones: set[str] = set()
+
+    @property
+    def order(self) -> str:
+        """Of day and month; empty if it was no matter."""
+        return self._order.chosen
+
+    @property
+    def revised(self) -> bool:
+        return self._order.revised
+
+    def read(self, piece: Table) -> list[Dates]:
+        """For each time column."""
+        dates, height = self._read_all(piece), len(piece.lines)
+        return [dates.slice(at * height, height) for at in range(len(self._columns))]
+
+    def check(self) -> None:
+        """At the file's end. An abbreviation names no one zone (CST), so it only confirms the one given."""
+        self._order.check()
+        names = {datetime(2024, month, 1, tzinfo=ZoneInfo(self.timezone)).tzname() for month in (1, 7)}
+        if foreign := sorted(zone.upper() for zone in self._zones if zone.upper() not in names):
+            raise self._sample.error(
+                f"the times are marked {foreign[0]}, which is not a time of {self.timezone}: "
+                "name their zone with --timezone, such as Europe/Paris"
+            )
+
+    def _read_all(self, piece: Table) -> Dates:
+        """The columns one after another."""
+        if self._unit:
+            return self._read_counts(_counts(piece, [column[0] for column in self._columns]), self._unit)
+        typed = [piece.columns[at] for column in self._columns for at in column]
+        kind = typed[0].dtype
+        if isinstance(kind, pl.Datetime) and [cells.dtype for cells in typed] == [kind] * len(self._columns):
+            return at_offset(pl.concat(typed).dt.epoch("us"), 0 if kind.time_zone else None)
+        cells = pl.concat([_written(piece, column) for column in self._columns])
+        if plain := read_iso(cells):
+            return plain
+        readings, zones = read_dates(cells)
+        self._zones |= zones
+        return self._order.choose(piece, cells, readings)
+
+    def _read_counts(self, counts: Floats, unit: float) -> Dates:
+        if unit == DAY:
+            clock = np.round((counts - _SPREADSHEET_EPOCH) * DAY / self._grain) * self._grain
+        else:
+            clock = np.round(counts * unit)
+        sane = pl.Series(np.where(np.abs(clock) < 1e17, clock, np.nan)).cast(pl.Int64, strict=False)
+        return at_offset(sane, None if unit == DAY else 0)
 
 
 def _written(table: Table, column: TimeColumn) -> pl.Series:
@@ -106,52 +150,5 @@ def _written(table: Table, column: TimeColumn) -> pl.Series:
     return day + " " + table.text(column[1]).str.replace(_NO_DAY, "")
 
 
-def _read_counts(table: Table, columns: Sequence[int], unit: float) -> Dates:
-    counts = read_numbers(table, columns).values.T.ravel()
-    if unit == DAY:
-        clock = (counts - _SPREADSHEET_EPOCH) * DAY
-        # A fraction of a day seldom comes to a whole second, though that was what it stood for.
-        gaps = np.diff(np.unique(clock[:50][~np.isnan(clock[:50])]))
-        grain = MILLISECOND if len(gaps) and np.median(gaps) < 0.8 * SECOND else SECOND
-        clock = np.round(clock / grain) * grain
-    else:
-        clock = np.round(counts * unit)
-    offset = pl.repeat(None if unit == DAY else 0, len(clock), dtype=pl.Int64, eager=True)
-    return Dates(
-        pl.Series(np.where(np.abs(clock) < 1e17, clock, np.nan)).cast(pl.Int64, strict=False), offset
-    )
-
-
-def _choose_order(
-    table: Table, column: int, cells: pl.Series, readings: dict[str, Dates], given: str | None
-) -> str:
-    if given:
-        other = "dmy" if given == "mdy" else "mdy"
-        if readings[given].clock.null_count() > readings[other].clock.null_count():
-            at = (readings[given].clock.is_null() & readings[other].clock.is_not_null()).arg_true()[0]
-            problem = f"{cells[at]!r} is not a date in the order {given}: give --date-order {other}"
-            raise table.error(problem, at % len(table.lines))
-        return given
-    heading = table.names[column].lower()
-    hinted = (
-        "dmy" if re.search(r"dd\Wmm\Wyy", heading) else "mdy" if re.search(r"mm\Wdd\Wyy", heading) else None
-    )
-    if chosen := settle_order(readings) or hinted:
-        return chosen
-    at = readings["dmy"].clock.ne_missing(readings["mdy"].clock).arg_true()[0]
-    raise UnsettledOrderError(
-        f"{cells[at]!r} may have the day or the month first: give --date-order dmy or --date-order mdy",
-        table.path,
-        table.lines[at % len(table.lines)],
-    )
-
-
-def _check_zones(table: Table, dates: Dates, timezone: str) -> None:
-    """An abbreviation names no one zone (CST, IST), so it can only confirm the one given."""
-    names = {datetime(2024, month, 1, tzinfo=ZoneInfo(timezone)).tzname() for month in (1, 7)}
-    for zone in dates.zones:
-        if zone.upper() not in names:
-            raise table.error(
-                f"the times are marked {zone.upper()}, which is not a time of {timezone}: "
-                "name their zone with --timezone, such as Europe/Paris"
-            )
+def _counts(table: Table, columns: Sequence[int]) -> Floats:
+    return read_numbers(table, columns).values.T.ravel()

@@ -1,100 +1,128 @@
-"""From clock readings in a file's order to instants: direction, clock changes and wild stamps."""
+"""From clock readings in a file's order to runs of instants: direction, clock changes and wild stamps."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import polars as pl
 
-from monitor.domain.arrays import Bools, Ints
-from monitor.domain.times import DAY, HOUR, MINUTE
+from monitor.domain.arrays import Floats, Ints
+from monitor.domain.times import HOUR, MINUTE
+from monitor.ingest.historian.dates import Dates
+from monitor.ingest.historian.runs import Run, Shelf, merge
+from monitor.ingest.historian.wild import Instants, Steps
 
-_FAR = 30 * DAY
-_NEVER_SET = 3652 * DAY  # a clock that shows a year before 1980 has lost its setting
+_COMPARED_CELLS = 200_000  # at a time
+_NONE = np.empty(0, np.int64)
+_EITHER_HOUR: tuple[Literal["earliest", "latest"], ...] = ("earliest", "latest")
 
 
 @dataclass(frozen=True, slots=True)
+class Placed:
+    runs: list[Run]  # in the order that they were logged
+    wild: Ints  # lines whose time is far from those around it
+    repeated: Ints  # lines whose series has that time already
+
+
 class Timeline:
-    rows: Ints  # the usable ones, oldest first; those of one instant stay in the order they were logged
-    time: Ints  # of each of them
-    impossible: Ints  # rows whose time the clocks skipped in spring
-    wild: Ints  # rows whose time is far from those around it
+    """Takes the rows of one time column, a piece at a time."""
+
+    def __init__(self, shelf: Shelf, timezone: str) -> None:
+        self._shelf, self._timezone = shelf, timezone
+        self._instants, self._steps = Instants(), Steps(shelf)
+        self._pieces: list[Run] = []  # as they were saved, which may be in no order
+        self._twice: list[pl.DataFrame] = []  # the rows of autumn's repeated hour
+        self._rows = 0
+
+    def add(self, line: Ints, dates: Dates, series: Ints, values: Floats) -> Ints:
+        """Every row has a stamp. Gives back the lines whose time the clocks skipped in spring."""
+        instants, impossible = self._to_utc(line, dates, series), _NONE
+        if instants.has_nulls():
+            kept = instants.is_not_null().to_numpy()
+            impossible, line, series, values = line[~kept], line[kept], series[kept], values[kept]
+        if len(time := instants.drop_nulls().to_numpy()):
+            series = series.astype(np.min_scalar_type(series.max()))  # which sorts far quicker
+            self._instants.add(time)
+            self._steps.add(line, time, series)
+            self._pieces.append(Run.put(self._shelf, line, time, series, values))
+        return impossible
+
+    def finish(self) -> Placed:
+        way = slice(None, None, -1 if self._steps.newest_first else 1)
+        second, late = self._second_hour()
+        far = self._instants.far
+        lone, strays = (self._instants.lone(far), self._steps.strays(far)) if far else (_NONE, _NONE)
+        runs, wild = [], [_NONE]
+        for piece in self._pieces[way]:
+            line, time = piece.line[:], piece.time[:].copy()
+            moved = slice(*second.searchsorted([line[0], line[-1] + 1]))
+            time[line.searchsorted(second[moved])] = late[moved]
+            kept = np.arange(len(line))[way]
+            if (
+                far
+                and (
+                    astray := np.isin(time, lone) | np.isin(line, strays) | self._instants.never_set(time)
+                ).any()
+            ):
+                wild.append(line[astray])
+                kept = kept[~astray[way]]
+            kept = kept[np.argsort(time[kept], kind="stable")]
+            if not len(second[moved]) and np.array_equal(kept, np.arange(len(line))):
+                runs.append(piece)
+            elif len(kept):
+                runs.append(
+                    Run.put(self._shelf, line[kept], time[kept], piece.series[:][kept], piece.values[:][kept])
+                )
+        return Placed(runs, np.concatenate(wild), _repeated(runs))
+
+    def _to_utc(self, line: Ints, dates: Dates, series: Ints) -> pl.Series:
+        """The repeated hour is taken as the first of the two, until the file's direction is known."""
+        clock, offset, start = dates.clock, dates.offset, self._rows
+        self._rows += len(line)
+        if self._timezone == "UTC" or not offset.has_nulls():
+            return clock - offset.fill_null(0)
+        local = clock.cast(pl.Datetime("us")).dt
+        early, late = (
+            (clock - offset).fill_null(
+                local.replace_time_zone(self._timezone, ambiguous=which, non_existent="null").cast(pl.Int64)
+            )
+            for which in _EITHER_HOUR
+        )
+        if (twice := early != late).any():
+            rows = pl.DataFrame({"line": line, "clock": clock, "series": series, "late": late})
+            self._twice.append(rows.with_columns(row=pl.int_range(start, self._rows)).filter(twice))
+        return early
+
+    def _second_hour(self) -> tuple[Ints, Ints]:
+        """The lines that belong to the second of the two hours, in order, and their instants."""
+        if not self._twice:
+            return _NONE, _NONE
+        twice, step = (
+            pl.concat(self._twice).sort("row", descending=self._steps.newest_first),
+            pl.col("clock").diff(),
+        )
+        night = ((pl.col("row").diff().abs() > 1) | (step.abs() > 3 * HOUR)).fill_null(True).cum_sum()
+        # The repeated hour starts where the clock goes back or, in a file sorted by it, at each repeat.
+        went_back = (step < -5 * MINUTE).fill_null(False).cum_max()
+        repeat = ~pl.struct("series", "clock").is_first_distinct()
+        is_second = pl.when(went_back.any()).then(went_back).otherwise(repeat).over("night")
+        second = twice.with_columns(night=night).filter(is_second).sort("line")
+        return second["line"].to_numpy(), second["late"].to_numpy()
 
 
-def place_in_time(clock: pl.Series, offset: pl.Series, series: Ints, timezone: str) -> Timeline:
-    """`series` tells which rows belong to one run of readings, such as a tag's in a long file."""
-    rows = np.flatnonzero(clock.is_not_null().to_numpy())
-    if _newest_first(clock.drop_nulls().to_numpy(), series[rows]):
-        rows = rows[::-1].copy()
-    instants = _to_utc(clock.gather(rows), offset.gather(rows), series[rows], timezone)
-    possible = instants.is_not_null().to_numpy()
-    impossible, rows, time = rows[~possible], rows[possible], instants.drop_nulls().to_numpy()
-    order = np.argsort(time, kind="stable")
-    wild = _wild(time, time[order], series[rows])
-    order = order[~wild[order]]
-    return Timeline(rows[order], time[order], np.sort(impossible), np.sort(rows[wild]))
-
-
-def _in_order(time: Ints) -> bool:
-    """As most files are, which spares sorting their rows by series."""
-    return bool((time[1:] >= time[:-1]).all())
-
-
-def _newest_first(time: Ints, series: Ints) -> bool:
-    if _in_order(time):
-        return False
-    _, steps, within = _steps(time, series)
-    return bool(np.sign(steps[within]).sum() < 0)
-
-
-def _steps(time: Ints, series: Ints) -> tuple[Ints, Ints, Bools]:
-    """The order that puts each series together, the steps in that order, and which stay in a series."""
-    order = np.argsort(series.astype(np.min_scalar_type(series.max(initial=0))), kind="stable")
-    return order, np.diff(time[order]), np.diff(series[order]) == 0
-
-
-def _to_utc(clock: pl.Series, offset: pl.Series, series: Ints, timezone: str) -> pl.Series:
-    if timezone == "UTC" or not offset.has_nulls():
-        return clock - offset.fill_null(0)
-    local = pl.col("clock").cast(pl.Datetime("us")).dt
-    frame = pl.DataFrame({"clock": clock, "offset": offset, "series": series}).with_columns(
-        early=local.replace_time_zone(timezone, ambiguous="earliest", non_existent="null").cast(pl.Int64),
-        late=local.replace_time_zone(timezone, ambiguous="latest", non_existent="null").cast(pl.Int64),
-    )
-    twice = frame.with_row_index("row").filter(pl.col("early") != pl.col("late"))
-    step = pl.col("clock").diff()
-    night = ((pl.col("row").diff() > 1) | (step.abs() > 3 * HOUR)).fill_null(True).cum_sum()
-    # The repeated hour starts where the clock goes back or, in a file sorted by it, at each repeat.
-    went_back = (step < -5 * MINUTE).fill_null(False).cum_max()
-    repeat = ~pl.struct("series", "clock").is_first_distinct()
-    second = twice.with_columns(night=night).filter(
-        pl.when(went_back.any()).then(went_back).otherwise(repeat).over("night")
-    )
-    local_time = frame["early"].clone().scatter(second["row"], second["late"])
-    return (clock - offset).zip_with(offset.is_not_null(), local_time)
-
-
-def _wild(time: Ints, ordered: Ints, series: Ints) -> Bools:
-    wild = np.zeros(len(time), dtype=bool)
-    distinct = ordered[np.diff(ordered, prepend=ordered[:1] - 1) > 0]
-    if len(distinct) < 3:
-        return wild
-    gaps = np.diff(distinct)
-    far = max(_FAR, 100 * int(np.quantile(gaps[:50], 0.5, method="lower")))
-    apart = np.concatenate([[True], gaps > far, [True]])
-    wild |= np.isin(time, distinct[apart[:-1] & apart[1:]])
-    if distinct[len(distinct) // 2] > 2 * _NEVER_SET:
-        wild |= time < _NEVER_SET
-
-    if _in_order(time):
-        return wild
-    # A wild stamp may also land among good ones. Then only the file's order shows it, if it has one.
-    order, steps, within = _steps(time, series)
-    if np.count_nonzero(within & (steps < 0)) <= 0.1 * np.count_nonzero(within):
-        edge = np.concatenate([[True], ~within, [True]])
-        back = np.concatenate([[False], within & (steps < -far), [False]])
-        ahead = edge | np.concatenate([[False], steps > far, [False]])
-        dip, peak = back[:-1] & ahead[1:], ahead[:-1] & back[1:]
-        # At either end of a series, a good stamp beside a wild one looks wild too.
-        inner = (dip | peak) & ~edge[:-1] & ~edge[1:]
-        wild[order] |= inner | ((dip | peak) & ~np.roll(inner, 1) & ~np.roll(inner, -1))
-    return wild
+def _repeated(runs: list[Run]) -> Ints:
+    found = [_NONE]
+    for taken, _ in merge(runs, _COMPARED_CELLS):
+        time = np.concatenate([runs[at].time[rows] for at, rows in taken])
+        series = np.concatenate([runs[at].series[rows] for at, rows in taken])
+        order = np.argsort(time, kind="stable")
+        # Each instant's rows are few and together, so these keys are nearly sorted already.
+        keys = (
+            np.cumsum(np.diff(time[order], prepend=time.min()) > 0) * (int(series.max()) + 1) + series[order]
+        )
+        within = np.argsort(keys, kind="stable")
+        if (again := np.diff(keys[within]) == 0).any():
+            found.append(
+                np.concatenate([runs[at].line[rows] for at, rows in taken])[order[within[1:][again]]]
+            )
+    return np.concatenate(found)

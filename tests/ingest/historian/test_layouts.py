@@ -90,7 +90,7 @@ def test_what_was_skipped_is_said(opened):
     assert opened(FORMS["titles and totals"]).notes == (
         "0.csv: skipped 2 title rows",
         "0.csv: took 1 cell with no number as bad, such as 'Bad'",
-        "0.csv: skipped 2 rows with no readable time (line 9 and 10)",
+        "0.csv: skipped 2 rows with no readable time (line 9, 10)",
     )
 
 

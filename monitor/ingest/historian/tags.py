@@ -1,0 +1,80 @@
+"""A file's tags, and the unit of each."""
+
+from collections.abc import Collection
+
+import numpy as np
+import polars as pl
+
+from monitor.domain.arrays import Bools, Ints
+from monitor.domain.errors import InputError
+from monitor.domain.units import same_unit
+from monitor.ingest.historian.layout import Channel, Layout
+from monitor.tables import Table
+
+MAX_TAGS = 100_000
+
+# For each series and column: the units that are written for it, and the first line of each.
+_Written = dict[tuple[int, int], dict[str, int]]
+
+
+def name_key(name: str) -> str:
+    return " ".join(name.split()).casefold()
+
+
+class Tags:
+    """A series is the rows that have one name in a long file. Any other file has one series, with no name."""
+
+    def __init__(self, layout: Layout, ignore: Collection[str]) -> None:
+        self._layout, self._ignore = layout, ignore
+        self.series: dict[str, int] = {}  # by name, as written; −1 if it is ignored
+        self._kept = [""] if layout.tag is None else []
+        self._units: _Written = {}
+
+    def series_of(self, piece: Table, stamped: Bools) -> Ints:
+        """−1 for a row that has no stamp or no name, or is ignored."""
+        if (column := self._layout.tag) is None:
+            return stamped - 1
+        cells = piece.text(column)
+        names = (cells if stamped.all() else cells.filter(stamped)).drop_nulls().unique(maintain_order=True)
+        for name in (written := names.to_list()):
+            if name not in self.series:
+                ignored = name_key(name) in self._ignore
+                self.series[name] = -1 if ignored else len(self._kept)
+                self._kept += [] if ignored else [name]
+        if len(self.series) > MAX_TAGS:
+            raise piece.error(
+                f"{piece.label(column)!r} is past the limit of {MAX_TAGS:,} tags: split the file up"
+            )
+        place = cells.cast(pl.Enum(names), strict=False).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+        series = np.where(stamped, np.array([*map(self.series.__getitem__, written), -1])[place], -1)
+        if self._layout.unit is not None:
+            self.note_units(piece, series, self._layout.unit, piece.text(self._layout.unit))
+        return series
+
+    def note_units(self, piece: Table, series: Ints, column: int, units: pl.Series) -> None:
+        """Those of a column of units, or of the cells of a column of values."""
+        rows = pl.DataFrame({"series": series, "unit": units, "line": piece.lines}).drop_nulls()
+        firsts = rows.filter(pl.col("series") >= 0).unique(
+            ["series", "unit"], keep="first", maintain_order=True
+        )
+        for one, unit, line in firsts.rows():
+            self._units.setdefault((one, column), {}).setdefault(unit, line)
+
+    def of(self, table: Table, channels: list[Channel]) -> list[tuple[str, str]]:
+        """The tag and the unit of each series' columns. A cell's counts where there is no other."""
+        found = []
+        for series, name in enumerate(self._kept):
+            stated = {} if self._layout.unit is None else self._units.get((series, self._layout.unit), {})
+            for channel in channels:
+                tag, in_cells = (
+                    " ".join(name.split()) + channel.tag,
+                    self._units.get((series, channel.column), {}),
+                )
+                unit = next(iter(stated), channel.unit) or next(iter(in_cells), "")
+                for other, line in (*stated.items(), *in_cells.items()):
+                    if not same_unit(unit, other):
+                        raise InputError(
+                            f"{tag} changes from {unit} to {other}: export it in one unit", table.path, line
+                        )
+                found.append((tag, unit))
+        return found
