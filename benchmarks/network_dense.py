@@ -22,14 +22,14 @@ def dense_response(estimator: NetworkEstimator) -> Floats:
     left, right = np.zeros((size, size)), np.zeros((size, unknowns.size))
 
     left[nodes, nodes], left[model.start, flows], left[model.end, flows] = slopes.outflow, 1, -1
-    right[nodes, nodes] = -slopes.served * scales.demand
+    right[nodes, nodes] = -slopes.served * scales.node
     right[nodes, unknowns.common_demand] = (
         -slopes.served * scales.shared_demand * unknowns.priors.common_demand
     )
     right[nodes, unknowns.district] -= slopes.served * scales.shared_demand * unknowns.district_sigma
     given = np.flatnonzero(~model.junction | ~fit.linear.observable)
     left[given], right[given] = 0, 0
-    left[given, given], right[given, given] = 1, scales.head[given]
+    left[given, given], right[given, given] = 1, (scales.node * ~model.junction)[given]
 
     left[flows, flows] = 1
     left[flows, model.start], left[flows, model.end] = -slopes.conductance, slopes.conductance

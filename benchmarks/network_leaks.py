@@ -167,7 +167,7 @@ ABLATIONS: dict[str, list[tuple[Any, str, Any]]] = {
     "misfit": [(suspect, "_BENT", 0.0)],
     "swing": [(angles, "_SWING_ERROR", 0.0)],
     "spread": [(spread.Spread, "learn", lambda *_: None)],
-    "doubt": [(suspect.Suspect, "effect", lambda self, look: (self.size * look.signatures[self.best], 0.0))],
+    "doubt": [(suspect.Suspect, "effect", lambda its, look: (its.size * look.signatures.rows[its.best], 0))],
 }
 
 

@@ -6,6 +6,7 @@ python -m benchmarks.network_speed [--no-dense]
 import os
 import resource
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
@@ -23,6 +24,7 @@ from monitor.domain.meters import Quantity
 from monitor.domain.state import Priors
 from monitor.network.estimator import NetworkEstimator
 from monitor.network.plant import open_plant
+from monitor.publish.results import ResultFiles
 
 ROWS = 61  # so that the mean holds its share of refreshing the weakest directions
 
@@ -48,14 +50,20 @@ def cycles(name: str, gauges: int | None = None) -> tuple[NetworkEstimator, floa
     others = sum(each.quantity in (Quantity.FLOW, Quantity.LEVEL) for each in truth.usual_meters(0))
     meters = truth.usual_meters(0, gauges and gauges - others)
     estimator = NetworkEstimator(open_plant(path, meters, Priors()), ZoneInfo("UTC"), false_events=4.0)
-    times = []
-    for moment in truth.run(ROWS, 900):
-        row = partial(estimator.estimate, moment.time, truth.read(meters, moment))
-        times.append((seconds(row), seconds(cold)))
-    cycle, solve = np.mean(times[1:], axis=0)
+    times, estimates = [], []
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        ResultFiles(Path(folder), meters, estimator.layout) as files,
+    ):
+        for moment in truth.run(ROWS, 900):
+            row = partial(estimator.estimate, moment.time, truth.read(meters, moment))
+            cycle = seconds(lambda row=row: estimates.append(row()))
+            times.append((cycle, seconds(partial(files.add_state, estimates.pop())), seconds(cold)))
+    cycle, writing, solve = np.mean(times[1:], axis=0)
     print(
         f"| {name} | {len(truth.nodes):,} | {len(estimator.plant.metering.gauges)} | {cycle * 1e3:.1f} "
-        f"| {max(times[1:])[0] * 1e3:.0f} | {solve * 1e3:.2f} | {cycle / solve:.1f} |",
+        f"| {max(times[1:])[0] * 1e3:.0f} | {solve * 1e3:.2f} | {cycle / solve:.1f} "
+        f"| {(cycle + writing) / solve:.1f} |",
         flush=True,
     )
     return estimator, float(cycle)
@@ -86,9 +94,8 @@ def dense_svd(estimator: NetworkEstimator) -> None:
 
 def main() -> None:
     print(
-        "| network | nodes | gauges | mean cycle, ms | slowest, ms | cold solve, ms | solves a cycle |\n"
-        + "|---" * 7
-        + "|"
+        "| network | nodes | gauges | mean cycle, ms | slowest, ms | cold solve, ms | solves a cycle "
+        "| with states.csv |\n" + "|---" * 8 + "|"
     )
     cycles("Net3")
     cycles("L-TOWN")

@@ -1,8 +1,8 @@
 """The model's controls and rules, applied to one instant. EPANET applies them only over a run."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,8 +29,7 @@ class Trigger(IntEnum):
     BELOW, ABOVE, TIMER, CLOCK = range(4)
 
 
-@dataclass(frozen=True, slots=True)
-class Action:
+class Action(NamedTuple):
     link: int
     status: int
     setting: float = np.nan  # NaN keeps the setting
@@ -41,16 +40,14 @@ class Action:
             commands.setting[self.link] = self.setting
 
 
-@dataclass(frozen=True, slots=True)
-class Control:
+class Control(NamedTuple):
     trigger: int
     action: Action
     node: int
     threshold: float  # a head, or seconds
 
 
-@dataclass(frozen=True, slots=True)
-class Premise:
+class Premise(NamedTuple):
     joiner: int
     subject: int
     element: int
@@ -60,8 +57,7 @@ class Premise:
     value: float  # in the model's units
 
 
-@dataclass(frozen=True, slots=True)
-class Rule:
+class Rule(NamedTuple):
     premises: tuple[Premise, ...]
     then: tuple[Action, ...]
     otherwise: tuple[Action, ...]
@@ -86,9 +82,9 @@ class Controls:
             project("setlinkvalue", pump + 1, EN.EN_LINKPATTERN, 0)
 
         self._initial = Commands(
-            project.links(EN.EN_INITSTATUS).astype(np.int64), project.links(EN.EN_INITSETTING)
+            project.links(EN.EN_INITSTATUS).astype(np.int64),
+            project.links(EN.EN_INITSETTING) * model.setting_unit,
         )
-        self._initial.setting[model.are(Link.FCV)] *= model.flow_unit
         self._initial.status[model.are(Link.GPV) & (self._initial.status == ACTIVE)] = OPEN
         stopped = model.are(Link.PUMP) & (self._initial.setting <= 0)
         self._initial.status[stopped], self._initial.setting[stopped] = CLOSED, 1.0
@@ -98,9 +94,7 @@ class Controls:
         self.opened: Ints = np.where(regulates, ACTIVE, OPEN)
         actions = [control.action for control in sensing]
         actions += [action for rule in rules for action in rule.then + rule.otherwise]
-        self.reactive: Bools = np.zeros(
-            len(model.links), dtype=bool
-        )  # switched by the state, not by the clock
+        self.reactive: Bools = np.zeros(len(model.links), dtype=bool)  # switched by the state, not the clock
         self.reactive[[action.link for action in actions if action.status == CLOSED]] = True
 
     def initial(self) -> Commands:
@@ -175,7 +169,7 @@ class Controls:
         if premise.variable == EN.EN_R_FLOW:
             return float(abs(solution.flow[at]) / model.flow_unit)
         if premise.variable == EN.EN_R_SETTING:
-            return float(solution.commands.setting[at] / model.setting_unit(at))
+            return float(solution.commands.setting[at] / model.setting_unit[at])
         if premise.subject != EN.EN_R_NODE:
             return np.nan
         depth, inflow = solution.head[at] - model.elevation[at], solution.demand[at]
@@ -197,7 +191,7 @@ class Controls:
             return Action(link, OPEN, 1.0 if setting >= _UNSET else setting)
         if setting >= _UNSET or kind in (Link.PIPE, Link.GPV):
             return Action(link, OPEN)
-        return Action(link, ACTIVE, setting * self._model.setting_unit(link))
+        return Action(link, ACTIVE, setting * self._model.setting_unit[link])
 
     def _take_controls(self, project: Project) -> list[Control]:
         model, controls = self._model, []

@@ -8,16 +8,13 @@ import numpy as np
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.network import kernels
 from monitor.network.model import Model
-from monitor.network.tape import Steps
-
-_TINY = 1e-40
 
 
 class Ordering:
     """The order in which nodes are eliminated, fewest neighbours first, and the links that this creates."""
 
     def __init__(self, model: Model) -> None:
-        self.start, self.end, size = model.start, model.end, len(model.nodes)
+        size = len(model.nodes)
         order, neighbours = _fewest_first(size, model.start, model.end)
         self.order = np.array(order)
         self.place = np.argsort(self.order)
@@ -28,25 +25,21 @@ class Ordering:
         columns, self.rows = np.divmod(keys, size)
         self.earlier, self.later = self.order[columns], self.order[self.rows]
         first, second = np.sort([self.place[model.start], self.place[model.end]], axis=0)
-        self.entry = np.searchsorted(keys, first * size + second)  # of each link
+        self.links = np.array([model.start, model.end, np.searchsorted(keys, first * size + second)])
+
+    def reached_from(self, nodes: Bools) -> Bools:
+        """These nodes, and all to which their elimination passes anything on."""
+        reached = nodes.tolist()
+        for earlier, later in zip(self.earlier.tolist(), self.later.tolist(), strict=True):
+            reached[later] |= reached[earlier]
+        return np.array(reached)
 
 
 @dataclass(frozen=True, slots=True)
 class Factor:
-    ordering: Ordering
-    shares: Floats
-    inverse_pivots: Floats  # 0 where the head is held
-    head_variance: Floats
-    flow_variance: Floats
-
-    def solve(self, inflow: int, head: int) -> list[Steps]:
-        """Steps from the rows of inflows that start at `inflow`, which they spoil, to the rows of heads."""
-        order, earlier, later = self.ordering.order, self.ordering.earlier, self.ordering.later
-        return [
-            (inflow + later, inflow + earlier, self.shares),
-            (head + order, inflow + order, self.inverse_pivots),
-            (head + earlier[::-1], head + later[::-1], self.shares[::-1]),
-        ]
+    shares: Floats  # of the earlier node's inflow, that each entry passes to the later
+    inverse_pivots: Floats  # in the order of elimination; 1 where the head is held
+    variance: Floats  # of every head, then every flow
 
 
 def factorise(
@@ -62,24 +55,15 @@ def factorise(
     Their covariance B has the form of A itself, and A⁻¹BA⁻¹ = −d/dε (A + εB)⁻¹. So one complex step gives the
     variance of every head, and of every link's loss, for about the cost of the factor.
     """
-    start, end, size = ordering.start, ordering.end, len(held)
-    links = conductance + 1j * _TINY * link_error**2
-    inner = ~held[start] & ~held[end]
-    free_end = np.where(held[start], end, start)
-    edge = np.zeros(len(ordering.rows), dtype=complex)
-    np.add.at(edge, ordering.entry[inner], links[inner])
-    ground = outflow + 1j * _TINY * node_error**2
-    np.add.at(ground, free_end[~inner], links[~inner])
-    ground = np.where(held, 1.0, ground)[ordering.order]
-
-    pivot, down, across = np.empty(size, dtype=complex), np.empty(size, dtype=complex), np.zeros_like(edge)
+    of_links, of_nodes = np.array([conductance, link_error]), np.array([outflow, node_error])
+    edge, across = np.zeros((2, len(ordering.rows)), dtype=complex)
+    ground, pivot, down = np.empty((3, len(held)), dtype=complex)
+    variance = np.empty(len(held) + len(conductance))
+    kernels.assemble(ordering.links, ordering.place, held, of_links, of_nodes, edge, ground)
     kernels.eliminate(ordering.starts, ordering.rows, edge, ground, pivot)
     kernels.resistances(ordering.starts, ordering.rows, edge, ground, pivot, across, down)
-    down = np.where(held, 0.0, down[ordering.place])
-    loss = np.where(inner, across[ordering.entry], down[free_end])
-    flow_variance = conductance**2 * -loss.imag / _TINY + link_error**2 * (1 - 2 * conductance * loss.real)
-    inverse = np.where(held[ordering.order], 0.0, 1 / pivot.real)
-    return Factor(ordering, edge.real, inverse, -down.imag / _TINY, flow_variance)
+    kernels.variances(ordering.links, ordering.place, held, of_links, across, down, variance)
+    return Factor(edge.real, 1 / pivot.real, variance)
 
 
 def _fewest_first(size: int, start: Ints, end: Ints) -> tuple[list[int], list[set[int]]]:

@@ -33,10 +33,10 @@ class NetworkEstimator:
         self._observed: Observability | None = None
         self._observed_with, self._rows_since = b"", 0
         self._causes, self._false_events = Causes(plant), false_events
-        self._looks, self._search = (
-            Looks(plant, self._causes),
-            Search(plant.model, self._causes, false_events),
-        )
+        self._looks = Looks(plant, self._causes)
+        self._search = Search(plant.model, self._causes, false_events)
+        # A pipe at rest between two tanks has almost no resistance, so its flow's linear variance is absurd.
+        self._widest = np.where(plant.model.pipe, _FASTEST * np.pi / 4 * plant.model.diameter**2, np.inf) ** 2
 
     def estimate(self, time: int, values: Floats, *, learn: bool = True) -> Estimate:
         plant, time = self.plant, int(time)
@@ -113,13 +113,8 @@ class NetworkEstimator:
         # Without its heads, a part's flows are known only where it has no one to supply.
         unknown = np.bincount(parts, ~seen & (fit.case.demand != 0)) > 0
         flowing = shut | ~unknown[parts[model.start]] | (seen[model.start] & seen[model.end])
-        heads, flows = np.split(variance, [len(seen)])
-        # A pipe at rest between two tanks has almost no resistance, so its linear variance is absurd.
-        flows = np.where(
-            model.pipe, np.minimum(flows, (_FASTEST * np.pi / 4 * model.diameter**2) ** 2), flows
-        )
-        island = np.full(len(seen), -1)
-        island[seen] = np.unique(parts[seen], return_inverse=True)[1]
+        heads, flows = variance[: len(seen)], np.minimum(variance[len(seen) :], self._widest)
+        island = np.where(seen, (np.bincount(parts, seen) > 0).cumsum()[parts] - 1, -1)
         return (
             _bounded(solution.head, heads + _HEAD_FLOOR**2, np.where(seen, 1.0, np.nan)),
             _bounded(solution.flow, flows + _FLOW_FLOOR**2, np.where(flowing, 1.0, np.nan)),
@@ -128,21 +123,18 @@ class NetworkEstimator:
 
     def _check(self, fit: Fit, now: Situation) -> MeterChecks:
         metering, noise = self.plant.metering, fit.noise
-        variance = np.diag(fit.covariance) - ((fit.covariance @ fit.whitener) ** 2).sum(axis=1)
+        variance, unused = fit.covariance.diagonal().copy(), ~fit.used
+        variance[unused] -= ((fit.covariance[unused] @ fit.whitener) ** 2).sum(axis=1)
         fitted = np.where(fit.linear.blind, np.nan, fit.trial.predicted + self._memory.offset)
-        precision, aside = fit.whitener @ fit.whitener.T, fit.screening.aside
-        checks = check_meters(
-            now.readings, fitted, np.maximum(variance, noise), fit.innovation, precision, noise, aside
-        )
+        variance, aside = np.maximum(variance, noise), fit.screening.aside
+        checks = check_meters(now.readings, fitted, variance, fit.innovation, fit.precision, noise, aside)
         checks = among_all(checks, metering.column, len(metering.meters), metering.scale, metering.datum)
-        for column, link in metering.statuses:
-            on = fit.case.commands.status[link] != CLOSED
-            if now.doubts.prices[link] == MISREAD and on != (now.case.commands.status[link] != CLOSED):
-                checks.set_aside[column], checks.expected.estimate[column], checks.expected.margin[column] = (
-                    True,
-                    on,
-                    0,
-                )
+        on, said = fit.case.commands.status != CLOSED, now.case.commands.status != CLOSED
+        if (overruled := (now.doubts.prices == MISREAD) & (on != said)).any():
+            for column, link in metering.statuses:
+                if overruled[link]:
+                    checks.set_aside[column] = True
+                    checks.expected.estimate[column], checks.expected.margin[column] = on[link], 0
         return checks
 
     def _observe(self, fit: Fit, now: Situation) -> Observability:

@@ -10,11 +10,11 @@ from monitor.network.hydraulics import Solution
 from monitor.network.linearisation import Linearisation
 from monitor.network.parity import GROSS, Screening, screen
 from monitor.network.plant import Plant
-from monitor.network.tape import blocks
 from monitor.network.toolkit import EpanetError
 from monitor.network.unknowns import Case
 
 _ROUNDS, _CORRECTIONS, _HALVINGS = 8, 3, 4
+_LOST = 1e12  # the χ² of a gauge that a step has cut off
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +42,8 @@ class Fit:
     innovation: Floats  # NaN where a gauge is missing, or where the model cannot predict it
     screening: Screening
     used: Bools
-    whitener: Floats  # times its transpose, the precision of the gauges in use
+    whitener: Floats  # times its transpose, the precision
+    precision: Floats  # of the gauges in use
     chi2: float
     cost: float  # χ², and a price for each reading that it leaves out
     surprise: float  # the cost, and the log of how loosely the gauges were predicted: −2 log likelihood
@@ -55,11 +56,15 @@ class Fit:
 
 def whiten(covariance: Floats, used: Bools) -> Floats:
     """A column for each gauge in use, such that W Wᵀ inverts their covariance."""
-    whitener = np.zeros((len(used), int(used.sum())))
-    if used.any():
-        among = covariance[np.ix_(used, used)]
-        among[np.diag_indices_from(among)] *= 1 + 1e-13  # so that twin gauges with tiny sigmas still factor
-        whitener[used] = lapack.dtrtri(np.linalg.cholesky(among), lower=1)[0].T
+    rows = used.nonzero()[0]
+    whitener = np.zeros((len(used), len(rows)))
+    if len(rows):
+        among = covariance.take(rows, 0).take(rows, 1)
+        among.flat[:: len(rows) + 1] *= 1 + 1e-13  # so that twin gauges with tiny sigmas still factor
+        factor, failed = lapack.dpotrf(among.T, lower=1, overwrite_a=1)
+        if failed:
+            raise np.linalg.LinAlgError("the gauges' covariance is not positive definite")
+        whitener[rows] = lapack.dtrtri(factor, lower=1, overwrite_c=1)[0].T
     return whitener
 
 
@@ -74,22 +79,20 @@ def fit(plant: Plant, case: Case, evidence: Evidence, start: Floats, last: Fit |
         innovation = np.where(linear.blind, np.nan, _innovation(evidence, linear, trial))
         present = ~np.isnan(innovation)
         whitener = whiten(covariance, present)
-        looseness = -float(np.log(np.diag(whitener[present]) ** 2 * evidence.noise[present]).sum())
-        screening = screen(
-            whitener @ whitener.T, innovation, evidence.noise, evidence.held, _Leaks(linear, whitener)
-        )
+        looseness = -float(np.log(whitener[present].diagonal() ** 2 * evidence.noise[present]).sum())
+        precision = whitener @ whitener.T
+        screening = screen(precision, innovation, evidence.noise, evidence.held, _Leaks(linear, whitener))
         used = present & ~screening.aside
         if screening.aside.any():
             whitener = whiten(covariance, used)
+            precision = whitener @ whitener.T
 
         before = chi2 = _objective(evidence, used, trial)
         if before - screening.chi2 > 0.01:
             trial, chi2 = _Step(plant, case, evidence, linear, used, whitener).take(trial, innovation, before)
-        slack, moved = 1 + 0.02 * used.sum(), trial.point - linear.point
+        slack, moved = 1 + 0.02 * whitener.shape[1], trial.point - linear.point
         near = abs(chi2 - screening.chi2) < slack and moved @ moved < slack and np.abs(moved).max() < 0.5
-        if (
-            near or before - chi2 < slack
-        ):  # the linearisation serves for the point reached, or leads no further
+        if near or before - chi2 < slack:  # the linearisation serves where it led, or leads no further
             break
     innovation = np.where(present, _innovation(evidence, linear, trial), np.nan)
     left_out = np.count_nonzero(~np.isnan(evidence.readings) & ~used)
@@ -104,6 +107,7 @@ def fit(plant: Plant, case: Case, evidence: Evidence, start: Floats, last: Fit |
         screening,
         used,
         whitener,
+        precision,
         chi2,
         cost,
         cost + looseness,
@@ -112,13 +116,12 @@ def fit(plant: Plant, case: Case, evidence: Evidence, start: Floats, last: Fit |
 
 def _head_start(plant: Plant, case: Case, evidence: Evidence, trial: Trial, last: Fit) -> Trial:
     """While nothing has switched, the last row's Jacobian serves for the first step."""
-    innovation = _innovation(evidence, last.linear, trial)
-    if np.isnan(innovation[last.used]).any() or not np.array_equal(
-        trial.solution.status, last.trial.solution.status
-    ):
+    if (trial.solution.status != last.trial.solution.status).any():
         return trial
-    precision = last.whitener @ last.whitener.T
-    if screen(precision, innovation, evidence.noise, np.zeros_like(last.used)).aside.any():
+    innovation = _innovation(evidence, last.linear, trial)
+    if np.isnan(innovation[last.used]).any():
+        return trial
+    if screen(last.precision, innovation, evidence.noise, np.zeros_like(last.used)).aside.any():
         return trial
     step = _Step(plant, case, evidence, last.linear, last.used, last.whitener)
     return step.take(trial, innovation, _objective(evidence, last.used, trial))[0]
@@ -136,7 +139,7 @@ def _innovation(evidence: Evidence, linear: Linearisation, trial: Trial) -> Floa
 def _objective(evidence: Evidence, used: Bools, trial: Trial) -> float:
     misses = ((evidence.readings - trial.predicted) ** 2 / evidence.noise)[used]
     moved = trial.point - evidence.prior
-    return float(moved @ moved + np.where(np.isnan(misses), 1e12, misses).sum())
+    return float(moved @ moved + np.where(np.isnan(misses), _LOST, misses).sum())
 
 
 @dataclass(frozen=True, slots=True)
@@ -158,10 +161,8 @@ class _Step:
                 break
             best, least, last = (trial, value, value) if value < least else (best, least, value)
             met = _innovation(self.evidence, self.linear, trial)
-            if (
-                np.sum(((met - innovation) ** 2 / self.evidence.noise)[self.used])
-                < 0.1 + 0.01 * self.used.sum()
-            ):
+            curvature = ((met - innovation) ** 2 / self.evidence.noise)[self.used]
+            if curvature.sum() < 0.1 + 0.01 * len(curvature):
                 break
             innovation, aim = met, self._aim(met)
         for halving in range(1, _HALVINGS + 1 if best is start else 0):
@@ -193,13 +194,8 @@ class _Leaks:
 
     def __call__(self, weights: Floats, leaving: Floats) -> float:
         if self._lengths is None:
-            parts = (
-                self._linear.signatures(self._whitener[:, part])
-                for part, _ in blocks(self._whitener.shape[1])
-            )
-            self._lengths = np.sum([np.einsum("ij,ij->i", part, part) for part in parts], axis=0)
+            self._lengths = self._linear.lengths(self._whitener, np.ones((1, self._whitener.shape[1])))[0]
         along, lost = self._linear.signatures(np.column_stack([weights, leaving])).T
         lengths, self._lengths = self._lengths, self._lengths * (1 + 1e-9) - lost**2
-        return float(
-            (np.maximum(along, 0) ** 2 / np.maximum(lengths, 1.0)).max()
-        )  # 1 m³/s must move something
+        # 1 m³/s must move something.
+        return float((np.maximum(along, 0) ** 2 / np.maximum(lengths, 1.0)).max())

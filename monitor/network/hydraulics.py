@@ -1,25 +1,23 @@
 """One steady state, solved by EPANET."""
 
-from dataclasses import dataclass
+import math
+from typing import NamedTuple
 
 import numpy as np
 
-from monitor.domain.arrays import Floats, Ints
+from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.network.model import Link, Model
 from monitor.network.toolkit import EN, EpanetError, Project, explain
 
 CLOSED, OPEN, ACTIVE = range(3)
-_STATUS = np.array(
-    [CLOSED, CLOSED, CLOSED, OPEN, ACTIVE, OPEN, OPEN, OPEN]
-)  # of each of EPANET's inner states
+_STATUS = np.array([CLOSED, CLOSED, CLOSED, OPEN, ACTIVE, OPEN, OPEN, OPEN])  # of EPANET's inner states
 _UNBALANCED = 1
 _ACCURACY = 1e-5  # a model's own is often too coarse to fit meters to
 _TRIALS = 100
 _NEVER_SET = 2
 
 
-@dataclass(frozen=True, slots=True)
-class Commands:
+class Commands(NamedTuple):
     """What each link is told to do. A closed one keeps its speed or setting, for when it opens again."""
 
     status: Ints
@@ -29,8 +27,7 @@ class Commands:
         return Commands(self.status.copy(), self.setting.copy())
 
 
-@dataclass(frozen=True, slots=True)
-class Inputs:
+class Inputs(NamedTuple):
     demand: Floats
     head: Floats  # of tanks and reservoirs
     limit: Ints  # 1 for a tank that is full, -1 for one that is empty
@@ -39,8 +36,7 @@ class Inputs:
     delivering: tuple[int, ...] = ()  # constant-power pumps that are known to pass water
 
 
-@dataclass(frozen=True, slots=True)
-class Solution:
+class Solution(NamedTuple):
     inputs: Inputs
     head: Floats  # NaN where a node is cut off from every source
     flow: Floats
@@ -60,7 +56,10 @@ class Hydraulics:
     def __init__(self, project: Project, model: Model) -> None:
         self._project, self._model = project, model
         self._sources = np.flatnonzero(~model.junction)
-        self._devices = ~model.pipe & ~model.are(Link.GPV)
+        self._devices, self._pump = ~model.pipe & ~model.are(Link.GPV), model.are(Link.PUMP)
+        self._emits, self._leaks = project.nodes(EN.EN_EMITTER).any(), project.links(EN.EN_LEAK_AREA).any()
+        self._leaks |= project.links(EN.EN_LEAK_EXPAN).any()
+        self._nothing = np.zeros(len(model.nodes))
         self._own_accuracy = project("getoption", EN.EN_ACCURACY)
         self._told = Commands(np.full(len(model.links), -1), np.full(len(model.links), np.nan))
         self._told.status[model.pipe] = project.links(EN.EN_INITSTATUS)[model.pipe]
@@ -82,36 +81,40 @@ class Hydraulics:
 
     def solve(self, inputs: Inputs) -> Solution:
         """Raises EpanetError if there is no solution. Nodes that are cut off draw no water."""
-        project, model = self._project, self._model
-        self._set_heads(inputs)
+        project, model, commands = self._project, self._model, inputs.commands
+        restart = self._set_heads(inputs)
         project.set_links(EN.EN_ROUGHNESS, inputs.roughness)
-        commands = inputs.commands
-        restart = self._command(commands) or not np.array_equal(inputs.limit, self._limit)
-        restart |= not self._solved
-        self._limit, self._solved = inputs.limit.copy(), False
-        dry = cut_off = model.cut_off(commands.status != CLOSED)
+        restart |= self._command(commands) or not self._solved
+        self._solved, demand = False, inputs.demand / model.flow_unit
+        dry = model.cut_off(commands.status != CLOSED)
         while True:
-            dry = dry | cut_off
-            demand = np.where(dry, 0.0, inputs.demand)
-            project.set_nodes(EN.EN_BASEDEMAND, demand / model.flow_unit)
+            demand[dry] = 0.0
+            project.set_nodes(EN.EN_BASEDEMAND, demand)
             self._run(restart)
-            self._prime(commands, inputs.delivering)
+            if inputs.delivering:
+                self._prime(commands, inputs.delivering)
             status = _STATUS[project.links(EN.EN_PUMP_STATE).astype(np.int64)]
-            cut_off, restart = model.cut_off(status != CLOSED), False
-            if not demand[cut_off].any():
+            dry, restart = dry | model.cut_off(status != CLOSED), False
+            if not np.count_nonzero(demand[dry]):
                 break
-        dry = dry | cut_off
-        status[dry[model.start] != dry[model.end]] = CLOSED
-        flow = np.where(model.links_at(dry), 0.0, project.links(EN.EN_FLOW) * model.flow_unit)
-        head = np.where(model.junction, project.nodes(EN.EN_HEAD) * model.length_unit, inputs.head)
-        if not (np.isfinite(head).all() and np.isfinite(flow).all()):
-            raise EpanetError("its heads or flows are not finite")
+        solution = self._read(inputs, status, dry)
         self._solved = True
-        outflows = (EN.EN_DEMAND, EN.EN_EMITTERFLOW, EN.EN_LEAKAGEFLOW)
-        total, emitted, leaked = (
-            np.where(dry, 0.0, project.nodes(part) * model.flow_unit) for part in outflows
-        )
-        return Solution(inputs, np.where(dry, np.nan, head), flow, total, emitted, leaked, status)
+        return solution
+
+    def _read(self, inputs: Inputs, status: Ints, dry: Bools) -> Solution:
+        project, model, unit = self._project, self._model, self._model.flow_unit
+        flow, head = project.links(EN.EN_FLOW, unit), project.nodes(EN.EN_HEAD, model.length_unit)
+        head[self._sources] = inputs.head[self._sources]
+        total = project.nodes(EN.EN_DEMAND, unit)
+        emitted = project.nodes(EN.EN_EMITTERFLOW, unit) if self._emits else self._nothing
+        leaked = project.nodes(EN.EN_LEAKAGEFLOW, unit) if self._leaks else self._nothing
+        if not math.isfinite(head @ head + flow @ flow):
+            raise EpanetError("its heads or flows are not finite")
+        if np.count_nonzero(dry):
+            at_start, at_end = dry[model.start], dry[model.end]
+            status[at_start != at_end], flow[at_start | at_end], head[dry] = CLOSED, 0.0, np.nan
+            total[dry] = emitted[dry] = leaked[dry] = 0.0
+        return Solution(inputs, head, flow, total, emitted, leaked, status)
 
     def _run(self, restart: bool) -> None:
         """Go on from the last solution. Failing that start afresh, at last with the model's accuracy."""
@@ -140,13 +143,18 @@ class Hydraulics:
         if stalled:
             self._run(restart=False)
 
-    def _set_heads(self, inputs: Inputs) -> None:
-        """A tank is moved bodily to its head, so that noise in its level neither fills nor empties it."""
-        for tank in np.flatnonzero(self._storing & (inputs.limit != self._limit)).tolist():
-            self._set_limit(tank, inputs.limit[tank])
+    def _set_heads(self, inputs: Inputs) -> bool:
+        """A tank is moved bodily to its head, so that noise in its level neither fills nor empties it.
+
+        Say whether any has reached or left a limit.
+        """
+        if changed := inputs.limit.tobytes() != self._limit.tobytes():
+            for tank in np.flatnonzero(self._storing & (inputs.limit != self._limit)).tolist():
+                self._set_limit(tank, inputs.limit[tank])
+            self._limit = inputs.limit.copy()
         bases = (inputs.head - self._depth)[self._sources] / self._model.length_unit
-        for node, base in zip(self._sources.tolist(), bases.tolist(), strict=True):
-            self._project("setnodevalue", node + 1, EN.EN_ELEVATION, base)
+        self._project.set_some_nodes(EN.EN_ELEVATION, self._sources.tolist(), bases.tolist())
+        return changed
 
     def _set_limit(self, tank: int, limit: int) -> None:
         """The water stays half way up, and a limit is brought to meet it."""
@@ -162,15 +170,15 @@ class Hydraulics:
 
     def _command(self, commands: Commands) -> bool:
         """Give links their commands, both for now and for a fresh start. Say whether any status changed."""
-        project, model, told = self._project, self._model, self._told
-        switched = commands.status != told.status
-        for link in np.flatnonzero(switched | (self._devices & (commands.setting != told.setting))).tolist():
-            status = commands.status[link]
-            if status == ACTIVE or model.link_kind[link] == Link.PUMP:
-                setting = 0.0 if status == CLOSED else commands.setting[link] / model.setting_unit(link)
-                project("setlinkvalue", link + 1, EN.EN_INITSETTING, setting)
-                project("setlinkvalue", link + 1, EN.EN_SETTING, setting)
-            if status != ACTIVE:
-                project("setlinkvalue", link + 1, EN.EN_INITSTATUS, float(status))
+        project, status, told = self._project, commands.status, self._told
+        switched = status != told.status
+        links = (switched | (self._devices & (commands.setting != told.setting))).nonzero()[0]
+        regulating = status[links] == ACTIVE
+        to_set, to_shift = links[regulating | self._pump[links]], links[~regulating]
+        settings = commands.setting[to_set] / self._model.setting_unit[to_set]
+        settings[status[to_set] == CLOSED] = 0.0
+        for quantity in (EN.EN_INITSETTING, EN.EN_SETTING):
+            project.set_some_links(quantity, to_set.tolist(), settings.tolist())
+        project.set_some_links(EN.EN_INITSTATUS, to_shift.tolist(), status[to_shift].tolist())
         self._told = commands.copy()
-        return bool(switched.any())
+        return bool(np.count_nonzero(switched))

@@ -1,58 +1,66 @@
-"""The compiled inner loops. They are few and plain, so that the first run compiles them in seconds."""
+"""The compiled loops over a network's links and its factor."""
 
-from typing import Any
-
-import numba
 import numpy as np
-from llvmlite import ir
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.compiled import compiled
 
-LANES = 16  # vectors that go through a tape together
-
 Complexes = NDArray[np.complex128]
 
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _add_row(_: Any, work: Any, target: Any, source: Any, weight: Any) -> Any:
-    """work[target] += weight * work[source] in vector instructions, which numba does not find for itself."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        lanes = ir.VectorType(ir.DoubleType(), LANES)
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        to, origin = (builder.gep(builder.bitcast(data, lanes.as_pointer()), [row]) for row in arguments[1:3])
-        weights = ir.Constant(lanes, ir.Undefined)
-        for lane in range(LANES):
-            weights = builder.insert_element(weights, arguments[3], ir.IntType(32)(lane))
-        step = builder.fmul(weights, builder.load(origin, align=8, typ=lanes))
-        builder.store(builder.fadd(builder.load(to, align=8, typ=lanes), step), to, align=8)
-
-    return numba.void(work, target, source, weight), generate
+_TINY = 1e-40  # the complex step
 
 
 @compiled
-def sweep(targets: Ints, sources: Ints, weights: Floats, work: Floats, backwards: bool) -> None:
-    """Run a tape on `work`, which has LANES columns. Backwards, it applies the transpose."""
-    if backwards:
-        for step in range(len(weights) - 1, -1, -1):
-            _add_row(work, sources[step], targets[step], weights[step])
-    else:
-        for step in range(len(weights)):
-            _add_row(work, targets[step], sources[step], weights[step])
+def assemble(
+    links: Ints,
+    place: Ints,
+    held: Bools,
+    of_links: Floats,
+    of_nodes: Floats,
+    edge: Complexes,
+    ground: Complexes,
+) -> None:
+    """The conductance of each entry, and from each node to the fixed heads, with errors as imaginary parts.
+
+    The rows of `links` are their starts, ends and entries, and those of the others conductances and errors.
+    """
+    for node in range(len(held)):
+        ground[place[node]] = (
+            1.0 if held[node] else complex(of_nodes[0, node], _TINY * of_nodes[1, node] ** 2)
+        )
+    for link in range(links.shape[1]):
+        start, end, value = (
+            links[0, link],
+            links[1, link],
+            complex(of_links[0, link], _TINY * of_links[1, link] ** 2),
+        )
+        if not (held[start] or held[end]):
+            edge[links[2, link]] += value
+        elif not (held[start] and held[end]):
+            ground[place[end if held[start] else start]] += value
 
 
 @compiled
-def prune(targets: Ints, sources: Ints, weights: Floats, given: Bools, wanted: Bools, kept: Bools) -> None:
-    """Mark the steps that lie on a path from a given row to a wanted one."""
-    for step in range(len(weights)):
-        kept[step] = weights[step] != 0 and given[sources[step]]
-        given[targets[step]] |= kept[step]
-    for step in range(len(weights) - 1, -1, -1):
-        kept[step] &= wanted[targets[step]]
-        wanted[sources[step]] |= kept[step]
+def variances(
+    links: Ints,
+    place: Ints,
+    held: Bools,
+    of_links: Floats,
+    across: Complexes,
+    down: Complexes,
+    variance: Floats,
+) -> None:
+    """Of every head and then every flow, from the resistances. The arguments are as for `assemble`."""
+    for node in range(len(held)):
+        if held[node]:
+            down[place[node]] = 0.0
+        variance[node] = -down[place[node]].imag / _TINY
+    for link in range(links.shape[1]):
+        start, end, conductance = links[0, link], links[1, link], of_links[0, link]
+        loss = down[place[start]] + down[place[end]] if held[start] or held[end] else across[links[2, link]]
+        own = of_links[1, link] ** 2 * (1 - 2 * conductance * loss.real)
+        variance[len(held) + link] = own - conductance**2 * loss.imag / _TINY
 
 
 @compiled

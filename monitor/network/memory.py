@@ -35,9 +35,8 @@ class Memory:
         self.held = np.zeros(len(metering.gauges), dtype=bool)
         # Whatever is read or followed row by row has nothing lasting to learn.
         self._lasting = np.ones(plant.unknowns.size, dtype=bool)
-        self._lasting[np.flatnonzero(plant.reach)] = self._lasting[metering.element[metering.of_demand]] = (
-            False
-        )
+        self._lasting[np.flatnonzero(plant.reach)] = False
+        self._lasting[metering.element[metering.of_demand]] = False
         self._lasting[[len(model.nodes) + link for _, link, _ in metering.settings]] = False
 
     def follow(self, fit: Fit, nominal_head: Floats, sigma: Floats, time: int, seconds: int) -> None:
@@ -55,7 +54,7 @@ class Memory:
         self.age += step
         rate = min(step / min(span, 2 * DAY + self.age), 1.0)
         self.learned += rate * self._lasting * (fit.trial.point - (1 + _PULL) * self.learned)
-        weights = fit.whitener @ (fit.whitener.T @ np.where(fit.used, fit.innovation, 0.0))
+        weights = fit.precision @ np.where(fit.used, fit.innovation, 0.0)
         self.offset += rate * fit.used * (plant.offset_variance * weights - _PULL * self.offset)
 
     def export(self) -> dict[str, NDArray[Any]]:

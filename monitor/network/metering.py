@@ -70,34 +70,34 @@ class Metering:
         self.of_flow: Bools = at_nodes == 0
         self.of_demand = ~self.of_head & ~self.of_flow
         node = np.where(self.of_flow, 0, self.element)
+        self._state = self.element + len(nodes) * ~self.of_head + len(links) * self.of_demand
+        link = np.where(self.of_flow, self.element, 0)
+        self._ends = [np.where(self.of_flow, end[link], node) for end in (model.start, model.end)]
         self.of_source = self.of_head & ~model.junction[node]
         self.of_pressure = self._are(Quantity.PRESSURE) & ~self.of_source
         self.datum = np.where(self._are(Quantity.PRESSURE, Quantity.LEVEL), model.elevation[node], 0.0)
         self.scale = np.where(self._are(Quantity.PRESSURE), PASCALS_PER_METRE * model.gravity, 1.0)
-        self._sigma = (
+        self._sigma: Floats = (
             np.array([(meter.sigma or np.nan) / meter.shown_per_si for meter in self.gauges]) / self.scale
         )
+        self._all_stated = not np.isnan(self._sigma).any()
 
     def _are(self, *quantities: Quantity) -> Bools:
         return np.array([meter.quantity in quantities for meter in self.gauges], dtype=bool)
 
     def readings(self, values: Floats) -> Floats:
         read = values[self.column] / self.scale + self.datum
-        return np.where(np.isfinite(read), np.clip(read, -1e9, 1e9), np.nan)
+        return np.where(np.isfinite(read), read.clip(-1e9, 1e9), np.nan)
 
     def predicted(self, solution: Solution) -> Floats:
         """NaN for a gauge in a part that is cut off, where the model knows nothing."""
-        model, predicted = self._model, np.empty(len(self.element))
-        links, nodes = self.element[self.of_flow], self.element[self.of_demand]
-        dry = np.isnan(solution.head)
-        predicted[self.of_head] = solution.head[self.element[self.of_head]]
-        predicted[self.of_flow] = np.where(
-            dry[model.start[links]] & dry[model.end[links]], np.nan, solution.flow[links]
-        )
-        predicted[self.of_demand] = np.where(dry[nodes], np.nan, solution.demand[nodes])
+        predicted: Floats = np.concatenate([solution.head, solution.flow, solution.demand])[self._state]
+        predicted[np.isnan(np.fmax(solution.head[self._ends[0]], solution.head[self._ends[1]]))] = np.nan
         return predicted
 
     def sigma(self, readings: Floats) -> Floats:
+        if self._all_stated:
+            return self._sigma
         size = np.nan_to_num(readings)
         usual = np.where(self.of_source, _LEVEL_SIGMA, PRESSURE_SIGMA)
         usual[self.of_flow] = usual_flow_sigma(self._model, self.element[self.of_flow], size[self.of_flow])

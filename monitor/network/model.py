@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,8 +27,7 @@ class Link(IntEnum):
 PRESSURE_VALVES = (Link.PRV, Link.PSV, Link.PBV)
 
 
-@dataclass(frozen=True, slots=True)
-class Patterns:
+class Patterns(NamedTuple):
     """The first pattern is constant, for whatever has none."""
 
     factors: Floats  # of one after another
@@ -41,8 +41,7 @@ class Patterns:
         return self.factors.take(self.firsts + period % self.lengths)
 
 
-@dataclass(frozen=True, slots=True)
-class Demands:
+class Demands(NamedTuple):
     """A node may have several, each with its pattern."""
 
     node: Ints
@@ -97,6 +96,11 @@ class Model:
     def consumer(self) -> Bools:
         return _shared(np.bincount(self.demands.node, minlength=len(self.nodes)) > 0)
 
+    @cached_property
+    def setting_unit(self) -> Floats:
+        """Of each link: EPANET's setting times this is in SI."""
+        return np.where(self.are(Link.FCV), self.flow_unit, 1.0)
+
     def are(self, *kinds: Link) -> Bools:
         if kinds not in self._are:
             self._are[kinds] = _shared(np.isin(self.link_kind, kinds))
@@ -105,13 +109,10 @@ class Model:
     def demand(self, factors: Floats) -> Floats:
         """At each node, given each pattern's factor."""
         each = self.demands.base * factors[self.demands.pattern]
-        return np.bincount(self.demands.node, each, len(self.nodes)).astype(float)
+        return np.bincount(self.demands.node, each, len(self.nodes)).astype(float, copy=False)
 
     def links_at(self, nodes: Bools) -> Bools:
         return nodes[self.start] | nodes[self.end]
-
-    def setting_unit(self, link: int) -> float:
-        return self.flow_unit if self.link_kind[link] == Link.FCV else 1.0
 
     def parts(self, joining: Bools) -> Ints:
         """Number the sets of nodes that these links join."""

@@ -9,14 +9,14 @@ from monitor.domain.arrays import Floats
 from monitor.domain.state import Direction, Observability
 from monitor.network.directions import SHOWN, carriers, directions
 from monitor.network.fit import Fit
-from monitor.network.kernels import LANES
+from monitor.network.lanes import LANES
 from monitor.network.plant import Plant
 from monitor.spatial import spectrum
 
 
 def observe(plant: Plant, fit: Fit, time: int) -> Observability:
     nodes, linear = plant.model.nodes, fit.linear
-    seen, precision = linear.observable[:, None], fit.whitener @ fit.whitener.T
+    seen, precision = linear.observable[:, None], fit.precision
     variances, vectors = dominant(
         lambda weights: linear.covariance(weights * seen, precision)[: len(nodes)] * seen,
         len(nodes),

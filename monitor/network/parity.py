@@ -44,14 +44,13 @@ def screen(
     `leaks` gives the most χ² that a leak could explain, from Pν and the u of the P − uuᵀ to come.
     """
     innovation, aside = np.where(np.isnan(innovation), 0.0, innovation), np.zeros(len(noise), dtype=bool)
-    limit, leak_alike = np.where(held, _STILL_GROSS, GROSS) ** 2, aside.copy()
+    limit, leak_alike = np.where(held, _STILL_GROSS**2, GROSS**2), aside.copy()
     rivals: dict[int, list[int]] = {}
     while True:
-        weights, own = precision @ np.where(aside, 0.0, innovation), np.diag(precision)
-        testable = ~aside & (own * noise > _NO_PARITY)
-        explains = np.where(testable, weights**2 / np.where(testable, own, 1.0), 0.0)
-        chi2 = max(float(weights[~aside] @ innovation[~aside]), 0.0)
-        if not (explains > limit).any():
+        weights, own = precision @ innovation, precision.diagonal()
+        explains = weights**2 / np.where(~aside & (own * noise > _NO_PARITY), own, np.inf)
+        chi2 = max(float(weights @ innovation), 0.0)
+        if not np.count_nonzero(explains > limit):
             return Screening(aside, rivals, leak_alike, chi2, False)
         worst = int(np.argmax(np.where(explains > limit, explains + held * _AS_GOOD, 0.0)))
         leaving = precision[worst] / np.sqrt(own[worst])
@@ -61,12 +60,12 @@ def screen(
         aside[worst], leak_alike[worst] = True, by_leak > 0.9 * explains[worst] - _AS_GOOD
         alike = np.flatnonzero(~aside & (explains > explains[worst] * (1 - 1e-6) - _AS_GOOD))
         rivals[worst] = alike[np.argsort(-explains[alike], kind="stable")].tolist()
-        precision = precision - np.outer(leaving, leaving)
+        precision, innovation[worst] = precision - np.outer(leaving, leaving), 0.0
 
 
 def misfits(chi2: float, dof: int, screening: Screening) -> bool | None:
     """Whether the model fails to fit. None between the levels for raising and for clearing."""
-    aside = int(screening.aside.sum())
+    aside = np.count_nonzero(screening.aside)
     if screening.unexplained or aside > max(2, (dof + aside) / 5) or (dof > 0 and chi2 > chdtri(dof, _RAISE)):
         return True
     return False if dof > 0 and chi2 < chdtri(dof, _CLEAR) else None
@@ -83,15 +82,14 @@ def check_meters(
 ) -> MeterChecks:
     """`fitted` and `variance` say what the meters that are out of use should read."""
     used = ~np.isnan(innovation) & ~aside
-    own = np.diag(precision)
+    own = precision.diagonal()
     testable = used & (own * noise > _NO_PARITY)
     with np.errstate(divide="ignore", invalid="ignore"):
         left_out = np.where(testable, readings - precision @ np.where(used, innovation, 0.0) / own, np.nan)
         expected = np.where(used, left_out, fitted)
         sigma = np.where(np.isnan(expected), np.nan, np.sqrt(np.where(used, 1 / own, variance)))
-    redundancy = np.nan_to_num(noise / sigma**2)
     read = ~np.isnan(readings)
-    checkable = read & (redundancy >= _CRITICAL)
+    checkable = read & (noise >= _CRITICAL * sigma**2)
     residual = (readings - expected) / sigma
     return MeterChecks(
         Bounded(expected, Z95 * sigma), residual, innovation, checkable, read & ~checkable, aside

@@ -11,14 +11,13 @@ from monitor.domain.meters import Meter
 from monitor.domain.state import Layout, Priors
 from monitor.network.controls import Controls
 from monitor.network.districts import Districts
-from monitor.network.elimination import Ordering
 from monitor.network.hydraulics import CLOSED, Hydraulics, Solution
 from monitor.network.metering import Metering
 from monitor.network.model import Link, Model, Node
 from monitor.network.opening import open_network
 from monitor.network.slopes import Physics
-from monitor.network.tape import new_work
 from monitor.network.unknowns import Case, Unknowns
+from monitor.network.wiring import Workspace
 
 _RESERVOIR_REACH = 5.0  # m, where its head has a meter
 _TANK_REACH = 0.4  # of its range of levels
@@ -33,10 +32,9 @@ class Plant:
     physics: Physics
     districts: Districts
     unknowns: Unknowns
-    ordering: Ordering
+    space: Workspace
     reach: Floats  # how far a source's head may be from a guess, where it is followed from row to row; else 0
     offset_variance: Floats  # of each gauge's lasting error
-    work: Floats  # scratch rows, which all of its linearisations share
 
     def solve(self, case: Case, point: Floats) -> Solution:
         return self.hydraulics.solve(self.unknowns.inputs(case, point))
@@ -61,22 +59,9 @@ def open_plant(inp: Path, meters: Sequence[Meter], priors: Priors, meters_path: 
     model, metering, controls, hydraulics, physics = open_network(inp, meters, meters_path)
     districts = Districts(model, metering.element[metering.of_flow], controls.initial().status == CLOSED)
     unknowns = Unknowns(model, districts, priors)
-    valves = int(model.are(Link.PRV, Link.PSV).sum())
-    rows = unknowns.size + 4 * len(model.nodes) + len(model.links) + len(metering.gauges) + valves
     reach = np.zeros(len(model.nodes))
     reach[metering.element[metering.of_source]] = _RESERVOIR_REACH
     reach[model.tank] = np.maximum(_TANK_REACH * (model.max_level - model.min_level), 0.1)[model.tank]
     offsets = np.where(metering.of_pressure, priors.meter_elevation**2, 0.0)
-    return Plant(
-        model,
-        metering,
-        controls,
-        hydraulics,
-        physics,
-        districts,
-        unknowns,
-        Ordering(model),
-        reach,
-        offsets,
-        new_work(rows),
-    )
+    space = Workspace(model, metering, unknowns)
+    return Plant(model, metering, controls, hydraulics, physics, districts, unknowns, space, reach, offsets)

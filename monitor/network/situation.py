@@ -1,5 +1,6 @@
 """The model's inputs for one row: from its patterns and controls, the row's readings and the rows before."""
 
+import math
 from collections.abc import Mapping
 from datetime import timedelta
 from zoneinfo import ZoneInfo
@@ -112,9 +113,8 @@ class Situation:
             self.readings[trusted], head[nodes] - 3 * reach[nodes], head[nodes] + 3 * reach[nodes]
         )
         self.source_sigma[nodes] = self._sigma[trusted]
-        self._level_read = np.isin(np.arange(len(head)), nodes)
-        self._level_noise = np.full(len(head), 1e-3)
-        self._level_noise[nodes] = _NOISE * self._sigma[trusted]
+        self._level_read, self._level_noise = np.zeros(len(head), dtype=bool), np.full(len(head), 1e-3)
+        self._level_read[nodes], self._level_noise[nodes] = True, _NOISE * self._sigma[trusted]
         return head, sigma, read
 
     def _near_limits(self, head: Floats) -> Ints:
@@ -125,6 +125,8 @@ class Situation:
 
     def _settle_tanks(self, case: Case, near: Ints) -> None:
         """A tank within noise of a limit is taken to be at it, unless its links' gauges say otherwise."""
+        if not near.any():
+            return
         model, metering = self._plant.model, self._plant.metering
         flowing, still = self._read_flows(metering.of_flow)
         for tank in np.flatnonzero(near).tolist():
@@ -149,6 +151,8 @@ class Situation:
         metering = self._plant.metering
         read = metering.of_demand & ~np.isnan(self.readings) & ~self._memory.held
         nodes, metered = metering.element[read], np.zeros(len(demand), dtype=bool)
+        if not len(nodes):
+            return metered
         # A reading beyond what the whole network draws is a fault.
         excess = np.clip(self.readings[read] - demand[nodes], -np.abs(demand).sum(), np.abs(demand).sum())
         sigma[nodes] += np.abs(excess) + self._sigma[read] * (demand[nodes] == 0)
@@ -187,14 +191,12 @@ class Situation:
                 commands.status[link], commands.setting[link] = ACTIVE, max(setting, 0.0)
             elif setting >= _AT_REST:
                 commands.setting[link] = setting
-                switch(
-                    link, True, UNLIKELY
-                )  # some drives show the speed asked for even when they are stopped
+                switch(link, True, UNLIKELY)  # some drives show the speed asked for even when stopped
             else:
                 at_rest.add(link)
                 switch(link, False, 0.0)
         for column, link in metering.statuses:
-            if np.isfinite(values[column]) and link not in at_rest:
+            if math.isfinite(values[column]) and link not in at_rest:
                 switch(link, values[column] >= 0.5, MISREAD)
         for link in np.flatnonzero(model.constant_power & self._still & (commands.status != CLOSED)).tolist():
             switch(link, False, UNLIKELY)  # with no flow its head would be infinite

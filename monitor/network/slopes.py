@@ -1,6 +1,6 @@
 """How each link and each outflow responds to small changes, around one of EPANET's solutions."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,12 +17,11 @@ _FREE = 1e4  # m²/s, the conductance of a link with no loss: 1 m³/s through it
 _STEP = 1e-5
 
 
-@dataclass(frozen=True, slots=True)
-class Slopes:
+class Slopes(NamedTuple):
     conductance: Floats  # flow for each metre of head across a link
     drive: Floats  # flow, at fixed heads, for each unit of log roughness, speed or setting (a PBV's in m)
     outflow: Floats  # for each metre of pressure at a node
-    served: Floats  # the share of a node's demand that its pressure delivers
+    served: Floats  # the share of a junction's demand that its pressure delivers
 
 
 class Physics:
@@ -45,6 +44,13 @@ class Physics:
             link: np.array(project("getcurve", int(curves[link]))) * units
             for link in np.flatnonzero(curves).tolist()
         }
+        self._pumps, self._throttles = np.flatnonzero(model.are(Link.PUMP)), model.are(Link.TCV)
+        self._general, self._breakers = (
+            np.flatnonzero(model.are(kind)).tolist() for kind in (Link.GPV, Link.PBV)
+        )
+        self._regulators, self._limiters = model.are(Link.PRV, Link.PSV, Link.FCV), model.are(Link.FCV)
+        laws = {pump: _power_law(self._curves[pump]) for pump in self._pumps.tolist() if pump in self._curves}
+        self._power_laws = {pump: law for pump, law in laws.items() if law}
         self._emitter_power = project("getoption", EN.EN_EMITEXPON)
         self._by_pressure, self._dry, self._full, self._demand_power = project("getdemandmodel")
         both = model.junction[model.start] & model.junction[model.end]
@@ -56,28 +62,27 @@ class Physics:
         )
 
     def slopes(self, solution: Solution) -> Slopes:
-        model, flow = self._model, solution.flow
+        model, flow, setting = self._model, solution.flow, solution.commands.setting
         loss = solution.head[model.start] - solution.head[model.end]
-        shut = (solution.status == CLOSED) | np.isnan(loss)
+        shut, active = (solution.status == CLOSED) | np.isnan(loss), solution.status == ACTIVE
+        loss[shut] = 0.0
         # A valve's loss goes as the square of its flow, and with a throttle's setting.
-        gradient = 2 * np.abs(loss) / np.maximum(np.abs(flow), 1e-7)
-        gain = np.where(model.are(Link.TCV) & (solution.status == ACTIVE), -loss, 0.0)
+        gradient, gain = 2 * np.abs(loss) / np.maximum(np.abs(flow), 1e-7), -loss * (self._throttles & active)
         gradient[self._pipes], gain[self._pipes] = self._pipe_slopes(
             flow[self._pipes], solution.inputs.roughness[self._pipes]
         )
-        setting = solution.commands.setting
-        for pump in np.flatnonzero(model.are(Link.PUMP) & ~shut).tolist():
-            gradient[pump] = self._pump_gradient(pump, max(flow[pump], 1e-7), -loss[pump], setting[pump])
-            gain[pump] = gradient[pump] * flow[pump] - 2 * loss[pump]
-        for valve in np.flatnonzero(model.are(Link.GPV)).tolist():
+        pumps = self._pumps[~shut[self._pumps]]
+        running = zip(pumps.tolist(), *(each[pumps].tolist() for each in (flow, loss, setting)), strict=True)
+        gradient[pumps] = [self._pump_gradient(*pump) for pump in running]
+        gain[pumps] = gradient[pumps] * flow[pumps] - 2 * loss[pumps]
+        for valve in self._general:
             gradient[valve] = _segment_slope(self._curves[valve], abs(flow[valve]))
-        active = solution.status == ACTIVE
-        breaking = model.are(Link.PBV) & active & (setting > 0) & (np.abs(loss - setting) < 1e-3)
-        gradient[breaking], gain[breaking] = 10 / _FREE, -1.0
+        for valve in self._breakers:
+            if active[valve] and setting[valve] > 0 and abs(loss[valve] - setting[valve]) < 1e-3:
+                gradient[valve], gain[valve] = 10 / _FREE, -1.0
 
-        regulating = active & model.are(Link.PRV, Link.PSV, Link.FCV)
-        conductance = np.where(shut | regulating, 0.0, 1 / np.maximum(gradient, 1 / _FREE))
-        drive = np.where(regulating & model.are(Link.FCV), flow, conductance * np.nan_to_num(gain))
+        conductance = ~(shut | (active & self._regulators)) / np.maximum(gradient, 1 / _FREE)
+        drive = np.where(active & self._limiters, flow, conductance * gain)
         return Slopes(conductance, drive, *self._outflow_slopes(solution))
 
     def _pipe_slopes(self, flow: Floats, roughness: Floats) -> tuple[Floats, Floats]:
@@ -119,34 +124,43 @@ class Physics:
         loss: Floats = np.where(along < 0, 64 / reynolds, above) * self._resistance * flow**2
         return loss
 
-    def _pump_gradient(self, pump: int, flow: float, lift: float, speed: float) -> float:
-        if pump not in self._curves:
-            return abs(lift) / flow  # constant power
-        flows, heads = curve = self._curves[pump]
-        if len(flows) == 1:
-            flows, heads = flows[0] * np.array([0, 1, 2]), heads[0] * np.array([1.33334, 1, 0])
-        elif len(flows) != 3 or flows[0] != 0:
-            return -speed * _segment_slope(curve, flow / speed)
-        fall = heads[0] - heads[1:]
-        power = np.log(fall[1] / fall[0]) / np.log(flows[2] / flows[1])
-        return float(speed**2 * power * fall[0] * (flow / speed / flows[1]) ** power / flow)
+    def _pump_gradient(self, pump: int, flow: float, loss: float, speed: float) -> float:
+        flow = max(flow, 1e-7)
+        if pump in self._power_laws:
+            at, fall, power = self._power_laws[pump]
+            return float(speed**2 * power * fall * (flow / speed / at) ** power / flow)
+        if pump in self._curves:
+            return -speed * _segment_slope(self._curves[pump], flow / speed)
+        return abs(loss) / flow  # constant power
 
     def _outflow_slopes(self, solution: Solution) -> tuple[Floats, Floats]:
-        pressure = np.nan_to_num(solution.head - self._model.elevation)
+        wet = ~np.isnan(solution.head)
+        pressure = np.where(wet, solution.head - self._model.elevation, 0.0)
         size = np.maximum(np.abs(pressure), 1e-3)
         outflow = self._emitter_power * np.abs(solution.emitted) / size
-        if solution.leaked.any():
+        if np.count_nonzero(solution.leaked):
             widened = self._widening * size
             outflow += (
                 (0.5 + widened / np.maximum(self._crack + widened, 1e-30)) * np.abs(solution.leaked) / size
             )
-        served = np.where(np.isnan(solution.head), 0.0, 1.0)
+        served = (wet & self._model.junction).astype(float)
         if self._by_pressure:
             wanted, above = solution.inputs.demand, pressure - self._dry
             short = (wanted > 0) & (pressure < self._full)
             served[short] *= (np.maximum(above[short], 0) / (self._full - self._dry)) ** self._demand_power
             outflow[short] += self._demand_power * (served * wanted / np.maximum(above, 1e-3))[short]
         return outflow, served
+
+
+def _power_law(curve: Floats) -> tuple[float, float, float] | None:
+    """A flow, the fall in head at it, and the power of flow that the fall goes by, if EPANET fits one."""
+    flows, heads = curve
+    if len(flows) == 1:
+        flows, heads = flows[0] * np.array([0, 1, 2]), heads[0] * np.array([1.33334, 1, 0])
+    elif len(flows) != 3 or flows[0] != 0:
+        return None
+    fall = heads[0] - heads[1:]
+    return float(flows[1]), float(fall[0]), float(np.log(fall[1] / fall[0]) / np.log(flows[2] / flows[1]))
 
 
 def _segment_slope(curve: Floats, at: float) -> float:

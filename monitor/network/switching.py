@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from monitor.domain.arrays import Floats, Ints
+from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.network.fit import Evidence, Fit, Trial, fit, try_point, whiten
 from monitor.network.hydraulics import CLOSED
 from monitor.network.model import Link
@@ -55,9 +55,13 @@ def fit_switches(
     best, switched = fit(plant, case, evidence, start, last), set[tuple[str, int]]()
     while True:
         bad = _is_bad(best, evidence)
+        links = doubts.prices > 0 if bad else doubts.prices == DOUBTFUL
         options = [
             option
-            for option in (*_link_options(plant, best.case, doubts), *_tank_options(plant, best, doubts))
+            for option in (
+                *_link_options(plant, best.case, doubts, links),
+                *_tank_options(plant, best, doubts),
+            )
             if option.price == DOUBTFUL or (bad and option.name not in switched)
         ]
         weighed = sorted(_weigh(plant, best, evidence, options, switched), key=lambda each: each.excess)
@@ -80,8 +84,8 @@ def _is_bad(best: Fit, evidence: Evidence) -> bool:
     return bool((newly_aside | blind).any() or misfits(best.chi2, int(best.used.sum()), best.screening))
 
 
-def _link_options(plant: Plant, case: Case, doubts: Doubts) -> Iterator[_Option]:
-    for link in np.flatnonzero(doubts.prices).tolist():
+def _link_options(plant: Plant, case: Case, doubts: Doubts, links: Bools) -> Iterator[_Option]:
+    for link in links.nonzero()[0].tolist():
         commands = case.commands.copy()
         commands.status[link] = plant.controls.opened[link] if commands.status[link] == CLOSED else CLOSED
         yield _Option(("link", link), replace(case, commands=commands), doubts.prices[link])
@@ -121,15 +125,16 @@ def _weigh(
     """Judge each option roughly, by one solve and the covariance that is already known."""
     if not options:
         return
-    read, whitener = ~np.isnan(evidence.readings), whiten(best.covariance, ~np.isnan(best.innovation))
-    precision = whitener @ whitener.T
+    read, present, precision = ~np.isnan(evidence.readings), ~np.isnan(best.innovation), best.precision
+    if (present != best.used).any():
+        whitener = whiten(best.covariance, present)
+        precision = whitener @ whitener.T
 
     def cost(trial: Trial) -> float:
         innovation = best.innovation + best.trial.predicted - trial.predicted
         screening = screen(precision, innovation, evidence.noise, evidence.held)
-        return screening.chi2 + GROSS**2 * float(
-            screening.aside.sum() + (read & np.isnan(trial.predicted)).sum()
-        )
+        lost = np.count_nonzero(screening.aside) + np.count_nonzero(read & np.isnan(trial.predicted))
+        return screening.chi2 + GROSS**2 * float(lost)
 
     now = cost(best.trial)
     for option in options:
@@ -147,7 +152,7 @@ def _promises(best: Fit, weighed: _Weighed, evidence: Evidence, bad: bool) -> bo
     now, then, option = best.trial.predicted, weighed.trial.predicted, weighed.option
     if option.urgent or (option.name[0] == "limit" and weighed.excess < UNLIKELY and best.used.sum() > 1):
         return True
-    if np.allclose(now, then, rtol=0, atol=np.sqrt(evidence.noise), equal_nan=True):
+    if not (((now - then) ** 2 > evidence.noise) | (np.isnan(now) != np.isnan(then))).any():
         return False
     relieves = best.screening.aside & (np.abs(evidence.readings - then) < np.abs(evidence.readings - now) / 2)
     return bool(relieves.any()) or weighed.excess < (GROSS**2 if bad else 0)
@@ -179,6 +184,6 @@ def _widening(best: Fit, weighed: list[_Weighed]) -> Floats:
     variance = np.zeros(len(solution.head) + len(solution.flow))
     for each in weighed:
         chance, other = 1 / (1 + np.exp(min(each.excess / 2, 50))), each.trial.solution
-        shift = np.r_[other.head - solution.head, other.flow - solution.flow]
-        variance += min(1.0, 20 * chance) * (1.25 * np.nan_to_num(shift) / Z95) ** 2
+        shift = np.concatenate([other.head - solution.head, other.flow - solution.flow])
+        variance += min(1.0, 20 * chance) * (1.25 / Z95) ** 2 * np.where(np.isnan(shift), 0.0, shift**2)
     return variance

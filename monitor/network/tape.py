@@ -4,55 +4,47 @@ One list gives both the map and its transpose, so the two cannot disagree, and n
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from monitor.domain.arrays import Floats, Ints
-from monitor.network import kernels
-from monitor.network.kernels import LANES
+from monitor.network.lanes import LANES
+from monitor.network.passes import sweep
 
-Steps = tuple[Ints, Ints, Floats]  # targets, sources and weights
-
-
-def steps(targets: Ints | int, sources: Ints | int, weights: Floats | float) -> Steps:
-    """One number stands for all."""
-    size = np.broadcast(targets, sources, weights).size
-    return (
-        targets if isinstance(targets, np.ndarray) else np.full(size, targets),
-        sources if isinstance(sources, np.ndarray) else np.full(size, sources),
-        weights if isinstance(weights, np.ndarray) else np.full(size, weights),
-    )
+Part = tuple[Ints | int, Ints | int, Ints | int, int]  # of `Steps`; one number stands for all
 
 
-@dataclass(frozen=True, slots=True)
-class Tape:
+class Tape(NamedTuple):
     targets: Ints
     sources: Ints
     weights: Floats
 
-    @classmethod
-    def of(cls, parts: list[Steps]) -> "Tape":
-        targets, sources, weights = zip(*parts, strict=True)
-        return cls(np.concatenate(targets), np.concatenate(sources), np.concatenate(weights))
-
-    def between(self, given: slice | Ints, wanted: slice, rows: int) -> "Tape":
-        """Only the steps by which these rows bear on those."""
-        live, needed = np.zeros((2, rows), dtype=bool)
-        live[given] = needed[wanted] = True
-        kept = np.empty(len(self.weights), dtype=bool)
-        kernels.prune(self.targets, self.sources, self.weights, live, needed, kept)
-        return Tape(self.targets[kept], self.sources[kept], self.weights[kept])
-
     def run(self, work: Floats) -> None:
-        kernels.sweep(self.targets, self.sources, self.weights, work, False)
+        sweep(work, *self, False)
 
     def run_back(self, work: Floats) -> None:
-        kernels.sweep(self.targets, self.sources, self.weights, work, True)
+        sweep(work, *self, True)
+
+
+class Steps(NamedTuple):
+    """A tape but for its weights, each of which is an entry of a table, times a sign."""
+
+    targets: Ints
+    sources: Ints
+    entries: Ints
+    signs: Ints
+
+    @classmethod
+    def of(cls, *parts: Part) -> "Steps":
+        return cls(*np.concatenate([np.broadcast_arrays(*part) for part in parts], axis=1))
+
+    def tape(self, table: Floats) -> Tape:
+        return Tape(self.targets, self.sources, table[self.entries] * self.signs)
 
 
 def new_work(rows: int) -> Floats:
-    """Rows for a tape to run on, each starting on a cache line."""
+    """Rows of LANES columns for a tape to run on, each starting on a cache line."""
     store = np.zeros(rows * LANES + 8)
     skip = -store.ctypes.data % 64 // 8
     return store[skip : skip + rows * LANES].reshape(rows, LANES)

@@ -5,7 +5,7 @@ import os
 import re
 import tempfile
 import weakref
-from functools import cached_property
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +32,6 @@ class EpanetError(Exception):
 
 class Project:
     def __init__(self, path: Path) -> None:
-        self.path = path
         self._handle = epanet.EN_createproject()[1]
         weakref.finalize(self, epanet.EN_deleteproject, self._handle)
         text = _SAVED_HYDRAULICS.sub("", _read_text(path))
@@ -45,14 +44,10 @@ class Project:
                 code = self._open(copy, report)
                 self.status("close")
                 raise _refusal(report.read_text("utf-8", "replace"), code, text, path)
-
-    @cached_property
-    def _nodes(self) -> int:
-        return int(self("getcount", EN.EN_NODECOUNT))
-
-    @cached_property
-    def _links(self) -> int:
-        return int(self("getcount", EN.EN_LINKCOUNT))
+        nodes = _Column(self._handle, "node", self("getcount", EN.EN_NODECOUNT))
+        links = _Column(self._handle, "link", self("getcount", EN.EN_LINKCOUNT))
+        self.nodes, self.set_nodes, self.set_some_nodes = nodes.read, nodes.write, nodes.write_some
+        self.links, self.set_links, self.set_some_links = links.read, links.write, links.write_some
 
     def _open(self, model: Path, report: Path) -> int:
         code = self.status("open", str(model), str(report), "")
@@ -69,30 +64,33 @@ class Project:
             raise EpanetError(explain(code))
         return answer[0] if len(answer) == 1 else answer
 
-    def nodes(self, quantity: int) -> Floats:
-        return self._exchange("getnodevalues", quantity, np.empty(self._nodes))
 
-    def links(self, quantity: int) -> Floats:
-        return self._exchange("getlinkvalues", quantity, np.empty(self._links))
+class _Column:
+    """A quantity of every node, or of every link.
 
-    def set_nodes(self, quantity: int, values: Floats) -> None:
-        self._exchange("setnodevalues", quantity, values.reshape(self._nodes))
+    epanet-plus 0.3.1 never frees the arrays that it passes, so these go straight to its EPANET.
+    """
 
-    def set_links(self, quantity: int, values: Floats) -> None:
-        self._exchange("setlinkvalues", quantity, values.reshape(self._links))
+    def __init__(self, handle: int, kind: str, count: int) -> None:
+        self._handle, self._buffer = handle, np.empty(count)
+        self._project, self._address = ctypes.c_void_p(handle), ctypes.c_void_p(self._buffer.ctypes.data)
+        self._get, self._set = (getattr(_LIBRARY, f"EN_{verb}{kind}values") for verb in ("get", "set"))
+        self._set_one, self._failed_at = getattr(epanet, f"EN_set{kind}value"), ctypes.byref(ctypes.c_int())
 
-    def _exchange(self, function: str, quantity: int, values: Floats) -> Floats:
-        """epanet-plus 0.3.1 never frees the arrays that it passes, so these go straight to its EPANET."""
-        values = np.ascontiguousarray(values, dtype=np.float64)
-        arguments = [
-            ctypes.c_void_p(self._handle),
-            ctypes.c_int(quantity),
-            ctypes.c_void_p(values.ctypes.data),
-        ]
-        failed_at = [ctypes.byref(ctypes.c_int())] if function.startswith("set") else []
-        if code := getattr(_LIBRARY, f"EN_{function}")(*arguments, *failed_at):
+    def read(self, quantity: int, unit: float = 1.0) -> Floats:
+        if code := self._get(self._project, quantity, self._address):
             raise EpanetError(explain(code))
-        return values
+        return self._buffer * unit
+
+    def write(self, quantity: int, values: Floats) -> None:
+        self._buffer[:] = values
+        if code := self._set(self._project, quantity, self._address, self._failed_at):
+            raise EpanetError(explain(code))
+
+    def write_some(self, quantity: int, places: Iterable[int], values: Iterable[float]) -> None:
+        for place, value in zip(places, values, strict=True):
+            if (code := self._set_one(self._handle, place + 1, quantity, value)[0]) >= _FIRST_ERROR:
+                raise EpanetError(explain(code))
 
 
 def explain(code: int) -> str:

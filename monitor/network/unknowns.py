@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitor.domain.arrays import Bools, Floats, Ints
+from monitor.domain.compiled import compiled
 from monitor.domain.state import Priors
 from monitor.network.districts import Districts
 from monitor.network.hydraulics import CLOSED, Commands, Inputs
@@ -16,9 +17,7 @@ from monitor.network.model import PRESSURE_VALVES, Link, Model
 from monitor.network.toolkit import EN
 
 _KNEE = 0.15  # below this share of its nominal value a demand tails off, so that it never changes sign
-_SAND = (
-    4.0  # Darcy-Weisbach's roughness must change this much more than the other formulas' to matter as much
-)
+_SAND = 4.0  # Darcy-Weisbach's roughness must change this much more than the others' to matter as much
 _THROTTLE, _FLOW_SETTING = 0.2, 0.01  # relative
 _MOST_DISTRICTS = 30  # smaller ones have few enough nodes to vary by themselves
 
@@ -42,9 +41,8 @@ class Case:
 class Scales:
     """What one standard deviation of an unknown does to its input, at a point."""
 
-    demand: Floats  # the node's own
+    node: Floats  # a junction's own demand, or a source's head
     shared_demand: Floats  # for a relative change in all demands
-    head: Floats
     link: Floats
     shared_roughness: Floats
 
@@ -67,11 +65,12 @@ class Unknowns:
         self.district = of_district[districts.of_node]  # each node's unknown
         self.district_sigma = np.where(self.district == self.common_demand, 0.0, priors.district_demand)
 
-        self._pipe, self._by_metres = model.pipe, model.are(*PRESSURE_VALVES)
+        by_metres = model.are(*PRESSURE_VALVES)
+        self._by_metres, self._junction = np.flatnonzero(by_metres), model.junction.astype(float)
         stretch = _SAND if model.formula == EN.EN_DW else 1.0
-        self._shared_roughness = self._pipe * priors.common_roughness * stretch
+        self._shared_roughness = model.pipe * priors.common_roughness * stretch
         self.link_sigma = np.select(
-            [self._pipe, self._by_metres, model.are(Link.PUMP), model.are(Link.TCV), model.are(Link.FCV)],
+            [model.pipe, by_metres, model.are(Link.PUMP), model.are(Link.TCV), model.are(Link.FCV)],
             [
                 priors.roughness * stretch,
                 priors.valve_setting,
@@ -82,34 +81,33 @@ class Unknowns:
         )
 
     def inputs(self, case: Case, point: Floats) -> Inputs:
-        model, setting = self._model, case.commands.setting
         link = case.link_sigma * point[self.links] + self._shared_roughness * point[self.common_roughness]
-        factor = np.exp(np.clip(link, -10, 10))
-        return Inputs(
-            demand=self._demand(case, point)[0],
-            head=case.head + case.node_sigma * point[self.nodes],
-            limit=case.limit,
-            roughness=model.roughness * factor,
-            commands=Commands(
-                np.where(case.shut, CLOSED, case.commands.status),
-                np.where(self._by_metres, setting + link, setting * factor),
-            ),
-            delivering=case.delivering,
-        )
+        factor = np.exp(link.clip(-10, 10))
+        commands = Commands(case.commands.status.copy(), case.commands.setting * factor)
+        commands.status[case.shut], valves = CLOSED, self._by_metres
+        commands.setting[valves] = case.commands.setting[valves] + link[valves]
+        head, roughness = case.head + case.node_sigma * point[self.nodes], self._model.roughness * factor
+        return Inputs(self._demand(case, point)[0], head, case.limit, roughness, commands, case.delivering)
 
     def scales(self, case: Case, point: Floats) -> Scales:
-        junction, slope = self._model.junction, self._demand(case, point)[1]
-        own, head = case.node_sigma * junction * slope, case.node_sigma * ~junction
-        return Scales(own, case.demand * slope, head, case.link_sigma, self._shared_roughness)
+        slope = self._demand(case, point)[1]
+        return Scales(case.node_sigma * slope, case.demand * slope, case.link_sigma, self._shared_roughness)
 
     def _demand(self, case: Case, point: Floats) -> tuple[Floats, Floats]:
-        """Each demand, and its slope against the straight line that it follows above the knee."""
-        shared = (
-            self.priors.common_demand * point[self.common_demand] + self.district_sigma * point[self.district]
-        )
-        demand = case.demand * (1 + shared) + case.node_sigma * point[self.nodes] * self._model.junction
-        low = np.flatnonzero((demand * case.demand < _KNEE * case.demand**2) & ~case.metered)
-        slope = np.ones(len(demand))
-        slope[low] = np.exp(demand[low] / case.demand[low] / _KNEE - 1)
-        demand[low] = _KNEE * case.demand[low] * slope[low]
-        return demand, slope
+        common, own = self.priors.common_demand * point[self.common_demand], case.node_sigma * self._junction
+        return _demands(case.demand, case.metered, own, point, common, self.district, self.district_sigma)
+
+
+@compiled
+def _demands(
+    nominal: Floats, metered: Bools, own: Floats, point: Floats, common: float, district: Ints, sigma: Floats
+) -> tuple[Floats, Floats]:
+    """Each demand, and its slope against the straight line that it follows above the knee."""
+    demand, slope = np.empty(len(nominal)), np.empty(len(nominal))
+    for node, usual in enumerate(nominal):
+        demand[node] = usual * (1 + common + sigma[node] * point[district[node]]) + own[node] * point[node]
+        slope[node] = 1.0
+        if demand[node] * usual < _KNEE * usual**2 and not metered[node]:
+            slope[node] = np.exp(demand[node] / usual / _KNEE - 1)
+            demand[node] = _KNEE * usual * slope[node]
+    return demand, slope

@@ -42,7 +42,7 @@ def test_jacobians_agree_with_finite_differences(name, tmp_path):
     step = 0.1 if "PBV" in name.upper() else 0.02
     for direction in kinds * np.random.default_rng(0).standard_normal(kinds.shape):
         up, down = (settled(plant, case, sign * step * direction) for sign in (1, -1))
-        heads, flows = np.split(linear.respond(direction[:, None])[:, 0], [len(up.head)])
+        heads, flows = np.split(linear.respond(direction), [len(up.head)])
         gauges = plant.metering.predicted(up) - plant.metering.predicted(down)
         of_demand, seen = plant.metering.of_demand & ~np.isnan(gauges), linear.observable
         for exact, differences, floor in (

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import eigh
+from scipy.linalg import lapack
 
 from monitor.domain.arrays import Floats
 from monitor.domain.times import DAY, HOUR, MINUTE
@@ -38,9 +38,8 @@ def inflation(span: int, leverage: float, learned: float) -> tuple[Floats, Float
 def swing_misfit(residual: Floats, scatter: Floats, wander: Floats) -> Floats:
     """Each gauge's variance: a hot day's demand is not spread as the model's is, which looks like a leak."""
     present = ~np.isnan(residual)
-    swing = wander[:, present] @ np.linalg.solve(
-        (wander + scatter)[np.ix_(present, present)], residual[present]
-    )
+    among = (wander + scatter)[present][:, present]
+    swing = wander[:, present] @ np.linalg.solve(among, residual[present])
     variance: Floats = _SWING_ERROR**2 * np.minimum(swing**2, _WIDEST_SWING**2 * np.abs(np.diag(wander)))
     return variance
 
@@ -50,20 +49,21 @@ def measure(
 ) -> Angles:
     """One basis makes both covariances diagonal, so it whitens every horizon."""
     present = ~np.isnan(residual)
-    among, unit = np.ix_(present, present), np.diag(scatter)[present] ** -0.5
-    scale = np.outer(unit, unit)
-    ratios, vectors = eigh(wander[among] * scale, scatter[among] * scale, check_finite=False)
+    unit = scatter.diagonal()[present] ** -0.5
+    scale = unit[:, None] * unit
+    ratios, vectors, failed = lapack.dsygvd(
+        *(each[present][:, present] * scale for each in (wander, scatter))
+    )
+    if failed:
+        raise np.linalg.LinAlgError("the residuals' scatter is not positive definite")
     basis = np.zeros((len(residual), len(unit)))
     basis[present] = vectors * unit[:, None]
     weights = 1 / (by[0][:, None] + by[1][:, None] * np.maximum(ratios, 0.0))
     white = residual[present] @ basis[present]
-    # On a large network this product is the dearest part of a look, and single precision is ample for it.
-    signatures = np.matmul(look.signatures, basis, dtype=np.float32)
     energy = float(weights[0] @ white**2)
     shrink = _FURTHEST / max(np.sqrt(energy), _FURTHEST)
-    along = np.matmul(weights * white * shrink, signatures.T, dtype=np.float32)
-    length = np.matmul(weights, np.square(signatures, out=signatures).T, dtype=np.float32)
-    return Angles(along.astype(float), length.astype(float), energy * shrink**2, len(unit))
+    along = look.signatures.times(basis @ (weights * white * shrink).T).T
+    return Angles(along, look.signatures.lengths(basis, weights), energy * shrink**2, len(unit))
 
 
 class Sums:

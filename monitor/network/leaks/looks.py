@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -9,12 +10,36 @@ from monitor.domain.arrays import Bools, Floats
 from monitor.domain.saved import Saved, carry_arrays, copy_arrays, places
 from monitor.domain.times import HOUR, MINUTE
 from monitor.network.fit import Fit, try_point
+from monitor.network.linearisation import Linearisation
 from monitor.network.plant import Plant
 from monitor.network.toolkit import EpanetError
 
 SPAN = 5 * MINUTE
 _ARRAYS = ("sums", "counts", "wrong")
 _LASTING = 0.01  # of a lasting error's variance is taken to wander, as no baseline follows it exactly
+
+
+class Signatures:
+    """What one unit of each cause does to the gauges. A scan needs only products with them."""
+
+    def __init__(self, linear: Linearisation, leakable: Bools, devices: Floats) -> None:
+        self._linear, self._leakable, self._devices = linear, leakable, devices
+
+    @cached_property
+    def rows(self) -> Floats:
+        """One a cause."""
+        return self.times(np.eye(self._devices.shape[1]))
+
+    def times(self, weights: Floats) -> Floats:
+        outflows = self._linear.signatures(weights)
+        outflows[~self._leakable] = 0.0
+        return np.concatenate([outflows, weights, self._devices @ weights])
+
+    def lengths(self, basis: Floats, weights: Floats) -> Floats:
+        """`weights @ (rows @ basis).T ** 2`."""
+        others = np.concatenate([basis, self._devices @ basis])
+        outflows = self._linear.lengths(basis, weights) * self._leakable
+        return np.concatenate([outflows, weights @ (others**2).T], axis=1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +53,7 @@ class Look:
     still: Bools  # it reads exactly zero
     sigma: Floats  # as stated
     wander: Floats  # the covariance that demands and tank levels give the gauges
-    signatures: Floats  # what one unit of each cause (a row) does to the gauges
+    signatures: Signatures
 
 
 class Causes:
@@ -86,18 +111,19 @@ class Looks:
 
         shares, nodes = self._shares.copy(), list(leaks)
         shares[nodes] = 0.0
-        wander, outflows, devices = fit.linear.survey(shares, self._causes.unknowns)
-        outflows[~(fit.linear.observable & self._plant.model.junction)] = 0.0
-        carried = np.array(list(leaks.values())) @ outflows[nodes]
+        wander, devices = fit.linear.survey(shares, self._causes.unknowns)
+        signatures = Signatures(fit.linear, fit.linear.observable & self._plant.model.junction, devices)
+        if leaks:
+            residual += np.array(list(leaks.values())) @ signatures.rows[nodes]
         return Look(
             time,
             min(max(span, SPAN), HOUR),
-            residual + carried,
+            residual,
             self._nominal(fit, leaks),
             readings == 0,
             np.sqrt(np.maximum(fit.noise - self._plant.offset_variance, 1e-9 * fit.noise)),
             wander,
-            np.concatenate([outflows, np.eye(len(residual)), devices]),
+            signatures,
         )
 
     def save(self) -> Saved:

@@ -120,17 +120,17 @@ class Suspect:
 
     def misfit(self, look: Look) -> Floats:
         """The variance of its effect on each gauge: a large leak bends the model, whose pipes are inexact."""
-        variance: Floats = (_BENT * self.size * look.signatures[self.best]) ** 2
+        variance: Floats = (_BENT * self.size * look.signatures.rows[self.best]) ** 2
         return variance
 
     def effect(self, look: Look) -> tuple[Floats, Floats]:
         """What it does to the gauges, and the covariance of that: its size may change, and its place."""
-        effect, alike = self.size * look.signatures[self.best], self.alike()
+        effect, alike = self.size * look.signatures.rows[self.best], self.alike()
         sizes = self.place[0, alike] / (self.place[1, alike] + self._causes.restraint[alike])
-        spread = look.signatures[alike] * (sizes * self.size / (sizes[0] or 1.0))[:, None]
+        spread = look.signatures.rows[alike] * (sizes * self.size / (sizes[0] or 1.0))[:, None]
         doubt = spread.T @ spread / len(alike)
         if self._causes.is_meter(self.best):  # a wrong meter may do anything next
-            doubt += 1e4 * np.diag(look.signatures[self.best] * look.sigma**2)
+            doubt += 1e4 * np.diag(look.signatures.rows[self.best] * look.sigma**2)
         return effect, doubt
 
     def save(self) -> Saved:

@@ -55,7 +55,7 @@ def _describe(suspect: Suspect, look: Look, causes: Causes, model: Model) -> Fin
         for cause in rivals
     ]
     if suspect.verdict() is Verdict.LEAK:
-        moved = np.abs(look.signatures[nodes[0]]) / look.sigma * ~np.isnan(look.residual)
+        moved = np.abs(look.signatures.rows[nodes[0]]) / look.sigma * ~np.isnan(look.residual)
         seen_by = np.argsort(-moved, kind="stable")[: min(3, np.count_nonzero(moved))]
         tags = tuple(causes.labels[causes.meters.start + gauge] for gauge in seen_by)
         summary = f"A {leak}, unless water is being drawn there that the model lacks. {start}"

@@ -1,0 +1,130 @@
+"""The linearised network with the flows of its PRVs and PSVs as inputs, which makes it symmetric."""
+
+import copy
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.domain.arrays import Floats, Ints
+from monitor.network import passes
+from monitor.network.elimination import factorise
+from monitor.network.slopes import Slopes
+from monitor.network.tape import Steps, Tape
+from monitor.network.unknowns import Scales
+from monitor.network.wiring import Solving, Wiring, Workspace
+
+
+class _Solver(NamedTuple):
+    passing: Tape  # inflows to the nodes eliminated later; its transpose brings heads back
+    rows: Ints
+    inverse_pivots: Floats
+
+
+class Response:
+    """Each pass acts on a work array, whose rows `wiring` describes."""
+
+    def __init__(self, space: Workspace, wiring: Wiring, scales: Scales, slopes: Slopes) -> None:
+        self._space, self._wiring, unknowns = space, wiring, space.unknowns
+        node_error, link_error = scales.node * slopes.served, scales.link * slopes.drive
+        self.factor = factorise(
+            space.ordering, wiring.held, slopes.conductance, slopes.outflow, link_error, node_error
+        )
+        self._whole, self._trunk = self._solver(space.whole), self._solver(space.trunk)
+        link_error[wiring.valves] = 1.0  # the unknown is then the flow itself
+        shared = -slopes.served * scales.shared_demand
+        of_nodes = -node_error, shared * unknowns.priors.common_demand, shared * unknowns.district_sigma
+        of_links = link_error, slopes.drive * scales.shared_roughness, slopes.conductance
+        fixing = scales.node[wiring.sources], scales.link[wiring.valves]
+        self._weigh(np.concatenate([[1.0], *of_nodes, -slopes.outflow, *of_links, *fixing]))
+
+    def scaled(self, shares: Floats) -> "Response":
+        """As if each unknown were first multiplied by its share."""
+        unknowns, scaled = self._space.unknowns, copy.copy(self)
+        scaled._weigh(self._table.copy())
+        (_, nodes, _, links, _), before = scaled._tables, scaled._before
+        shares = np.concatenate([shares, np.ones(len(self._space.work) - len(shares))])
+        nodes[0] *= shares[unknowns.nodes]
+        nodes[1] *= shares[unknowns.common_demand]
+        nodes[2] *= shares[unknowns.district]
+        links[0] *= shares[self._wiring.link_rows[0]]
+        links[1] *= shares[unknowns.common_roughness]
+        before.weights[:] *= shares[before.sources]
+        return scaled
+
+    def to_readings(self, work: Floats) -> Floats:
+        """From the unknowns and the valves' flows."""
+        self._push(work, self._trunk)
+        self._after.run(work)
+        return work[self._wiring.readings]
+
+    def to_states(self, work: Floats) -> Floats:
+        """From the unknowns and the valves' flows."""
+        space, (_, _, link_rows, links, common) = self._space, self._tables
+        self._push(work, self._whole)
+        passes.flows(work, link_rows, links, common, space.flow)
+        return work[space.head : space.gauge]
+
+    def from_readings(self, work: Floats, weights: Floats) -> None:
+        """The transpose of `to_readings`, but for the valves' flows, which it leaves at zero."""
+        self._back_to_inflows(work, weights)
+        self._back_to_unknowns(work)
+        work[self._wiring.valve_flows] = 0
+
+    def from_states(self, work: Floats, weights: Floats) -> None:
+        """The transpose of `to_states`. Columns may stop short of the flows."""
+        space, width = self._space, weights.shape[1]
+        work[space.head :] = 0
+        work[space.head : space.head + len(weights), :width] = weights
+        links = np.flatnonzero(weights[space.flow - space.head :].any(axis=1))
+        direct, through_heads = self._wiring.flow_steps(space.flow + links, links)
+        Steps.of(*through_heads).tape(self._table).run_back(work)
+        self._solve(work, self._whole, self._whole)
+        self._back_to_unknowns(work)
+        Steps.of(*direct).tape(self._table).run_back(work)
+
+    def to_inflows(self, work: Floats, weights: Floats) -> Floats:
+        """What one more m³/s into each node does to these weighted sums of the readings."""
+        self._back_to_inflows(work, weights)
+        work[self._wiring.held_rows] = work[self._wiring.held_inflows]
+        return work[self._space.head : self._space.flow]
+
+    def _weigh(self, table: Floats) -> None:
+        wiring, nodes, links = self._wiring, len(self._space.model.nodes), len(self._space.model.links)
+        self._table, self._before, self._after = table, wiring.before.tape(table), wiring.after.tape(table)
+        self._tables = (
+            wiring.node_rows,
+            table[1 : 1 + 4 * nodes].reshape(4, nodes),
+            wiring.link_rows,
+            table[1 + 4 * nodes :][: 3 * links].reshape(3, links),
+            self._space.unknowns.common_demand,
+        )
+
+    def _solver(self, solving: Solving) -> _Solver:
+        shares, inverses = self.factor.shares[solving.entries], self.factor.inverse_pivots[solving.pivots]
+        return _Solver(Tape(solving.later, solving.earlier, shares), solving.rows, inverses)
+
+    def _solve(self, work: Floats, given: _Solver, wanted: _Solver) -> None:
+        """From inflows, which are zero outside one part of the factor, to the heads in another."""
+        both = given if wanted is self._whole else wanted
+        given.passing.run(work)
+        passes.scale(work, both.rows, both.inverse_pivots)
+        wanted.passing.run_back(work)
+
+    def _push(self, work: Floats, wanted: _Solver) -> None:
+        work[self._wiring.held_rows] = work[self._space.gauge :] = 0
+        passes.spread(work, *self._tables)
+        self._before.run(work)
+        self._solve(work, self._whole, wanted)
+
+    def _back_to_inflows(self, work: Floats, weights: Floats) -> None:
+        space = self._space
+        work[space.head : space.flow] = work[space.gauge :] = 0
+        readings = work[self._wiring.readings]
+        (readings if work.ndim == 1 else readings[:, : weights.shape[1]])[:] = weights
+        self._after.run_back(work)
+        self._solve(work, self._trunk, self._whole)
+
+    def _back_to_unknowns(self, work: Floats) -> None:
+        work[self._wiring.settings] = work[self._space.unknowns.common_demand : self._space.head] = 0
+        passes.gather(work, *self._tables)
+        self._before.run_back(work)
