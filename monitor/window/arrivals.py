@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from monitor.domain.arrays import Bools, Ints
+from monitor.domain.arrays import Bools, Floats, Ints
+from monitor.domain.compiled import compiled
 from monitor.domain.meters import Meter, Reporting
 from monitor.domain.saved import Saved, carry_arrays, copy_arrays
 from monitor.domain.times import DAY, HOUR, WEEK
@@ -73,32 +74,25 @@ class Arrivals:
 
     def note(self, samples: Samples, behind: Bools, now: int) -> Bools:
         """`behind` marks the samples that missed their rows. Says which samples cannot have come before."""
-        meter, time, before = samples.meter, samples.time, self.newest
-        newer, repeated = time > before[meter], time == before[meter]
-        filling = (time > self._hole_from[meter]) & (time < self._hole_to[meter]) & ~newer
-        np.maximum.at(self._hole_from, meter[filling], time[filling])
-        oldest, newest = samples[newer].span(len(before))
+        before, columns = self.newest, (samples.meter, samples.time, samples.value)
+        new, tallies = _tally(*columns, behind, before, self._hole_from, self._hole_to)
+        oldest, newest, filled, delivered, missed, punctual, usable = tallies.T
+        self._hole_from = np.maximum(self._hole_from, filled)
         opened = (newest > NEVER) & (oldest > before + self._hole)
         self._hole_from[opened], self._hole_to[opened] = before[opened], oldest[opened]
         self.newest = np.maximum(before, newest)
-
-        def count(which: Bools) -> Ints:
-            return np.bincount(meter[which], minlength=len(before))
-
-        delivered, missed = count(~repeated & ~filling) > 0, count(behind & newer)
-        tardy = delivered & ((missed > 0) | (count(~behind) == 0))
+        tardy = (delivered > 0) & ((missed > 0) | (punctual == 0))
         # A change stands from when it comes, whatever its stamp. Only a run of them is an upload.
         tardy &= ~self._on_change | (newest > oldest + max(self._hole, self._patience))
         first_age = np.where(newest > oldest + _SLOW, _FIRST_DELAY, np.minimum(now - oldest, _FIRST_DELAY))
         age = np.where(before > NEVER, now - before, first_age)
-        self._time_deliveries(count(newer & np.isfinite(samples.value)) > 0, age, now)
-        turned = self._judge(delivered, tardy, missed, now)
+        self._time_deliveries(usable > 0, age, now)
+        turned = self._judge(delivered > 0, tardy, missed, now)
         if (set_back := turned & (newest == NEVER)).any():  # its clock jumped back, and has stayed there
             self.newest[set_back] = samples.span(len(before))[1][set_back]
             self._heard[set_back] = now
         self.slow[(self.slow == 0) & (self._delay > _SLOW)] = 1 + (now + _EARLY) % DAY // PART_OF_DAY
         self.slow *= self.late
-        new: Bools = newer | filling
         return new
 
     def _judge(self, delivered: Bools, tardy: Bools, missed: Ints, now: int) -> Bools:
@@ -135,3 +129,31 @@ class Arrivals:
         period = np.maximum(self._delay - self._lag, 0)
         silent: Bools = now - self._heard > periods * period + self._patience
         return silent
+
+
+@compiled
+def _tally(
+    meters: Ints, times: Ints, values: Floats, behind: Bools, before: Ints, hole_from: Ints, hole_to: Ints
+) -> tuple[Bools, Ints]:
+    """Which samples are newer than their meter's `before`, or fill its hole; and a row of tallies a meter.
+
+    Those are its oldest and newest new stamps, the last that fills, and how many samples were delivered,
+    were new and missed their rows, were in time, and were new and usable.
+    """
+    new, tallies = np.empty(len(meters), np.bool_), np.zeros((len(before), 7), np.int64)
+    for meter in range(len(before)):
+        tallies[meter, 0], tallies[meter, 1], tallies[meter, 2] = -NEVER, NEVER, NEVER
+    for at, meter in enumerate(meters):
+        time = times[at]
+        newer = time > before[meter]
+        filling = not newer and hole_from[meter] < time < hole_to[meter]
+        new[at] = newer or filling
+        if newer:
+            tallies[meter, 0], tallies[meter, 1] = min(tallies[meter, 0], time), max(tallies[meter, 1], time)
+            tallies[meter, 4] += behind[at]
+            tallies[meter, 6] += np.isfinite(values[at])
+        elif filling:
+            tallies[meter, 2] = max(tallies[meter, 2], time)
+        tallies[meter, 3] += time != before[meter] and not filling
+        tallies[meter, 5] += not behind[at]
+    return new, tallies

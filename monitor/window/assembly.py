@@ -56,13 +56,16 @@ class Assembler:
                 self._totalisers[column] = Totaliser.restore(state)
 
     def is_closed(self, samples: Samples) -> Bools:
-        return self._grid.row(samples.time) <= (NEVER if self.closed is None else self.closed)
+        return samples.time <= (NEVER if self.closed is None else self._grid.end(self.closed))
 
     def add(self, samples: Samples) -> None:
         """Their rows must be open."""
         if len(samples):
-            np.maximum.at(self.newest, samples.meter, samples.time)
+            self.note(samples)
             self.cells.add(samples)
+
+    def note(self, samples: Samples) -> None:
+        np.maximum(self.newest, samples.span(len(self.newest))[1], out=self.newest)
 
     def overflow(self) -> int:
         """The row up to which all must close, so that memory stays bounded."""

@@ -3,8 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.findings import Report
@@ -133,13 +135,15 @@ class RowBuilder:
     def _take(self, readings: Readings) -> None:
         if not len(readings.time):
             return
-        absurd = np.abs(readings.value) > LARGEST_VALUE
-        self.reject(readings.meter[absurd], "absurd_value")
-        samples = Samples(readings.meter, readings.time, np.where(absurd, np.nan, readings.value))
-        source = self._source_of[readings.meter[0]]
+        meter, time = _plain(readings.meter, np.int64), _plain(readings.time, np.int64)
+        value = _plain(readings.value, np.float64)
+        if (absurd := np.abs(value) > LARGEST_VALUE).any():
+            self.reject(meter[absurd], "absurd_value")
+            value = np.where(absurd, np.nan, value)
+        samples, source = Samples(meter, time, value), self._source_of[meter[0]]
         # An upload says nothing of what time it is.
-        unknown = self._rows.newest[samples.meter] == NEVER
-        upload = (self.arrivals.late[samples.meter] | unknown) & self._rows.is_closed(samples)
+        if (upload := self._rows.is_closed(samples)).any():
+            upload &= (self.arrivals.late | (self._rows.newest == NEVER))[meter]
         if upload.all():
             self._sort(samples)
             return
@@ -164,21 +168,24 @@ class RowBuilder:
         closed = rows.is_closed(samples)
         closed_at = NEVER if rows.closed is None else self._grid.time(rows.closed)
         ancient = closed & (samples.time < now - OLDEST)
-        recent, behind = samples[~ancient], (samples.time <= closed_at)[~ancient]
-        new = np.zeros(len(samples), bool)
-        new[~ancient] = self.arrivals.note(recent, behind, now)
+        behind = samples.time <= closed_at
+        if ancient.any():
+            new = np.zeros(len(samples), bool)
+            new[~ancient] = self.arrivals.note(samples[~ancient], behind[~ancient], now)
+        else:
+            new = self.arrivals.note(samples, behind, now)
         always_late = self.arrivals.late[samples.meter] & ~ancient
         if closed.any() or always_late.any():
             missed = closed & ~always_late
             # Too late for its own row, a value that is reported on change still stands for the rows to come.
             stands = missed & (samples.time >= rows.newest[samples.meter])
-            stands &= self._on_change[samples.meter] | (samples.time > closed_at)
+            stands &= self._on_change[samples.meter] | ~behind
             repeated = missed & (samples.time == rows.newest[samples.meter]) & ~stands
             self._stand(samples[stands])
-            kept = always_late | (missed & new & (samples.time <= closed_at))
+            kept = always_late | (missed & new & behind)
             kept &= always_late | ~stands | (samples.time < rows.newest[samples.meter])
             self._late.append(samples[kept])
-            lost = missed & ~kept & ~stands & ~repeated & (samples.time <= closed_at)
+            lost = missed & ~kept & ~stands & ~repeated & behind
             self.reject(samples.meter[repeated], "duplicate")
             self.reject(samples.meter[lost & ancient], "wild_stamp")
             self.reject(samples.meter[lost & ~ancient], "late")
@@ -195,10 +202,7 @@ class RowBuilder:
         all_reported = self._grid.last_row_by(int(self._rows.newest[live].min(initial=-NEVER)))
         if closed is not None and max(NEVER if due is None else due, forced, all_reported) <= closed:
             return np.empty(0, np.int64)
-        samples = self._rows.cells.samples()
-        row = self._grid.row(samples.time)
-        new_cell = (np.diff(row, prepend=0) != 0) | (np.diff(samples.meter, prepend=-1) != 0)
-        rows, meters = np.unique(row[new_cell], return_counts=True)
+        rows, meters = self._rows.cells.census()
         closing = rows[rows <= max(NEVER if due is None else due, forced)]
         if due is not None:
             closing = np.union1d(closing, self._clock.empty_rows(closed, int(closing.max(initial=due))))
@@ -224,3 +228,8 @@ class RowBuilder:
         since = np.where(late, self.arrivals.newest, NEVER)
         reports += self.silence.watch(closed.time, usable, overdue, self._rows.holder.gap, since)
         return closed
+
+
+def _plain(column: NDArray[Any], kind: type) -> NDArray[Any]:
+    """The compiled loops would be compiled again for each other kind of array."""
+    return np.require(column, kind, ("C", "A", "W"))

@@ -46,7 +46,7 @@ class Front:
             samples = Samples.join([self._waiting, samples])
             rows = self._grid.row(samples.time)
         front = self._walk(before, rows)
-        voters = len(np.unique(samples.meter[(rows > before) & (rows <= front)]))
+        voters = int(np.count_nonzero(np.bincount(samples.meter[(rows > before) & (rows <= front)])))
 
         ahead, behind = rows > front, rows < self._first - self._reach
         if _sustained(rows[ahead], samples.meter[ahead], voters):
@@ -77,7 +77,8 @@ class Front:
 
     def _walk(self, front: int, rows: Ints) -> int:
         """Go forward for as long as no gap is a jump."""
-        path = np.concatenate([[front], np.unique(rows[rows > front])])
+        rows = np.concatenate([rows[:1], rows[1:][rows[1:] != rows[:-1]]])  # most often, few are left to sort
+        path = np.concatenate([[front], np.sort(rows[rows > front])])
         jumps = np.flatnonzero(np.diff(path) > self._reach)
         return int(path[jumps[0] if len(jumps) else -1])
 

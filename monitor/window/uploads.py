@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from monitor.domain.arrays import Floats, Ints
 from monitor.domain.meters import Meter
 from monitor.domain.results import Rows
@@ -44,7 +42,7 @@ class UploadRows:
         self._reject(samples.meter[closed & ~new], "duplicate")
         self._assembler.add(samples[~closed])
         missed = samples[closed & new]
-        np.maximum.at(self.newest, missed.meter, missed.time)
+        self._assembler.note(missed)
         return missed
 
     def close(self, due: int) -> Iterator[Rows]:
@@ -53,6 +51,6 @@ class UploadRows:
         due = max(due, assembler.overflow())
         if not len(assembler.cells) or (assembler.closed is not None and due <= assembler.closed):
             return
-        rows = np.unique(self._grid.row(self.waiting.time))
+        rows, _ = assembler.cells.census()
         for block in assembler.blocks(rows[rows <= due]):
             yield assembler.close(block, block[:, None] <= self._grid.row(self.newest))[0]

@@ -34,7 +34,7 @@ class Wire:
         self.resumed = False  # the broker had kept our session
         self._loop = asyncio.get_running_loop()
         self._socket: socket.socket | None = None
-        self._outgoing = bytearray()
+        self._incoming, self._outgoing = memoryview(bytearray(BLOCK_BYTES)), bytearray()
         self._pinger: asyncio.TimerHandle | None = None
         self._answer: ReasonCode | None = None
 
@@ -74,17 +74,15 @@ class Wire:
     def read(self) -> bytes:
         """What has come, which may be nothing."""
         assert self._socket is not None
-        parts: list[bytes] = []
-        room = BLOCK_BYTES
+        size = 0
         with contextlib.suppress(*_NOT_NOW):
-            while room:
-                if not (part := self._socket.recv(room)):
-                    if parts:
+            while size < BLOCK_BYTES:
+                if not (more := self._socket.recv_into(self._incoming[size:])):
+                    if size:
                         break
                     raise ConnectionError("the broker hung up")
-                parts.append(part)
-                room -= len(part)
-        return b"".join(parts)
+                size += more
+        return bytes(self._incoming[:size])
 
     async def readable(self, seconds: float) -> None:
         assert self._socket is not None

@@ -2,14 +2,23 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import compress, repeat
 from math import nan
 from typing import Any
 
 from monitor.domain.times import MILLISECOND, MINUTE, SECOND
 from monitor.ingest.inbox import now
-from monitor.ingest.payloads.batch import MANY, Batch
+from monitor.ingest.payloads.batch import Batch
 from monitor.ingest.payloads.decoder import Decoder
-from monitor.ingest.payloads.sparkplug_wire import REBIRTH, Payload, Table, integer, is_good, parse
+from monitor.ingest.payloads.sparkplug_wire import (
+    REBIRTH,
+    Payload,
+    Table,
+    integer,
+    is_good,
+    parse,
+    parse_data,
+)
 from monitor.ingest.source import Reason
 
 REBIRTH_EVERY = 10 * SECOND  # at most, for each node
@@ -79,7 +88,7 @@ class Sparkplug(Decoder):
             batch.reject(Reason.UNKNOWN_TOPIC, "no meter is on this Sparkplug node")
             return
         try:
-            message = parse(payload)
+            message, table = parse_data(payload) if kind.endswith("DATA") else (parse(payload), None)
         except ValueError as error:
             batch.reject(Reason.MALFORMED, error)
             return
@@ -91,9 +100,11 @@ class Sparkplug(Decoder):
                 self._bury(node, list(node.devices.values()), batch)
                 node.birth = node.sequence = None
         else:
-            self._numbered(node, kind, node.devices.get(device_name), message, batch)
+            self._numbered(node, kind, node.devices.get(device_name), message, table, batch)
 
-    def _numbered(self, node: _Node, kind: str, device: _Device | None, message: Any, batch: Batch) -> None:
+    def _numbered(
+        self, node: _Node, kind: str, device: _Device | None, message: Any, table: Table | None, batch: Batch
+    ) -> None:
         sent = _instant(message.timestamp)
         node.heard = now()
         node.stamp = sent or (node.stamp if batch.played else node.heard)
@@ -121,40 +132,33 @@ class Sparkplug(Decoder):
                 device.born = True
                 self._read(message.metrics, b"", device, sent, True, batch)
             else:
-                unread = self._read_together(message, device, sent, batch)
+                unread = self._read_together(table, device, sent, batch) if table else message.metrics
                 self._read(unread, b"", device, sent, False, batch)
                 if not device.born:
                     self._ask(node, batch)
         if unsure:
             self._cancel(unsure - set(batch.samples.meter[first:]), node.stamp, batch)
 
-    def _read_together(self, message: Any, device: _Device, sent: int | None, batch: Batch) -> Any:
+    def _read_together(self, table: Table, device: _Device, sent: int | None, batch: Batch) -> list[Any]:
         """Takes each datatype's metrics at once, where all are plain readings. Gives back the others."""
-        metrics = message.metrics
-        if len(metrics) < MANY:
-            return metrics
-        table = Table.of(message)
         if (names := table.names(device.aliases)) is None:
-            return metrics
-        datatypes = list(map(device.datatypes.get, names))
-        if datatypes.count(datatypes[0]) == len(datatypes):
-            return () if self._read_table(table, names, device, sent, batch) else metrics
-        groups: dict[int | None, list[int]] = {datatype: [] for datatype in set(datatypes)}
-        for at, datatype in enumerate(datatypes):
-            groups[datatype].append(at)
-        unread = []
-        for group, part in zip(groups.values(), table.split(groups.values()), strict=True):
-            if not self._read_table(part, [names[at] for at in group], device, sent, batch):
-                unread += group
-        return [metrics[at] for at in sorted(unread)]
+            return table.metrics()
+        if self._read_table(table, names, device, sent, batch):
+            return []
+        unread, datatypes = [], list(map(device.datatypes.get, names))
+        for datatype in set(datatypes):
+            part = table.part(alike := [each == datatype for each in datatypes])
+            if not self._read_table(part, list(compress(names, alike)), device, sent, batch):
+                unread += part.metrics()
+        return unread
 
     def _read_table(
         self, table: Table, names: list[bytes], device: _Device, sent: int | None, batch: Batch
     ) -> bool:
-        meters, stamps = list(map(device.meters.get, names)), table.stamps()
-        values = table.values(device.datatypes.get(names[0], 0))
-        if values is None or stamps is None or not (times := _instants(stamps, sent)):
+        values = table.values(map(device.datatypes.get, names, repeat(0)))
+        if values is None or not (stamps := table.stamps()) or not (times := _instants(stamps, sent)):
             return False
+        meters = list(map(device.meters.get, names))
         if not self._standing.issuperset(meters) and set(meters) - self._standing != {None}:
             times = [
                 time if meter is None else self._stand(meter, time) or time

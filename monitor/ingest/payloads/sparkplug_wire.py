@@ -1,12 +1,14 @@
 """The part of Sparkplug B's protobuf that we read, and its numbers."""
 
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress
 from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
 
+from monitor.ingest.payloads.batch import MANY
 from monitor.ingest.source import MAX_PAYLOAD_BYTES
 
 # A type in brackets repeats. Text is read as bytes, which cannot fail.
@@ -23,11 +25,13 @@ _SCHEMA = {
     "Merged": "2 metrics Columns",
     "Columns": "1 name [bytes], 2 alias [uint64], 3 timestamp [uint64], 4 datatype [uint32], "
     "5 is_historical [bool], 7 is_null [bool], 9 properties [bytes], 10 int_value [uint32], "
-    "11 long_value [uint64], 12 float_value [float], 13 double_value [double], 14 boolean_value [bool]",
-    "Apart": "2 metrics [bytes]",
+    "11 long_value [uint64], 12 float_value [float], 13 double_value [double], 14 boolean_value [bool], "
+    "18 template_value [Template]",
+    "Outline": "1 timestamp uint64, 2 metrics [bytes], 3 seq uint64, 4 uuid bytes, 5 body bytes",
 }
 _SIGNED_BITS = {1: 8, 2: 16, 3: 32, 4: 64}  # by datatype
 _GOOD = 192
+_SHORT_BYTES = 128  # not worth a second look
 
 
 def _classes() -> dict[str, Any]:
@@ -52,22 +56,38 @@ def _classes() -> dict[str, Any]:
 
 
 _CLASSES = _classes()
-Payload, _Properties = _CLASSES["Payload"], _CLASSES["Properties"]
-_Merged, _Columns, _Apart = _CLASSES["Merged"], _CLASSES["Columns"], _CLASSES["Apart"]
+Payload, _Metric, _Properties = _CLASSES["Payload"], _CLASSES["Metric"], _CLASSES["Properties"]
+_Merged, _Columns, _Outline = _CLASSES["Merged"], _CLASSES["Columns"], _CLASSES["Outline"]
 REBIRTH = {"name": b"Node Control/Rebirth", "datatype": 11, "boolean_value": True}
 
 
 def parse(content: bytes) -> Any:
     """A payload, unpacked if it is compressed. Raises ValueError."""
+    return _unpack(content, Payload)[0]
+
+
+def parse_data(content: bytes) -> tuple[Any, "Table | None"]:
+    """As `parse`. But many metrics come as a table, and then the payload is of use only for its head."""
+    if len(content) >= _SHORT_BYTES:
+        outline, content = _unpack(content, _Outline)
+        if len(outline.metrics) >= MANY:
+            try:
+                return outline, Table(_Merged.FromString(content).metrics, outline.metrics)
+            except DecodeError as error:
+                raise ValueError(str(error)) from None
+    return parse(content), None
+
+
+def _unpack(content: bytes, view: Any) -> tuple[Any, bytes]:
     try:
-        payload = Payload.FromString(content)
+        payload = view.FromString(content)
         if payload.uuid != b"SPBV1.0_COMPRESSED":
-            return payload
+            return payload, content
         inflater = zlib.decompressobj(zlib.MAX_WBITS + 32)  # DEFLATE or GZIP
         content = inflater.decompress(payload.body, MAX_PAYLOAD_BYTES)
         if not inflater.eof:
             raise ValueError(f"it is cut short, or unpacks to more than {MAX_PAYLOAD_BYTES:,} bytes")
-        return Payload.FromString(content)
+        return view.FromString(content), content
     except (DecodeError, zlib.error) as error:
         raise ValueError(str(error)) from None
 
@@ -90,25 +110,21 @@ def is_good(properties: Any) -> bool:
 class Table:
     """Metrics as a list for each field, which protobuf makes far sooner than we can visit them.
 
-    A list is in step with the metrics only if every one of them has that field.
+    No encoder writes a field twice, so a list is in step with the metrics if it is as long.
     """
 
-    def __init__(self, columns: Any, count: int, content: bytes = b"") -> None:
-        self._columns, self._count, self._content = columns, count, content
+    def __init__(self, columns: Any, packed: Sequence[bytes]) -> None:
+        self._columns, self._packed, self._count = columns, packed, len(packed)
+        qualities = [is_good(_Properties.FromString(each)) for each in set(columns.properties[:])]
+        self._plain = all(qualities) and not (any(columns.is_null[:]) or any(columns.is_historical[:]))
 
-    @classmethod
-    def of(cls, payload: Any) -> "Table":
-        payload.DiscardUnknownFields()
-        content = payload.SerializeToString()  # in which no metric has a field twice
-        return cls(_Merged.FromString(content).metrics, len(payload.metrics), content)
+    def metrics(self) -> list[Any]:
+        return [_Metric.FromString(packed) for packed in self._packed[:]]
 
-    def split(self, groups: Iterable[list[int]]) -> list["Table"]:
-        """A table for each list of positions."""
-        metrics = _Apart.FromString(self._content).metrics[:]
-        return [
-            Table(_Columns.FromString(b"".join([metrics[at] for at in group])), len(group))
-            for group in groups
-        ]
+    def part(self, wanted: Iterable[bool]) -> "Table":
+        self._packed = self._packed[:]
+        packed = list(compress(self._packed, wanted))
+        return Table(_Columns.FromString(b"".join(packed)), packed)
 
     def names(self, aliases: Mapping[int, bytes]) -> list[bytes] | None:
         """None unless all are named, or all have only an alias that is known."""
@@ -122,21 +138,26 @@ class Table:
         stamps = self._columns.timestamp[:] or [0] * self._count
         return stamps if len(stamps) == self._count else None
 
-    def values(self, born_as: int) -> list[Any] | None:
-        """None unless all are good, present numbers of one type. `born_as` is their datatype at birth."""
+    def values(self, born_as: Iterable[int]) -> list[Any] | None:
+        """None unless all are good, present numbers of one type. `born_as` has their datatypes at birth."""
         columns = self._columns
-        if any(columns.is_null[:]) or any(columns.is_historical[:]):
-            return None
-        if not all(is_good(_Properties.FromString(each)) for each in set(columns.properties[:])):
+        if not self._plain:
             return None
         for form in ("double_value", "float_value", "boolean_value"):
             if len(column := getattr(columns, form)) == self._count:
-                return list(column[:])
+                return column[:]  # type: ignore[no-any-return]
         raws = columns.int_value[:] or columns.long_value[:]
         datatypes = columns.datatype[:] or [0] * self._count
-        if not len(raws) == len(datatypes) == datatypes.count(datatypes[0]) == self._count:
+        if not len(raws) == len(datatypes) == self._count:
             return None
-        datatype = datatypes[0] or born_as
+        kinds = (
+            set(datatypes)
+            if all(datatypes)
+            else {own or born for own, born in zip(datatypes, born_as, strict=False)}
+        )
+        if len(kinds) > 1:
+            return None
+        (datatype,) = kinds
         if integer(max(raws), datatype) == max(raws):
             return list(raws)
         return [integer(raw, datatype) for raw in raws] if datatype else None

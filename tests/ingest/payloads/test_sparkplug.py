@@ -162,15 +162,25 @@ def test_a_long_message_reads_as_it_would_metric_by_metric(datatypes, by, data):
         ]
         return [sorted(each, key=lambda reading: reading[0]) for each in found], read.rejected
 
-    together = outcome()
-    with patch("monitor.ingest.payloads.sparkplug.MANY", 1000):
+    with patch("monitor.ingest.payloads.sparkplug_wire._SHORT_BYTES", 0):
+        together = outcome()
+    with patch("monitor.ingest.payloads.sparkplug_wire.MANY", 1000):
         assert together == outcome()
 
 
 def test_plain_metrics_of_several_types_are_not_visited_one_by_one(monkeypatch):
-    metrics = [each | {"name": b"M%d" % at, "alias": at} for at, each in enumerate([A, B] * 5)]
-    read = Reader(*(f"g/n#M{at}" for at in range(10)), format="sparkplug")
+    metrics = [each | {"name": b"M%d" % at, "alias": at} for at, each in enumerate([A, B] * 10)]
+    read = Reader(*(f"g/n#M{at}" for at in range(20)), format="sparkplug")
     payload = Payload(timestamp=1000, metrics=metrics).SerializeToString()
     born = read(payload, "spBv1.0/g/NBIRTH/n")
     monkeypatch.delattr("monitor.ingest.payloads.sparkplug._value")
     assert sorted(read(payload, "spBv1.0/g/NDATA/n")) == born
+
+
+@pytest.mark.parametrize("field", [b"\x4a", b"\x92\x01"])  # its properties, and a template
+def test_a_long_message_with_a_broken_part_is_malformed_and_counts_as_missed(edge, field):
+    metric = b"\x10\x02" + field + b"\x01\xff"
+    payload = Payload(timestamp=11_000, seq=1, metrics=[B] * 20).SerializeToString()
+    assert edge(payload + bytes([0x12, len(metric)]) + metric, "spBv1.0/g/NDATA/n") == []
+    edge.send("NDATA", 2, 12, B)
+    assert edge.rejected == {"malformed": 1, "overflow": 1}
