@@ -24,9 +24,9 @@ def check(config: Path, connect: bool, wait: int) -> None:
 
     site, estimator = load_config(config), None
     if site.settings.model:
-        from monitor.runtime.model import open_model
+        from monitor.runtime.model import check_model, open_model
 
-        estimator = open_model(site.meters, site.settings)
+        estimator = (open_model if connect else check_model)(site.meters, site.settings)
     click.echo("\n".join(map(printable, summarise(site).split("\n"))))
     if connect:
         from monitor.setup.trial import try_site

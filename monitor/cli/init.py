@@ -8,7 +8,6 @@ import click
 
 from monitor.cli._process import work_alone
 from monitor.cli._values import Duration
-from monitor.cli.learn import learn
 from monitor.domain.errors import InputError
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -53,7 +52,7 @@ def init(context: click.Context, /, **options: Any) -> None:
     _check_together(options, {each.name or "": each.opts[0] for each in context.command.params})
     wishes = Wishes(**options)
     try:
-        rows, notes = create_site(wishes, click.echo)
+        rows, notes, history = create_site(wishes, click.echo)
     except InputError as error:  # it may quote a server
         raise InputError(printable(error.problem), error.path, error.line) from None
     config = wishes.folder / CONFIG
@@ -61,11 +60,12 @@ def init(context: click.Context, /, **options: Any) -> None:
     click.echo(printable(f"Wrote {config}, and {METERS} with {counted(len(rows), 'meter')}{placed}."))
     for note in notes:
         click.echo(printable(f"Note: {note}"))
-    if wishes.files:
+    if history:
+        from monitor.cli._learn import learn_site
+        from monitor.config import load_config
+
         try:
-            context.invoke(
-                learn, config=config, files=wishes.files, ignore=wishes.ignore, date_order=wishes.date_order
-            )
+            learn_site(load_config(config, live=False), lambda: history, replace=False)
         except InputError as error:
             problem = f"the site is written, but has learned nothing: {error}. Then use `mainswatch learn`"
             raise InputError(printable(problem)) from None

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import click
 
-from monitor.cli._process import progress_bar, work_alone
-from monitor.domain.errors import InputError
+from monitor.cli._process import work_alone
 
 _PATH = click.Path(path_type=Path)
 
@@ -27,36 +26,12 @@ def learn(
 ) -> None:
     """Learn a site's baseline from historian files, so that `run` need not wait for it."""
     work_alone()
+    from monitor.cli._learn import learn_site
     from monitor.config import load_config
-    from monitor.domain.times import format_duration
     from monitor.ingest.historian import open_history
-    from monitor.runtime.learning import learn_from
-    from monitor.runtime.logs import printable
-    from monitor.runtime.replay import cast_meters
-    from monitor.store.folder import CHECKPOINT, locked
 
     site = load_config(config, live=False)
-    folder, settings = site.config.state_dir, site.settings
-    with locked(folder):
-        if (folder / CHECKPOINT).exists() and not replace:
-            raise InputError("this site has a saved state already: give --replace to set it aside", folder)
-        history = open_history(
-            files, timezone=timezone or settings.timezone, date_order=date_order, ignore=ignore
-        )
-        cast = cast_meters(history, site.meters)
-        for note in (*history.notes, *cast.notes):
-            click.echo(printable(f"Note: {note}"))
-        with progress_bar("Learning") as progress:
-            snapshot = learn_from(site, history, cast, progress)
-    click.echo(
-        f"Learned from {snapshot.rows:,} rows of {len(cast.meters):,} meters, and saved that in {folder}."
+    zone = timezone or site.settings.timezone
+    learn_site(
+        site, lambda: open_history(files, timezone=zone, date_order=date_order, ignore=ignore), replace
     )
-    if snapshot.learned < 1:
-        click.echo(
-            f"That is {int(100 * snapshot.learned)}% of `learn`: the rest will come from live readings."
-        )
-    if history.step > settings.step:
-        apart, step = format_duration(history.step), format_duration(settings.step)
-        click.echo(f"The files' readings are {apart} apart, but a row is {step}: consider `step: {apart}`.")
-    if snapshot.events:
-        click.echo(f"Events still open at the files' end: {len(snapshot.events)}. `run` will announce them.")

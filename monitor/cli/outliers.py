@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+from monitor.cli._process import work_alone
+
 
 @click.command()
 @click.argument("table", type=click.Path(path_type=Path))
@@ -18,11 +20,13 @@ import click
 )
 def outliers(table: Path, out: Path, ignore: tuple[str, ...]) -> None:
     """Find the rows of any table that break the relations which the others keep."""
+    work_alone()
     from monitor.outliers import find_outliers, read_attributes
     from monitor.publish.outliers import headline, write_outliers
+    from monitor.runtime.logs import printable
 
     found = find_outliers(read_attributes(table, ignore))
     paths = write_outliers(found, table, out)
     for note in found.notes:
-        click.echo(f"{table}: {note}", err=True)
+        click.echo(printable(f"{table}: {note}"), err=True)
     click.echo(f"{headline(found)} See {' and '.join(map(str, paths))}")

@@ -4,14 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
+from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
 
+from monitor import tables
 from monitor.domain import units
 from monitor.domain.errors import ConfigError, InputError
 from monitor.domain.meters import Meter, Quantity, Reporting
 from monitor.domain.wording import name_some
-from monitor.tables import Table, read_numbers, read_table
 from monitor.tables.names import closest, fold, suggest
 from monitor.tables.text import MIB
 
@@ -38,7 +39,7 @@ def read_meters(path: Path) -> tuple[Meter, ...]:
 def read_meters_with_notes(path: Path) -> tuple[tuple[Meter, ...], tuple[str, ...]]:
     """The meters, and what was skipped or assumed in reading them."""
     with as_config_errors():
-        table = read_table(Path(path), headings=COLUMNS, limit=MAX_BYTES)
+        table = tables.read_table(Path(path), headings=COLUMNS, limit=MAX_BYTES)
         columns = _find_columns(table)
         if len(table.lines) > MAX_METERS:
             raise table.error(f"the table is past the limit of {MAX_METERS:,} meters: split the site up")
@@ -49,7 +50,7 @@ def read_meters_with_notes(path: Path) -> tuple[tuple[Meter, ...], tuple[str, ..
     return meters, tuple(f"{table.path.name}: {note}" for note in notes)
 
 
-def _find_columns(table: Table) -> dict[str, int]:
+def _find_columns(table: "tables.Table") -> dict[str, int]:
     columns: dict[str, int] = {}
     for at, name in enumerate(table.names):
         if fold(name) in columns:
@@ -67,13 +68,19 @@ def _find_columns(table: Table) -> dict[str, int]:
     return columns
 
 
-def _read_rows(table: Table, columns: dict[str, int]) -> tuple[tuple[Meter, ...], dict[str, list[str]]]:
-    texts = {name: table.text(at).fill_null("").to_list() for name, at in columns.items()}
-    sigmas = read_numbers(table, [columns["sigma"]]).values[:, 0].tolist() if "sigma" in columns else []
+def _read_rows(
+    table: "tables.Table", columns: dict[str, int]
+) -> tuple[tuple[Meter, ...], dict[str, list[str]]]:
+    texts = dict.fromkeys(COLUMNS, [""] * len(table.lines))
+    for name, at in columns.items():
+        texts[name] = [_unguarded(cell) for cell in table.text(at).fill_null("").to_list()]
+    sigmas = (
+        tables.read_numbers(table, [columns["sigma"]]).values[:, 0].tolist() if "sigma" in columns else []
+    )
     meters: dict[str, Meter] = {}
     assumed: dict[str, list[str]] = defaultdict(list)
-    for row, line in enumerate(table.lines):
-        cells = dict.fromkeys(COLUMNS, "") | {name: _unguarded(texts[name][row]) for name in texts}
+    for row, (line, *written) in enumerate(zip(table.lines, *texts.values(), strict=True)):
+        cells = dict(zip(COLUMNS, written, strict=True))
         tag = cells["tag"] = " ".join(cells["tag"].split())  # as in a file's header
         if not any(cells.values()) or all(fold(cells[name]) == name for name in columns):
             continue  # a note, or the header again
@@ -123,14 +130,12 @@ def _meter(cells: dict[str, str], sigma: float | None, line: int) -> Meter:
             f"the sigma {cells['sigma']!r} is not a number above zero: give the standard error in the "
             "meter's own unit, or leave it empty"
         )
-    inferred = units.quantity_of(cells["unit"]) or Quantity.OTHER
-    quantity = _choice(Quantity, "quantity", cells["quantity"] or inferred)
-    unit = cells["unit"] or units.default_unit(quantity)
+    quantity, unit, to_si = _measure(cells["quantity"], cells["unit"])
     return Meter(
         tag=tag,
         quantity=quantity,
         unit=unit,
-        to_si=units.to_si(quantity, unit),
+        to_si=to_si,
         element=cells["element"],
         sigma=sigma,
         group=cells["group"],
@@ -139,6 +144,13 @@ def _meter(cells: dict[str, str], sigma: float | None, line: int) -> Meter:
         reporting=_choice(Reporting, "reporting", cells["reporting"] or Reporting.AUTO),
         line=line,
     )
+
+
+@lru_cache(256)  # a large table has few kinds of meter
+def _measure(named: str, unit: str) -> tuple[Quantity, str, float]:
+    quantity = _choice(Quantity, "quantity", named or units.quantity_of(unit) or Quantity.OTHER)
+    unit = unit or units.default_unit(quantity)
+    return quantity, unit, units.to_si(quantity, unit)
 
 
 def _choice(choices: type[Choice], column: str, text: str) -> Choice:

@@ -4,12 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from monitor.config.connections import Source
-from monitor.config.document import Document, read_document
-from monitor.config.meters import as_config_errors, read_meters_with_notes
-from monitor.config.mistakes import first_mistake
+from monitor.config.document import Document
+from monitor.config.meters import read_meters_with_notes
+from monitor.config.reading import read_with_lines
 from monitor.config.schema import Config
 from monitor.domain.errors import ConfigError
 from monitor.domain.meters import Meter, Reporting
@@ -30,12 +28,7 @@ class Site:
 def load_config(path: Path, live: bool = True) -> Site:
     """Read a site, or raise ConfigError. Unless it is to run `live`, it needs no sources or addresses."""
     path = Path(path)
-    with as_config_errors():
-        document = read_document(path)
-    try:
-        config = Config.model_validate(document.content, context={"folder": path.absolute().parent})
-    except ValidationError as failure:
-        raise first_mistake(failure, Config, document) from None
+    config, document = read_with_lines(path)
     meters, notes = read_meters_with_notes(config.meters)
     sources = {source.name: source for source in config.sources}
     if live:

@@ -36,6 +36,7 @@ class Section(BaseModel):
         frozen=True,
         validate_default=True,
         hide_input_in_errors=True,
+        defer_build=True,  # only the sections that are read by themselves need a validator of their own
     )
 
     @model_validator(mode="before")

@@ -13,7 +13,7 @@ from monitor.domain.errors import InputError
 from monitor.domain.state import Priors
 from monitor.domain.times import MINUTE, format_duration
 from monitor.domain.wording import name_some
-from monitor.ingest.historian import open_history
+from monitor.ingest.historian import History, open_history
 from monitor.setup.elements import Elements
 from monitor.setup.exports import stand_in, survey_history
 from monitor.setup.folder import CONFIG, METERS, STATE, Choices, refuse_taken, site_files, write_new
@@ -52,8 +52,8 @@ class Wishes:
     date_order: str | None
 
 
-def create_site(wishes: Wishes, say: Callable[[str], None]) -> tuple[list[Row], list[str]]:
-    """The meters, and notes of what is left to do."""
+def create_site(wishes: Wishes, say: Callable[[str], None]) -> tuple[list[Row], list[str], History | None]:
+    """The meters, notes of what is left to do, and what the files hold."""
     _check(wishes)
     survey, step, elements, model = Survey(), MINUTE, None, None
     if wishes.network:
@@ -78,7 +78,7 @@ def create_site(wishes: Wishes, say: Callable[[str], None]) -> tuple[list[Row], 
     choices = Choices(site, wishes.timezone, wishes.listen, wishes.step or format_duration(step), model)
     if kept := write_new(wishes.folder, site_files(choices, survey, as_csv(rows)), survey.copies):
         survey.notes.append(f"kept as they were: {name_some(kept, 20)}")
-    return rows, survey.notes
+    return rows, survey.notes, history
 
 
 def _check(wishes: Wishes) -> None:

@@ -96,15 +96,15 @@ async def _read(session: Session, addresses: Mapping[int, str]) -> dict[int, Sam
 class _Unused(Batch):
     """Notes why a meter's value, or a topic's whole message, gave no reading."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, feed: Feed, settings: Settings) -> None:
+        super().__init__(feed, settings)
         self._reasons = _Reasons("", Inbox())
-        super().__init__(self._reasons, settings)
         self.meters: dict[int, Sample] = {}
         self.topics: dict[str, Sample] = {}
         self._meter: int | None = None
 
     def reject(self, reason: Reason, detail: object) -> None:
-        super().reject(reason, detail)
+        self._reasons.reject(reason, self.topic, detail)
         if self._meter is not None:
             self.meters[self._meter] = self._reasons.sample(nan, None)
         elif reason is not Reason.UNKNOWN_TOPIC:
@@ -122,7 +122,8 @@ class _Unused(Batch):
 async def _hear(
     link: MqttSource, addresses: Mapping[int, str], settings: Settings, seconds: float
 ) -> dict[int, Sample]:
-    visit, unused, decoder = Visit(link), _Unused(settings), new_decoder(link, addresses)
+    visit, decoder = Visit(link), new_decoder(link, addresses)
+    unused = _Unused(visit.feed, settings)
     await visit.listen(link.topics, decoder, unused, seconds, lambda: len(visit.newest) == len(addresses))
 
     def sample(meter: int) -> Sample:

@@ -88,6 +88,7 @@ class _Numbers(Batch):
     """Notes which values are numbers, or would be but for their quality, and whether they are booleans."""
 
     found: dict[int, bool]
+    add_all = Batch.add_each  # so that every value passes through `add`
 
     def reject(self, reason: Reason, detail: object) -> None:
         pass

@@ -70,6 +70,17 @@ def test_each_format_is_recognised_and_then_read(mosquitto, tmp_path):
     assert shown["C"][-1].startswith("bad quality")
 
 
+def test_every_value_of_a_long_message_is_found(mosquitto, tmp_path):
+    values = [
+        {"id": f"T{number}", "v": 0.5 + number, "q": True, "t": 1_700_000_000_000} for number in range(40)
+    ]
+    mosquitto.publish(
+        ("scada/gate", json.dumps({"timestamp": 1_700_000_000_000, "values": values})), retain=True
+    )
+    site, _ = init(tmp_path / "north", "--mqtt", mosquitto.url, "--wait", "300ms")
+    assert {meter.address for meter in site.meters} == {f"scada/gate#{value['id']}" for value in values}
+
+
 def test_a_sparkplug_node_is_asked_for_its_birth_only_if_allowed(mosquitto, tmp_path):
     data = Payload(metrics=[{"alias": 1, "double_value": 9.5}]).SerializeToString()
     mosquitto.publish(("spBv1.0/water/NDATA/ps3", data), retain=True)

@@ -2,10 +2,10 @@
 
 import re
 from dataclasses import dataclass
+from functools import cache
 
 import polars as pl
 
-from monitor.domain.arrays import Bools
 from monitor.domain.times import DAY, HOUR, MINUTE, SECOND
 
 ORDERS = ("dmy", "mdy")
@@ -23,7 +23,8 @@ STAMP = (
     rf"(?P<a>[0-9]{{4}}|[0-9]{{1,2}}|{_MONTH})[-/. ]+(?P<b>[0-9]{{1,2}}|{_MONTH})[-/., ]+"
     rf"(?P<c>[0-9]{{4}}|[0-9]{{1,2}})(?:[-t_,\s]+{CLOCK})?$"
 )
-_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d(:\d\d(?:\.\d+)?)?(Z|\+00:00)?")
+_BARE_DAY = r"^[0-9]{1,4}[-/.][0-9A-Za-z]+[-/.][0-9]{1,4}$"
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d(?:(:\d\d)(\.\d+)?)?(Z|\+00:00)?")
 COMPACT = r"^((?:19|20)[0-9]{2})(0[1-9]|1[0-2])([0-3][0-9])(?:[T _]?([0-2][0-9](?:[0-9:.]{2}.*)?))?$"
 
 
@@ -34,12 +35,6 @@ class Dates:
     clock: pl.Series  # as written
     offset: pl.Series  # from UTC, where the stamp gives it
 
-    def slice(self, start: int, count: int) -> "Dates":
-        return Dates(self.clock.slice(start, count), self.offset.slice(start, count))
-
-    def filter(self, kept: Bools) -> "Dates":
-        return self if kept.all() else Dates(self.clock.filter(kept), self.offset.filter(kept))
-
 
 def at_offset(clock: pl.Series, offset: int | None) -> Dates:
     return Dates(clock, pl.repeat(offset, len(clock), dtype=pl.Int64, eager=True))
@@ -47,13 +42,31 @@ def at_offset(clock: pl.Series, offset: int | None) -> Dates:
 
 def read_dates(cells: pl.Series) -> tuple[dict[str, Dates], set[str]]:
     """The stamps in each order of day and month, and the abbreviations such as CET that they have."""
-    distinct = cells.drop_nulls().unique().alias("cell").to_frame()
-    written = pl.col("cell").str.replace(COMPACT, "$1-$2-$3 $4").str.strip_chars().str.to_lowercase()
-    parts = distinct.with_columns(written.str.extract_groups(STAMP).struct.unnest())
-    read = parts.select("cell", "zone", offset=_offset(), **{o: _day(o) + _time_of_day() for o in ORDERS})
-    rows = cells.alias("cell").to_frame().join(read, on="cell", how="left", maintain_order="left")
-    zones = set(read.filter(pl.col("offset").is_null())["zone"].drop_nulls().unique())
+    mark = "T" if re.match(r"\d{4}-\d\d-\d\dT", str(cells.first(ignore_nulls=True))) else " "
+    # Stamps are many, but their days are few and so are their times of day.
+    day, clock = cells.str.splitn(mark, 2).struct.unnest()
+    days, clocks = day.drop_nulls().unique(), clock.drop_nulls().unique()
+    days = days.filter(days.str.contains(_BARE_DAY))
+    both = _read_each(pl.concat([days, "1970-01-01 " + clocks]))
+    midnights, times = both.head(len(days)).select(ORDERS), both.slice(len(days))
+    midnight, time = midnights[_places(day, days)], times[_places(clock, clocks)]
+    rows = time.with_columns(midnight[order] + time[order] for order in ORDERS)
+    if (unread := cells.is_not_null() & rows["dmy"].is_null() & rows["mdy"].is_null()).any():
+        others = cells.filter(unread).unique()
+        whole = _read_each(others)[_places(cells, others)]
+        rows = pl.DataFrame([whole[each.name].zip_with(unread, each) for each in rows])
+    zones = set(rows["zone"].filter(rows["offset"].is_null()).drop_nulls().unique())
     return {order: Dates(rows[order], rows["offset"]) for order in ORDERS}, zones
+
+
+def _read_each(cells: pl.Series) -> pl.DataFrame:
+    written = pl.first().str.replace(COMPACT, "$1-$2-$3 $4").str.strip_chars().str.to_lowercase()
+    parts = cells.to_frame().select(written.str.extract_groups(STAMP).struct.unnest())
+    return parts.select(_columns())
+
+
+def _places(cells: pl.Series, among: pl.Series) -> pl.Series:
+    return cells.cast(pl.Enum(among), strict=False).to_physical().cast(pl.UInt32)
 
 
 def read_iso(cells: pl.Series) -> Dates | None:
@@ -61,12 +74,20 @@ def read_iso(cells: pl.Series) -> Dates | None:
     first = _ISO.fullmatch(str(cells.first(ignore_nulls=True)))
     if not first:
         return None
-    form = f"%Y-%m-%d{first[1]}%H:%M{':%S%.f' if first[2] else ''}"
-    bare = cells.str.strip_suffix(first[3] or "")
-    clock = bare.str.to_datetime(form, time_unit="us", strict=False).cast(pl.Int64)
-    if clock.null_count() > cells.null_count() or not cells.str.ends_with(first[3] or "").all():
+    if not cells.str.ends_with(first[4] or "").all():
         return None
-    return at_offset(clock, 0 if first[3] else None)
+    bare = cells.str.strip_suffix(first[4]) if first[4] else cells
+    # A form that allows a fraction is several times slower.
+    for seconds in [":%S%.f"] if first[3] else [":%S", ":%S%.f"] if first[2] else [""]:
+        clock = bare.str.to_datetime(f"%Y-%m-%d{first[1]}%H:%M{seconds}", time_unit="us", strict=False)
+        if clock.null_count() == cells.null_count():
+            return at_offset(clock.cast(pl.Int64), 0 if first[4] else None)
+    return None
+
+
+@cache
+def _columns() -> list[pl.Expr]:
+    return [pl.col("zone"), _offset().alias("offset"), *((_day(o) + _time_of_day()).alias(o) for o in ORDERS)]
 
 
 def _number(part: str) -> pl.Expr:

@@ -18,8 +18,8 @@ from monitor.ingest.historian.runs import Shelf
 from monitor.ingest.historian.sample import Sample
 from monitor.ingest.historian.stamps import Stamps
 from monitor.ingest.historian.tags import name_key
-from monitor.tables import Table, open_pieces
-from monitor.tables.reading import Pieces
+from monitor.tables import Table
+from monitor.tables.reading import Pieces, open_pieces
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,6 +9,7 @@ import numpy as np
 from monitor.domain.arrays import Floats, Ints
 from monitor.domain.wording import name_some
 from monitor.ingest.historian.cell_units import read_with_units
+from monitor.ingest.historian.clocks import IMPOSSIBLE, UNSTAMPED, Times
 from monitor.ingest.historian.layout import Layout
 from monitor.ingest.historian.quality import Qualities
 from monitor.ingest.historian.runs import EMPTY, Run, Shelf
@@ -49,7 +50,7 @@ class Reader:
         self.layout, self.habits, self.tags = layout, habits, Tags(layout, ignore)
         self._columns = [channel.column for channel in layout.channels]
         zone = habits.stamps.timezone
-        self._timelines = [Timeline(shelf, zone) for _ in layout.blocks]
+        self._timelines = [Timeline(shelf) for _ in layout.blocks]
         self._unstamped = [Unstamped(block.time) for block in layout.blocks]
         self._numeric = np.zeros(len(self._columns), bool)
         self._usable = False
@@ -59,7 +60,7 @@ class Reader:
         self._impossible = Rows(f"skipped {{}} at a time that the clocks of {zone} jump over")
 
     def add(self, piece: Table) -> None:
-        line, dates = piece.lines.cast(int).to_numpy(), self.habits.stamps.read(piece)
+        line, times = piece.lines.cast(int).to_numpy(), self.habits.stamps.read(piece)
         numbers, cell_units = read_with_units(piece, self._columns, self.habits.marks)
         values, unread = numbers.values, np.isnan(numbers.values)
         self._numeric |= ~unread.all(axis=0)
@@ -69,7 +70,7 @@ class Reader:
         no_time, impossible, start = [], [], 0
         for at, block in enumerate(self.layout.blocks):
             own = slice(start, start := start + len(block.channels))
-            stamped = dates[at].clock.is_not_null().to_numpy()
+            stamped = times[at].early != UNSTAMPED
             without = np.flatnonzero(~stamped)
             words[without, own] = False
             without = without[(values[without, own] != EMPTY).any(axis=1)]
@@ -80,12 +81,12 @@ class Reader:
                 self.tags.note_units(piece, series, column, cell_units[column])
             if self.layout.tag is not None:
                 self._no_tag.add(line[stamped & piece.columns[self.layout.tag].is_null().to_numpy()])
-            rows = slice(None) if (named := series >= 0).all() else named
-            kept = values[rows, own]
-            self._usable = self._usable or bool(np.isfinite(kept).any())
-            impossible.append(
-                self._timelines[at].add(line[rows], dates[at].filter(named), series[rows], kept)
-            )
+            jumped = times[at].early == IMPOSSIBLE
+            impossible.append(line[jumped & (series >= 0)])
+            rows = slice(None) if (kept := ~jumped & (series >= 0)).all() else kept
+            placed, readings = Times(times[at].early[rows], times[at].late[rows]), values[rows, own]
+            self._usable = self._usable or bool(np.isfinite(readings).any())
+            self._timelines[at].add(line[rows], placed, series[rows], readings)
         self._words.add(piece, self._columns, words)
         self._no_time.add(*no_time)
         self._impossible.add(*impossible)

@@ -11,6 +11,7 @@ import polars as pl
 
 from monitor.domain.arrays import Floats
 from monitor.domain.times import DAY, MILLISECOND, SECOND
+from monitor.ingest.historian.clocks import Times, to_utc
 from monitor.ingest.historian.dates import CLOCK, COMPACT, STAMP, Dates, at_offset, read_dates, read_iso
 from monitor.ingest.historian.order import DateOrder
 from monitor.tables import Table, read_numbers
@@ -104,10 +105,10 @@ class Stamps:
     def revised(self) -> bool:
         return self._order.revised
 
-    def read(self, piece: Table) -> list[Dates]:
+    def read(self, piece: Table) -> list[Times]:
         """For each time column."""
-        dates, height = self._read_all(piece), len(piece.lines)
-        return [dates.slice(at * height, height) for at in range(len(self._columns))]
+        times, count = to_utc(self._read_all(piece), self.timezone), len(self._columns)
+        return list(map(Times, np.split(times.early, count), np.split(times.late, count)))
 
     def check(self) -> None:
         """At the file's end. An abbreviation names no one zone (CST), so it only confirms the one given."""

@@ -1,20 +1,18 @@
-"""From clock readings in a file's order to runs of instants: direction, clock changes and wild stamps."""
+"""From rows in a file's order to runs in order of time: direction, the repeated hour and wild stamps."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 import polars as pl
 
 from monitor.domain.arrays import Floats, Ints
 from monitor.domain.times import HOUR, MINUTE
-from monitor.ingest.historian.dates import Dates
+from monitor.ingest.historian.clocks import Times
 from monitor.ingest.historian.runs import Run, Shelf, merge
 from monitor.ingest.historian.wild import Instants, Steps
 
 _COMPARED_CELLS = 200_000  # at a time
 _NONE = np.empty(0, np.int64)
-_EITHER_HOUR: tuple[Literal["earliest", "latest"], ...] = ("earliest", "latest")
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,25 +25,29 @@ class Placed:
 class Timeline:
     """Takes the rows of one time column, a piece at a time."""
 
-    def __init__(self, shelf: Shelf, timezone: str) -> None:
-        self._shelf, self._timezone = shelf, timezone
+    def __init__(self, shelf: Shelf) -> None:
+        self._shelf = shelf
         self._instants, self._steps = Instants(), Steps(shelf)
         self._pieces: list[Run] = []  # as they were saved, which may be in no order
         self._twice: list[pl.DataFrame] = []  # the rows of autumn's repeated hour
         self._rows = 0
 
-    def add(self, line: Ints, dates: Dates, series: Ints, values: Floats) -> Ints:
-        """Every row has a stamp. Gives back the lines whose time the clocks skipped in spring."""
-        instants, impossible = self._to_utc(line, dates, series), _NONE
-        if instants.has_nulls():
-            kept = instants.is_not_null().to_numpy()
-            impossible, line, series, values = line[~kept], line[kept], series[kept], values[kept]
-        if len(time := instants.drop_nulls().to_numpy()):
-            series = series.astype(np.min_scalar_type(series.max()))  # which sorts far quicker
-            self._instants.add(time)
-            self._steps.add(line, time, series)
-            self._pieces.append(Run.put(self._shelf, line, time, series, values))
-        return impossible
+    def add(self, line: Ints, times: Times, series: Ints, values: Floats) -> None:
+        """The repeated hour is taken as the first of the two, until the file's direction is known."""
+        if not len(time := times.early):
+            return
+        if len(twice := np.flatnonzero(time != times.late)):
+            columns = {"line": line, "clock": time, "late": times.late, "series": series}
+            self._twice.append(
+                pl.DataFrame(
+                    {"row": self._rows + twice} | {name: each[twice] for name, each in columns.items()}
+                )
+            )
+        self._rows += len(time)
+        series = series.astype(np.min_scalar_type(series.max()))  # which sorts far quicker
+        self._instants.add(time)
+        self._steps.add(line, time, series)
+        self._pieces.append(Run.put(self._shelf, line, time, series, values))
 
     def finish(self) -> Placed:
         way = slice(None, None, -1 if self._steps.newest_first else 1)
@@ -74,24 +76,6 @@ class Timeline:
                     Run.put(self._shelf, line[kept], time[kept], piece.series[:][kept], piece.values[:][kept])
                 )
         return Placed(runs, np.concatenate(wild), _repeated(runs))
-
-    def _to_utc(self, line: Ints, dates: Dates, series: Ints) -> pl.Series:
-        """The repeated hour is taken as the first of the two, until the file's direction is known."""
-        clock, offset, start = dates.clock, dates.offset, self._rows
-        self._rows += len(line)
-        if self._timezone == "UTC" or not offset.has_nulls():
-            return clock - offset.fill_null(0)
-        local = clock.cast(pl.Datetime("us")).dt
-        early, late = (
-            (clock - offset).fill_null(
-                local.replace_time_zone(self._timezone, ambiguous=which, non_existent="null").cast(pl.Int64)
-            )
-            for which in _EITHER_HOUR
-        )
-        if (twice := early != late).any():
-            rows = pl.DataFrame({"line": line, "clock": clock, "series": series, "late": late})
-            self._twice.append(rows.with_columns(row=pl.int_range(start, self._rows)).filter(twice))
-        return early
 
     def _second_hour(self) -> tuple[Ints, Ints]:
         """The lines that belong to the second of the two hours, in order, and their instants."""
