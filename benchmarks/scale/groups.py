@@ -9,6 +9,7 @@ which one pressure meter in 50 reads a metre out.
 import sys
 import time
 import tracemalloc
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -51,14 +52,16 @@ def cost_of_finding(meters, rows):
 def detection(meters, rows, faulty):
     began = time.process_time()
     reports = Detector(meters, SETTINGS).judge(rows).reports
-    blamed = {report.cause: report.finding.meters[0] for report in reports if report.finding}
-    found = len(faulty & set(blamed.values()))
-    return f"{time.process_time() - began:.1f} | {found} of {len(faulty)} | {len(blamed) - found}"
+    seconds, blamed = time.process_time() - began, defaultdict(set)
+    for report in reports:
+        blamed[report.cause].update(report.finding.meters if report.finding else ())
+    named, false = faulty & set().union(*blamed.values()), sum(map(faulty.isdisjoint, blamed.values()))
+    return f"{seconds:.1f} | {len(named)} of {len(faulty)} | {false}"
 
 
 def main():
     detection(*faulty_town(30))  # so that no compiling is timed
-    print("| meters | zones | groups | CPU s to form | MiB to form | CPU s in all | named | other causes |")
+    print("| meters | zones | groups | CPU s to form | MiB to form | CPU s in all | named | false |")
     for count in map(int, sys.argv[1:] or [1000, 10_000]):
         meters, rows, faulty = faulty_town(count)
         for zones, listed in (("given", meters), ("not given", [replace(each, group="") for each in meters])):

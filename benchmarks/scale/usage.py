@@ -21,6 +21,16 @@ def loop_seconds(daemon):
     return int(Path(f"/proc/{daemon.process.pid}/schedstat").read_text().split()[0]) / 1e9
 
 
+def own_seconds(daemon):
+    """The main process's CPU time, finely enough for one request."""
+    threads = Path(f"/proc/{daemon.process.pid}/task").glob("*/schedstat")
+    return sum(int(each.read_text().split()[0]) for each in threads) / 1e9
+
+
+def forget_peaks(daemon):
+    _each(daemon, lambda own: (own / "clear_refs").write_text("5"))
+
+
 def mebibytes(daemon, field="VmRSS"):
     """`VmHWM` gives the peaks."""
     return _each(
