@@ -6,21 +6,22 @@ import os
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 from zoneinfo import ZoneInfo
 
 import click
 
-from monitor.config import load_config
+from monitor.config import read_config
 from monitor.domain.errors import InputError
 from monitor.domain.wording import name_some
 from monitor.publish.fields import audit_fields, event_fields
 from monitor.runtime.control import StoppedError, ask
 from monitor.runtime.logs import printable
 from monitor.store.keys import TOKEN, read_token
-from monitor.store.ledger import Ledger
-from monitor.store.reader import journalled_ledger
+
+if TYPE_CHECKING:
+    from monitor.store.ledger import Ledger
 
 Fields = dict[str, Any]
 _QUEUED = 202
@@ -28,7 +29,7 @@ _QUEUED = 202
 
 class Operator:
     def __init__(self, config: Path) -> None:
-        site = load_config(config, live=False).config
+        site = read_config(config)
         self._folder, self._zone = site.state_dir, ZoneInfo(site.timezone)
 
     def list_events(self, cleared: bool, as_json: bool) -> None:
@@ -105,12 +106,14 @@ class Operator:
             raise InputError("there is no token yet: the daemon makes one when it starts", self._folder)
         return token
 
-    def _read(self, path: str, stored: Callable[[Ledger], list[Fields]]) -> tuple[list[Fields], str]:
+    def _read(self, path: str, stored: Callable[["Ledger"], list[Fields]]) -> tuple[list[Fields], str]:
         """A list, and any reason to doubt that it is current."""
         try:
             current = ask(self._folder, "/readyz")[0] == 200
             return ask(self._folder, path)[1], "" if current else "the analysis is not running just now"
         except StoppedError:
+            from monitor.store.reader import journalled_ledger  # slow to import
+
             return stored(journalled_ledger(self._folder)), "the daemon is stopped"
 
 

@@ -107,6 +107,8 @@ class Tracker:
         return replace(entry.event, cleared=max(time, entry.event.raised))
 
     def _match(self, cause: str, finding: Finding, other_than: _Open | None = None) -> _Open | None:
+        if finding.kind in _ALWAYS_APART:
+            return None
         same = [
             entry
             for entry in self._open.values()
@@ -129,7 +131,7 @@ def reported_by(analysis: str, reports: Iterable[Report], at: int | None = None)
 
 
 def _same_trouble(cause: str, finding: Finding, other_cause: str, other: Finding) -> bool:
-    if finding.kind in _ALWAYS_APART or other.kind in _ALWAYS_APART:
+    if other.kind in _ALWAYS_APART:
         return False
     if Kind.LEAK not in (finding.kind, other.kind):
         named = other.meters[: 2 if other.kind is Kind.SWAPPED else 1]

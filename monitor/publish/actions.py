@@ -1,5 +1,6 @@
 """The routes by which operators act on events and declare maintenance, and those that list both."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any, Self
 
@@ -76,7 +77,8 @@ class Actions:
         ]
 
     async def _audit(self, _: web.Request) -> web.Response:
-        return web.json_response([audit_fields(outcome) for outcome in self._board.ledger.audit][::-1])
+        outcomes = list(self._board.ledger.audit)[::-1]  # a full trail would hold up a scrape
+        return web.json_response(await asyncio.to_thread(lambda: list(map(audit_fields, outcomes))))
 
     async def _windows(self, _: web.Request) -> web.Response:
         if (snapshot := self._board.snapshot) is None:

@@ -22,16 +22,12 @@ def export_journal(folder: Path, out: Path, on_damage: Callable[[str], None]) ->
         raise InputError("this is in the state folder: choose another --out", out)
     if out.exists() and not out.is_file():
         raise InputError("this is not a plain file: give --out a file's name", out)
-    partial, count, previous = out.with_name(f".{out.name}.partial"), 0, None
+    partial, count = out.with_name(f".{out.name}.partial"), 0
     try:
         with partial.open("wb", buffering=0) as file:
             file.write(b"time,tag,value,quality\n")
-            for piece in _pieces(folder, on_damage):
-                # A server gives its present values again on each reconnection.
-                new = piece.unique(maintain_order=True)
-                if previous is not None:
-                    new = new.join(previous, piece.columns, "anti", nulls_equal=True, maintain_order="left")
-                previous, count = piece, count + len(new)
+            for new in _without_repeats(_pieces(folder, on_damage)):
+                count += len(new)
                 quality = pl.when(pl.col("value").is_null()).then(pl.lit("Bad")).otherwise(pl.lit("Good"))
                 lines = new.with_columns(pl.col("time").cast(pl.Datetime("us")), quality=quality)
                 lines.write_csv(file, include_header=False, datetime_format="%FT%T%.fZ")
@@ -44,21 +40,36 @@ def export_journal(folder: Path, out: Path, on_damage: Callable[[str], None]) ->
     return count
 
 
+def _without_repeats(pieces: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """A server gives its present values again on each reconnection. Hashes show which pieces have any."""
+    previous, previous_hashes = None, np.empty(0, np.uint64)
+    for piece in pieces:
+        new, hashes = piece, piece.hash_rows().to_numpy()
+        if not np.diff(np.sort(np.concatenate([previous_hashes, hashes]))).all():
+            new = piece.unique(maintain_order=True)
+            if previous is not None:
+                new = new.join(previous, piece.columns, "anti", nulls_equal=True, maintain_order="left")
+        previous, previous_hashes = piece, hashes
+        yield new
+
+
 def _pieces(folder: Path, on_damage: Callable[[str], None]) -> Iterator[pl.DataFrame]:
     batches: list[Readings] = []
     roster: Sequence[str] = ()
-    size = 0
+    cells, size = pl.Series(dtype=pl.String), 0
     for tags, batch in journalled_readings(folder, on_damage):
         if batches and (size >= _PIECE or tags is not roster):
-            yield _frame(roster, batches)
+            yield _frame(cells, batches)
             batches, size = [], 0
+        if tags is not roster:
+            roster, cells = tags, pl.Series([as_text(tag) for tag in tags], dtype=pl.String)
         batches.append(batch)
-        roster, size = tags, size + len(batch.time)
+        size += len(batch.time)
     if batches:
-        yield _frame(roster, batches)
+        yield _frame(cells, batches)
 
 
-def _frame(tags: Sequence[str], batches: list[Readings]) -> pl.DataFrame:
+def _frame(tags: pl.Series, batches: list[Readings]) -> pl.DataFrame:
     time = np.concatenate([batch.time for batch in batches])
     meter = np.concatenate([batch.meter for batch in batches])
     value = np.concatenate([batch.value for batch in batches])
@@ -66,7 +77,7 @@ def _frame(tags: Sequence[str], batches: list[Readings]) -> pl.DataFrame:
     return pl.DataFrame(
         {
             "time": time[written],
-            "tag": pl.Series([as_text(tag) for tag in tags]).gather(meter[written]),
+            "tag": tags.gather(meter[written]),
             "value": pl.Series(value[written], nan_to_null=True),
         }
     )
