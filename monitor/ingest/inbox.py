@@ -100,6 +100,8 @@ def joined(inputs: Iterable[Input]) -> list[Input]:
 
 
 def _join(batches: list[Readings]) -> Readings:
+    if len(batches) == 1:
+        return batches[0]
     return Readings(
         batches[0].source,
         np.concatenate([batch.meter for batch in batches]),

@@ -11,6 +11,7 @@ import numpy as np
 import zstandard
 from pydantic import TypeAdapter
 
+from monitor.domain.arrays import Ints
 from monitor.domain.inputs import Input, Readings
 from monitor.store.folder import DamagedError
 
@@ -27,18 +28,25 @@ def as_json(form: TypeAdapter[Any], value: object) -> Any:
 
 def encode(inputs: Iterable[Input]) -> bytes:
     listed: list[tuple[str, Any]] = []
-    columns: list[bytes] = []
+    columns: list[Any] = []
     for item in inputs:
         kind = type(item).__name__
         if isinstance(item, Readings):
             listed.append((kind, [item.source, len(item.meter)]))
-            whole = np.array([item.meter, item.time], _WHOLE)
-            whole[:, 1:] -= whole[:, :-1]  # as differences, these shrink to almost nothing
-            columns += [whole.tobytes(), item.value.astype(_REAL, copy=False).tobytes()]
+            value = np.ascontiguousarray(item.value, _REAL)
+            columns += [_differences(item.meter), _differences(item.time), value]
         else:
             listed.append((kind, as_json(_FORMS[kind], item)))
     content = b"".join([json.dumps(listed).encode(), b"\n", *columns])
     return zstandard.ZstdCompressor(level=1, write_checksum=True).compress(content)
+
+
+def _differences(column: Ints) -> Ints:
+    """These shrink to almost nothing."""
+    differences = np.empty(len(column), _WHOLE)
+    differences[:1] = column[:1]
+    np.subtract(column[1:], column[:-1], out=differences[1:])
+    return differences
 
 
 def decode(body: bytes) -> list[Input]:

@@ -2,52 +2,24 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from itertools import compress
+from functools import lru_cache
+from itertools import compress, repeat
 from math import isfinite, nan
 from typing import Any
 from zoneinfo import ZoneInfo
 
-import numpy as np
-
-from monitor.domain.arrays import Floats, Ints
 from monitor.domain.settings import Clock, Settings
 from monitor.domain.times import MILLISECOND, SECOND, to_instant
 from monitor.ingest.inbox import now
+from monitor.ingest.payloads.columns import Columns, Times
 from monitor.ingest.source import Feed, Reason
 
 MANY = 8  # values in a message, from which it pays to take them together
 _FIRST_MILLISECONDS = 10**11  # 1973 in milliseconds, and the year 5138 in seconds
+_LONGEST_STAMP = 100  # characters
 _BOOLEANS = {"true": 1.0, "false": 0.0}
 
 Faults = Sequence[Reason | None] | None  # one a value, or None if no value has any
-
-
-class Columns:
-    """Samples, as lists that become arrays cheaply."""
-
-    def __init__(self) -> None:
-        self.meter: list[int] = []
-        self.time: list[int] = []
-        self.value: list[float] = []
-
-    def __len__(self) -> int:
-        return len(self.meter)
-
-    def append(self, meter: int, time: int, value: float) -> None:
-        self.meter.append(meter)
-        self.time.append(time)
-        self.value.append(value)
-
-    def pop(self) -> tuple[int, int, float]:
-        return self.meter.pop(), self.time.pop(), self.value.pop()
-
-    def arrays(self) -> tuple[Ints, Ints, Floats]:
-        count = len(self)
-        return (
-            np.fromiter(self.meter, np.int64, count),
-            np.fromiter(self.time, np.int64, count),
-            np.fromiter(self.value, np.float64, count),
-        )
 
 
 class Batch:
@@ -73,7 +45,7 @@ class Batch:
 
     def add_all(self, meters: list[Any], values: list[Any], stamps: list[Any], faults: Faults = None) -> None:
         """As `add_each`, but sooner where there are many."""
-        if len(meters) >= MANY and (times := self._instants(stamps)):
+        if len(meters) >= MANY and (times := self._instants(stamps)) is not None:
             self.add_all_at(meters, values, times, faults)
         else:
             self.add_each(meters, values, stamps, faults)
@@ -82,28 +54,21 @@ class Batch:
         self, meters: list[Any], values: list[Any], stamps: list[Any], faults: Faults = None
     ) -> None:
         """`add` for each value whose meter is not None."""
-        for meter, value, stamp, fault in zip(
-            meters, values, stamps, faults or [None] * len(meters), strict=True
-        ):
+        for at, meter in enumerate(meters):
             if meter is not None:
-                self.add(meter, value, stamp, fault)
+                self.add(meter, values[at], stamps[at], faults[at] if faults else None)
 
-    def add_all_at(
-        self, meters: list[Any], values: list[Any], times: list[int], faults: Faults = None
-    ) -> None:
+    def add_all_at(self, meters: list[Any], values: list[Any], times: Times, faults: Faults = None) -> None:
         """`add_at` for each value whose meter is not None."""
+        if not (faults and any(faults)) and self.samples.extend(meters, times, values):
+            return
+        each = repeat(times) if isinstance(times, int) else times
         if None in meters:
             wanted = [meter is not None for meter in meters]
-            meters, values, times = (list(compress(column, wanted)) for column in (meters, values, times))
-            faults = faults and list(compress(faults, wanted))
-        if not (faults and any(faults)) and _are_numbers(values):
-            self.samples.meter += meters
-            self.samples.time += times
-            self.samples.value += values
+            meters, values, times = (list(compress(column, wanted)) for column in (meters, values, each))
+            self.add_all_at(meters, values, times, faults and list(compress(faults, wanted)))
             return
-        for meter, value, time, fault in zip(
-            meters, values, times, faults or [None] * len(meters), strict=True
-        ):
+        for meter, value, time, fault in zip(meters, values, each, faults or repeat(None), strict=False):
             self.add_at(meter, value, time, fault)
 
     def add(self, meter: int, value: object, stamp: object, fault: Reason | None = None) -> None:
@@ -131,30 +96,31 @@ class Batch:
             self._feed.unstamped += 1
         self.samples.append(meter, time, number)
 
-    def _instants(self, stamps: list[Any]) -> list[int] | None:
-        """None unless they are all the same, or all whole numbers in one unit."""
+    def _instants(self, stamps: list[Any]) -> Times | None:
+        """None if any is missing or unreadable."""
+        before = self._last_stamp, self._last_instant
         try:
-            if stamps.count(stamps[0]) == len(stamps):
-                return [self._instant(stamps[0])] * len(stamps)
-            if type(sum(stamps)) is int and (unit := _unit(min(stamps))) == _unit(max(stamps)):
+            if stamps.count(first := stamps[0]) == len(stamps):
+                return self._instant(first)
+            if (
+                type(first) is int
+                and type(sum(stamps)) is int
+                and (unit := _unit(min(stamps))) == _unit(max(stamps))
+            ):
                 return [stamp * unit for stamp in stamps]
+            return list(map(self._instant, stamps))
         except (ValueError, TypeError, OverflowError):
-            pass
-        return None
+            self._last_stamp, self._last_instant = before
+            return None
 
     def _instant(self, stamp: Any) -> int:
         if stamp != self._last_stamp or stamp is True or stamp is False:
-            if isinstance(stamp, str) and not stamp.replace(".", "", 1).isdecimal():
-                self._last_instant = self._from_calendar(datetime.fromisoformat(stamp))
-            else:
-                number = float(stamp) if isinstance(stamp, str) else stamp
-                self._last_instant = round(_unit(number) * number)
+            read = _from_text(stamp) if type(stamp) is str else round(_unit(stamp) * stamp)
+            self._last_instant = read if isinstance(read, int) else self._from_local(read)
             self._last_stamp = stamp
         return self._last_instant
 
-    def _from_calendar(self, moment: datetime) -> int:
-        if moment.tzinfo:
-            return to_instant(moment)
+    def _from_local(self, moment: datetime) -> int:
         # An autumn hour comes twice. Take the second once the clock, or the data's, is near or past it.
         first, second = (to_instant(moment.replace(tzinfo=self._zone, fold=fold)) for fold in (0, 1))
         clock = self._last_instant if self.played else now()
@@ -168,11 +134,15 @@ def _unit(stamp: Any) -> int:
     return SECOND if stamp < _FIRST_MILLISECONDS else MILLISECOND
 
 
-def _are_numbers(values: list[Any]) -> bool:
-    try:
-        return isfinite(sum(values, 0.0))
-    except (TypeError, OverflowError):
-        return False
+@lru_cache(256)  # a message's values are of a few scans
+def _from_text(stamp: str) -> int | datetime:
+    """An instant, or a local time."""
+    if len(stamp) > _LONGEST_STAMP:
+        raise ValueError(stamp)
+    if stamp.replace(".", "", 1).isdecimal():
+        return round(_unit(number := float(stamp)) * number)
+    moment = datetime.fromisoformat(stamp)
+    return to_instant(moment) if moment.tzinfo else moment
 
 
 def _number(value: Any) -> tuple[float, Reason | None]:

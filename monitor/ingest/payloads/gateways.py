@@ -4,11 +4,9 @@ from typing import Any
 
 import msgspec
 
-from monitor.ingest.payloads.batch import Batch
+from monitor.ingest.payloads.batch import MANY, Batch
 from monitor.ingest.payloads.decoder import JsonDecoder, Names, find
 from monitor.ingest.source import Reason
-
-_GOOD = (True, "true")
 
 
 class _Item(msgspec.Struct, gc=False):
@@ -36,11 +34,18 @@ class Kepware(JsonDecoder):
     def _read(self, body: Any, names: Names, batch: Batch) -> None:
         message = body if isinstance(body, _Message) else _salvage(body, batch)
         items, sent, get = message.values, message.timestamp, names.get
-        qualities, faults = [item.q for item in items], None
-        if qualities.count(True) < len(items):
-            faults = [None if quality in _GOOD else Reason.BAD_QUALITY for quality in qualities]
+        if len(items) < MANY:
+            for item in items:
+                if (meter := get(item.id)) is not None:
+                    batch.add(meter, item.v, sent if item.t is ... else item.t, _fault(item))
+            return
+        faults = list(map(_fault, items)) if [item for item in items if item.q is not True] else None
         meters, values = [get(item.id) for item in items], [item.v for item in items]
         batch.add_all(meters, values, [sent if item.t is ... else item.t for item in items], faults)
+
+
+def _fault(item: _Item) -> Reason | None:
+    return None if item.q in (True, "true") else Reason.BAD_QUALITY
 
 
 def _salvage(body: Any, batch: Batch) -> _Message:

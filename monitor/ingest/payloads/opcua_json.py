@@ -25,22 +25,23 @@ class OpcUaJson(JsonDecoder):
             fields = message.get("Payload", message) or {}
         meters, sent = find(names, message.get("DataSetWriterId"), fields), _stamp(message.get("Timestamp"))
         whole_is_good = _is_good(message.get("Status"))
-        for meter, field in zip(meters, fields.values(), strict=True):
-            if meter is None:
-                continue
+        values, stamps, faults = [], [], []
+        for field in fields.values():
             value, stamp, good = field, sent, whole_is_good
-            if isinstance(field, dict):
-                value = field.get("Value", field)
-                if isinstance(value, dict):  # the reversible form, or a fault with no value
+            if type(field) is dict:
+                if type(value := field.get("Value", field)) is dict:  # the reversible form, or only a fault
                     value = value.get("Body")
                 if "StatusCode" in field or "Status" in field:
                     good &= _is_good(field.get("StatusCode", field.get("Status")))
                 stamp = _stamp(field.get("SourceTimestamp")) or _stamp(field.get("ServerTimestamp")) or sent
-            batch.add(meter, value, stamp, None if good else Reason.BAD_QUALITY)
+            values.append(value)
+            stamps.append(stamp)
+            faults.append(None if good else Reason.BAD_QUALITY)
+        batch.add_all(meters, values, stamps, faults)
 
 
 def _stamp(given: object) -> object:
-    return given if given and not str(given).startswith(_NO_STAMP) else None
+    return None if not given or (type(given) is str and given[:5] in _NO_STAMP) else given
 
 
 def _is_good(status: object) -> bool:

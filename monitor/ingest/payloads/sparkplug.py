@@ -9,6 +9,7 @@ from typing import Any
 from monitor.domain.times import MILLISECOND, MINUTE, SECOND
 from monitor.ingest.inbox import now
 from monitor.ingest.payloads.batch import Batch
+from monitor.ingest.payloads.columns import Times
 from monitor.ingest.payloads.decoder import Decoder
 from monitor.ingest.payloads.sparkplug_wire import (
     REBIRTH,
@@ -140,7 +141,7 @@ class Sparkplug(Decoder):
             self._cancel(unsure - set(batch.samples.meter[first:]), node.stamp, batch)
 
     def _read_together(self, table: Table, device: _Device, sent: int | None, batch: Batch) -> list[Any]:
-        """Takes each datatype's metrics at once, where all are plain readings. Gives back the others."""
+        """Takes each datatype's metrics at once, where all are plain changes. Gives back the others."""
         if (names := table.names(device.aliases)) is None:
             return table.metrics()
         if self._read_table(table, names, device, sent, batch):
@@ -160,10 +161,7 @@ class Sparkplug(Decoder):
             return False
         meters = list(map(device.meters.get, names))
         if not self._standing.issuperset(meters) and set(meters) - self._standing != {None}:
-            times = [
-                time if meter is None else self._stand(meter, time) or time
-                for meter, time in zip(meters, times, strict=True)
-            ]
+            return False
         batch.add_all_at(meters, values, times)
         return True
 
@@ -244,15 +242,12 @@ def _instant(milliseconds: int) -> int | None:
     return min(milliseconds, _LAST_MILLISECOND) * MILLISECOND or None
 
 
-def _instants(stamps: list[int], sent: int | None) -> list[int] | None:
+def _instants(stamps: list[int], sent: int | None) -> Times | None:
     """None unless all are the same, or none is missing or absurd."""
     if stamps.count(stamps[0]) == len(stamps):
-        return [time] * len(stamps) if (time := _instant(stamps[0]) or sent) else None
-    return (
-        [stamp * MILLISECOND for stamp in stamps]
-        if min(stamps) and max(stamps) <= _LAST_MILLISECOND
-        else None
-    )
+        return _instant(stamps[0]) or sent
+    usual = min(stamps) and max(stamps) <= _LAST_MILLISECOND
+    return [stamp * MILLISECOND for stamp in stamps] if usual else None
 
 
 def _birth_number(message: Any) -> int | None:

@@ -158,6 +158,6 @@ class Table:
         if len(kinds) > 1:
             return None
         (datatype,) = kinds
-        if integer(max(raws), datatype) == max(raws):
+        if integer(largest := max(raws), datatype) == largest:
             return list(raws)
         return [integer(raw, datatype) for raw in raws] if datatype else None
