@@ -59,9 +59,8 @@ class Hydraulics:
         is_us = api.getflowunits() <= EN.EN_AFD
         self._flow_unit: float = _FLOW_UNITS[api.getflowunits()]
         self._length_unit = FOOT if is_us else 1.0
-        self._emitter_pressure: float = (
-            _PSI_PER_FOOT * api.getoption(EN.EN_SP_GRAVITY) / FOOT if is_us else 1.0
-        )
+        self.gravity: float = api.getoption(EN.EN_SP_GRAVITY)
+        self._emitter_pressure = _PSI_PER_FOOT * self.gravity / FOOT if is_us else 1.0
         self.emitter_exponent: float = api.getoption(EN.EN_EMITEXPON)
         self._own_emitters = self._node_values(EN.EN_EMITTER)
         self.elevations = self._node_values(EN.EN_ELEVATION) * self._length_unit

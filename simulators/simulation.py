@@ -189,7 +189,7 @@ class Simulation:
             if meter.quantity in (Quantity.PRESSURE, Quantity.LEVEL):
                 self._datum[column] = self.elevations[element]
             if meter.quantity is Quantity.PRESSURE:
-                self._gain[column] *= PASCALS_PER_METRE
+                self._gain[column] *= PASCALS_PER_METRE * model.gravity
         self._probes = [
             (np.array(pairs)[:, 0], read, np.array(pairs)[:, 1]) for read, pairs in wiring.items()
         ]

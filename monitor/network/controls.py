@@ -11,7 +11,7 @@ from monitor.network.hydraulics import ACTIVE, CLOSED, OPEN, Commands, Solution
 from monitor.network.model import Link, Model
 from monitor.network.toolkit import EN, Project
 
-DAY = 86_400
+_DAY = 86_400  # model time is in seconds
 _UNSET = 1e10  # EPANET's setting for "open", and its negative for "closed" or "none"
 _OR = 3
 _STATUS_WORDS = {EN.EN_R_IS_OPEN: OPEN, EN.EN_R_IS_CLOSED: CLOSED, EN.EN_R_IS_ACTIVE: ACTIVE}
@@ -111,13 +111,8 @@ class Controls:
             self._action(pump, speeds[self._speed_pattern[pump]]).apply(commands)
         clock, after = now + self._model.clock_start, -1 if since is None else since
         due = [
-            (
-                control.threshold
-                if control.trigger == Trigger.TIMER
-                else now - (clock - control.threshold) % DAY,
-                at,
-            )
-            for at, control in enumerate(self._timed)
+            (when if trigger == Trigger.TIMER else now - (clock - when) % _DAY, at)
+            for at, (trigger, _, _, when) in enumerate(self._timed)
         ]
         for _, at in sorted(event for event in due if after < event[0] <= now):
             self._timed[at].action.apply(commands)
@@ -154,9 +149,9 @@ class Controls:
         equal: bool = premise.relation == EN.EN_R_EQ
         if premise.variable in (EN.EN_R_TIME, EN.EN_R_CLOCKTIME):
             daily = premise.variable == EN.EN_R_CLOCKTIME
-            over = ((now + self._model.clock_start) % DAY if daily else now) - premise.value
+            over = ((now + self._model.clock_start) % _DAY if daily else now) - premise.value
             if premise.relation in (EN.EN_R_EQ, EN.EN_R_NE):
-                return (0 <= (over % DAY if daily else over) < now - (since or 0)) == equal
+                return (0 <= (over % _DAY if daily else over) < now - (since or 0)) == equal
             return _RELATIONS[premise.relation](over)
         if premise.status:
             return bool(solution.status[premise.element] == _STATUS_WORDS[premise.status]) == equal

@@ -3,12 +3,14 @@
 A candidate is a state: a node's position, or the count of nodes plus a link's.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from monitor.domain.arrays import Floats, Ints
+from monitor.domain.arrays import Floats
 from monitor.domain.errors import InputError
 from monitor.domain.times import HOUR
 from monitor.network.fit import whiten
@@ -20,6 +22,7 @@ from monitor.network.situation import Situation
 from monitor.network.toolkit import EpanetError
 
 HOURS = (0, 4, 8, 12, 16, 20)
+_USELESS = 1e30  # the variance of a meter where there is no head to read
 
 
 class Instant:
@@ -38,38 +41,68 @@ class Instant:
         self._precision, self.variance = whitener @ whitener.T, linear.variance(whitener)
         self.counted = linear.observable & model.junction
         at_nodes = np.where(
-            linear.observable, pressure_sigma**2 + plant.unknowns.priors.meter_elevation**2, np.inf
+            linear.observable, pressure_sigma**2 + plant.unknowns.priors.meter_elevation**2, _USELESS
         )
         self.noise = np.r_[at_nodes, usual_flow_sigma(model, np.arange(len(model.links)), solution.flow) ** 2]
-        self._columns: dict[int, Floats] = {}
+
+    def covariance(self, weights: Floats) -> Floats:
+        """Of the states, times a vector or each column. The weights may stop short of the flows."""
+        return self._linear.covariance(weights, self._precision)
 
     def with_heads(self, weights: Floats) -> Floats:
         """The covariance of every state with each column's weighted sum of the heads that count."""
-        return self._linear.covariance(weights * self.counted[:, None], self._precision)
+        return self.covariance(weights * self.counted[:, None])
 
-    def columns(self, chosen: Sequence[int]) -> Floats:
-        """The covariance of every state with each of these."""
-        if new := [state for state in chosen if state not in self._columns]:
-            if len(self._columns) > 4 * len(chosen) + 64:
-                self._columns = {state: self._columns[state] for state in chosen if state in self._columns}
-            units = np.zeros((len(self.variance), len(new)))
-            units[new, np.arange(len(new))] = 1
-            self._columns |= zip(new, self._linear.covariance(units, self._precision).T.copy(), strict=True)
-        return np.array([self._columns[state] for state in chosen]).reshape(len(chosen), len(self.variance)).T
 
-    def whitener(self, chosen: Sequence[int], columns: Floats) -> Floats:
-        """Its first j columns serve for the first j of the chosen."""
-        noise = self.noise[list(chosen)]
-        return whiten(
-            columns[list(chosen)] + np.diag(np.minimum(noise, 1e30)), np.ones(len(chosen), dtype=bool)
-        )
+@dataclass(frozen=True)
+class Posterior:
+    """An instant's, once some new meters are in place.
 
-    def head_variances(self, chosen: Sequence[int]) -> Floats:
-        """Their sum with none of the chosen, with the first, with the first two and so on."""
-        columns, heads = self.columns(chosen), np.flatnonzero(self.counted)
-        gains = ((columns[heads] @ self.whitener(chosen, columns)) ** 2).sum(axis=0)
-        left: Floats = np.maximum(self.variance[heads].sum() - np.r_[0.0, np.cumsum(gains)], 0.0)
-        return left
+    To add or remove one takes vvᵀ/d from the states' covariance, and a few solves give v.
+    """
+
+    instant: Instant
+    variance: Floats
+    chosen: tuple[int, ...]
+    among: Floats  # the covariance of their readings, before any is read
+
+    @property
+    def head_variance(self) -> float:
+        return max(float(self.variance[: len(self.instant.counted)] @ self.instant.counted), 0.0)
+
+    def covariance(self, weights: Floats) -> Floats:
+        """Of the states, times a vector."""
+        return self._given_chosen(self.instant.covariance(weights))
+
+    def toggled(self, state: int) -> tuple["Posterior", Floats, float]:
+        """With this meter added, or removed if it is there; and the v and d of that."""
+        if state in self.chosen:
+            kept = np.not_equal(self.chosen, state)
+            weights = self._whitener @ self._whitener[self.chosen.index(state)]
+            change, spread = self._with(self.chosen, weights), -weights[self.chosen.index(state)]
+            chosen, among = tuple(each for each in self.chosen if each != state), self.among[kept][:, kept]
+        else:
+            column, chosen = self._with((state,), np.ones(1)), (*self.chosen, state)
+            change, among = self._given_chosen(column), np.empty((len(chosen), len(chosen)))
+            spread = max(change[state], 0.0) + self.instant.noise[state]
+            among[:-1, :-1], among[-1], among[:, -1] = self.among, column[list(chosen)], column[list(chosen)]
+            among[-1, -1] += self.instant.noise[state]
+        return Posterior(self.instant, self.variance - change**2 / spread, chosen, among), change, spread
+
+    @cached_property
+    def _whitener(self) -> Floats:
+        return whiten(self.among, np.ones(len(self.chosen), dtype=bool))
+
+    def _with(self, states: tuple[int, ...], weights: Floats) -> Floats:
+        """Every state's covariance with this weighted sum of some, before any new meter is read."""
+        spread = np.zeros(len(self.variance))
+        spread[list(states)] = weights
+        return self.instant.covariance(spread)
+
+    def _given_chosen(self, before: Floats) -> Floats:
+        if not self.chosen:
+            return before
+        return before - self._with(self.chosen, self._whitener @ (before[list(self.chosen)] @ self._whitener))
 
 
 class Layouts:
@@ -86,10 +119,19 @@ class Layouts:
                 f"EPANET cannot solve this model at any time of day, so correct it there. {failure}", path
             )
 
-    def curve(self, chosen: Sequence[int] | Ints) -> Floats:
+    def start(self) -> list[Posterior]:
+        return [Posterior(each, each.variance, (), np.empty((0, 0))) for each in self.instants]
+
+    def curve(self, chosen: Iterable[int]) -> Floats:
         """The RMS standard deviation of the junctions' heads, in m, as each of the chosen is added."""
-        total = np.sum(
-            [instant.head_variances([int(state) for state in chosen]) for instant in self.instants], axis=0
-        )
-        rms: Floats = np.sqrt(total / max(sum(int(instant.counted.sum()) for instant in self.instants), 1))
+        posteriors = self.start()
+        totals = [head_variance(posteriors)]
+        for state in chosen:
+            posteriors = [each.toggled(int(state))[0] for each in posteriors]
+            totals.append(head_variance(posteriors))
+        rms: Floats = np.sqrt(np.array(totals) / max(sum(each.counted.sum() for each in self.instants), 1))
         return rms
+
+
+def head_variance(posteriors: Iterable[Posterior]) -> float:
+    return sum(each.head_variance for each in posteriors)

@@ -111,9 +111,7 @@ def _prepare(model: LinearModel, noise: Floats, in_use: bytes) -> _Solver:
     used = np.frombuffer(in_use, dtype=bool)
     weights = used / np.sqrt(noise)
     weighted = model.matrix * weights[:, None]
-    lengths = np.linalg.norm(
-        weighted, axis=0
-    )  # equal columns, so that the states' units do not decide the rank
+    lengths = np.linalg.norm(weighted, axis=0)  # equal columns, so that units do not decide the rank
     lengths[lengths == 0] = 1.0
     svd = pseudo_svd(weighted / lengths)
     seen = np.abs(svd.omega) > _RANK * abs(svd.omega[0])
@@ -122,10 +120,10 @@ def _prepare(model: LinearModel, noise: Floats, in_use: bytes) -> _Solver:
 
     def variance(rows: Floats) -> Floats:
         scaled = rows / lengths
-        open_part = np.linalg.norm(scaled - scaled @ v @ v.T, axis=1) > _UNSEEN * np.linalg.norm(
-            scaled, axis=1
+        unseen = np.linalg.norm(scaled - scaled @ v @ v.T, axis=1)
+        return np.where(
+            unseen > _UNSEEN * np.linalg.norm(scaled, axis=1), np.nan, ((rows @ root) ** 2).sum(axis=1)
         )
-        return np.where(open_part, np.nan, ((rows @ root) ** 2).sum(axis=1))
 
     state_variance = variance(np.eye(len(lengths)))
     known = ~np.isnan(state_variance)

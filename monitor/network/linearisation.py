@@ -98,23 +98,15 @@ class Linearisation:
         return np.column_stack([self.respond(self.pull(column)) for column in weights.T])
 
     def covariance(self, weights: Floats, precision: Floats) -> Floats:
-        """The states' covariance times each column, after gauges whose innovations have this precision.
+        """The states' covariance times a vector, or each column, after gauges of this precision.
 
-        Columns may stop short of the flows.
+        The weights may stop short of the flows.
         """
-        response, work, flows = self._response, self._work, self._wiring.valve_flows
-        result, valves = np.empty((self._space.gauge - self._space.head, weights.shape[1])), self._gauges
+        if weights.ndim == 1:
+            return self._covariance(self._space.vector, weights, precision).copy()
+        result = np.empty((self._space.gauge - self._space.head, weights.shape[1]))
         for columns, width in blocks(weights.shape[1]):
-            response.from_states(work, weights[:, columns])
-            before, by_valves = work[self._unknowns].copy(), self._cancelling.T @ work[flows]
-            work[flows] = 0
-            read = response.to_readings(work).copy()
-            back = self._from_gauges(-precision @ self._to_gauges(read + self._gram[:, valves:] @ by_valves))
-            back[valves:] += by_valves
-            response.from_readings(work, back)
-            work[self._unknowns] += before
-            work[flows] = self._cancelling @ (read[valves:] + self._gram[valves:] @ back)
-            result[:, columns] = response.to_states(work)[:, :width]
+            result[:, columns] = self._covariance(self._work, weights[:, columns], precision)[:, :width]
         return result
 
     def variance(self, whitener: Floats) -> Floats:
@@ -136,6 +128,20 @@ class Linearisation:
             add_products(variance, states, states, _SUBTRACT)
         least: Floats = np.maximum(variance[0], 0.0)
         return least
+
+    def _covariance(self, work: Floats, weights: Floats, precision: Floats) -> Floats:
+        """T(I − JᵀPJ)Tᵀ, with the valves' share of each factor taken through the readings' Gram matrix."""
+        response, flows, gauges = self._response, self._wiring.valve_flows, self._gauges
+        response.from_states(work, weights)
+        before, by_valves = work[self._unknowns].copy(), self._cancelling.T @ work[flows]
+        work[flows] = 0
+        read = response.to_readings(work).copy()
+        back = self._from_gauges(-(precision @ self._to_gauges(read + self._gram[:, gauges:] @ by_valves)))
+        back[gauges:] += by_valves
+        response.from_readings(work, back)
+        work[self._unknowns] += before
+        work[flows] = self._cancelling @ (read[gauges:] + self._gram[gauges:] @ back)
+        return response.to_states(work)
 
     def _add_valves(self, variance: Floats) -> None:
         """With F the valves' flows, X the response to them and T₀ the map without them, T = T₀ + XF.

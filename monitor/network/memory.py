@@ -107,5 +107,4 @@ class Memory:
         )
         shared = ["all demand", "all roughness", *unknowns.district_names]
         yield "shared", shared, {"learned": learned[unknowns.common_demand :]}
-        gauges = [f"{meter.tag} {meter.quantity} {meter.element}" for meter in plant.metering.gauges]
-        yield "meter", gauges, {"offset": self.offset, "held": self.held}
+        yield "meter", plant.metering.keys, {"offset": self.offset, "held": self.held}

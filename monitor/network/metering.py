@@ -29,6 +29,8 @@ _OF_NODES = (Quantity.PRESSURE, Quantity.HEAD, Quantity.LEVEL, Quantity.DEMAND)
 _COMMANDS = (Quantity.STATUS, Quantity.SPEED, Quantity.SETTING)
 _RATIOS = {"": 1.0, "-": 1.0, "1": 1.0, "pu": 1.0, "ratio": 1.0, "relative": 1.0, "%": 0.01, "percent": 0.01}
 
+MAX_GAUGES = 2_000  # the algebra among them is dense: this many take 1 GiB and seconds a row
+
 # For meters with no sigma.
 PRESSURE_SIGMA = 0.2  # m
 _LEVEL_SIGMA = 0.05
@@ -63,9 +65,16 @@ class Metering:
                     gauges.append((column, element, at_node))
             except ValueError as error:
                 raise ConfigError(f"the meter {meter.tag!r}: {error}", path, meter.line) from error
+        if len(gauges) > MAX_GAUGES:
+            raise ConfigError(
+                f"{len(gauges):,} meters are on the model, past the limit of {MAX_GAUGES:,}: leave the "
+                "element empty for those that matter least, or run a site for each supply zone",
+                path,
+            )
 
         self.column, self.element, at_nodes = np.array(gauges, dtype=np.int64).reshape(-1, 3).T
         self.gauges = tuple(self.meters[column] for column in self.column)
+        self.keys = [f"{each.tag} {each.quantity} {each.element}" for each in self.gauges]  # in saved states
         self.of_head = self._are(Quantity.PRESSURE, Quantity.HEAD, Quantity.LEVEL)
         self.of_flow: Bools = at_nodes == 0
         self.of_demand = ~self.of_head & ~self.of_flow

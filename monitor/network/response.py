@@ -71,22 +71,27 @@ class Response:
         work[self._wiring.valve_flows] = 0
 
     def from_states(self, work: Floats, weights: Floats) -> None:
-        """The transpose of `to_states`. Columns may stop short of the flows."""
-        space, width = self._space, weights.shape[1]
+        """The transpose of `to_states`. The weights may stop short of the flows."""
+        space, nodes = self._space, len(self._space.model.nodes)
         work[space.head :] = 0
-        work[space.head : space.head + len(weights), :width] = weights
-        links = np.flatnonzero(weights[space.flow - space.head :].any(axis=1))
-        direct, through_heads = self._wiring.flow_steps(space.flow + links, links)
-        Steps.of(*through_heads).tape(self._table).run_back(work)
+        _fill(work[space.head :], weights)
+        direct, through_heads = self._flow_tapes(np.unique((weights[nodes:] != 0).nonzero()[0]))
+        through_heads.run_back(work)
         self._solve(work, self._whole, self._whole)
         self._back_to_unknowns(work)
-        Steps.of(*direct).tape(self._table).run_back(work)
+        direct.run_back(work)
 
     def to_inflows(self, work: Floats, weights: Floats) -> Floats:
         """What one more m³/s into each node does to these weighted sums of the readings."""
         self._back_to_inflows(work, weights)
         work[self._wiring.held_rows] = work[self._wiring.held_inflows]
         return work[self._space.head : self._space.flow]
+
+    def _flow_tapes(self, links: Ints) -> list[Tape]:
+        if not len(links):
+            return [Tape(links, links, np.empty(0))] * 2
+        steps = self._wiring.flow_steps(self._space.flow + links, links)
+        return [Steps.of(*parts).tape(self._table) for parts in steps]
 
     def _weigh(self, table: Floats) -> None:
         wiring, nodes, links = self._wiring, len(self._space.model.nodes), len(self._space.model.links)
@@ -119,8 +124,7 @@ class Response:
     def _back_to_inflows(self, work: Floats, weights: Floats) -> None:
         space = self._space
         work[space.head : space.flow] = work[space.gauge :] = 0
-        readings = work[self._wiring.readings]
-        (readings if work.ndim == 1 else readings[:, : weights.shape[1]])[:] = weights
+        _fill(work[space.gauge :], weights)
         self._after.run_back(work)
         self._solve(work, self._trunk, self._whole)
 
@@ -128,3 +132,8 @@ class Response:
         work[self._wiring.settings] = work[self._space.unknowns.common_demand : self._space.head] = 0
         passes.gather(work, *self._tables)
         self._before.run_back(work)
+
+
+def _fill(work: Floats, weights: Floats) -> None:
+    """Its first rows and columns."""
+    work[tuple(map(slice, weights.shape))] = weights

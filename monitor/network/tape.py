@@ -37,7 +37,13 @@ class Steps(NamedTuple):
 
     @classmethod
     def of(cls, *parts: Part) -> "Steps":
-        return cls(*np.concatenate([np.broadcast_arrays(*part) for part in parts], axis=1))
+        sizes = [np.broadcast(*part).size for part in parts]
+        table, first = np.empty((4, sum(sizes)), dtype=np.int64), 0
+        for part, size in zip(parts, sizes, strict=True):
+            for row, values in zip(table, part, strict=True):
+                row[first : first + size] = values
+            first += size
+        return cls(*table)
 
     def tape(self, table: Floats) -> Tape:
         return Tape(self.targets, self.sources, table[self.entries] * self.signs)

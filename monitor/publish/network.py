@@ -44,19 +44,15 @@ def _states(layout: Layout, estimate: Estimate, chosen: Sequence[str]) -> Iterat
         return
     at, districts = places(chosen, layout.nodes if chosen else ()), np.arange(len(layout.districts))
     yield from _bounded("node_head_{}_meters", "a node's head", "node", layout.nodes, estimate.head, at)
-    for name, what, label, names, metres, which in (
-        ("node_pressure", "a node's pressure", "node", layout.nodes, estimate.pressure, at),
-        (
-            "lowest_pressure",
-            "a district's lowest pressure",
-            "district",
-            layout.districts,
-            estimate.lowest,
-            districts,
-        ),
-    ):
-        pascals = Bounded(metres.estimate * PASCALS_PER_METRE, metres.margin * PASCALS_PER_METRE)
-        yield from _bounded(name + "_{}_pascals", what, label, names, pascals, which)
+    nodes, lowest = (_in_pascals(metres, layout) for metres in (estimate.pressure, estimate.lowest))
+    yield from _bounded("node_pressure_{}_pascals", "a node's pressure", "node", layout.nodes, nodes, at)
+    what = "a district's lowest pressure"
+    yield from _bounded("lowest_pressure_{}_pascals", what, "district", layout.districts, lowest, districts)
+
+
+def _in_pascals(metres: Bounded, layout: Layout) -> Bounded:
+    per_metre = PASCALS_PER_METRE
+    return Bounded(metres.estimate * per_metre, metres.margin * per_metre)
 
 
 def _bounded(

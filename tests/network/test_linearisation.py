@@ -79,6 +79,26 @@ def test_a_leaks_signature_is_what_epanet_gives_for_it():
         np.testing.assert_allclose(signatures[truth.nodes.index(node)], change / 1e-6, rtol=1e-3, atol=5e-3)
 
 
+@pytest.mark.parametrize("name", ["batadal/CTOWN.INP", "ltown/L-TOWN.inp"])
+def test_the_products_that_form_no_matrix_are_those_of_dense_algebra(name, tmp_path):
+    estimator, random = fitted(model_path(name, tmp_path)), np.random.default_rng(0)
+    linear, metering, response = estimator.fit.linear, estimator.plant.metering, dense_response(estimator)
+    rows = response[metering.element + len(estimator.layout.nodes) * metering.of_flow]
+    shares, some = random.random(rows.shape[1]), random.choice(rows.shape[1], 20)
+    basis, weights = random.standard_normal((len(rows), 21)), random.random((4, 21))
+    states, precision = random.standard_normal((len(response), 18)), estimator.fit.precision
+    prior = response.T @ states
+    posterior = response @ (prior - rows.T @ precision @ rows @ prior)
+    for got, expected in (
+        (linear.gram(), rows @ rows.T),
+        *zip(linear.survey(shares, some), (rows * shares @ rows.T, rows.T[some]), strict=True),
+        (linear.lengths(basis, weights), weights @ linear.signatures(basis).T ** 2),
+        (linear.covariance(states, precision), posterior),
+        (linear.covariance(states[:, 0], precision), posterior[:, 0]),
+    ):
+        np.testing.assert_allclose(got, expected, atol=1e-7 * np.abs(expected).max())
+
+
 def test_the_weakest_directions_are_those_of_dense_algebra():
     truth, estimator = Truth(HILL).perturb(0), open_estimator(HILL, METERS)
     moment = next(truth.run(1))

@@ -6,12 +6,15 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from benchmarks.network_truth import MONDAY, Truth, meter, models
 from monitor.domain.errors import ConfigError, InputError
 from monitor.domain.meters import Meter, Quantity
 from monitor.domain.times import HOUR, to_instant
 from monitor.network import Priors, open_estimator
+from monitor.network.model import read_model
 from monitor.network.situation import model_seconds
 from monitor.network.toolkit import EN, Project
 from tests.needs import shared
@@ -187,3 +190,16 @@ def test_passing_arrays_to_and_from_epanet_keeps_no_memory():
         project.set_links(EN.EN_ROUGHNESS, project.links(EN.EN_ROUGHNESS))
     pages_touched = resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
     assert pages_touched < 500 * 29 / 4
+
+
+def test_more_meters_than_can_be_fitted_are_refused_at_once():
+    with pytest.raises(ConfigError, match="2,001 meters are on the model, past the limit of 2,000"):
+        open_estimator(HILL, [meter(Quantity.PRESSURE, "V1")] * 2001)
+
+
+def test_parts_are_numbered_as_scipy_numbers_them():
+    model, random = read_model(Project(shared("ltown/L-TOWN.inp"))), np.random.default_rng(0)
+    for share in (0.0, 0.5, 0.9, 1.0):
+        joining, size = random.random(len(model.links)) < share, len(model.nodes)
+        graph = coo_array((np.ones(joining.sum()), (model.start[joining], model.end[joining])), (size, size))
+        assert (model.parts(joining) == connected_components(graph, directed=False)[1]).all()

@@ -27,6 +27,17 @@ def test_it_finds_the_best_of_all_layouts_on_a_small_network():
     assert place(HILL, [], 3, **PRESSURE).best[-1].rms_after == pytest.approx(best)
 
 
+def test_to_remove_a_meter_is_never_to_have_added_it():
+    empty = Layouts(open_plant(HILL, [], Priors()), HILL, 0.05).start()[2]
+    direct, roundabout, flow = empty, empty, len(empty.variance) - 4
+    for state in (3, 9):
+        direct = direct.toggled(state)[0]
+    for state in (flow, 3, 6, 9, flow, 6):
+        roundabout = roundabout.toggled(state)[0]
+    assert roundabout.chosen == direct.chosen
+    np.testing.assert_allclose(roundabout.variance, direct.variance, rtol=1e-6, atol=1e-12)
+
+
 def test_the_promised_bounds_are_those_that_the_estimator_then_gives():
     chosen = place(HILL, [], 3, **PRESSURE).best
     meters, variances = [meter(choice.quantity, choice.element, 0.05) for choice in chosen], []

@@ -4,9 +4,12 @@ import numpy as np
 import pytest
 from epanet_plus import EpanetAPI
 from epanet_plus import EpanetConstants as EN
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from monitor.domain.errors import InputError
 from monitor.domain.times import DAY, HOUR, MINUTE, SECOND, WEEK
+from monitor.network import open_estimator
 from simulators.faults import Fault
 from simulators.leaks import Leak
 from simulators.meters import make_meter
@@ -46,7 +49,7 @@ def spur(folder, model=METRIC, meters=METERS, **options):
 
 
 def epanet_heads(inp, hours):
-    api = EpanetAPI(use_project=True)
+    api = EpanetAPI(use_project=True, ignore_error_codes=[1, 2, 3, 4, 5, 6])
     api.createproject()
     api.open(str(inp), os.devnull, "")
     api.settimeparam(EN.EN_DURATION, hours * 3600)
@@ -74,6 +77,25 @@ def test_with_no_variation_it_is_epanets_own_run(name, metres, step):
     np.testing.assert_allclose(
         block.heads[:: HOUR // step], epanet_heads(shared(name), 24) * metres, atol=0.01
     )
+
+
+def test_it_differs_from_epanets_own_run_only_where_closed_links_leave_a_head_undetermined():
+    inp = shared("networks/ky11.inp")
+    layout = open_estimator(inp, []).layout
+    statuses = [make_meter(link, "status", "", link) for link in layout.links]
+    block = Simulation(inp, statuses, step=HOUR, variation=EXACT).run(12 * HOUR, states=True)
+    differs = np.abs(block.heads - epanet_heads(inp, 12) * 0.3048) > 0.01
+    sources, size = np.not_equal(layout.node_kinds, "junction"), len(layout.nodes)
+    for apart, status in zip(differs, block.true, strict=True):
+        parts = connected_components(coo_array((status, tuple(layout.link_ends.T)), (size, size)) > 0, False)[
+            1
+        ]
+        assert not np.isin(parts[apart], parts[sources]).any()
+
+
+def test_a_denser_fluid_presses_harder(tmp_path):
+    dense = spur(tmp_path, METRIC | {"units": "LPS\nSpecific Gravity 1.2"}).run(HOUR).true[0, 2]
+    assert dense == pytest.approx(1.2 * spur(tmp_path).run(HOUR).true[0, 2])
 
 
 def test_meters_read_in_their_own_units(tmp_path):

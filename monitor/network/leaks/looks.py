@@ -61,11 +61,9 @@ class Causes:
 
     def __init__(self, plant: Plant) -> None:
         model = plant.model
-        self.gauges = [f"{each.tag} {each.quantity} {each.element}" for each in plant.metering.gauges]
-        self.nodes, self.meters = (
-            len(model.nodes),
-            slice(len(model.nodes), len(model.nodes) + len(self.gauges)),
-        )
+        self.gauges = plant.metering.keys
+        self.nodes = len(model.nodes)
+        self.meters = slice(self.nodes, self.nodes + len(self.gauges))
         sources, devices = np.flatnonzero(~model.junction & (plant.reach == 0)), np.flatnonzero(~model.pipe)
         self.unknowns = np.r_[sources, self.nodes + devices]
         self.labels = [

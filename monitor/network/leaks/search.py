@@ -56,9 +56,8 @@ class Search:
         verdicts = [(each.best - self._causes.meters.start, each.verdict()) for each in self._unaccepted()]
         hinted = self._sums.scores()[:, : self._causes.nodes].max() > _HINT
         excused = np.full(len(self._causes.gauges), hinted or any(each in _LEAKY for _, each in verdicts))
-        excused[[at for at, verdict in verdicts if verdict is Verdict.OTHER and 0 <= at < len(excused)]] = (
-            False
-        )
+        blamed = [at for at, verdict in verdicts if verdict is Verdict.OTHER and 0 <= at < len(excused)]
+        excused[blamed] = False
         return excused
 
     def leaks(self) -> dict[int, float]:
