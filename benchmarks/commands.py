@@ -111,10 +111,10 @@ def long(folder):
 
 def others(folder):
     table("command", "input", "cost")
-    for rows, columns in [(1000, 10), (100_000, 30), (1_000_000, 30), (5000, 500)]:
+    for rows, columns in [(1000, 10), (100_000, 30), (1_000_000, 30), (5000, 500), (200, 10_000)]:
         made(inputs.write_table, folder / "table.csv", rows, columns)
         figures = mainswatch("outliers", folder / "table.csv", "--out", folder / "out")
-        row("`outliers`", f"{rows:,} rows of {columns} columns", both(figures))
+        row("`outliers`", f"{rows:,} rows of {columns:,} columns", both(figures))
     row("`init`", "none", both(mainswatch("init", folder / "bare")))
     for days in (18, 180):
         (file,) = made(inputs.write_history, folder, days, ["Wide CSV"]).values()

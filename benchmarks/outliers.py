@@ -1,17 +1,11 @@
 """Outliers planted in generated tables and in the dermatology table.
 
-python -m benchmarks.outliers [--large]
+python -m benchmarks.outliers
 """
 
-import subprocess
-import sys
-import tempfile
 from collections.abc import Callable
-from pathlib import Path
-from resource import RUSAGE_CHILDREN, getrusage
 
 import numpy as np
-import polars as pl
 from threadpoolctl import threadpool_limits
 
 from benchmarks.network_truth import DATA
@@ -59,17 +53,6 @@ def planted(make: Callable[[np.random.Generator], Floats], cells: int) -> str:
     return f"{cells} | {hit:.1%} | {false:.3%} | {tally[2] / max(tally[3], 1):.1%} | {area:.3f} | {plain:.3f}"
 
 
-def large(rows: int, columns: int) -> str:
-    with tempfile.TemporaryDirectory() as folder:
-        path, before = Path(folder, "table.csv"), getrusage(RUSAGE_CHILDREN)
-        table = related(rows, columns, np.random.default_rng(0), 0.01)
-        pl.DataFrame(table, orient="row").fill_nan(None).write_csv(path, float_precision=6)
-        subprocess.run([sys.executable, "-m", "monitor", "outliers", path, "--out", folder], check=True)
-        after = getrusage(RUSAGE_CHILDREN)
-    seconds = sum(after[:2]) - sum(before[:2])
-    return f"{rows:,} × {columns:,}: {seconds:.1f} s of CPU, {after.ru_maxrss / 1024:.0f} MiB"
-
-
 def main() -> None:
     skin = read_attributes(DERMATOLOGY, ["35"])
     found, disease = find_outliers(skin), read_attributes(DERMATOLOGY).values[:, -1].astype(int)
@@ -96,4 +79,4 @@ def main() -> None:
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        print(large(200, 10_000), large(1_000_000, 20), sep="\n") if "--large" in sys.argv else main()
+        main()

@@ -3,7 +3,9 @@
 import atexit
 import gc
 import importlib
+import io
 import pkgutil
+import sys
 from typing import Any
 
 import click
@@ -38,3 +40,5 @@ def main() -> None:
     # Imports and batches make many objects and few cycles, and at exit there is no point in seeking any.
     gc.set_threshold(10_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a tag may have letters that the terminal's encoding lacks
+        sys.stdout.reconfigure(errors="backslashreplace")

@@ -19,6 +19,7 @@ from monitor.publish.charts.document import REPORT
 from monitor.publish.results import NAMES
 from monitor.runtime.logs import printable
 from monitor.runtime.replay import Replayed, cast_meters, replay
+from monitor.tables.names import counted
 
 _SHOWN_EVENTS = 10
 _TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
@@ -77,7 +78,7 @@ def _run(options: Options) -> None:
     except OSError as error:
         raise InputError(f"cannot write the results: {error.strerror or error}", options.out) from error
     _say(
-        f"Replayed {replayed.snapshot.rows} rows of {len(cast.meters)} meters,"
+        f"Replayed {counted(replayed.snapshot.rows, 'row')} of {counted(len(cast.meters), 'meter')},"
         f" {format_duration(settings.step)} apart."
     )
     _summarise(replayed)
@@ -122,7 +123,7 @@ def _instant(text: str, zone: str) -> int:
 
 def _summarise(replayed: Replayed) -> None:
     for (_, reason), count in replayed.snapshot.rejected.items():
-        _say(f"Left out {count} readings: {reason.replace('_', ' ')}.")
+        _say(f"Left out {counted(count, 'reading')}: {reason.replace('_', ' ')}.")
     if not replayed.judged_rows:
         by = " by its own history" if replayed.snapshot.network else ""
         _say(

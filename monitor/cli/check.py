@@ -26,7 +26,10 @@ def check(config: Path, connect: bool, wait: int) -> None:
     if site.settings.model:
         from monitor.runtime.model import check_model, open_model
 
-        estimator = (open_model if connect else check_model)(site.meters, site.settings)
+        if connect:
+            estimator = open_model(site.meters, site.settings)
+        else:
+            check_model(site.meters, site.settings)
     click.echo("\n".join(map(printable, summarise(site).split("\n"))))
     if connect:
         from monitor.setup.trial import try_site

@@ -164,6 +164,7 @@ def _most_orthogonal(values: Floats, names: tuple[str, ...]) -> WeakDirection | 
     rows = values[~np.isnan(values).any(axis=1)]
     if not rows.any():
         return None
-    rows /= np.maximum(np.abs(rows).max(axis=0), 1e-300)  # so that squaring cannot overflow
-    weak = covered(unit_rows(rows.T).T)
+    rows /= np.maximum(rows.max(axis=0), -rows.min(axis=0)).clip(1e-300)  # so that squaring cannot overflow
+    rows /= np.sqrt(np.einsum("ij,ij->j", rows, rows)).clip(1e-300)
+    weak = covered(rows)
     return _carried(weak.eigenvalues[0], weak.directions[:, 0], names)

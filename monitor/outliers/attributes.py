@@ -44,6 +44,7 @@ def read_attributes(path: Path, ignore: Collection[str] = ()) -> Attributes:
             notes.append(f"left out as {why}: {name_some(labels[left], 5)}")
     if holes := int((~known[:, used]).any(axis=1).sum()):
         notes.append(f"{counted(holes, 'row')} with holes, judged on the rest")
+    del table  # its text is larger than the numbers
     return Attributes(tuple(labels[used].tolist()), numbers.values[:, used], tuple(notes))
 
 

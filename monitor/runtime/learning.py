@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from monitor.config import Site
 from monitor.domain.errors import InputError
-from monitor.domain.inputs import Flush, Readings, SourceStatus
+from monitor.domain.inputs import Flush, SourceStatus
 from monitor.domain.results import Snapshot
 from monitor.domain.settings import Clock
 from monitor.engine import Engine
@@ -28,9 +28,7 @@ def learn_from(site: Site, history: History, cast: Cast, progress: Callable[[flo
     with threadpool_limits(1):
         engine.step([SourceStatus(SOURCE, True, 0)])
         for batch in history.batches():
-            meter = cast.position[batch.meter]
-            listed = meter >= 0
-            engine.step([Readings(SOURCE, meter[listed], batch.time[listed], batch.value[listed])])
+            engine.step([cast.readings(batch)])
             progress(history.progress)
         engine.step([Flush()])
     with contextlib.closing(Journal(site.config.state_dir)) as journal:

@@ -39,6 +39,12 @@ class Cast:
     position: Ints  # of each of the files' tags among them, or −1
     notes: tuple[str, ...]
 
+    def readings(self, batch: Readings) -> Readings:
+        """Those of these meters, from a batch of the files'."""
+        meter = self.position[batch.meter]
+        listed = slice(None) if self.position.min() >= 0 else meter >= 0
+        return Readings(SOURCE, meter[listed], batch.time[listed], batch.value[listed])
+
 
 @dataclass(frozen=True, slots=True)
 class Replayed:
@@ -112,9 +118,7 @@ def replay(
 
         step(SourceStatus(SOURCE, True, 0))
         for batch in history.batches(_MODELLED_ROWS * len(history.tags) if estimator else BATCH_CELLS):
-            meter = cast.position[batch.meter]
-            listed = meter >= 0
-            judged += step(Readings(SOURCE, meter[listed], batch.time[listed], batch.value[listed]))
+            judged += step(cast.readings(batch))
         judged += step(Flush())
         snapshot, events = engine.snapshot(), tuple(files.events.values())
         notes = (*history.notes, *cast.notes)

@@ -10,6 +10,7 @@ from monitor.domain.arrays import Bools, Floats
 from monitor.tables.marks import Marks, read_both_ways
 from monitor.tables.table import Table
 
+_CELLS = 500_000  # read at a time
 _STATES = dict.fromkeys(("true", "on", "yes", "open", "running", "run", "active"), 1.0) | dict.fromkeys(
     ("false", "off", "no", "closed", "stopped", "stop", "inactive"), 0.0
 )
@@ -42,10 +43,12 @@ def read_some_numbers(piece: Table, columns: Sequence[int], marks: Marks) -> Num
         else:
             texts.append(at)
     marks.learn(piece, [columns[at] for at in texts])
+    together = 1 + _CELLS // (1 + shape[1])
     for comma in (False, True):
-        if alike := [at for at in texts if marks.is_comma(piece, columns[at]) == comma]:
-            read = _read_text(pl.concat([piece.text(columns[at]) for at in alike]), comma)
-            values[alike], filled[alike] = (flat.reshape(len(alike), shape[1]) for flat in read)
+        alike = [at for at in texts if marks.is_comma(piece, columns[at]) == comma]
+        for some in (alike[start : start + together] for start in range(0, len(alike), together)):
+            read = _read_text(pl.concat([piece.text(columns[at]) for at in some]), comma)
+            values[some], filled[some] = (flat.reshape(len(some), shape[1]) for flat in read)
     values[np.isinf(values)] = np.nan
     return Numbers(values.T, filled.T)
 

@@ -114,6 +114,13 @@ def test_a_tag_like_a_formula_stays_text_and_is_found_as_exported(tmp_path):
     assert [(row["tag"], row["measured"]) for row in read(tmp_path, "estimates")][-1] == ("'-P1", "2")
 
 
+def test_a_tag_that_the_terminal_cannot_show_is_escaped(tmp_path):
+    (tmp_path / "in.csv").write_text(f"time,A,水位\n{hour(0)},1,\n", "utf-8")
+    arguments = ["replay", str(tmp_path / "in.csv"), "--out", str(tmp_path)]
+    result = CliRunner(charset="latin-1").invoke(main, arguments, catch_exceptions=False)
+    assert r"holding no number: \u6c34\u4f4d" in result.output
+
+
 def test_a_network_gives_states_from_the_first_row(tmp_path):
     (tmp_path / "net.inp").write_text(PIPE)
     (tmp_path / "meters.csv").write_text(
