@@ -72,9 +72,7 @@ def _places(cells: pl.Series, among: pl.Series) -> pl.Series:
 def read_iso(cells: pl.Series) -> Dates | None:
     """The commonest form, which polars reads much faster than the general pattern."""
     first = _ISO.fullmatch(str(cells.first(ignore_nulls=True)))
-    if not first:
-        return None
-    if not cells.str.ends_with(first[4] or "").all():
+    if not first or not cells.str.ends_with(first[4] or "").all():
         return None
     bare = cells.str.strip_suffix(first[4]) if first[4] else cells
     # A form that allows a fraction is several times slower.

@@ -5,7 +5,6 @@ it is read again, so the result is that of the file as a whole.
 """
 
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -80,9 +79,12 @@ class Exports:
         """The reader is None if the first piece shows no layout."""
         rest, reader = iter(pieces), None
         sample = Sample(piece := next(rest))
-        with suppress(InputError):
+        try:
             reader = self._reader(sample, date_order)
-        if reader:
+        except InputError:
+            if sample.complete:
+                raise
+        else:
             reader.add(piece)
         for piece in rest:
             sample.add(piece)

@@ -103,10 +103,8 @@ class Reader:
         if blank := [table.label(self._columns[at]) for at in np.flatnonzero(~self._numeric)]:
             notes.append(f"no number in {name_some(blank, 5)}: --ignore any that is not a meter")
         hint = "; give --timezone if the clocks went back" if self.habits.stamps.timezone == "UTC" else ""
-        wild, repeated = (
-            Rows("skipped {} with a time far from the rest"),
-            Rows(f"found a time repeated in {{}}{hint}"),
-        )
+        wild = Rows("skipped {} with a time far from the rest")
+        repeated = Rows(f"found a time repeated in {{}}{hint}")
         wild.add(*(each.wild for each in placed))
         repeated.add(*(each.repeated for each in placed))
         for tally in (self._words, self._bad, self._no_time, self._no_tag, self._impossible, wild, repeated):

@@ -22,6 +22,11 @@ class Sample:
         """Each column holds its first cells that are not empty, so its rows are not the file's."""
         return replace(self._first, columns=tuple(self._tops))
 
+    @property
+    def complete(self) -> bool:
+        """Whether no later piece could add to it."""
+        return not self._pairs and all(len(top) == TOP_CELLS for top in self._tops)
+
     def add(self, later: Table) -> None:
         for at, top in enumerate(self._tops):
             if len(top) < TOP_CELLS and later.columns[at].count():
