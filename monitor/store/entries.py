@@ -37,8 +37,10 @@ def encode(inputs: Iterable[Input]) -> bytes:
             columns += [_differences(item.meter), _differences(item.time), value]
         else:
             listed.append((kind, as_json(_FORMS[kind], item)))
-    content = b"".join([json.dumps(listed).encode(), b"\n", *columns])
-    return zstandard.ZstdCompressor(level=1, write_checksum=True).compress(content)
+    parts = [json.dumps(listed).encode() + b"\n", *columns]
+    size = sum(memoryview(part).nbytes for part in parts)
+    stream = zstandard.ZstdCompressor(level=1, write_checksum=True).compressobj(size)
+    return b"".join([*map(stream.compress, parts), stream.flush()])
 
 
 def _differences(column: Ints) -> Ints:

@@ -13,7 +13,7 @@ from typing import TypeVar
 
 from monitor.broker import IN_FLIGHT
 from monitor.domain.errors import InputError
-from monitor.domain.inputs import Input
+from monitor.domain.inputs import Input, Readings
 from monitor.store.database import Database, Extent, Row
 from monitor.store.entries import decode, encode
 from monitor.store.folder import JOURNAL, DamagedError, is_damage, set_aside
@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 MOST_HELD_BYTES = 64 * 2**20  # of entries that wait in memory for the disk
 _ROW_COST = 200  # bytes of memory beside its body
 _PAGE_ROWS = 2000
+_MOST_FRESH = 500_000  # readings
 _FAILURES = (sqlite3.Error, DamagedError, OSError)
 _Result = TypeVar("_Result")
 
@@ -55,6 +56,8 @@ class Journal:
         self._turn = asyncio.Lock()
         self._held: deque[Row] = deque()
         self._held_bytes = 0
+        self._fresh: deque[Entry] = deque()  # the newest, which their first reader need not decode
+        self._fresh_readings = 0
         try:
             self.notes, self.extent, marks = self._thread.submit(self._load).result()
         except BaseException:
@@ -87,6 +90,10 @@ class Journal:
         self._held_bytes += _cost(row)
         self.bytes_appended += len(row.body) + len(row.marks)
         self._shed()
+        if self._fresh_readings > _MOST_FRESH or len(self._fresh) > _PAGE_ROWS:
+            self._take_fresh()
+        self._fresh.append(Entry(row.position, row.ends_step, self._rosters.at(row.position), list(inputs)))
+        self._fresh_readings += sum(len(item.meter) for item in inputs if isinstance(item, Readings))
 
     async def commit(self) -> bool:
         """Whether all entries and notes so far are on the disk."""
@@ -100,6 +107,10 @@ class Journal:
 
     async def read(self, after: int) -> list[Entry] | None:
         """The next few entries, or None if the disk cannot be read just now."""
+        while self._fresh and self._fresh[0].position <= max(after, self.analysed):
+            self._fresh.popleft()
+        if self._fresh and self._fresh[0].position == after + 1:
+            return self._take_fresh()
         async with self._turn:
             rows: list[Row] | None = []
             if not self._held or after + 1 < self._held[0].position:
@@ -119,6 +130,10 @@ class Journal:
                 )
                 self.extent = await self._call(self._database.extent) or self.extent
         self._rosters.forget_before(self.extent.first)
+
+    def _take_fresh(self) -> list[Entry]:
+        entries, self._fresh, self._fresh_readings = list(self._fresh), deque(), 0
+        return entries
 
     def _shed(self) -> None:
         while self.full and self._held[0].position <= self.analysed:

@@ -37,9 +37,8 @@ class WallClock(_Clock):
     def __init__(self, grid: Grid, lateness: int, links: Mapping[str, Link], source_of: Ints) -> None:
         super().__init__(grid, lateness, links, int(np.clip(5 * grid.step, *_LINK_PATIENCE)))
         self._jump = max(4 * grid.step, 2 * MINUTE)
-        self._skew = Skew(
-            source_of, max(grid.step, MINUTE)
-        )  # clocks differ, and the last tick is a little old
+        leeway = max(grid.step, MINUTE)  # clocks differ, and the last tick is a little old
+        self._skew = Skew(source_of, leeway)
         self._earlier: list[list[int]] = []  # the spans of time that ticks saw, before the present one
 
     def save(self) -> Saved:

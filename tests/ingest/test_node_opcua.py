@@ -1,5 +1,6 @@
 """Against node-opcua, which shares no code with our client."""
 
+import asyncio
 import re
 import stat
 from pathlib import Path
@@ -11,6 +12,7 @@ from monitor.certificates import expiry, thumbprint
 from monitor.config.connections import OpcUaSource
 from monitor.ingest.opcua import Session
 from monitor.ingest.opcua.subscription import Subscription
+from monitor.ingest.source import Feed
 from tests.ingest.issuing import Issued
 from tests.needs import free_port
 from tests.peers import Peer
@@ -209,3 +211,20 @@ def test_history_fills_the_time_since_the_journal_and_a_lost_session(watch_opcua
     cable.mend()
     assert watch.first(63)[21:] == ["down", "up", (0, 100, 100), *((0, n, n) for n in range(61, 100))]
     assert watch.feed.backfilled == 19 + 39
+
+
+def test_history_that_is_pending_at_a_stop_is_fetched_at_the_next_start(
+    watch_opcua, server, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("monitor.ingest.opcua.history.PAGE", 7)
+    server.begin(("A", 1, 1), ("B", 1, 1))
+    server.write([("A", n, n) for n in range(2, 31)])
+    with monkeypatch.context() as patch:
+        patch.setattr(Feed, "room", lambda feed: asyncio.Future() if feed.backfilled else asyncio.sleep(0))
+        first = watch_opcua(server.port, A, journalled=10 * 10**6)
+        until(lambda: first.feed.backfilled)
+        first.stop()
+    second = watch_opcua(server.port, B, A, journalled=30 * 10**6)
+    until(lambda: 29 in second.values(1) and not any((tmp_path / "state" / "opcua").iterdir()))
+    assert 1 < len(first.values()) < 10
+    assert first.values()[1:] + second.values(1)[1:] == list(range(11, 30))

@@ -12,7 +12,7 @@ from monitor.domain.errors import ConfigError, InputError
 from monitor.domain.findings import Event, Finding, Kind
 from monitor.domain.inputs import Flush, Readings, SourceStatus, Tick
 from monitor.store.entries import decode, encode
-from monitor.store.folder import JOURNAL, bytes_on_disk, damaged_files, locked
+from monitor.store.folder import JOURNAL, DamagedError, bytes_on_disk, damaged_files, locked
 from monitor.store.journal import Journal
 from monitor.store.ledger import Ledger
 
@@ -56,6 +56,30 @@ def test_any_inputs_come_back_bit_for_bit(source, samples, time):
     for field in dataclasses.fields(Readings):
         forms = {np.asarray(getattr(each, field.name)).tobytes() for each in (readings, first, last)}
         assert len(forms) == 1, field.name
+
+
+def test_any_damage_to_an_entry_is_noticed():
+    body = encode([batch(1, 20), Tick(5)])
+    cut = [body[:end] for end in range(len(body))]
+    flipped = [
+        body[:at] + bytes([body[at] ^ 1 << bit]) + body[at + 1 :]
+        for at in range(len(body))
+        for bit in range(8)
+    ]
+    for damaged in cut + flipped:
+        with contextlib.suppress(DamagedError):
+            assert encode(decode(damaged)) == body  # a few bits mean nothing
+
+
+def test_an_entry_reads_the_same_from_memory_as_from_the_disk(tmp_path):
+    async def scenario(journal):
+        await fill(journal, [1, 2], size=3)
+        return [repr(await journal.read(0)) for _ in range(2)]
+
+    with opened(tmp_path) as journal:
+        first, again = asyncio.run(scenario(journal))
+    assert first == again
+    assert first.count("Readings") == 2
 
 
 def test_entries_keep_their_tags_and_marks_across_a_restart(tmp_path):

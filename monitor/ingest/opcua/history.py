@@ -13,7 +13,8 @@ from asyncua.ua.uaerrors._base import UaStatusCodeError
 
 from monitor.domain.times import to_datetime
 from monitor.ingest.opcua.binary import read_history
-from monitor.ingest.opcua.nodes import Gap, Nodes
+from monitor.ingest.opcua.gaps import Gap, GapFile
+from monitor.ingest.opcua.nodes import Nodes
 from monitor.ingest.opcua.session import Session
 from monitor.ingest.source import describe
 
@@ -25,10 +26,11 @@ _NO_SERVICE = {StatusCodes.BadServiceUnsupported, StatusCodes.BadNotImplemented,
 _NO_HISTORY = {StatusCodes.BadHistoryOperationUnsupported, StatusCodes.BadNotReadable, StatusCodes.BadNoData}
 
 
-async def fill_gaps(session: Session, nodes: Nodes, longest: int) -> NoReturn:
+async def fill_gaps(session: Session, nodes: Nodes, file: GapFile, longest: int) -> NoReturn:
     """When the link fails this is cancelled, and what is left of the gaps waits for the next connection."""
     feed = nodes.feed
     while True:
+        file.note_if_due()
         if not (nodes.gaps and feed.up):
             await asyncio.sleep(_LOOK_SECONDS)
             continue

@@ -88,9 +88,8 @@ def _generate() -> bytes:
             [x509.UniformResourceIdentifier(f"urn:{host}:mainswatch"), x509.DNSName(host)]
         ),
         x509.BasicConstraints(ca=False, path_length=None),
-        x509.KeyUsage(
-            True, True, True, True, False, True, False, False, False
-        ),  # as OPC UA asks of one self-signed
+        # As OPC UA asks of one that is self-signed.
+        x509.KeyUsage(True, True, True, True, False, True, False, False, False),
         x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH, ExtendedKeyUsageOID.SERVER_AUTH]),
         x509.SubjectKeyIdentifier.from_public_key(public),
         x509.AuthorityKeyIdentifier.from_issuer_public_key(public),

@@ -21,12 +21,8 @@ class Items:
     """An item's client handle is its meter's position plus one, since some servers take 0 for none."""
 
     def __init__(self, session: Session, subscription: int, wanted: nodes.Nodes, sampling: float) -> None:
-        self._session, self._subscription, self._nodes, self._sampling = (
-            session,
-            subscription,
-            wanted,
-            sampling,
-        )
+        self._session, self._subscription = session, subscription
+        self._nodes, self._sampling = wanted, sampling
         self._created: dict[int, int] = {}  # the server's item id, by meter
         self._unfiltered: set[int] = set()
         self._next_try = 0.0

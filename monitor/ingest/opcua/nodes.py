@@ -2,9 +2,7 @@
 
 import logging
 from base64 import b64encode
-from collections import deque
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from math import inf, isfinite, isnan, nan
 from typing import Any
 
@@ -18,6 +16,7 @@ from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.ingest.inbox import now
 from monitor.ingest.opcua.changes import NO_STAMP, Changes, code_of, value_of
 from monitor.ingest.opcua.changes import instant as instant
+from monitor.ingest.opcua.gaps import Gap, no_gaps
 from monitor.ingest.source import Feed, Reason
 
 log = logging.getLogger(__name__)
@@ -26,23 +25,13 @@ RETRY_SECONDS = 10.0  # for nodes that the server refuses
 _NOT_GOOD = 0xC000_0000
 _OVERFLOWED = 0x80
 _OVERFLOW = 0x400 | _OVERFLOWED  # with the bit that says what that one means
-_MOST_GAPS = 200_000
-
-
-@dataclass(slots=True)
-class Gap:
-    """The time between two of a meter's readings, in which it may have had others."""
-
-    meter: int
-    after: int
-    before: int
 
 
 class Nodes:
     def __init__(self, addresses: Mapping[int, str], feed: Feed, journalled: int | None) -> None:
         self.addresses, self.feed = addresses, feed
         self.ids: dict[int, ua.NodeId] = {}
-        self.gaps: deque[Gap] = deque(maxlen=_MOST_GAPS)
+        self.gaps = no_gaps()
         self.vanished: set[int] = set()  # nodes that left the server while we watched them
         self._journalled = journalled
         slots = max(addresses, default=0) + 2  # the last is for any handle that we never gave

@@ -8,6 +8,7 @@ from typing import NoReturn
 from monitor.config import connections
 from monitor.domain.settings import Settings
 from monitor.domain.times import SECOND
+from monitor.ingest.opcua.gaps import GapFile
 from monitor.ingest.opcua.history import fill_gaps
 from monitor.ingest.opcua.nodes import Nodes
 from monitor.ingest.opcua.polling import poll
@@ -26,15 +27,19 @@ class OpcUaSource:
         journalled: int | None = None,
     ) -> None:
         self._link, self._addresses, self._settings, self._journalled = link, addresses, settings, journalled
-        self._session = Session(link, state_dir)
-        self._nodes: Nodes | None = None
+        self._session, self._state_dir = Session(link, state_dir), state_dir
+        self._kept: tuple[Nodes, GapFile] | None = None  # from one connection to the next
         self._subscription: Subscription | None = None
 
     async def stream(self, feed: Feed) -> NoReturn:
-        nodes = self._nodes = self._nodes or Nodes(self._addresses, feed, self._journalled)
+        if self._kept is None:
+            nodes = Nodes(self._addresses, feed, self._journalled)
+            path = self._state_dir / "opcua" / f"{feed.name}.json"
+            self._kept = nodes, GapFile(path, self._addresses, nodes.gaps)
+        nodes, file = self._kept
         feed.certificates = self._session.certificates
         async with self._session.connected():
-            history = asyncio.create_task(fill_gaps(self._session, nodes, self._link.backfill))
+            history = asyncio.create_task(fill_gaps(self._session, nodes, file, self._link.backfill))
             try:
                 if self._link.poll:
                     nodes.interrupted()
@@ -42,6 +47,7 @@ class OpcUaSource:
                 await (await self._subscribe(nodes)).follow()
             finally:
                 history.cancel()
+                file.note()
 
     async def _subscribe(self, nodes: Nodes) -> Subscription:
         if self._subscription and self._session.resumed:

@@ -67,8 +67,9 @@ class Sparkplug(Decoder):
             node.devices["".join(device)] = _Device({key.encode(): at for key, at in names.items()})
 
     def restarted(self, journalled: int, batch: Batch) -> None:
-        self._standing = {meter for names in self._topics.values() for meter in names.values()}
-        self._cancel(self._standing, journalled + 1, batch)
+        self._cancel(
+            {meter for names in self._topics.values() for meter in names.values()}, journalled + 1, batch
+        )
 
     def connected(self, batch: Batch) -> None:
         for node in self._nodes.values():
@@ -123,22 +124,24 @@ class Sparkplug(Decoder):
             self._ask(node, batch)
         node.sequence, node.away = sequence, False
 
-        first = len(batch.samples)
-        if device is not None:
-            if kind == "DDEATH":
-                self._bury(node, [device], batch)
-            elif kind.endswith("BIRTH"):
-                unsure |= set(device.meters.values())
-                device.forget_birth()
-                device.born = True
-                self._read(message.metrics, b"", device, sent, True, batch)
-            else:
-                unread = self._read_together(table, device, sent, batch) if table else message.metrics
-                self._read(unread, b"", device, sent, False, batch)
-                if not device.born:
-                    self._ask(node, batch)
+        if device is not None and kind.endswith("BIRTH"):
+            unsure |= set(device.meters.values())
         if unsure:
-            self._cancel(unsure - set(batch.samples.meter[first:]), node.stamp, batch)
+            unsure &= self._standing
+            self._standing -= unsure  # unless this message gives them present values
+        if device is not None and kind == "DDEATH":
+            self._bury(node, [device], batch)
+        elif device is not None and kind.endswith("BIRTH"):
+            device.forget_birth()
+            device.born = True
+            self._read(message.metrics, b"", device, sent, True, batch)
+        elif device is not None:
+            unread = self._read_together(table, device, sent, batch) if table else message.metrics
+            self._read(unread, b"", device, sent, False, batch)
+            if not device.born:
+                self._ask(node, batch)
+        if unsure:
+            self._cancel(unsure - self._standing, node.stamp, batch)
 
     def _read_together(self, table: Table, device: _Device, sent: int | None, batch: Batch) -> list[Any]:
         """Takes each datatype's metrics at once, where all are plain changes. Gives back the others."""
@@ -222,11 +225,12 @@ class Sparkplug(Decoder):
     def _withdraw(self, node: _Node, devices: list[_Device], batch: Batch) -> None:
         """As of now, by the node's clock: a last will bears the time at which its connection began."""
         time = node.stamp + (1 if batch.played else max(now() - node.heard, 1))
-        self._cancel({meter for device in devices for meter in device.meters.values()}, time, batch)
+        meters = {meter for device in devices for meter in device.meters.values()}
+        self._cancel(meters & self._standing, time, batch)
 
     def _cancel(self, meters: set[int], time: int, batch: Batch) -> None:
-        for meter in sorted(meters & self._standing):
-            self._standing.remove(meter)
+        for meter in sorted(meters):
+            self._standing.discard(meter)
             self._withdrawn[meter] = time
             batch.samples.append(meter, time, nan)
 

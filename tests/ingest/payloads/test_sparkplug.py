@@ -70,6 +70,11 @@ def test_a_missed_message_withdraws_what_it_may_have_changed(edge):
     assert edge.rejected == {"overflow": 1}
 
 
+def test_history_is_no_word_of_what_a_missed_message_changed(edge):
+    past = B | {"is_historical": True, "timestamp": 5000}
+    assert edge.send("NDATA", 2, 12, past) == [(1, 5, 2), (0, 12, None), (1, 12, None)]
+
+
 def test_numbers_wrap(edge):
     assert all(edge.send("NDATA", n % 256, 10 + n, B) == [(1, 10 + n, 2)] for n in range(1, 300))
 
