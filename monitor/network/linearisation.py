@@ -33,11 +33,8 @@ class Linearisation:
         self._wiring = wiring = plant.space.wiring(solution, slopes)
         self.observable, self.blind = wiring.observable, wiring.blind
         self._response = Response(plant.space, wiring, plant.unknowns.scales(case, point), slopes)
-        self._work, self._unknowns, self._gauges = (
-            plant.space.work,
-            slice(plant.unknowns.size),
-            len(self.blind),
-        )
+        self._work, self._unknowns = plant.space.work, slice(plant.unknowns.size)
+        self._gauges = len(self.blind)
         self._valves = np.arange(wiring.valve_flows.start, wiring.valve_flows.stop)
         # From the imbalances to the flows that cancel them, and to what those flows do to the gauges.
         self._cancelling, self._passed_on = np.empty((0, 0)), np.empty((self._gauges, 0))

@@ -45,6 +45,8 @@ def read_matrix(path: Path, meters: Sequence[Meter], meters_path: Path | None) -
                 f"{cell!r} under {states[unread[0]]!r} is not a number: leave a zero empty, or write 0", row
             )
         rows[label] = row
+    if not rows:
+        raise table.error("no row has numbers in it: add one for each thing that is measured")
 
     columns = [column for column, meter in enumerate(meters) if meter.element]
     if not 0 < len(columns) <= MAX_METERS:

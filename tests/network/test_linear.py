@@ -132,6 +132,7 @@ def test_a_matrix_as_a_spreadsheet_saves_it_and_meters_in_their_own_units(tmp_pa
         ("south,west", "south,south", "two columns for the state 'south'"),
         ("east-west,", "east_west,", "6: the meter 'P_EW': .*did you mean 'east_west'"),
         ("measured,east,south,west,mill\n", "", "start with a header row"),
+        (MATRIX.read_text().partition("\n")[2], "", "no row has numbers in it"),
     ],
 )
 def test_a_bad_matrix_is_refused_with_the_line(old, new, said, tmp_path):

@@ -64,6 +64,13 @@ def test_a_suspect_lapses_if_it_has_shrunk_but_not_if_it_is_only_harder_to_see(s
     assert suspect.stands is stands
 
 
+def test_round_off_does_not_choose_among_nodes_that_tie():
+    suspect = Suspect(SimpleNamespace(names=list("ABC"), restraint=np.full(3, 1e-12)), 0, 0)
+    for noise in np.random.default_rng(0).normal(0, 1e-13, (20, 2, 3)):
+        suspect.place[:] = np.array([[7.3], [1.1]]) * (1 + noise)
+        assert suspect.alike().tolist() == [0, 1, 2]
+
+
 def test_a_swing_in_demand_is_doubted_but_a_burst_cannot_hide_in_that():
     scatter, wander = 0.01 * np.eye(3), np.ones((3, 3))
     assert swing_misfit(np.array([1.0, 1.0, np.nan]), scatter, wander) == pytest.approx(0.08**2, rel=0.02)

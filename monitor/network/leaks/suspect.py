@@ -100,8 +100,9 @@ class Suspect:
 
     def fits(self) -> Floats:
         """The χ² that each cause explains: the squared cosine of its angle, times the residual's length."""
-        fits: Floats = self.place[0] ** 2 / (self.place[1] + self._causes.restraint)
-        return fits
+        fits = self.place[0] ** 2 / (self.place[1] + self._causes.restraint)
+        # The nodes along a dead end tie. Round-off must not reorder them, or the finding is revised for ever.
+        return fits.astype(np.float32).astype(float)
 
     def alike(self) -> Ints:
         """The causes that cannot be told from the best, likeliest first."""
