@@ -1,6 +1,7 @@
 """The syntax of MQTT topics and OPC UA node ids. Each check raises ValueError with the remedy."""
 
 import re
+from functools import cache
 
 _NODE_ID = re.compile(
     r"(?:ns=(?P<index>[0-9]{1,5});|nsu=[^;]+;)?"
@@ -42,12 +43,16 @@ def check_filter(pattern: str) -> str:
 
 def covers(pattern: str, topic: str) -> bool:
     """Whether a subscription to the filter receives the topic."""
-    wanted, levels = re.sub(r"^\$share/[^/]+/", "", pattern).split("/"), topic.split("/")
-    if topic.startswith("$") and wanted[0] in ("+", "#"):
-        return False
-    if wanted[-1] == "#":
-        wanted, levels = wanted[:-1], levels[: len(wanted) - 1]
-    return len(wanted) == len(levels) and all(a in ("+", b) for a, b in zip(wanted, levels, strict=True))
+    return _as_regex(pattern).fullmatch(topic) is not None
+
+
+@cache
+def _as_regex(pattern: str) -> re.Pattern[str]:
+    levels = re.sub(r"^\$share/[^/]+/", "", pattern).split("/")
+    fixed = "/".join("[^/]*" if level == "+" else re.escape(level) for level in levels if level != "#")
+    rest = "" if levels[-1] != "#" else "(/.*)?" if levels[1:] else ".*"
+    # A wildcard does not reach the broker's own topics.
+    return re.compile((r"(?!\$)" if levels[0] in ("+", "#") else "") + fixed + rest, re.DOTALL)
 
 
 def sparkplug_topics(address: str) -> list[str]:

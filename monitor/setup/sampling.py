@@ -13,7 +13,8 @@ from monitor.domain.settings import Settings
 from monitor.ingest.inbox import Inbox
 from monitor.ingest.mqtt.visit import Visit
 from monitor.ingest.opcua import Session
-from monitor.ingest.opcua.nodes import Nodes, instant, node_id
+from monitor.ingest.opcua.changes import instant
+from monitor.ingest.opcua.nodes import Nodes, node_id
 from monitor.ingest.opcua.polling import read_values
 from monitor.ingest.payloads import Batch, new_decoder
 from monitor.ingest.source import Feed, Reason, describe

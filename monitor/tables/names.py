@@ -6,10 +6,12 @@ from collections.abc import Iterable
 
 from monitor.domain.wording import name_some
 
+_NOT_LETTERS = re.compile(r"[\W_]+")
+
 
 def fold(name: str) -> str:
     """A heading without its case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", name.casefold())
+    return _NOT_LETTERS.sub("", name.casefold())
 
 
 def closest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:

@@ -1,6 +1,6 @@
 import pytest
 
-from monitor.config import Config, load_config
+from monitor.config import Config, load_config, read_config
 from monitor.config.addresses import check_node_id, covers
 from monitor.domain.errors import ConfigError
 from monitor.domain.settings import Clock, Settings
@@ -35,6 +35,12 @@ def test_defaults(load, tmp_path):
     assert (config.analysis.every, config.http.host, config.http.port) == (MINUTE, "127.0.0.1", 9810)
     assert (config.state_dir, config.alerts.mqtt.topic) == (tmp_path / "state", "mainswatch/north")
     assert [meter.reporting for meter in site.meters] == ["on_change", "auto", "periodic"]
+
+
+def test_a_config_can_be_read_while_its_meters_table_is_broken(load, tmp_path):
+    with pytest.raises(ConfigError, match="no `tag` column"):
+        load(meters="half,saved\n")
+    assert read_config(tmp_path / "site.yaml").state_dir == tmp_path / "state"
 
 
 def test_defaults_follow_the_step(load):

@@ -91,6 +91,14 @@ def test_shuffled_rows_come_out_in_order(opened, small, form):
     assert read.seen == [(stamp, "A", row) for row, stamp in enumerate(STAMPS)]
 
 
+def test_the_limit_of_cells_counts_every_piece(opened, small, monkeypatch):
+    monkeypatch.setattr(reading, "MAX_CELLS", 1000)
+    header = "time," + ",".join(f"T{tag}" for tag in range(60))
+    with pytest.raises(InputError, match=r"past the limit of .* cells"):
+        opened("\n".join([header, *(f"{stamp},1" for stamp in STAMPS)]))
+    assert len(opened("\n".join([header, *(stamp + ",1" * 60 for stamp in STAMPS)])).seen) == 3600
+
+
 def test_a_pipe_can_be_read_twice(tmp_path, small):
     os.mkfifo(pipe := tmp_path / "pipe")
     text = "time;A\n" + "".join(f"{stamp};1.234\n" for stamp in STAMPS[:-1]) + f"{STAMPS[-1]};0,5\n"
