@@ -50,7 +50,7 @@ WITHOUT = {
     "tail fit": {"calibration._PEAKS": 0, "calibration._SHARES": 10**9},
     "inflows' own limits": {"fit.calibrate": _no_inflows},
     "wander": {"wander._PROJECTED": 0},
-    "doubt of the unfamiliar": {"conditional._NOVELTY": 0.0, "conditional._CURVATURE": 0.0},
+    "doubt of the unfamiliar": {"mode._NOVELTY": 0.0, "mode._CURVATURE": 0.0},
     "shifts": {"docket._SETTLING": 2**60},
     "learning faint events": {"docket._PARDON": -1.0},
     "patience with relapses": {"docket._RELAPSE": 0.0},

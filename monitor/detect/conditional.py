@@ -1,130 +1,174 @@
-"""One mode's relations, and each meter's estimate from whichever others are present.
+"""Each meter's estimate from whichever others are present, given a mode's precision matrix.
 
-The weak directions of the rows' mean products are the relations. The inverse of that matrix weighs each by
-how tightly it holds, and so gives the least-squares estimate of any columns from the rest.
+Rows come with zeros in their holes, and with their `pull`: their product with that matrix. Row `place` of
+these is row `which[place]` of `missing` and of the results.
 """
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotri
 
-from monitor.detect.layout import STEP, VIRTUAL, Layout, Residuals
+from monitor.detect.layout import STEP, VIRTUAL
 from monitor.domain.arrays import Bools, Floats, Ints, Singles
 from monitor.domain.compiled import compiled
 
 _MOST_LEVERAGE = 8.0  # past this a row is not unfamiliar but wrong
-_CURVATURE = 0.6  # the error of an estimate, for each unit by which it lies beyond the everyday range
 _MOST_BEND = 25.0  # times the variance: a relation that bent more would show it within the range too
-_NOVELTY = 0.03  # the variance added for each unit of squared distance beyond the usual
+
+Limits = tuple[Floats, Floats, tuple[float, float, float, float, float]]
+Out = tuple[Singles, Floats, Floats, Singles, Floats]
 
 
-def moments(layout: Layout, gram: Floats) -> Floats:
-    """The rows' mean products, with the noise floor, from their sums."""
-    means: Floats = gram * (1 / gram[-1, -1])
-    means.flat[:: len(means) + 1] += layout.whole_floor
-    if layout.wander.any():
-        means[layout.blocks[:, None], layout.blocks] += layout.wander
-    return means
+@compiled
+def find_residuals(
+    precision: Floats,
+    rows: Floats,
+    pull: Floats,
+    missing: Bools,
+    which: Ints,
+    depth: int,
+    limits: Limits,
+    out: Out,
+) -> None:
+    meters, start, z, doubt = len(limits[1]), 0, out[0], out[3]
+    whole = own_scatter(precision, np.empty((0, 0)), np.empty(0, np.int64), depth, meters)[1]
+    while start < len(which):
+        gone, stop = _holes(missing, which, start)
+        steps, quiet = _eliminated(precision, gone), np.zeros(0)
+        own, variance = own_scatter(precision, steps, gone, depth, meters)
+        for place in range(start, stop if len(gone) else start):
+            _fill(rows[place], pull[place], gone, steps, quiet)
+            for view in range(2):
+                for meter in range(meters):
+                    doubt[which[place], view, meter] = max(
+                        1 - whole[view, meter] / variance[view, meter], 0.0
+                    )
+        _residuals(rows[start:stop], pull[start:stop], which[start:stop], own, variance, limits, out)
+        for meter in gone:
+            for place in range(start, stop if meter < meters else start):
+                z[which[place], STEP, meter] = z[which[place], VIRTUAL, meter] = np.nan
+        start = stop
 
 
-class Model:
-    def __init__(self, layout: Layout, own: Floats, gram: Floats, rarity: float) -> None:
-        """From the sums of products of the mode's own rows, and of those with the rows that it borrows."""
-        self.layout, self.rows = layout, float(gram[-1, -1])
-        self.precision = _inverse(moments(layout, gram))
-        fitted = float(np.vdot(self.precision, own)) / self.rows
-        self.usual_distance = 1.3 * max(fitted, 0.5 * len(own))
-        self.inflation = rarity * self.rows / max(self.rows - fitted, 1.0)
-        self.own_precision = self.precision[layout.blocks[:, None], layout.blocks]
-        self.own, self.variance = _own_scatter(self.own_precision)
-
-    def floor_share(self) -> Floats:
-        """Views by meters: the share of each z's spread that is the noise floor."""
-        step = self.precision[:, : self.layout.meters] * self.variance[STEP] ** 0.5
-        virtual = np.einsum("cbj,bj->cj", self.precision[:, self.layout.blocks], self.own[0])
-        weights = np.stack([step, virtual / self.variance[VIRTUAL] ** 0.5])
-        share: Floats = np.sqrt(self.layout.whole_floor @ weights**2)
-        return share
+@compiled
+def fill_holes(
+    precision: Floats, rows: Floats, pull: Floats, missing: Bools, which: Ints, noise: Floats
+) -> None:
+    """With values that are scattered about their estimates as real ones would be."""
+    start = 0
+    while start < len(which):
+        gone, stop = _holes(missing, which, start)
+        steps = _eliminated(precision, gone)
+        for place in range(start, stop):
+            _fill(rows[place], pull[place], gone, steps, noise[which[place]])
+        start = stop
 
 
-class Conditional:
-    """A model with some columns missing. Whatever rows hold in those columns is overwritten."""
-
-    def __init__(self, model: Model, missing: Bools) -> None:
-        self._model, self._gone = model, (gone := np.flatnonzero(missing))
-        self._own, self._variance = model.own, model.variance
-        self.absent = gone[gone < model.layout.meters]
-        if not len(gone):
-            return
-        shared, blocks, now = model.precision[gone], model.layout.blocks, slice(len(self.absent))
-        scatter = np.linalg.inv(shared[:, gone])
-        guess, self._scatter = -scatter @ shared, scatter[now, now]
-        own = model.own_precision + np.einsum("gaj,gbj->abj", guess[:, blocks], shared[:, blocks])
-        unseen = missing[blocks]
-        own = np.where(unseen[:, None] | unseen, np.eye(len(blocks))[:, :, None], own)
-        self._own, self._variance = _own_scatter(own)
-        self._variance[VIRTUAL, self.absent] = self._scatter.diagonal()
-        self._doubt = np.maximum(1 - model.variance / self._variance, 0.0)
-        guess[:, gone] = 0.0
-        self._guess = guess.T
-
-    def apply(self, rows: Floats, which: Ints, out: Residuals) -> None:
-        """Write these rows' residuals to those places."""
-        model, layout, gone = self._model, self._model.layout, self._gone
-        if len(gone):
-            # With the missing columns at their best guess, the whole model pulls as one without them would.
-            rows[:, gone] = self._guessed(rows)
-            out.doubt[which, : len(self._doubt)] = self._doubt
-        pull = rows @ model.precision
-        pull[:, gone] = 0.0
-        widening = (model.inflation, 1 / model.rows, _NOVELTY, model.usual_distance, _CURVATURE)
-        _residuals(
-            *(rows, pull, which, self._own, self._variance, self.absent, layout.usual, layout.least_error),
-            *(widening, out.z, out.expected, out.sd, out.distance),
-        )
-
-    def draw(self, rows: Floats, noise: Floats) -> Floats:
-        drawn: Floats = self._guessed(rows)[:, : len(self.absent)]
-        return drawn + noise @ np.linalg.cholesky(self._scatter).T
-
-    def _guessed(self, rows: Floats) -> Floats:
-        rows[:, self._gone] = 0.0
-        return rows @ self._guess
+@compiled
+def own_scatter(
+    precision: Floats, steps: Floats, gone: Ints, depth: int, meters: int
+) -> tuple[Floats, Floats]:
+    """Of each meter's own columns given the rest, lags by lags by meters, and its variance in each view."""
+    own, variance = np.empty((depth, depth, meters)), np.empty((2, meters))
+    for pair in range(depth * depth):
+        lag, other = divmod(pair, depth)
+        for meter in range(meters):
+            own[lag, other, meter] = precision[lag * meters + meter, other * meters + meter]
+        for step in range(len(gone)):
+            first, second = steps[step, lag * meters :], steps[step, other * meters :]
+            for meter in range(meters):
+                own[lag, other, meter] -= first[meter] * second[meter]
+    for column in gone:
+        lag, meter = divmod(column, meters)
+        for other in range(depth):
+            own[lag, other, meter] = own[other, lag, meter] = lag == other
+    for meter in range(meters):
+        variance[STEP, meter] = 1 / own[0, 0, meter]
+    _invert_each(own)
+    for meter in range(meters):
+        variance[VIRTUAL, meter] = own[0, 0, meter]
+    for hole, meter in enumerate(gone):
+        if meter < meters:
+            variance[VIRTUAL, meter] = 0.0
+            for step in range(hole + 1):
+                variance[VIRTUAL, meter] += steps[step, len(precision) + hole] ** 2
+    return own, variance
 
 
-def _inverse(matrix: Floats) -> Floats:
-    """Of a positive definite matrix, which is overwritten."""
-    factor, failed = dpotrf(matrix.T, lower=True, overwrite_a=True)
-    if failed:
-        raise np.linalg.LinAlgError("the rows' mean products are not positive definite")
-    half = dpotri(factor, lower=True, overwrite_c=True)[0]
-    inverse: Floats = np.add(half, half.T, order="C")
-    inverse.flat[:: len(inverse) + 1] *= 0.5
-    return inverse
+@compiled
+def _invert_each(own: Floats) -> None:
+    """By Gauss and Jordan, in place, for all meters at once."""
+    depth, factor = len(own), np.empty(own.shape[2])
+    for pivot in range(depth):
+        for meter in range(len(factor)):
+            factor[meter], own[pivot, pivot, meter] = 1 / own[pivot, pivot, meter], 1.0
+        for column in range(depth):
+            for meter in range(len(factor)):
+                own[pivot, column, meter] *= factor[meter]
+        for offset in range(1, depth):
+            row = (pivot + offset) % depth
+            for meter in range(len(factor)):
+                factor[meter], own[row, pivot, meter] = own[row, pivot, meter], 0.0
+            for column in range(depth):
+                for meter in range(len(factor)):
+                    own[row, column, meter] -= factor[meter] * own[pivot, column, meter]
 
 
-def _own_scatter(precision: Floats) -> tuple[Floats, Floats]:
-    """Of each meter's own columns, lags by lags by meters, and its variance in each view."""
-    scatter = np.ascontiguousarray(np.linalg.inv(precision.T).T)
-    return scatter, np.array([1 / precision[0, 0], scatter[0, 0]])
+@compiled
+def _holes(missing: Bools, which: Ints, start: int) -> tuple[Ints, int]:
+    """That row's missing columns, and the next row whose differ."""
+    pattern, gone, count = missing[which[start]], np.empty(missing.shape[1], np.int64), 0
+    for column in range(len(pattern)):
+        gone[count], count = column, count + pattern[column]
+    for stop in range(start + 1, len(which)):
+        differs = False
+        for column in range(len(pattern)):
+            differs |= missing[which[stop], column] != pattern[column]
+        if differs:
+            return gone[:count], stop
+    return gone[:count], len(which)
+
+
+@compiled
+def _eliminated(precision: Floats, gone: Ints) -> Floats:
+    """U⁻¹[P | I], where P is the missing columns' rows of the matrix, and UUᵀ their block of it."""
+    size = len(precision)
+    steps = np.zeros((len(gone), size + len(gone)))
+    for hole in range(len(gone) - 1, -1, -1):
+        step = steps[hole]
+        for column in range(size):
+            step[column] = precision[gone[hole], column]
+        step[size + hole] = 1.0
+        for later in range(hole + 1, len(gone)):
+            shared = steps[later, gone[hole]]
+            for column in range(len(step)):
+                step[column] -= shared * steps[later, column]
+        weight = 1 / np.sqrt(step[gone[hole]])
+        for column in range(len(step)):
+            step[column] *= weight
+    return steps
+
+
+@compiled
+def _fill(row: Floats, pull: Floats, gone: Ints, steps: Floats, noise: Floats) -> None:
+    """With its holes at their estimates, a row pulls as it would on a model without those columns."""
+    size, change = len(row), np.zeros(steps.shape[1])
+    for hole in range(len(gone)):
+        along = -noise[gone[hole]] if gone[hole] < len(noise) else 0.0
+        for later in range(hole, len(gone)):
+            along += steps[hole, size + later] * pull[gone[later]]
+        for column in range(len(change)):
+            change[column] -= along * steps[hole, column]
+    for column in range(size):
+        pull[column] += change[column]
+    for hole, column in enumerate(gone):
+        row[column], pull[column] = change[size + hole], 0.0
 
 
 @compiled
 def _residuals(
-    rows: Floats,
-    pull: Floats,
-    which: Ints,
-    own: Floats,
-    variance: Floats,
-    absent: Ints,
-    usual: Floats,
-    least_error: Floats,
-    widening: tuple[float, float, float, float, float],
-    z: Singles,
-    expected: Floats,
-    sd: Floats,
-    distance: Floats,
+    rows: Floats, pull: Floats, which: Ints, own: Floats, variance: Floats, limits: Limits, out: Out
 ) -> None:
-    inflation, per_row, novelty, usual_distance, curvature = widening
+    usual, least_error, (inflation, per_row, novelty, usual_distance, curvature) = limits
+    z, expected, sd, _, distance = out
     depth, meters = len(own), len(least_error)
     error, explained = np.empty((depth, meters)), np.empty(meters)
     bend, spread = np.empty(meters), np.empty((2, meters))
@@ -157,8 +201,6 @@ def _residuals(
             z[row, VIRTUAL, meter] = counts * error[0, meter] / spread[VIRTUAL, meter]
         for meter in range(meters):
             sd[row, meter] = spread[VIRTUAL, meter]
-        for meter in absent:
-            z[row, STEP, meter] = z[row, VIRTUAL, meter] = np.nan
 
 
 @compiled

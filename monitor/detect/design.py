@@ -61,7 +61,11 @@ class Design:
         values = rows[:, column] * scale + centre
         if np.isnan(values).any():
             unknown = np.flatnonzero(np.isnan(values).any(axis=1))
-            expected = relations.residuals(rows[unknown], None).expected[:, column] * scale + centre
+            expected = (
+                relations.residuals(rows[unknown], np.empty((len(unknown), 0), bool)).expected[:, column]
+                * scale
+                + centre
+            )
             values[unknown] = np.where(np.isnan(values[unknown]), HALFWAY * expected, values[unknown])
         return self.switches.on(values)
 

@@ -55,7 +55,7 @@ class Docket:
         now = self._recent.end - 1
         for case in self.aside:
             if case.quiet >= case.needed_quiet:
-                self._release(case)
+                self._release(case, baseline)
         if alarmed:
             self._take_up(baseline)
         for case in self.cases[::-1]:
@@ -154,14 +154,17 @@ class Docket:
         elif verdict.shift is not None and age * pace.step >= _SETTLING and case.told is not None:
             self.shifts.settle(case, verdict.shift, baseline)
 
-    def _release(self, case: Case) -> None:
-        recent = self._recent
+    def _release(self, case: Case, baseline: Baseline) -> None:
+        recent, lead = self._recent, case.meters[0]
         recent.trust(case.last_loud + 1, case.meters)
-        if case.confirmed and case.strength[:1].max(initial=0) < _PARDON and case.kind not in CERTAIN:
-            # What was faint and went by itself was most likely noise. Learning it keeps the next time quiet.
+        # What was faint and went by itself was most likely noise, and a tag that leaves zero and comes back
+        # for the second time is a standby pump in use. Learning either keeps the next time quiet.
+        faint = case.strength[:1].max(initial=0) < _PARDON and case.kind not in CERTAIN
+        again = case.onset - self.last_trouble[1, lead] < self._pace.window
+        if case.confirmed and (faint or (again and baseline.low[lead] == baseline.high[lead] == 0)):
             recent.pardoned[recent.since(case.onset), case.meters] = True
         if case.told is not None:
-            self.last_trouble[:, case.meters[0]] = case.troubled_since, case.last_loud
+            self.last_trouble[:, lead] = case.troubled_since, case.last_loud
         self._close(case)
 
     def _close(self, case: Case) -> None:

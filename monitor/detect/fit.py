@@ -10,7 +10,7 @@ from monitor.detect.design import Lore, flows, learn_design
 from monitor.detect.layout import ROUTINE, VIRTUAL, Residuals
 from monitor.detect.pace import Pace
 from monitor.detect.ranges import Ranges, longest_believable_run
-from monitor.detect.relations import Modes, Relations
+from monitor.detect.relations import Grams, Relations
 from monitor.detect.routine import learn_routine
 from monitor.detect.switches import learn_rules
 from monitor.detect.wander import wander
@@ -39,24 +39,24 @@ class Fit:
             history, self._values, self._real, ready, self._ranges, meters, pace.step, lore
         )
         self._states = design.switches.states(self._values)
-        kept, self._mode = Modes.commonest(self._states)
+        kept, self._mode = Grams.commonest(self._states)
         # After a gap, a row lacks its lags.
         self._whole = np.flatnonzero(~np.isnan(rows[:, design.layout.blocks[-1, np.argmax(ready)]]))
-        self._modes = Modes.gather(kept, rows, self._mode, self._whole)
-        self.relations = Relations(design.layout, self._modes, design.switches.weight)
+        self._grams = Grams.gather(kept, rows, self._mode, self._whole)
+        self.relations = Relations(design.layout, self._grams, design.switches.weight)
         self._routine, self._routine_z = learn_routine(
             design.layout, rows, self._states, history.local, self._span
         )
 
     def held_out(self) -> Residuals:
         """Each stretch of history, by the relations of the rest."""
-        layout, modes = self.design.layout, self._modes
+        layout, grams = self.design.layout, self._grams
         found = Residuals.blank(len(self.rows), layout.meters)
         gaps = np.setdiff1d(np.arange(len(self.rows)), self._whole, assume_unique=True)
         found.z[gaps], found.sd[gaps] = np.nan, np.nan
         for fold in np.array_split(self._whole, _FOLDS):
-            rest = Modes(
-                modes.states, modes.grams - Modes.gather(modes.states, self.rows, self._mode, fold).grams
+            rest = Grams(
+                grams.states, grams.sums - Grams.gather(grams.states, self.rows, self._mode, fold).sums
             )
             Relations(layout, rest, self.design.switches.weight).apply(self.rows, self._states, fold, found)
         found.z[:, ROUTINE] = self._routine_z()

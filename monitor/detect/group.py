@@ -7,7 +7,8 @@ import numpy as np
 
 from monitor.detect.baseline import Baseline
 from monitor.detect.docket import Docket
-from monitor.detect.horizons import Trace
+from monitor.detect.horizons import LEVEL, Trace
+from monitor.detect.layout import VIRTUAL
 from monitor.detect.learner import Learner
 from monitor.detect.pace import Pace
 from monitor.detect.probe import probe
@@ -21,6 +22,7 @@ from monitor.window.rolling import RollingMatrix
 
 _SHOWN_EIGENVALUES = 8
 _FIRST_STRETCH = 8
+_SETTLED = 0.25  # standard deviations of a slow level
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,14 +45,14 @@ class Group:
         self._stretch = _FIRST_STRETCH
 
     def learn(self) -> None:
-        self.learner.learn(self.recent.end, self.docket.unlearnable())
+        self.learner.learn(self.recent.end, self.docket.unlearnable(), self._settled())
         self.rescan()
 
     def stagger(self, turn: int) -> None:
         """So that a large site's groups do not all refit on one row."""
         self.rolled_at -= 5 * turn % self.pace.refit
         self.learner.learned_at -= 5 * turn % self.pace.refit
-        self.learner.calibrated_at -= turn * self.pace.relearn % self.pace.recalibrate
+        self.learner.calibrated_at -= turn * self.pace.relearn() % self.pace.recalibrate()
 
     def rescan(self) -> Scan | None:
         """The running means start again, as the baseline or the readings that are trusted have changed."""
@@ -153,5 +155,11 @@ class Group:
         if count > 0:
             self.learner.take(recent, self.docket.learnable(count))
             recent.forget_before(recent.first + count)
-            if recent.end >= self.learner.learned_at + self.pace.relearn:
+            if recent.end >= self.learner.learned_at + self.pace.relearn(self._settled()):
                 self.learn()
+
+    def _settled(self) -> bool:
+        """Whether the baseline has its whole window, and every meter still keeps to its estimate."""
+        if self.trace is None or not self.learner.mature:
+            return False
+        return bool((np.abs(self.trace.means[LEVEL]) <= _SETTLED * self.trace.seen)[VIRTUAL].all())

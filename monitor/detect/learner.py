@@ -33,6 +33,12 @@ class Learner:
         self.learned_at = self.calibrated_at = history.end
         self.baseline: Baseline | None = None
 
+    @property
+    def mature(self) -> bool:
+        """Until then, each fit has more to go on than the last."""
+        whole = self.history.end >= self._pace.window
+        return whole and self.baseline is not None and bool(self.baseline.design.ready.all())
+
     def take(self, recent: Recent, values: Floats) -> None:
         """The oldest recent rows. Meters that were set aside are filled in from the others."""
         count = len(values)
@@ -40,9 +46,12 @@ class Learner:
         real, number = np.isfinite(values), recent.first + np.arange(count)
         if self.baseline is not None and not real.all():
             design, relations = self.baseline.design, self.baseline.relations
+            low, high = self.baseline.low, self.baseline.high
             rows = design.rows(values, follows, design.profile.at(local))
             drawn = relations.draw(rows, design.states(rows, relations), noise_for(number, len(self._meters)))
-            values = np.where(design.ready & ~real, drawn * design.scale + design.centre, values)
+            # One that has never moved would learn a noise that it does not have, and then ever less of it.
+            drawn = np.where(low == high, low, drawn * design.scale + design.centre)
+            values = np.where(design.ready & ~real, drawn, values)
         new = RollingMatrix(number, local, follows, values.astype(np.float32), real)
         self.waiting = self.waiting.extended(new)
 
@@ -78,7 +87,7 @@ class Learner:
     def refit(self, calibration: Calibration) -> None:
         self.baseline = Fit(self.history, self._meters, self._pace, self.lore).baseline(calibration)
 
-    def learn(self, now: int, aside: Bools) -> None:
+    def learn(self, now: int, aside: Bools, settled: bool) -> None:
         self.history = self.history.extended(self.waiting, self._pace.window)
         self.waiting, self.learned_at = RollingMatrix.empty(len(self._meters)), now
         was_ready = np.zeros(len(aside), bool) if self.baseline is None else self.baseline.design.ready
@@ -86,7 +95,7 @@ class Learner:
         if joining.any():
             self.history = repair(self.history, was_ready | joining, self._meters, self._pace)
             self._calibrate(now, was_ready, aside)
-        elif self.baseline is not None and now >= self.calibrated_at + self._pace.recalibrate:
+        elif self.baseline is not None and now >= self.calibrated_at + self._pace.recalibrate(settled):
             self._calibrate(now, was_ready, aside)
         elif self.baseline is not None:
             self.refit(self.baseline.calibration)

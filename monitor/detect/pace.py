@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from monitor.domain.times import DAY, MINUTE
 
 _YEAR = 365.25 * DAY
-_RECENT_ROWS = (16, 1024)
+_LEAST_RECENT, _MOST_RECENT = 16, 1024
 _LEAST_QUIET = 8
+_KEPT, _THRESHOLDS_KEPT = 4 * DAY, 16 * DAY  # at most, on account of being settled
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,19 +19,20 @@ class Pace:
     @property
     def recent(self) -> int:
         """Rows that can still be kept out of the baseline, should they prove faulty."""
-        return int(np.clip(min(2 * DAY // self.step, self.window // 4), *_RECENT_ROWS))
+        return max(min(2 * DAY // self.step, self.window // 4, _MOST_RECENT), _LEAST_RECENT)
 
     @property
     def refit(self) -> int:
         return self.recent // 2
 
-    @property
-    def relearn(self) -> int:
-        return max(self.window // 32, self.refit)
+    def relearn(self, settled: bool = False) -> int:
+        """Rows between fits. A baseline whose estimates still hold is kept for longer."""
+        longer = min(self.window // 8, _KEPT // self.step) if settled else 0
+        return max(self.window // 32, self.refit, longer)
 
-    @property
-    def recalibrate(self) -> int:
-        return max(self.window // 8, self.refit)
+    def recalibrate(self, settled: bool = False) -> int:
+        longer = min(self.window // 2, _THRESHOLDS_KEPT // self.step) if settled else 0
+        return max(self.window // 8, self.refit, longer)
 
     @property
     def quiet(self) -> int:

@@ -33,7 +33,10 @@ class Recent:
         return self.raw[rows] if self.shift is None else self.raw[rows] - self.shift[rows]
 
     def trusted(self, rows: slice, aside: Bools) -> Floats:
-        return np.where(aside[rows], np.nan, self.readings(rows))
+        """Not to be written to."""
+        return (
+            np.where(aside[rows], np.nan, self.readings(rows)) if aside[rows].any() else self.readings(rows)
+        )
 
     def present(self, first: int, aside: Bools) -> Bools:
         """Whether each meter has a trusted reading since that row."""

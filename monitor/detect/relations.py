@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from monitor.detect.conditional import Conditional, Model, moments
 from monitor.detect.layout import Layout, Residuals
+from monitor.detect.mode import Mode, moments
 from monitor.domain.arrays import Bools, Floats, Ints
 
 _BORROWED_ROWS = 30.0  # a mode takes this many rows' worth from its neighbours
@@ -18,11 +18,11 @@ _MOST_CACHED = 32
 
 
 @dataclass(frozen=True, slots=True)
-class Modes:
+class Grams:
     """Sums of products of the rows in each combination of switches."""
 
     states: Bools
-    grams: Floats  # one for each state and then, if there were too many, one of the rarest modes together
+    sums: Floats  # one for each state and then, if there were too many, one of the rarest modes together
 
     @staticmethod
     def commonest(states: Bools) -> tuple[Bools, Ints]:
@@ -44,80 +44,70 @@ class Modes:
 
 
 class Relations:
-    def __init__(self, layout: Layout, modes: Modes, switch_weight: Floats) -> None:
-        self._layout, self._modes, self._switch_weight = layout, modes, switch_weight
-        self._models: dict[bytes | None, Model] = {}
-        self._conditionals: dict[tuple[bytes | None, bytes], Conditional] = {}
+    def __init__(self, layout: Layout, grams: Grams, switch_weight: Floats) -> None:
+        self._layout, self._grams, self._switch_weight = layout, grams, switch_weight
+        self._modes: dict[bytes, Mode] = {}
 
     @property
     def overall(self) -> Floats:
         """The mean products of all rows, with the noise floor."""
-        return moments(self._layout, self._modes.grams.sum(axis=0))
+        return moments(self._layout, self._grams.sums.sum(axis=0))
 
     def floor_share(self) -> Floats:
-        return self._model(self._modes.states[0]).floor_share()
+        return self._mode(self._grams.states[0]).floor_share()
 
-    def residuals(self, rows: Floats, states: Bools | None) -> Residuals:
-        """Without `states`, by the relations that hold across all modes. The routine view is left blank."""
-        out, missing = Residuals.blank(len(rows), self._layout.meters), np.isnan(rows)
+    def residuals(self, rows: Floats, states: Bools) -> Residuals:
+        """With no columns of `states`, by the relations across all modes. The routine view is left blank."""
+        out, missing, meters = (
+            Residuals.blank(len(rows), self._layout.meters),
+            np.isnan(rows),
+            self._layout.meters,
+        )
         # A missing meter is estimated from the others alone, not from its own past.
-        for lagged in self._layout.blocks[1:, 0]:
-            missing[:, lagged : lagged + self._layout.meters] |= missing[:, : self._layout.meters]
-        for which, conditional in self._alike(states, missing):
-            conditional.apply(rows.take(which, axis=0), which, out)
+        for lagged in range(meters, self._layout.timing.start, meters):
+            missing[:, lagged : lagged + meters] |= missing[:, :meters]
+        rows, order = _patched(rows, missing)
+        for mode, which in self._alike(states, order):
+            mode.residuals(rows, missing, which, out)
         return out
 
     def apply(self, rows: Floats, states: Bools, which: Ints, out: Residuals) -> None:
         """Write the residuals of those rows, which have no holes."""
-        for alike in _sorted_by(_codes(states[which])):
-            conditional = self._conditional(states[which[alike[0]]], np.zeros(rows.shape[1], bool))
-            conditional.apply(rows.take(which[alike], axis=0), which[alike], out)
+        missing = np.zeros(rows.shape, bool)
+        for mode, alike in self._alike(states, which):
+            mode.residuals(rows, missing, alike, out)
 
     def draw(self, rows: Floats, states: Bools, noise: Floats) -> Floats:
         """Fill the holes with values as scattered as real ones, so that they teach no false certainty."""
-        filled = rows[:, : self._layout.meters].copy()
-        for which, conditional in self._alike(states, np.isnan(rows)):
-            if len(conditional.absent):
-                holes = np.ix_(which, conditional.absent)
-                filled[holes] = conditional.draw(rows[which], noise[holes])
+        filled, missing = np.empty(noise.shape), np.isnan(rows)
+        rows, order = _patched(rows, missing)
+        for mode, which in self._alike(states, order):
+            filled[which] = mode.drawn(rows, missing, which, noise)
         return filled
 
-    def _alike(self, states: Bools | None, missing: Bools) -> Iterator[tuple[Ints, Conditional]]:
-        """The rows that share a mode and a pattern of holes."""
-        kind = np.zeros(len(missing), np.int64) if states is None else _codes(states) * (len(missing) + 1)
-        if missing.any():
-            holed = np.flatnonzero(missing.any(axis=1))
-            packed = np.packbits(missing[holed], axis=1)
-            kind[holed] += 1 + np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], return_inverse=True)[1]
-        for which in _sorted_by(kind):
-            yield which, self._conditional(None if states is None else states[which[0]], missing[which[0]])
+    def _alike(self, states: Bools, which: Ints) -> Iterator[tuple[Mode, Ints]]:
+        for alike in _sorted_by(_codes(states[which])):
+            yield self._mode(states[which[alike[0]]]), which[alike]
 
-    def _conditional(self, state: Bools | None, missing: Bools) -> Conditional:
-        key = (None if state is None else state.tobytes(), missing.tobytes())
-        if key not in self._conditionals:
-            _make_room(self._conditionals)
-            self._conditionals[key] = Conditional(self._model(state), missing)
-        return self._conditionals[key]
+    def _mode(self, state: Bools) -> Mode:
+        if (key := state.tobytes()) not in self._modes:
+            if len(self._modes) >= _MOST_CACHED:
+                del self._modes[next(iter(self._modes))]
+            self._modes[key] = self._fit(state)
+        return self._modes[key]
 
-    def _model(self, state: Bools | None) -> Model:
-        key = state.tobytes() if state is not None and len(state) else None
-        if key not in self._models:
-            _make_room(self._models)
-            self._models[key] = self._fit(state)
-        return self._models[key]
-
-    def _fit(self, state: Bools | None) -> Model:
-        grams = self._modes.grams
-        if state is None or not len(state):
+    def _fit(self, state: Bools) -> Mode:
+        grams = self._grams.sums
+        if not len(state):
             whole = grams.sum(axis=0)
-            return Model(self._layout, whole, whole, 1.0)
+            return Mode(self._layout, whole, whole, 1.0)
         distance = np.full(len(grams), np.inf)
-        distance[: len(self._modes.states)] = (self._modes.states != state) @ self._switch_weight
+        distance[: len(self._grams.states)] = (self._grams.states != state) @ self._switch_weight
         kinship, same = _KINSHIP**distance * (distance > 0) + _KINSHIP**3, np.flatnonzero(distance == 0)
         shares = (distance == 0) + kinship * (_BORROWED_ROWS / (kinship @ grams[:, -1, -1]))
         gram = (shares @ grams.reshape(len(grams), -1)).reshape(grams[0].shape)
         own = grams[same[0]] if len(same) else np.zeros_like(gram)
-        return Model(self._layout, own, gram, 1 + _RARE / (own[-1, -1] + 1))
+        return Mode(self._layout, own, gram, 1 + _RARE / (own[-1, -1] + 1))
 
 
 def _codes(states: Bools) -> Ints:
@@ -133,6 +123,8 @@ def _sorted_by(kind: Ints) -> list[Ints]:
     return [order[start:end] for start, end in zip([0, *ends], ends, strict=False) if end > start]
 
 
-def _make_room(cache: dict[Any, Any]) -> None:
-    if len(cache) >= _MOST_CACHED:
-        del cache[next(iter(cache))]
+def _patched(rows: Floats, missing: Bools) -> tuple[Floats, Ints]:
+    """With zeros in the holes, and an order that brings rows with the same holes together."""
+    if not missing.any():
+        return rows, np.arange(len(rows))
+    return np.where(missing, 0.0, rows), np.lexsort(np.packbits(missing, axis=1).T)

@@ -5,13 +5,13 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d, median_filter
+from numpy.lib.stride_tricks import sliding_window_view
 
 from monitor.detect.design import Lore
 from monitor.detect.fit import Fit
 from monitor.detect.layout import VIRTUAL
 from monitor.detect.pace import Pace
-from monitor.domain.arrays import Bools, Floats, Ints
+from monitor.domain.arrays import Bools, Floats, Ints, Singles
 from monitor.domain.meters import Meter
 from monitor.window.rolling import RollingMatrix
 
@@ -93,8 +93,15 @@ def _faulty(fit: Fit) -> Bools:
     moving = fit.design.layout.floor[: z.shape[1]] < 0.25
     moving[fit.design.switches.column] = False
     size /= np.where(moving, np.maximum(usual, 1e-3), np.maximum(usual, 0.67)) / 0.67
-    lasting = maximum_filter1d(median_filter(size, (_RUN, 1)), _RUN, axis=0)
+    lasting = np.zeros_like(size)
+    for meter in np.flatnonzero(np.count_nonzero(size > _LASTING, axis=0) > _RUN // 4):  # no other has a run
+        lasting[:, meter] = _around(np.median(_around(size[:, meter]), axis=1)).max(axis=1)
     worst = np.maximum(np.where(size > _LASTING / 2, lasting / _LASTING, 0), size / _WILD)
     faulty: Bools = (worst > 1) & (worst == worst.max(axis=1, keepdims=True))
     faulty &= faulty.sum(axis=0) <= _MOST_FAULTY * seen.sum(axis=0)
     return faulty
+
+
+def _around(values: Singles) -> Singles:
+    """The run of rows that each row is the middle of."""
+    return sliding_window_view(np.pad(values, _RUN // 2, "symmetric"), _RUN)

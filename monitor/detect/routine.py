@@ -10,7 +10,7 @@ import numpy as np
 
 from monitor.detect.layout import Layout
 from monitor.detect.wander import wander
-from monitor.domain.arrays import Bools, Floats, Ints
+from monitor.domain.arrays import Bools, Floats, Ints, Singles
 from monitor.domain.compiled import compiled
 from monitor.domain.times import DAY
 
@@ -32,8 +32,9 @@ class Routine:
 
     def z(self, rows: Floats, states: Bools) -> Floats:
         target, given = _terms(self.layout, rows, states)
-        z: Floats = (target - given @ self.weights) / self.sd
-        return z
+        target -= given @ self.weights
+        target *= 1 / self.sd
+        return target
 
     def floor_share(self) -> Floats:
         return np.where(self.layout.storage, 0.0, np.sqrt(self.layout.floor[: len(self.sd)]) / self.sd)
@@ -55,12 +56,10 @@ def learn_routine(
     )
     left -= given @ weights
     levels = _means(left, part)
-    scatter = left - levels.take(part, axis=0)
-    np.copyto(scatter, 0.0, where=untested)
+    scatter, moves = _scatter(left, levels, part, untested)
     products = scatter.T @ scatter / len(rows) + np.diag(layout.floor[: layout.meters])
     sd = np.sqrt(products.diagonal())
     likeness = products / np.outer(sd, sd)
-    moves = np.diff(scatter, axis=0)
     together = moves.T @ moves / len(rows) + np.diag(layout.floor[: layout.meters])
     echoed = 1 - 1 / (np.linalg.inv(together).diagonal() * together.diagonal())
     linked = together**2 > _LINKED**2 * np.outer(together.diagonal(), together.diagonal())
@@ -83,10 +82,43 @@ def learn_routine(
 
 
 def _terms(layout: Layout, rows: Floats, states: Bools) -> tuple[Floats, Floats]:
-    target, storage = rows[:, : layout.meters].copy(), np.flatnonzero(layout.storage)
-    target[:, storage] -= rows[:, layout.meters + storage] if layout.lags else np.nan
-    target[:, layout.switched] = np.nan
-    return target, np.hstack([rows[:, layout.timing], states])
+    """What is foretold, and what from."""
+    target, given = (
+        np.empty((len(rows), layout.meters)),
+        np.empty((len(rows), rows.shape[1] - layout.timing.start + states.shape[1])),
+    )
+    _fill_terms(rows, states, layout.storage, layout.switched, layout.lags, target, given)
+    return target, given
+
+
+@compiled
+def _fill_terms(
+    rows: Floats, states: Bools, storage: Bools, switched: Bools, lags: int, target: Floats, given: Floats
+) -> None:
+    meters, timed = len(storage), given.shape[1] - states.shape[1]
+    tanks, switches = np.flatnonzero(storage), np.flatnonzero(switched)
+    for row in range(len(rows)):
+        for meter in range(meters):
+            target[row, meter] = rows[row, meter]
+        for tank in tanks:
+            target[row, tank] -= rows[row, meters + tank] if lags else np.nan
+        for switch in switches:
+            target[row, switch] = np.nan
+        for column in range(given.shape[1]):
+            given[row, column] = rows[row, column - timed] if column < timed else states[row, column - timed]
+
+
+@compiled
+def _scatter(left: Floats, levels: Floats, part: Ints, untested: Bools) -> tuple[Singles, Singles]:
+    """About each part's level, and its moves from row to row."""
+    scatter, moves = np.empty(left.shape, np.float32), np.empty(left.shape, np.float32)
+    for row in range(len(left)):
+        level, before = levels[part[row]], scatter[max(row - 1, 0)]
+        for meter in range(len(level)):
+            scatter[row, meter] = (left[row, meter] - level[meter]) * (not untested[row, meter])
+        for meter in range(len(level)):
+            moves[row, meter] = scatter[row, meter] - before[meter]
+    return scatter, moves
 
 
 @compiled

@@ -113,7 +113,7 @@ def restore_group(saved: Saved, meters: Sequence[Meter], pace: Pace) -> Group:
     if same_tests and np.array_equal(was_at, np.arange(len(saved["meters"]))):
         group.trace = _restore_trace(part(saved, "trace"), was_at)
     else:
-        learner.calibrated_at = -pace.recalibrate  # at the next fit
+        learner.calibrated_at = -pace.recalibrate(settled=True)  # at the next fit
         for case in docket.cases:
             case.trace, case.strength, case.review_at = None, np.zeros(0), end
         group.rescan()

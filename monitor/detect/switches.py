@@ -7,6 +7,7 @@ from scipy.special import ndtri, stdtr
 
 from monitor.detect.ranges import Ranges
 from monitor.domain.arrays import Bools, Floats, Ints
+from monitor.domain.compiled import compiled
 
 _MOST_SWITCHES = 24
 _OFF, _ON = 0.08, 0.3  # shares of the usual running value; a switch is seldom between them
@@ -32,28 +33,42 @@ class Switches:
 
     def on(self, readings: Floats) -> Bools:
         """From the switches' own columns."""
-        on: Bools = np.abs(readings) > self.threshold
+        on: Bools = np.greater(np.abs(readings), self.threshold, order="C")
         return on
 
 
 def find_switches(values: Floats, real: Bools, ranges: Ranges, known: Floats) -> Switches:
     """`known` is each meter's earlier threshold, or 0: a pump that has long not stopped is still a pump."""
-    largest = np.maximum(ranges.high, -ranges.low)
-    stops = np.flatnonzero(np.maximum(ranges.low, -ranges.high) < _OFF * largest)  # no other can be off
-    size = np.where(real.T[stops], np.abs(values.T[stops]), np.nan)
-    running, rarer, plain = np.zeros(len(known)), np.zeros(len(known), np.int64), np.zeros(len(known), bool)
-    lit = size > _OFF * largest[stops, None]
-    running[stops] = size.sum(axis=1, where=lit) / np.maximum(np.count_nonzero(lit, axis=1), 1)
-    off = np.count_nonzero(size < _OFF * running[stops, None], axis=1)
-    on = np.count_nonzero(size > _ON * running[stops, None], axis=1)
-    rarer[stops] = np.minimum(off, on)
-    plain[stops] = (rarer[stops] > 0) & (real.T[stops].sum(axis=1) - off - on <= 0.1 * rarer[stops])
+    running, off, on, readings = _census(values, real, _OFF * np.maximum(ranges.high, -ranges.low))
+    rarer = np.minimum(off, on)
+    plain = (rarer > 0) & (readings - off - on <= 0.1 * rarer)
     column = np.flatnonzero(plain | (known > 0))
     column = np.sort(column[np.argsort(-rarer[column], kind="stable")[:_MOST_SWITCHES]])
     threshold = np.where(plain, (_OFF + _ON) / 2 * running, known)[column]
     state = (np.abs(values[:, column]) > threshold).astype(float)
     disagreements = state.T @ (1 - state) + (1 - state).T @ state
     return Switches(column, threshold, 1 / np.maximum((disagreements <= 0.05 * rarer[column]).sum(axis=1), 1))
+
+
+@compiled
+def _census(values: Floats, real: Bools, least: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """Each meter's mean size above `least`, and how many of its readings are off, on, and real."""
+    meters = len(least)
+    running, lit = np.zeros(meters), np.zeros(meters)
+    off, on, readings = np.zeros(meters), np.zeros(meters), np.zeros(meters)
+    for row in range(len(values)):
+        for meter in range(meters):
+            size = abs(values[row, meter]) * real[row, meter]
+            running[meter] += size * (size > least[meter])
+            lit[meter] += size > least[meter]
+    for meter in range(meters):
+        running[meter] /= max(lit[meter], 1.0)
+    for row in range(len(values)):
+        for meter in range(meters):
+            off[meter] += real[row, meter] & (abs(values[row, meter]) < _OFF * running[meter])
+            on[meter] += real[row, meter] & (abs(values[row, meter]) > _ON * running[meter])
+            readings[meter] += real[row, meter]
+    return running, off, on, readings
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,25 +85,29 @@ class Rules:
 
     def surprise(self, switches: Switches, values: Floats, follows: Bools) -> Floats:
         """Rows by rules: how far out of turn a switch moved, in standard deviations of a normal variable."""
-        turned = _turns(switches, values, np.isfinite(values), follows)[:, self.switch]
-        row, rule = np.nonzero(turned & (switches.states(values)[:, self.switch] == self.turns_on))
-        reading = values[row, self.trigger[rule]]
-        beyond = np.nan_to_num(
-            np.maximum(self.low[rule] - reading, reading - self.high[rule]) / self.spread[rule]
+        readings, surprise = values[:, switches.column], np.zeros((len(values), len(self.switch)))
+        states = switches.on(readings)
+        row, switch = _turns(states, np.isfinite(readings), follows)
+        turn, rule = np.nonzero(
+            (switch[:, None] == self.switch) & (states[row, switch, None] == self.turns_on)
         )
-        surprise = np.zeros((len(values), len(self.switch)))
-        surprise[row, rule] = -ndtri(np.maximum(stdtr(self.turns[rule] - 1, -np.maximum(beyond, 0)), 1e-300))
+        reading = values[row[turn], self.trigger[rule]]
+        beyond = np.fmax(
+            np.maximum(self.low[rule] - reading, reading - self.high[rule]) / self.spread[rule], 0
+        )
+        surprise[row[turn], rule] = -ndtri(np.maximum(stdtr(self.turns[rule] - 1, -beyond), 1e-300))
         return surprise
 
 
 def learn_rules(
     switches: Switches, values: Floats, real: Bools, follows: Bools, ranges: Ranges, may_trigger: Bools
 ) -> Rules:
-    turned, states = _turns(switches, values, real, follows), switches.states(values)
+    states = switches.states(values)
+    turn_row, turned = _turns(states, real[:, switches.column], follows)
     usual, change, middle, found = ranges.spread, ranges.change, ranges.centre, []
     for switch in range(len(switches.column)):
         for turns_on in (False, True):
-            rows = np.flatnonzero(turned[:, switch] & (states[:, switch] == turns_on))
+            rows = turn_row[(turned == switch) & (states[turn_row, switch] == turns_on)]
             if len(rows) < _LEAST_TURNS:
                 continue
             at_turns = values[rows]
@@ -107,8 +126,8 @@ def learn_rules(
     return Rules(switch_of, table[1] > 0, trigger_of, table[3], table[4], table[5], turns)
 
 
-def _turns(switches: Switches, values: Floats, known: Bools, follows: Bools) -> Bools:
-    states, seen = switches.states(values), known[:, switches.column]
-    turned = np.zeros(states.shape, bool)
-    turned[1:] = (states[1:] != states[:-1]) & seen[1:] & seen[:-1] & follows[1:, None]
-    return turned
+def _turns(states: Bools, seen: Bools, follows: Bools) -> tuple[Ints, Ints]:
+    """The row and the switch of each."""
+    before, switch = np.divmod(np.flatnonzero(states[1:] != states[:-1]), states.shape[1])
+    real = seen[before, switch] & seen[before + 1, switch] & follows[before + 1]
+    return before[real] + 1, switch[real]

@@ -11,6 +11,7 @@ DAY = 24 * HOUR
 WEEK = 7 * DAY
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
 _UNITS = {"w": WEEK, "d": DAY, "h": HOUR, "m": MINUTE, "min": MINUTE, "s": SECOND, "ms": MILLISECOND}
 _TERM = r"\s*(\d{1,9}(?:\.\d+)?)\s*(min|ms|[wdhms])\s*"
 
@@ -35,7 +36,7 @@ def format_duration(duration: int) -> str:
 
 
 def to_instant(moment: datetime) -> int:
-    return (moment - _EPOCH) // timedelta(microseconds=1)
+    return (moment - _EPOCH) // _MICROSECOND
 
 
 def to_datetime(instant: int) -> datetime:

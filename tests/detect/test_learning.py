@@ -7,12 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from monitor.detect.site import Detector
 from monitor.domain.meters import Meter
 from monitor.domain.times import DAY, HOUR, SECOND
 from monitor.window.rolling import MOST_ROWS, RollingMatrix
 from simulators.faults import Fault, inject
 from simulators.town import generate_town
-from tests.detect.plant import METERS, PER_DAY, START, STEP, TAGS, day, plant, run
+from tests.detect.plant import METERS, PER_DAY, SETTINGS, START, STEP, TAGS, day, plant, rows_of, run
 
 
 def coverage(result, readings, meters=METERS):
@@ -128,3 +129,19 @@ def test_odd_data_never_breaks_it(seed, count, step, learn):
     judged = run(time, readings, meters, step=step, learn=learn * step).judged
     assert not np.isinf(judged.score).any()
     assert not (judged.lower > judged.upper).any()
+
+
+def days_between_fits(readings):
+    """From when the window is full. A fit shows as a change in the weakest direction."""
+    time, detector, eigenvalues = plant(50)[0], Detector(METERS, SETTINGS), []
+    for rows in np.split(np.arange(len(time)), 50):
+        detector.judge(rows_of(time[rows], readings[rows]))
+        eigenvalues += [view.eigenvalues[0] for view in detector.views()]
+    return np.diff(np.flatnonzero(np.diff(eigenvalues[-19:]))).tolist()
+
+
+def test_a_baseline_that_still_holds_is_kept_for_days_and_one_that_slips_is_fitted_daily():
+    readings = plant(50)[1]
+    assert np.median(days_between_fits(readings)) == 4
+    readings[:, TAGS.index("P3")] += np.linspace(0, 0.2, len(readings))
+    assert set(days_between_fits(readings)) == {1}

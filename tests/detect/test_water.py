@@ -6,7 +6,18 @@ import pytest
 from monitor.domain.meters import Meter, Quantity
 from monitor.domain.times import DAY, HOUR
 from simulators.faults import Fault, inject
-from tests.detect.plant import METERS, PER_DAY, STEP, TAGS, day, events_of, plant, rows_of, run, steady
+from tests.detect.plant import (
+    METERS,
+    PER_DAY,
+    STEP,
+    TAGS,
+    day,
+    events_of,
+    plant,
+    rows_of,
+    run,
+    steady,
+)
 
 FLOW = (Meter("F", Quantity.FLOW, "L/s", 1e-3, group="north"),)
 
@@ -105,6 +116,25 @@ def test_a_tag_that_never_moved_is_raised_when_it_does():
         time, np.column_stack([readings, standby]), (*METERS, Meter("STANDBY", Quantity.FLOW, "L/s", 1e-3))
     )
     assert [event.finding.meters for event in result.events] == [("STANDBY",)]
+
+
+def test_a_standby_pump_that_comes_into_daily_use_is_learned():
+    time, readings = plant(45)
+    runs = (time >= day(16)) & (time % DAY >= 9 * HOUR) & (time % DAY < 11 * HOUR)
+    result = run(time, np.column_stack([readings, runs]), (*METERS, Meter("STANDBY", Quantity.STATUS)))
+    assert {event.finding.meters[0] for event in result.events} == {"STANDBY"}
+    assert day(16) < result.events[0].raised < result.events[-1].raised < day(25)
+
+
+def test_a_tag_that_never_moved_learns_no_noise_from_being_set_aside():
+    time, readings = plant(50)
+    idle = 25.0 * ((time >= day(15)) & (time < day(15.2)))
+    result = run(
+        time, np.column_stack([readings, idle]), (*METERS, Meter("IDLE", Quantity.FLOW, "L/s", 1e-3))
+    )
+    width = (result.judged.upper - result.judged.lower)[:, -1]
+    assert len(result.events) == 1
+    assert width[-1] == pytest.approx(width[14 * PER_DAY + 9], rel=0.5)
 
 
 def test_the_daily_pattern_follows_local_time_over_a_change_of_the_clocks():
