@@ -112,22 +112,30 @@ def over_mqtt(stack, folder, mixed, form, size=1, qos=0, tls=False, peer=False):
 
     def play(rows, rate):
         nonlocal unborn
+        if unborn:
+            publish(
+                [
+                    (tag, value, round(1000 * time.time()) - 1, True)
+                    for tag, value in zip(TAGS, rows[0], strict=True)
+                ]
+            )
+            unborn = False
         began, lags = time.time(), [0] * len(TAGS)
         if mixed and form not in ("bare", "neuron"):  # the others have a stamp for each reading
             lags = [at % min(10, 1 + int(rate) // 10) for at in range(len(TAGS))]
-        for number in range(len(rows)):
+        for number in range(len(rows) + max(lags)):
             time.sleep(max(began + number / rate - time.time(), 0))
             readings = [
-                (tag, rows[number - lag][at], round(1000 * (began + (number - lag) / rate)), True)
-                for at, (tag, lag) in enumerate(zip(TAGS, lags, strict=True))
+                (tag, rows[row][at], round(1000 * (began + row / rate)), True)
+                for at, tag in enumerate(TAGS)
+                if 0 <= (row := number - lags[at]) < len(rows)
             ]
             if mixed:
                 draw.shuffle(readings)
                 if draw.random() < 0.1:
                     readings[0] = (*readings[0][:3], False)
-            part, unborn = len(TAGS) if unborn else size, False
-            for first in range(0, len(TAGS), part):
-                publish(readings[first : first + part])
+            for first in range(0, len(readings), size):
+                publish(readings[first : first + size])
             with contextlib.suppress(BlockingIOError):
                 wire.recv(2**16, socket.MSG_DONTWAIT)  # acknowledgements
 

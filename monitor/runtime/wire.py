@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Generic, TypeVar
 
 from monitor.domain.actions import Outcome
@@ -100,5 +101,6 @@ class Save(Request[Stored]):
 
 
 def frame(message: object) -> bytes:
-    body = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
-    return LENGTH.pack(len(body)) + body
+    parts: list[bytes] = []  # pickle writes a large array as it is, so that is copied only once
+    pickle.dump(message, SimpleNamespace(write=parts.append), pickle.HIGHEST_PROTOCOL)
+    return b"".join([LENGTH.pack(sum(memoryview(part).nbytes for part in parts)), *parts])

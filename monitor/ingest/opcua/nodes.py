@@ -15,7 +15,6 @@ from asyncua.ua.uaerrors._base import UaError
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.ingest.inbox import now
 from monitor.ingest.opcua.changes import NO_STAMP, Changes, code_of, value_of
-from monitor.ingest.opcua.changes import instant as instant
 from monitor.ingest.opcua.gaps import Gap, no_gaps
 from monitor.ingest.source import Feed, Reason
 

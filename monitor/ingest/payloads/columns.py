@@ -42,4 +42,6 @@ class Columns:
         return self.meter.pop(), self.time.pop(), self.value.pop()
 
     def arrays(self) -> tuple[Ints, Ints, Floats]:
-        return np.array(self.meter, np.int64), np.array(self.time, np.int64), np.array(self.value, np.float64)
+        """Nothing can be added while these are in use."""
+        meter, time = np.frombuffer(self.meter, np.int64), np.frombuffer(self.time, np.int64)
+        return meter, time, np.frombuffer(self.value)

@@ -1,6 +1,6 @@
 """Sparkplug B. A node sends only changes, so its values stand only while we know that we have missed none."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import compress, repeat
 from math import nan
@@ -67,9 +67,8 @@ class Sparkplug(Decoder):
             node.devices["".join(device)] = _Device({key.encode(): at for key, at in names.items()})
 
     def restarted(self, journalled: int, batch: Batch) -> None:
-        self._cancel(
-            {meter for names in self._topics.values() for meter in names.values()}, journalled + 1, batch
-        )
+        for node in self._nodes.values():
+            self._cancel(_meters_of(node.devices.values()), journalled + 1, batch)
 
     def connected(self, batch: Batch) -> None:
         for node in self._nodes.values():
@@ -110,20 +109,7 @@ class Sparkplug(Decoder):
         sent = _instant(message.timestamp)
         node.heard = now()
         node.stamp = sent or (node.stamp if batch.played else node.heard)
-        sequence = message.seq if message.HasField("seq") else None
-        missed = None not in (sequence, node.sequence) and (message.seq - (node.sequence or 0)) % 256 > 1
-        unsure = set()
-        if kind == "NBIRTH" or missed:
-            unsure = {meter for each in node.devices.values() for meter in each.meters.values()}
-        if kind == "NBIRTH" or (missed and node.away):  # a birth may be among what we missed
-            for each in node.devices.values():
-                each.forget_birth()
-            node.birth = _birth_number(message) if kind == "NBIRTH" else None
-        if missed and kind != "NBIRTH":
-            batch.reject(Reason.OVERFLOW, f"message {sequence} follows {node.sequence}")
-            self._ask(node, batch)
-        node.sequence, node.away = sequence, False
-
+        unsure = self._follow(node, kind, message, batch)
         if device is not None and kind.endswith("BIRTH"):
             unsure |= set(device.meters.values())
         if unsure:
@@ -142,6 +128,20 @@ class Sparkplug(Decoder):
                 self._ask(node, batch)
         if unsure:
             self._cancel(unsure - self._standing, node.stamp, batch)
+
+    def _follow(self, node: _Node, kind: str, message: Any, batch: Batch) -> set[int]:
+        """Take a message's number. Gives the meters whose values a birth or a gap puts in doubt."""
+        sequence = message.seq if message.HasField("seq") else None
+        missed = None not in (sequence, node.sequence) and (message.seq - (node.sequence or 0)) % 256 > 1
+        if kind == "NBIRTH" or (missed and node.away):  # a birth may be among what we missed
+            for each in node.devices.values():
+                each.forget_birth()
+            node.birth = _birth_number(message) if kind == "NBIRTH" else None
+        if missed and kind != "NBIRTH":
+            batch.reject(Reason.OVERFLOW, f"message {sequence} follows {node.sequence}")
+            self._ask(node, batch)
+        node.sequence, node.away = sequence, False
+        return _meters_of(node.devices.values()) if kind == "NBIRTH" or missed else set()
 
     def _read_together(self, table: Table, device: _Device, sent: int | None, batch: Batch) -> list[Any]:
         """Takes each datatype's metrics at once, where all are plain changes. Gives back the others."""
@@ -225,8 +225,7 @@ class Sparkplug(Decoder):
     def _withdraw(self, node: _Node, devices: list[_Device], batch: Batch) -> None:
         """As of now, by the node's clock: a last will bears the time at which its connection began."""
         time = node.stamp + (1 if batch.played else max(now() - node.heard, 1))
-        meters = {meter for device in devices for meter in device.meters.values()}
-        self._cancel(meters & self._standing, time, batch)
+        self._cancel(_meters_of(devices) & self._standing, time, batch)
 
     def _cancel(self, meters: set[int], time: int, batch: Batch) -> None:
         for meter in sorted(meters):
@@ -239,6 +238,10 @@ class Sparkplug(Decoder):
             node.asked = now()
             request = Payload(timestamp=node.asked // MILLISECOND, metrics=[REBIRTH])
             batch.replies.append((node.commands, request.SerializeToString()))
+
+
+def _meters_of(devices: Iterable[_Device]) -> set[int]:
+    return {meter for device in devices for meter in device.meters.values()}
 
 
 def _instant(milliseconds: int) -> int | None:
