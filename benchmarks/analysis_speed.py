@@ -3,8 +3,9 @@
 python -m benchmarks.analysis_speed [replay|cycle]...    (needs the `peers` extra)
 """
 
-import csv
+import compileall
 import resource
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -15,25 +16,15 @@ import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
+import monitor
 from benchmarks.detection.runs import Table, new_engine, run
 from monitor.domain.inputs import Readings
 from monitor.domain.times import DAY, MINUTE
 from simulators.files import write_meters
 from simulators.town import generate_town
 
+SEEDS, RUNS = (5, 61, 62), 3
 CYCLES, REFIT_DAYS = 200, 8
-
-
-def half_space_trees(path: str) -> None:
-    """The peer's whole job: read the file, then score and learn each row."""
-    from river import anomaly, preprocessing
-
-    model = preprocessing.MinMaxScaler() | anomaly.HalfSpaceTrees(seed=0)
-    with Path(path).open(encoding="utf-8") as file:
-        for row in csv.DictReader(file):
-            values = {tag: float(value) for tag, value in row.items() if tag != "time"}
-            model.score_one(values)
-            model.learn_one(values)
 
 
 def cpu_of(*command: object) -> float:
@@ -44,16 +35,28 @@ def cpu_of(*command: object) -> float:
 
 
 def replay() -> None:
-    town = generate_town(5, meters=43)
-    block = town.simulation().run(365 * DAY)
-    with tempfile.TemporaryDirectory() as scratch:
-        year, meters = Path(scratch, "year.csv"), Path(scratch, "meters.csv")
-        columns = {meter.tag: column for meter, column in zip(town.meters, block.readings.T, strict=True)}
-        pl.DataFrame({"time": pl.Series(block.time).cast(pl.Datetime("us")), **columns}).write_csv(year)
-        write_meters(meters, town.meters)
-        ours = cpu_of("-m", "monitor", "replay", year, "--meters", meters, "--out", Path(scratch, "out"))
-        peer = cpu_of("-m", "benchmarks.analysis_speed", "peer", year)
-    print(f"replay of a year, 43 tags: {ours:.1f} s; HalfSpaceTrees {peer:.1f} s; ratio {ours / peer:.2f}")
+    """As installed and run before: with its bytecode, as the peer has, and with numba's cache."""
+    compileall.compile_dir(Path(monitor.__file__).parent, quiet=1)
+    for seed in SEEDS:
+        town = generate_town(seed, meters=43)
+        block = town.simulation().run(365 * DAY)
+        with tempfile.TemporaryDirectory() as scratch:
+            year, meters = Path(scratch, "year.csv"), Path(scratch, "meters.csv")
+            columns = {meter.tag: column for meter, column in zip(town.meters, block.readings.T, strict=True)}
+            pl.DataFrame({"time": pl.Series(block.time).cast(pl.Datetime("us")), **columns}).write_csv(year)
+            write_meters(meters, town.meters)
+            commands = (
+                ("-m", "monitor", "replay", year, "--meters", meters, "--out", Path(scratch, "out")),
+                ("-m", "monitor", "replay", year, "--out", Path(scratch, "out")),
+                ("-m", "benchmarks.half_space_trees", year),
+            )
+            runs = [[cpu_of(*command) for command in commands] for _ in range(RUNS)]
+        table, bare, peer = map(statistics.median, zip(*runs, strict=True))
+        print(
+            f"town {seed}: HalfSpaceTrees {peer:.1f} s; replay {table:.1f} s, ratio {table / peer:.2f};"
+            f" with no meters table {bare:.1f} s, ratio {bare / peer:.2f}",
+            flush=True,
+        )
 
 
 def cycle() -> None:
@@ -86,8 +89,5 @@ def cycle() -> None:
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        if sys.argv[1:2] == ["peer"]:
-            half_space_trees(sys.argv[2])
-        else:
-            for name in sys.argv[1:] or ["replay", "cycle"]:
-                {"replay": replay, "cycle": cycle}[name]()
+        for name in sys.argv[1:] or ["replay", "cycle"]:
+            {"replay": replay, "cycle": cycle}[name]()
