@@ -33,11 +33,20 @@ class _Device:
 
     meters: dict[bytes, int]
     born: bool = False
-    aliases: dict[int, bytes] = field(default_factory=dict)
-    datatypes: dict[bytes, int] = field(default_factory=dict)
+    aliases: dict[int, bytes] = field(default_factory=dict)  # to names
+    aliased: dict[int, int] = field(default_factory=dict)  # and to meters
+    datatypes: dict[bytes | int, int] = field(default_factory=dict)  # by name, and by alias
 
     def forget_birth(self) -> None:
-        self.born, self.aliases, self.datatypes = False, {}, {}
+        self.born, self.aliases, self.aliased, self.datatypes = False, {}, {}, {}
+
+    def note_birth(self) -> None:
+        """Once its metrics have been read."""
+        self.born = True
+        for alias, name in self.aliases.items():
+            self.datatypes[alias] = self.datatypes[name]
+            if name in self.meters:
+                self.aliased[alias] = self.meters[name]
 
 
 @dataclass(slots=True)
@@ -119,8 +128,8 @@ class Sparkplug(Decoder):
             self._bury(node, [device], batch)
         elif device is not None and kind.endswith("BIRTH"):
             device.forget_birth()
-            device.born = True
             self._read(message.metrics, b"", device, sent, True, batch)
+            device.note_birth()
         elif device is not None:
             unread = self._read_together(table, device, sent, batch) if table else message.metrics
             self._read(unread, b"", device, sent, False, batch)
@@ -145,26 +154,29 @@ class Sparkplug(Decoder):
 
     def _read_together(self, table: Table, device: _Device, sent: int | None, batch: Batch) -> list[Any]:
         """Takes each datatype's metrics at once, where all are plain changes. Gives back the others."""
-        if (names := table.names(device.aliases)) is None:
+        if (keys := table.keys()) is None:
             return table.metrics()
-        if self._read_table(table, names, device, sent, batch):
+        if self._read_table(table, keys, device, sent, batch):
             return []
-        unread, datatypes = [], list(map(device.datatypes.get, names))
+        unread, datatypes = [], list(map(device.datatypes.get, keys))
         for datatype in set(datatypes):
             part = table.part(alike := [each == datatype for each in datatypes])
-            if not self._read_table(part, list(compress(names, alike)), device, sent, batch):
+            if not self._read_table(part, list(compress(keys, alike)), device, sent, batch):
                 unread += part.metrics()
         return unread
 
     def _read_table(
-        self, table: Table, names: list[bytes], device: _Device, sent: int | None, batch: Batch
+        self, table: Table, keys: list[Any], device: _Device, sent: int | None, batch: Batch
     ) -> bool:
-        values = table.values(map(device.datatypes.get, names, repeat(0)))
+        values = table.values(map(device.datatypes.get, keys, repeat(0)))
         if values is None or not (stamps := table.stamps()) or not (times := _instants(stamps, sent)):
             return False
-        meters = list(map(device.meters.get, names))
-        if not self._standing.issuperset(meters) and set(meters) - self._standing != {None}:
-            return False
+        named = isinstance(keys[0], bytes)
+        meters = list(map(device.meters.get if named else device.aliased.get, keys))
+        if not self._standing.issuperset(meters):
+            known = named or device.aliases.keys() >= set(keys)
+            if not known or set(meters) - self._standing != {None}:
+                return False
         batch.add_all_at(meters, values, times)
         return True
 
@@ -190,6 +202,8 @@ class Sparkplug(Decoder):
             ):
                 batch.reject(Reason.NO_BIRTH, f"no birth has named the alias {alias}")
                 continue
+            if birth:
+                device.datatypes[name] = metric.datatype
             meter, form = meters.get(name), metric.WhichOneof("value")
             if meter is None and form != "template_value":
                 continue
@@ -202,8 +216,6 @@ class Sparkplug(Decoder):
                 if not metric.template_value.is_definition:
                     self._read(metric.template_value.metrics, name + b"/", device, time, birth, batch, past)
             elif meter is not None:
-                if birth:
-                    device.datatypes[name] = metric.datatype
                 if not past and meter not in self._standing:
                     time = self._stand(meter, time)
                 value, fault = _value(metric, form, device.datatypes, name)
@@ -262,7 +274,7 @@ def _birth_number(message: Any) -> int | None:
 
 
 def _value(
-    metric: Any, form: str | None, datatypes: Mapping[bytes, int], name: bytes
+    metric: Any, form: str | None, datatypes: Mapping[bytes | int, int], name: bytes
 ) -> tuple[object, Reason | None]:
     if metric.HasField("properties") and not is_good(metric.properties):
         return "its Quality is not 192", Reason.BAD_QUALITY

@@ -1,7 +1,7 @@
 """The part of Sparkplug B's protobuf that we read, and its numbers."""
 
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import compress
 from typing import Any
 
@@ -126,12 +126,11 @@ class Table:
         packed = list(compress(self._packed, wanted))
         return Table(_Columns.FromString(b"".join(packed)), packed)
 
-    def names(self, aliases: Mapping[int, bytes]) -> list[bytes] | None:
-        """None unless all are named, or all have only an alias that is known."""
+    def keys(self) -> list[Any] | None:
+        """Their names, or their aliases if none has a name."""
         names = self._columns.name[:]
-        if not any(names):
-            names = list(map(aliases.get, self._columns.alias[:]))
-        return names if len(names) == self._count and all(names) else None
+        keys = self._columns.alias[:] if not any(names) else names if all(names) else []
+        return keys if len(keys) == self._count else None
 
     def stamps(self) -> list[int] | None:
         """0 where a metric has none. None if that cannot be told."""

@@ -173,12 +173,12 @@ def test_a_long_message_reads_as_it_would_metric_by_metric(datatypes, by, data):
         assert together == outcome()
 
 
-def test_plain_metrics_of_several_types_are_not_visited_one_by_one(monkeypatch):
+def test_plain_metrics_of_several_types_watched_or_not_are_not_visited_one_by_one(monkeypatch):
     metrics = [each | {"name": b"M%d" % at, "alias": at} for at, each in enumerate([A, B] * 10)]
-    read = Reader(*(f"g/n#M{at}" for at in range(20)), format="sparkplug")
+    read = Reader(*(f"g/n#M{at}" for at in range(15)), format="sparkplug")
     payload = Payload(timestamp=1000, metrics=metrics).SerializeToString()
     born = read(payload, "spBv1.0/g/NBIRTH/n")
-    monkeypatch.delattr("monitor.ingest.payloads.sparkplug._value")
+    monkeypatch.delattr("monitor.ingest.payloads.sparkplug_wire.Table.metrics")
     assert sorted(read(payload, "spBv1.0/g/NDATA/n")) == born
 
 
