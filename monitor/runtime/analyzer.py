@@ -13,6 +13,12 @@ from monitor.runtime.wire import LENGTH, Configure, Failure, Reply, Request, fra
 
 # -P keeps the working folder off the import path.
 COMMAND = (sys.executable, "-P", "-m", "monitor.runtime.worker")
+_ENVIRONMENT = {
+    "OPENBLAS_NUM_THREADS": "1",
+    # Or glibc would hand each step's arrays back to the kernel, and fault them in again for the next.
+    "MALLOC_MMAP_THRESHOLD_": str(16 * 2**20),
+    "MALLOC_TRIM_THRESHOLD_": str(32 * 2**20),
+}
 _LEAST_START_SECONDS = 60  # its imports are no measure of a hang
 _METERS_A_TIMEOUT = 1000  # one step may refit every group, which takes time in proportion
 FEED_SECONDS = 10.0
@@ -41,11 +47,10 @@ class Analyzer:
         return self._process is not None
 
     async def start(self, site: Configure) -> None:
-        environment = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}
         try:
             # In a session of its own, Ctrl-C reaches only the daemon, which can then finish its cycle.
             self._process = await asyncio.create_subprocess_exec(
-                *COMMAND, stdin=PIPE, stdout=PIPE, env=environment, start_new_session=True
+                *COMMAND, stdin=PIPE, stdout=PIPE, env=os.environ | _ENVIRONMENT, start_new_session=True
             )
         except OSError as error:
             raise WorkerLostError(f"the analysis worker could not start: {error}") from None

@@ -1,6 +1,7 @@
 """The analysis process. It answers each request in turn; the first describes the site."""
 
 import ctypes
+import fcntl
 import os
 import pickle
 import queue
@@ -33,7 +34,15 @@ def _give_back_memory() -> None:
         trim(0)
 
 
+def _widen_pipes() -> None:
+    """At the usual 64 KiB, a large step would wake both processes dozens of times."""
+    with suppress(AttributeError, OSError):  # only Linux can, and within limits
+        for pipe in (sys.stdin, sys.stdout):
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 2**20)
+
+
 def main() -> NoReturn:
+    _widen_pipes()
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a library that prints must not corrupt a reply
     requests: queue.SimpleQueue[Any] = queue.SimpleQueue()

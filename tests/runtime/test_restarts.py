@@ -17,6 +17,7 @@ from monitor.ingest.mqtt.packets import PUBACK
 from monitor.store.checkpoint import read_checkpoint
 from monitor.store.folder import damaged_files
 from tests.runtime.killing import kill_repeatedly, values
+from tests.runtime.test_daemon import has_ended
 from tests.servers import Cable, promtool_complaints, until
 
 pytest_plugins = ["tests.servers"]
@@ -89,7 +90,10 @@ def test_nothing_is_lost_or_repeated_by_an_outage_a_kill_and_a_damaged_checkpoin
     second = subprocess.run([sys.executable, "-m", "monitor", "run", running.config], capture_output=True)
     assert (second.returncode, b"another mainswatch is using this state" in second.stderr) == (2, True)
 
+    worker = running.worker()
     running.stop()
+    until(lambda: has_ended(worker))
+    (tmp_path / "state" / "checkpoint.db-journal").unlink(missing_ok=True)  # SQLite would mend from it
     (tmp_path / "state" / "checkpoint.db").write_bytes(b"rubbish" * 9999)
     cable.mend()
     running = daemon(METERS, **config)
