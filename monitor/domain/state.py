@@ -56,6 +56,7 @@ class Layout:
     length: Floats = field(default_factory=_no_floats)
     districts: tuple[str, ...] = ()  # each is named after its first tank, or else its first node
     node_district: Ints = field(default_factory=_no_ints)
+    gravity: float = 1.0  # specific: a metre of pressure is this many metres of water
     states: tuple[str, ...] = ()
 
 

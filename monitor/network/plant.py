@@ -52,6 +52,7 @@ class Plant:
             length=model.length,
             districts=self.districts.names,
             node_district=self.districts.of_node,
+            gravity=model.gravity,
         )
 
 

@@ -51,7 +51,7 @@ def _states(layout: Layout, estimate: Estimate, chosen: Sequence[str]) -> Iterat
 
 
 def _in_pascals(metres: Bounded, layout: Layout) -> Bounded:
-    per_metre = PASCALS_PER_METRE
+    per_metre = PASCALS_PER_METRE * layout.gravity
     return Bounded(metres.estimate * per_metre, metres.margin * per_metre)
 
 

@@ -17,6 +17,7 @@ from monitor.publish.series import render_snapshot
 from monitor.publish.state import state_fields
 from monitor.runtime.model import open_model
 from simulators.faults import Fault
+from simulators.simulation import Simulation
 from simulators.town import generate_town
 from tests.feeding import stored
 from tests.servers import parse_metrics, promtool_complaints
@@ -76,6 +77,16 @@ def test_the_model_gives_bounds_during_learning_and_none_once_the_readings_stop(
     assert parse_metrics(stale)["mainswatch_network_estimate_up"] == 0
     assert "_pascals" not in stale
     assert state_fields(engine.snapshot())["network"] == {"withdrawn": "no meter has a current reading"}
+
+
+def test_pascals_are_those_of_the_models_own_fluid(site):
+    inp = site.settings.model.path
+    inp.write_text(inp.read_text().replace("[OPTIONS]", "[OPTIONS]\nSpecific Gravity 1.2"))
+    site.simulation, engine = Simulation(inp, site.meters, step=STEP), site.engine()
+    engine.step([Tick(0), *site.readings(2 * HOUR)])
+    snapshot = engine.snapshot()
+    pascals = parse_metrics(site.metrics(snapshot))["mainswatch_node_pressure_estimate_pascals", site.node]
+    assert pascals == pytest.approx(snapshot.measured[site.column], rel=0.01)
 
 
 def test_a_fault_that_both_analyses_see_is_one_event_and_leaves_the_estimate_through_a_restart(site):

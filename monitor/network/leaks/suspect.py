@@ -100,7 +100,7 @@ class Suspect:
 
     def fits(self) -> Floats:
         """The χ² that each cause explains: the squared cosine of its angle, times the residual's length."""
-        fits = self.place[0] ** 2 / (self.place[1] + self._causes.restraint)
+        fits: Floats = self.place[0] ** 2 / (self.place[1] + self._causes.restraint)
         # The nodes along a dead end tie. Round-off must not reorder them, or the finding is revised for ever.
         return fits.astype(np.float32).astype(float)
 
