@@ -1,5 +1,6 @@
 """Each mechanism, as the patches that take it away."""
 
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -9,8 +10,10 @@ from monitor.detect import calibration, design, horizons, routine
 _learn_profile, _find_switches, _follow = design.learn_profile, design.find_switches, horizons.Horizons.follow
 
 
-def _no_switches(values, real, ranges, known):
-    return _find_switches(values, real & False, ranges, known * 0)
+def _no_switches(columns, known):
+    unread = copy(columns)
+    unread.real = columns.real & False
+    return _find_switches(unread, known * 0)
 
 
 def _no_profile(local, values, step):

@@ -5,17 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from monitor.detect.columns import Columns
 from monitor.detect.layout import Layout
 from monitor.detect.profile import Profile, learn_profile
 from monitor.detect.quantiles import Sample
-from monitor.detect.ranges import Ranges
 from monitor.detect.relations import Relations
 from monitor.detect.switches import HALFWAY, Switches, find_switches
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.compiled import compiled
 from monitor.domain.meters import Meter, Quantity
 from monitor.domain.times import MINUTE
-from monitor.window.rolling import RollingMatrix
 
 MOST_LAGS = 2
 _ACCURACY = 1e-3  # of its usual reading: no meter is trusted beyond this
@@ -92,24 +91,15 @@ def _rows(
     return rows
 
 
-def learn_design(
-    history: RollingMatrix,
-    values: Floats,
-    real: Bools,
-    ready: Bools,
-    ranges: Ranges,
-    meters: Sequence[Meter],
-    step: int,
-    lore: Lore,
-) -> tuple[Design, Floats]:
-    """Also gives the history's rows. `values` and `real` are the history's, less the meters not ready."""
-    centre, spread = ranges.centre, ranges.spread
-    noise = _noise_floor(history, ready, ranges, meters)
+def learn_design(columns: Columns, meters: Sequence[Meter], step: int, lore: Lore) -> tuple[Design, Floats]:
+    """Also gives the history's rows."""
+    history, values, real, ready = columns.history, columns.values, columns.real, columns.ready
+    centre, spread, noise = columns.centre, columns.spread, _noise_floor(columns, meters)
     scale = np.maximum(spread, noise)
     standard = values - centre
     standard *= 1 / scale
     profile, shapes = learn_profile(history.local, standard, step)
-    switches = find_switches(values, real, ranges, lore.switch_at * ready)
+    switches = find_switches(columns, lore.switch_at * ready)
     switched = np.zeros(len(meters), bool)
     switched[switches.column] = True
 
@@ -129,7 +119,7 @@ def learn_design(
     lags = min(max(int(whole) // (_ROWS_A_COLUMN * (moving + 2)) - 1, 0), MOST_LAGS)
     # With few rows, chance makes relations of its own.
     ridge = 0.01 * (moving * (lags + 1) / len(values)) ** 2
-    top, status = np.maximum(ranges.high, 0), switched.copy()
+    top, status = np.maximum(columns.high, 0), switched.copy()
     for meter in switches.column:
         status[meter] = ((values[:, meter] == 0) | (values[:, meter] == top[meter]) | ~real[:, meter]).all()
     everyday = Sample(standard[:: len(values) // 2000 + 1].astype(np.float32))
@@ -161,17 +151,17 @@ def _are(meters: Sequence[Meter], *quantities: Quantity) -> Bools:
     return np.array([meter.quantity in quantities for meter in meters])
 
 
-def _noise_floor(history: RollingMatrix, ready: Bools, ranges: Ranges, meters: Sequence[Meter]) -> Floats:
+def _noise_floor(columns: Columns, meters: Sequence[Meter]) -> Floats:
     """The smallest eigenvalues are the fragile ones: rounding alone would break them."""
-    rows: Ints = np.linspace(0, len(history) - 1, min(len(history), 1000)).astype(np.int64)
-    resolution, gaps = Sample(np.where(history.real[rows] & ready, history.values[rows], np.nan)).gaps()
+    rows: Ints = np.linspace(0, len(columns.real) - 1, min(len(columns.real), 1000)).astype(np.int64)
+    resolution, gaps = Sample(np.where(columns.real[rows], columns.history.values[rows], np.nan)).gaps()
     # Two or three values are states, not a rounded measurement.
     rounding = np.where(gaps > 2, resolution / 12**0.5, 0.0)
     accuracy = np.where(flows(meters), _FLOW_ACCURACY, _ACCURACY)
-    noise = np.maximum(accuracy * np.hypot(ranges.centre, ranges.spread), rounding)
+    noise = np.maximum(accuracy * np.hypot(columns.centre, columns.spread), rounding)
     stated = np.array([(meter.sigma or 0.0) / meter.shown_per_si for meter in meters])
     least = np.array([0.01 / meter.shown_per_si for meter in meters])
-    floor: Floats = np.where(ranges.spread > 0, noise, np.maximum(stated, np.where(noise > 0, noise, least)))
+    floor: Floats = np.where(columns.spread > 0, noise, np.maximum(stated, np.where(noise > 0, noise, least)))
     return floor
 
 

@@ -1,15 +1,16 @@
 """A baseline is fitted to a rolling matrix, and tried on the stretches that it was not fitted to."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
 from monitor.detect.baseline import Baseline
 from monitor.detect.calibration import Calibration, calibrate
+from monitor.detect.columns import Columns
 from monitor.detect.design import Lore, flows, learn_design
 from monitor.detect.layout import ROUTINE, VIRTUAL, Residuals
 from monitor.detect.pace import Pace
-from monitor.detect.ranges import Ranges, longest_believable_run
 from monitor.detect.relations import Grams, Relations
 from monitor.detect.routine import learn_routine
 from monitor.detect.switches import learn_rules
@@ -23,26 +24,21 @@ _EVERYDAY = 0.1  # of a flow
 
 
 class Fit:
-    def __init__(self, history: RollingMatrix, meters: Sequence[Meter], pace: Pace, lore: Lore) -> None:
-        self._history, self._meters, self._pace = history, meters, pace
+    def __init__(
+        self, history: RollingMatrix, meters: Sequence[Meter], pace: Pace, lore: Lore, tried: bool = False
+    ) -> None:
+        """Only one that is `tried` can hold stretches out."""
+        self._history, self._meters, self._pace, self._columns = history, meters, pace, Columns(history)
         self._span = len(history) * history.stride * pace.step
-        self._values, self._real, ready = (
-            history.values.astype(float),
-            history.real,
-            np.ones(len(meters), bool),
-        )
-        if np.isnan(history.values).any():
-            ready = np.asarray(~np.isnan(history.values).any(axis=0))
-            self._values[:, ~ready], self._real = 0.0, history.real & ready
-        self._ranges = Ranges.of(self._values, self._real)
-        self.design, self.rows = design, rows = learn_design(
-            history, self._values, self._real, ready, self._ranges, meters, pace.step, lore
-        )
-        self._states = design.switches.states(self._values)
-        kept, self._mode = Grams.commonest(self._states)
-        # After a gap, a row lacks its lags.
-        self._whole = np.flatnonzero(~np.isnan(rows[:, design.layout.blocks[-1, np.argmax(ready)]]))
-        self._grams = Grams.gather(kept, rows, self._mode, self._whole)
+        self.design, self.rows = design, rows = learn_design(self._columns, meters, pace.step, lore)
+        self._states = design.switches.states(self._columns.values)
+        kept, mode = Grams.commonest(self._states)
+        self._lagged = ~np.isnan(
+            rows[:, design.layout.blocks[-1, np.argmax(design.ready)]]
+        )  # unless after a gap
+        self._folds = np.array_split(np.flatnonzero(self._lagged), _FOLDS if tried else 1)
+        self._parts = [Grams.gather(kept, rows, mode, fold) for fold in self._folds]
+        self._grams = Grams(kept, reduce(np.add, (part.sums for part in self._parts)))
         self.relations = Relations(design.layout, self._grams, design.switches.weight)
         self._routine, self._routine_z = learn_routine(
             design.layout, rows, self._states, history.local, self._span
@@ -50,18 +46,15 @@ class Fit:
 
     def held_out(self) -> Residuals:
         """Each stretch of history, by the relations of the rest."""
-        layout, grams = self.design.layout, self._grams
+        layout, real = self.design.layout, self._columns.real
         found = Residuals.blank(len(self.rows), layout.meters)
-        gaps = np.setdiff1d(np.arange(len(self.rows)), self._whole, assume_unique=True)
-        found.z[gaps], found.sd[gaps] = np.nan, np.nan
-        for fold in np.array_split(self._whole, _FOLDS):
-            rest = Grams(
-                grams.states, grams.sums - Grams.gather(grams.states, self.rows, self._mode, fold).sums
-            )
+        found.z[~self._lagged], found.sd[~self._lagged] = np.nan, np.nan
+        for fold, part in zip(self._folds, self._parts, strict=True):
+            rest = Grams(part.states, self._grams.sums - part.sums)
             Relations(layout, rest, self.design.switches.weight).apply(self.rows, self._states, fold, found)
         found.z[:, ROUTINE] = self._routine_z()
-        if not self._real.all():
-            np.copyto(found.z, np.nan, where=~self._real[:, None])
+        row, meter = np.divmod(np.flatnonzero(~real), layout.meters)
+        found.z[row, :, meter] = np.nan
         return found
 
     def wander(self, held_out: Residuals) -> Floats:
@@ -70,24 +63,23 @@ class Fit:
         )
 
     def lasting_switches(self) -> Floats:
-        return self.design.switches.lasting(self._values)
+        return self.design.switches.lasting(self._columns.values)
 
     def calibration(self, held_out: Residuals) -> Calibration:
         history, floor = self._history, np.vstack([self.relations.floor_share(), self._routine.floor_share()])
         # A rise of a tenth in a district's flow, for an hour or two, is a hydrant or a hot day.
-        sd = held_out.sd[self._whole]
+        sd = held_out.sd[self._lagged]
         typical = np.sqrt(np.einsum("ij,ij->j", sd, sd) / len(history)) * self.design.scale + 1e-300
         everyday = _EVERYDAY * np.abs(self.design.centre) / typical * ~self._routine.balanced
         return calibrate(held_out.z, history.local, history.stride, floor, everyday, self.design, self._pace)
 
     def baseline(self, calibration: Calibration) -> Baseline:
-        design, ranges, meters = self.design, self._ranges, self._meters
-        history = self._values, self._real, self._history.follows
+        design, columns, meters = self.design, self._columns, self._meters
         may_trigger = design.ready & ~design.layout.switched & ~flows(meters)
-        rules = learn_rules(design.switches, *history, ranges, may_trigger)
+        rules = learn_rules(design.switches, columns, may_trigger)
         # Movement within the noise floor may vanish with a change of rounding, so it does not count.
         grain = 3 * np.sqrt(design.layout.floor[: len(meters)]) * design.scale
-        longest = longest_believable_run(*history, grain, self._pace.false_rate / len(meters))
+        longest = columns.longest_believable_run(grain, self._pace.false_rate / len(meters))
         return Baseline(
             meters,
             design,
@@ -95,7 +87,7 @@ class Fit:
             self._routine,
             rules,
             calibration,
-            ranges.low,
-            ranges.high,
+            columns.low,
+            columns.high,
             longest,
         )

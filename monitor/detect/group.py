@@ -60,6 +60,8 @@ class Group:
             return None
         found = scan(self.learner.baseline, self.recent, self.recent.aside)
         self.trace = found.traces.at(-1)
+        if not self.docket.aside:
+            self.recent.examined = None  # it is larger than the rows themselves
         return found
 
     def watch(self, time: Ints, local: Ints, values: Floats) -> Watched:
@@ -154,8 +156,9 @@ class Group:
         self.rolled_at, count = recent.end, recent.end - recent.first - self.pace.recent
         if count > 0:
             self.learner.take(recent, self.docket.learnable(count))
+            settled = self._settled() and not recent.pardoned[:count].any()  # those rows have news
             recent.forget_before(recent.first + count)
-            if recent.end >= self.learner.learned_at + self.pace.relearn(self._settled()):
+            if recent.end >= self.learner.learned_at + self.pace.relearn(settled):
                 self.learn()
 
     def _settled(self) -> bool:

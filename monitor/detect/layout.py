@@ -57,6 +57,12 @@ class Residuals:
     doubt: Singles  # the share of each z's variance that is due to other meters being missing
     distance: Floats  # squared, of each whole row
 
+    def followed_by(self, rows: int, later: Self) -> Self:
+        """So many of these rows, and then those."""
+        return type(self)(
+            *(np.concatenate([getattr(self, f)[:rows], getattr(later, f)]) for f in self.__slots__)
+        )
+
     @classmethod
     def blank(cls, rows: int, meters: int) -> Self:
         """To be written to."""

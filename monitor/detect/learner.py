@@ -91,7 +91,7 @@ class Learner:
         self.history = self.history.extended(self.waiting, self._pace.window)
         self.waiting, self.learned_at = RollingMatrix.empty(len(self._meters)), now
         was_ready = np.zeros(len(aside), bool) if self.baseline is None else self.baseline.design.ready
-        joining = self._ready() & ~was_ready
+        joining = ~was_ready if was_ready.all() else self._ready() & ~was_ready
         if joining.any():
             self.history = repair(self.history, was_ready | joining, self._meters, self._pace)
             self._calibrate(now, was_ready, aside)
@@ -114,12 +114,12 @@ class Learner:
         history, lore = self.history, self.lore
         # A meter that is set aside or silent has too little to show. Its old figures stand.
         kept = was_ready & (aside | (history.real.sum(axis=0) < min(self.needed, _LEAST_READINGS)))
-        fit = Fit(history, self._meters, self._pace, replace(lore, wander=np.zeros(len(kept))))
+        fit = Fit(history, self._meters, self._pace, replace(lore, wander=np.zeros(len(kept))), tried=True)
         held_out = fit.held_out()
         wander, switch_at = np.where(kept, lore.wander, fit.wander(held_out)), fit.lasting_switches()
         self.lore = Lore(wander, np.where(switch_at > 0, switch_at, lore.switch_at), lore.shift)
         if self.lore.wander.any():
-            fit = Fit(history, self._meters, self._pace, self.lore)
+            fit = Fit(history, self._meters, self._pace, self.lore, tried=True)
             held_out = fit.held_out()
         calibration, self.calibrated_at = fit.calibration(held_out), now
         if self.baseline is not None:

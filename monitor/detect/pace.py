@@ -7,7 +7,7 @@ from monitor.domain.times import DAY, MINUTE
 _YEAR = 365.25 * DAY
 _LEAST_RECENT, _MOST_RECENT = 16, 1024
 _LEAST_QUIET = 8
-_KEPT, _THRESHOLDS_KEPT = 4 * DAY, 16 * DAY  # at most, on account of being settled
+_KEPT, _THRESHOLDS_KEPT = 7 * DAY, 14 * DAY  # at most, on account of being settled
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +27,7 @@ class Pace:
 
     def relearn(self, settled: bool = False) -> int:
         """Rows between fits. A baseline whose estimates still hold is kept for longer."""
-        longer = min(self.window // 8, _KEPT // self.step) if settled else 0
+        longer = min(self.window // 4, _KEPT // self.step) if settled else 0
         return max(self.window // 32, self.refit, longer)
 
     def recalibrate(self, settled: bool = False) -> int:

@@ -1,10 +1,20 @@
 """The latest rows, kept out of the baseline until any fault in them has had time to show."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.typing import NDArray
 
+from monitor.detect.layout import Residuals
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.compiled import compiled
+
+
+@dataclass(frozen=True, slots=True)
+class Examined:
+    baseline: object
+    values: Floats
+    residuals: Residuals
 
 
 class Recent:
@@ -20,6 +30,7 @@ class Recent:
         self.pardoned = np.empty((capacity, meters), bool)  # set aside, but fit to learn from after all
         self.run = np.empty((capacity, meters), np.int32)  # rows for which the value has not changed
         self.shift: Floats | None = None  # the lasting changes that open events account for, if there are any
+        self.examined: Examined | None = None  # the last look at them all, to save working it out again
 
     def since(self, number: int) -> slice:
         return slice(max(number - self.first, 0), self.end - self.first)
@@ -70,7 +81,7 @@ class Recent:
         self._shifts()[self.since(first), meters] += change
 
     def forget_before(self, number: int) -> None:
-        kept = self.since(number)
+        kept, self.examined = self.since(number), None
         if self.shift is not None and not self.shift[kept].any():
             self.shift = None
         columns = (self.time, self.local, self.follows, self.raw, self.aside, self.pardoned, self.run)

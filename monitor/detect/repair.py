@@ -23,14 +23,13 @@ _MOST_FAULTY = 0.3  # of a meter's history; more than this is how the meter beha
 
 def repair(history: RollingMatrix, ready: Bools, meters: Sequence[Meter], pace: Pace) -> RollingMatrix:
     """Fill the ready meters' holes, and replace the readings that the rest of history contradicts."""
+    lore = Lore.none(len(meters))
     for remaining in reversed(range(_ROUNDS)):
         holes = np.isnan(history.values) & ready
-        history = _roughly_filled(history, holes)
-        fit = Fit(history, meters, pace, Lore.none(len(meters)))
         if holes.any():
-            history = _redrawn(history, holes, fit)
-            fit = Fit(history, meters, pace, Lore.none(len(meters)))
-        if not remaining or not (faulty := _faulty(fit)).any():
+            history = _roughly_filled(history, holes)
+            history = _redrawn(history, holes, Fit(history, meters, pace, lore))
+        if not remaining or not (faulty := _faulty(Fit(history, meters, pace, lore, tried=True))).any():
             break
         history = replace(
             history, values=np.where(faulty, np.nan, history.values), real=history.real & ~faulty
@@ -51,8 +50,6 @@ def _noise_table(meters: int) -> Floats:
 
 def _roughly_filled(history: RollingMatrix, holes: Bools) -> RollingMatrix:
     """Each meter by regression on the others, starting from straight lines through the holes."""
-    if not holes.any():
-        return history
     values, place = history.values.astype(float), np.arange(len(history))
     holed = np.flatnonzero(holes.any(axis=0))
     for meter in holed:

@@ -11,7 +11,7 @@ from monitor.detect.calibration import Calibration
 from monitor.detect.design import MOST_LAGS
 from monitor.detect.horizons import Trace, Traces
 from monitor.detect.layout import Residuals
-from monitor.detect.recent import Recent
+from monitor.detect.recent import Examined, Recent
 from monitor.domain.arrays import Bools, Floats, Singles
 from monitor.domain.compiled import compiled
 
@@ -58,7 +58,9 @@ def scan(
 ) -> Scan:
     calibration, rules = baseline.calibration, baseline.rules
     rows, with_previous = recent.since(first), recent.since(first - 1)
-    residuals = examine(baseline, recent, aside, first)
+    residuals = (
+        examine(baseline, recent, aside, first) if rows.start else _examine_all(baseline, recent, aside)
+    )
     traces = calibration.horizons.follow(residuals.z, residuals.doubt, start, reference)
     longest = np.where(baseline.design.ready, baseline.longest_run, np.inf)
     stuck, score = _worst(traces.statistic, calibration.per_limit, recent.run[rows], aside[rows], longest)
@@ -70,6 +72,19 @@ def scan(
         for trigger, broken in zip(rules.trigger, out_of_turn.T, strict=True):
             np.maximum(score[:, trigger], broken, out=score[:, trigger])
     return Scan(recent.first + rows.start, residuals, traces, calibration, stuck, out_of_turn, score)
+
+
+def _examine_all(baseline: Baseline, recent: Recent, aside: Bools) -> Residuals:
+    """A case is gone over again and again, and the rows before its onset stay as they were."""
+    values, same, last = recent.trusted(recent.since(0), aside).copy(), 0, recent.examined
+    if last is not None and last.baseline is baseline:
+        rows = min(len(values), len(last.values))
+        differ = (values[:rows].view(np.int64) != last.values[:rows].view(np.int64)).ravel()  # NaN equals NaN
+        same = min(int(differ.argmax()) // values.shape[1] if differ.any() else rows, len(values) - 1)
+    found = examine(baseline, recent, aside, recent.first + same)
+    found = last.residuals.followed_by(same, found) if last and same else found
+    recent.examined = Examined(baseline, values, found)
+    return found
 
 
 @compiled

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri, stdtr
 
-from monitor.detect.ranges import Ranges
+from monitor.detect.columns import Columns
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.compiled import compiled
 
@@ -37,9 +37,10 @@ class Switches:
         return on
 
 
-def find_switches(values: Floats, real: Bools, ranges: Ranges, known: Floats) -> Switches:
+def find_switches(columns: Columns, known: Floats) -> Switches:
     """`known` is each meter's earlier threshold, or 0: a pump that has long not stopped is still a pump."""
-    running, off, on, readings = _census(values, real, _OFF * np.maximum(ranges.high, -ranges.low))
+    values, largest = columns.values, np.maximum(columns.high, -columns.low)
+    running, off, on, readings = _census(values, columns.real, _OFF * largest)
     rarer = np.minimum(off, on)
     plain = (rarer > 0) & (readings - off - on <= 0.1 * rarer)
     column = np.flatnonzero(plain | (known > 0))
@@ -99,12 +100,10 @@ class Rules:
         return surprise
 
 
-def learn_rules(
-    switches: Switches, values: Floats, real: Bools, follows: Bools, ranges: Ranges, may_trigger: Bools
-) -> Rules:
-    states = switches.states(values)
-    turn_row, turned = _turns(states, real[:, switches.column], follows)
-    usual, change, middle, found = ranges.spread, ranges.change, ranges.centre, []
+def learn_rules(switches: Switches, columns: Columns, may_trigger: Bools) -> Rules:
+    values, states = columns.values, switches.states(columns.values)
+    turn_row, turned = _turns(states, columns.real[:, switches.column], columns.follows)
+    usual, change, middle, found = columns.spread, columns.change, columns.centre, []
     for switch in range(len(switches.column)):
         for turns_on in (False, True):
             rows = turn_row[(turned == switch) & (states[turn_row, switch] == turns_on)]

@@ -133,15 +133,15 @@ def test_odd_data_never_breaks_it(seed, count, step, learn):
 
 def days_between_fits(readings):
     """From when the window is full. A fit shows as a change in the weakest direction."""
-    time, detector, eigenvalues = plant(50)[0], Detector(METERS, SETTINGS), []
-    for rows in np.split(np.arange(len(time)), 50):
+    time, detector, eigenvalues = plant(56)[0], Detector(METERS, SETTINGS), []
+    for rows in np.split(np.arange(len(time)), 56):
         detector.judge(rows_of(time[rows], readings[rows]))
         eigenvalues += [view.eigenvalues[0] for view in detector.views()]
-    return np.diff(np.flatnonzero(np.diff(eigenvalues[-19:]))).tolist()
+    return np.diff(np.flatnonzero(np.diff(eigenvalues[-25:]))).tolist()
 
 
 def test_a_baseline_that_still_holds_is_kept_for_days_and_one_that_slips_is_fitted_daily():
-    readings = plant(50)[1]
-    assert np.median(days_between_fits(readings)) == 4
+    readings = plant(56)[1]
+    assert max(days_between_fits(readings)) == 7
     readings[:, TAGS.index("P3")] += np.linspace(0, 0.2, len(readings))
     assert set(days_between_fits(readings)) == {1}

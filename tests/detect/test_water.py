@@ -134,7 +134,7 @@ def test_a_tag_that_never_moved_learns_no_noise_from_being_set_aside():
     )
     width = (result.judged.upper - result.judged.lower)[:, -1]
     assert len(result.events) == 1
-    assert width[-1] == pytest.approx(width[14 * PER_DAY + 9], rel=0.5)
+    assert width[17 * PER_DAY :].min() > 0.5 * width[14 * PER_DAY + 9]
 
 
 def test_the_daily_pattern_follows_local_time_over_a_change_of_the_clocks():

@@ -1,38 +1,33 @@
-"""What each meter's history amounts to, taken alone."""
-
-from dataclasses import dataclass
-from typing import Self
+"""A rolling matrix's columns, and what each amounts to, taken alone."""
 
 import numpy as np
 
 from monitor.domain.arrays import Bools, Floats
 from monitor.domain.compiled import compiled
+from monitor.window.rolling import RollingMatrix
 
 
-@dataclass(frozen=True, slots=True)
-class Ranges:
-    centre: Floats
-    spread: Floats
-    change: Floats  # the mean, from row to row
-    low: Floats  # of the real readings, or without any, of those that stand in for them
-    high: Floats
+class Columns:
+    """A meter whose history has holes is not ready, and stands here as zeros."""
 
-    @classmethod
-    def of(cls, values: Floats, real: Bools) -> Self:
-        centre, spread, change, low, high = _sum_up(values, real)
-        for meter in np.flatnonzero(low > high):
-            low[meter], high[meter] = values[:, meter].min(), values[:, meter].max()
-        return cls(centre, spread, change, low, high)
+    def __init__(self, history: RollingMatrix) -> None:
+        self.history, self.follows = history, history.follows
+        self.values, self.real = history.values.astype(float), history.real
+        self.ready = np.ones(self.values.shape[1], bool)
+        if np.isnan(history.values).any():
+            self.ready = np.asarray(~np.isnan(history.values).any(axis=0))
+            self.values[:, ~self.ready], self.real = 0.0, history.real & self.ready
+        # The change is the mean from row to row. The range is that of the real readings, if there are any.
+        self.centre, self.spread, self.change, self.low, self.high = _sum_up(self.values, self.real)
+        for meter in np.flatnonzero(self.low > self.high):
+            self.low[meter], self.high[meter] = self.values[:, meter].min(), self.values[:, meter].max()
 
-
-def longest_believable_run(
-    values: Floats, real: Bools, follows: Bools, grain: Floats, chance: float
-) -> Floats:
-    """Of values that stay within one grain. Zero is left out: it is where a stopped pump rests."""
-    longest, repeated, compared = _runs(values, real, follows, 1 / grain)
-    repeats = (repeated + 1) / (compared + 1.001)
-    believable: Floats = np.maximum(np.maximum(np.log(chance) / np.log(repeats), 4.0 * longest), 5.0)
-    return believable
+    def longest_believable_run(self, grain: Floats, chance: float) -> Floats:
+        """Of values that stay within one grain. Zero is left out: it is where a stopped pump rests."""
+        longest, repeated, compared = _runs(self.values, self.real, self.follows, 1 / grain)
+        repeats = (repeated + 1) / (compared + 1.001)
+        believable: Floats = np.maximum(np.maximum(np.log(chance) / np.log(repeats), 4.0 * longest), 5.0)
+        return believable
 
 
 @compiled
