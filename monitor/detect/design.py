@@ -57,7 +57,7 @@ class Design:
         """A switch that is missing is put where the other meters say that it is."""
         column = self.switches.column
         scale, centre = self.scale[column], self.centre[column]
-        values = rows[:, column] * scale + centre
+        values = rows.take(column, axis=1) * scale + centre
         if np.isnan(values).any():
             unknown = np.flatnonzero(np.isnan(values).any(axis=1))
             expected = (
@@ -105,7 +105,7 @@ def learn_design(columns: Columns, meters: Sequence[Meter], step: int, lore: Lor
 
     storage, inflows = _are(meters, Quantity.LEVEL), _are(meters, Quantity.FLOW, Quantity.VOLUME)
     if (unnamed := _are(meters, Quantity.OTHER)).any():
-        unusual = standard[:, unnamed]
+        unusual = standard.compress(unnamed, axis=1)
         unusual -= shapes @ np.linalg.solve(shapes.T @ shapes + np.eye(shapes.shape[1]), shapes.T @ unusual)
         storage[unnamed] = _like_a_level(unusual, history.follows, step)
         # One that swings widely with the time of day is watched as the flow that it most likely is.

@@ -29,11 +29,11 @@ class Switches:
         return thresholds
 
     def states(self, values: Floats) -> Bools:
-        return self.on(values[:, self.column])
+        return self.on(values.take(self.column, axis=1))
 
     def on(self, readings: Floats) -> Bools:
         """From the switches' own columns."""
-        on: Bools = np.greater(np.abs(readings), self.threshold, order="C")
+        on: Bools = np.abs(readings) > self.threshold
         return on
 
 
@@ -86,12 +86,14 @@ class Rules:
 
     def surprise(self, switches: Switches, values: Floats, follows: Bools) -> Floats:
         """Rows by rules: how far out of turn a switch moved, in standard deviations of a normal variable."""
-        readings, surprise = values[:, switches.column], np.zeros((len(values), len(self.switch)))
+        readings, surprise = values.take(switches.column, axis=1), np.zeros((len(values), len(self.switch)))
         states = switches.on(readings)
         row, switch = _turns(states, np.isfinite(readings), follows)
         turn, rule = np.nonzero(
             (switch[:, None] == self.switch) & (states[row, switch, None] == self.turns_on)
         )
+        if not len(turn):
+            return surprise
         reading = values[row[turn], self.trigger[rule]]
         beyond = np.fmax(
             np.maximum(self.low[rule] - reading, reading - self.high[rule]) / self.spread[rule], 0

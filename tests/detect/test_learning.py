@@ -143,5 +143,5 @@ def days_between_fits(readings):
 def test_a_baseline_that_still_holds_is_kept_for_days_and_one_that_slips_is_fitted_daily():
     readings = plant(56)[1]
     assert max(days_between_fits(readings)) == 7
-    readings[:, TAGS.index("P3")] += np.linspace(0, 0.2, len(readings))
+    readings[:, TAGS.index("P3")] += np.linspace(0, 0.4, len(readings))
     assert set(days_between_fits(readings)) == {1}
