@@ -42,19 +42,20 @@ def _no_inflows(z, local, stride, floor, everyday, plan, pace):
 
 WITHOUT = {
     "modes": {"design.find_switches": _no_switches},
-    "switching rules": {"switches._LEAST_TURNS": 10**9},
+    "switching rules": {"rules._LEAST_TURNS": 10**9},
     "lags": {"design._ROWS_A_COLUMN": 10**9},
     "noise floor": {"design._ACCURACY": 1e-7, "design._FLOW_ACCURACY": 1e-7},
     "weekly profile": {"design.learn_profile": _no_profile},
     "routine view": {"routine.Routine.z": _no_routine},
     "horizons": {"horizons.Horizons.follow": _single_rows},
     "slow level": {"horizons.Horizons.follow": _no_carry},
-    "spread by hour": {"calibration._HOUR_TRUST": 1e12},
+    "spread by hour": {"series._HOUR_TRUST": 1e12},
     "tail fit": {"calibration._PEAKS": 0, "calibration._SHARES": 10**9},
     "inflows' own limits": {"fit.calibrate": _no_inflows},
     "wander": {"wander._PROJECTED": 0},
     "doubt of the unfamiliar": {"mode._NOVELTY": 0.0, "mode._CURVATURE": 0.0},
     "shifts": {"docket._SETTLING": 2**60},
     "learning faint events": {"docket._PARDON": -1.0},
+    "keeping a settled baseline": {"group._SETTLED": -1.0},
     "patience with relapses": {"docket._RELAPSE": 0.0},
 }

@@ -12,7 +12,7 @@ from monitor.detect.design import Design
 from monitor.detect.layout import ROUTINE, VIRTUAL, Residuals
 from monitor.detect.relations import Relations
 from monitor.detect.routine import Routine
-from monitor.detect.switches import Rules
+from monitor.detect.rules import Rules
 from monitor.domain.arrays import Bools, Floats, Ints, Singles
 from monitor.domain.compiled import compiled
 from monitor.domain.meters import Meter

@@ -8,12 +8,12 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from monitor.detect.design import Design
-from monitor.detect.horizons import CLIP, LEVEL, SCATTER, SINGLE, Horizons, spans_for
+from monitor.detect.horizons import LEVEL, SCATTER, SINGLE, Horizons, spans_for
 from monitor.detect.layout import RELATIONS, ROUTINE, VIEWS, VIRTUAL
 from monitor.detect.pace import Pace
 from monitor.detect.quantiles import Sample
+from monitor.detect.series import BULK, TAIL, carried, independent, spread_by_hour, stretch_peaks
 from monitor.domain.arrays import Bools, Floats, Ints, Singles
-from monitor.domain.compiled import compiled
 from monitor.domain.times import DAY, HOUR
 from monitor.window.rolling import RUN
 
@@ -27,9 +27,7 @@ _FREEDOM = np.array([[10.0], [10.0], [2.0]])
 _QUICKEST = 0.4
 _HABIT = 3  # occasions
 _SHARES = 8  # about so many of the tests are independent, and share the allowed events
-_TAIL, _BULK = 0.99, 0.9  # the quantiles that a spread is read from
 _SYSTEMATIC = 0.5  # of the noise floor, which averaging does not reduce
-_HOUR_TRUST = 20.0
 _PEAKS = 12
 _SHAPE_TRUST = 100.0  # independent values, at which half of their lopsidedness is believed
 _BURST_SPAN = 6 * HOUR
@@ -74,10 +72,10 @@ def calibrate(
     z: Singles, local: Ints, stride: int, floor: Floats, everyday: Floats, design: Design, pace: Pace
 ) -> Calibration:
     """`z` is rows by views by meters, NaN without a reading. `floor` is the noise floor's share of it."""
-    by_hour = _by_hour(z, local)
+    by_hour = spread_by_hour(z, local)
     z = z / by_hour.astype(np.float32)[local % DAY // HOUR]
     sample = Sample(z)
-    held, usual = sample.spreads(0.95, _BULK)
+    held, usual = sample.spreads(0.95, BULK)
     coverage, present = np.maximum(held[VIRTUAL], 0.05), sample.count.reshape(usual.shape) / len(z)
 
     spans = spans_for(pace.recent)
@@ -85,22 +83,22 @@ def calibrate(
     scale, certain = np.ones((len(spans), *z.shape[1:])), np.zeros_like(z)
     # The slow level is what a test that wholly allows for it takes off.
     wholly = Horizons(thinned[[SINGLE, SCATTER, LEVEL]], scale[0], scale[:3]).follow(z, certain)
-    carry, changes = _carry(_flat(z), _flat(wholly.statistic[SINGLE]))
-    carry, singles = carry.reshape(usual.shape), Sample(changes.reshape(z.shape))
-    single, change = singles.spreads(_TAIL, _BULK)
+    carry, changes = carried(z, wholly.statistic[SINGLE])
+    singles = Sample(changes)
+    single, change = singles.spreads(TAIL, BULK)
     # Where much of the residual is slow, the changes in it are that much smaller.
     quick = np.clip(change / np.maximum(usual, 1e-9), _QUICKEST, 1.0)
     scale[SINGLE] = np.maximum(single, quick)
     statistics = Horizons(thinned, carry, scale).follow(z, certain).statistic
-    independent_rows = _independent(statistics[SINGLE], 1) * present
+    independent_rows = independent(statistics[SINGLE], 1) * present
 
     rate, (falling, rising, burst) = pace.false_rate / scale.size, np.full((3, *scale.shape), np.inf)
     caution = max(_MARGIN_SUITS / pace.false_events, 1.0) ** _HEAVINESS
     for test, span in enumerate(thinned.tolist()):
         statistic = statistics[test]
         sample = singles if test == SINGLE else Sample(statistic, max(span // 4, 1), like=z)
-        tail, bulk = sample.spreads(_TAIL, _BULK)
-        shown = independent_rows if test in (SINGLE, SCATTER) else _independent(statistic, span)
+        tail, bulk = sample.spreads(TAIL, BULK)
+        shown = independent_rows if test in (SINGLE, SCATTER) else independent(statistic, span)
         sigmas = -stdtrit(np.maximum(_FREEDOM * shown, 2.0), rate * spans[test] ** 0.5 / 2)
         sigmas *= caution
         if test == SCATTER:  # its running mean of squares is about χ² with 7 degrees of freedom
@@ -110,7 +108,7 @@ def calibrate(
             least = np.minimum(np.hypot(quick * (2 * spans[test] - 1) ** -0.5, _SYSTEMATIC * floor), 1.0)
             scale[test] = np.maximum(tail, least)
             limit = _MARGIN * scale[test] * sigmas
-        peaks = _peaks(_flat(statistic), max(4 * span, pace.quiet)).reshape(-1, *usual.shape)
+        peaks = stretch_peaks(statistic, max(4 * span, pace.quiet))
         limit *= _tail_factors((peaks / limit).max(axis=2), pace.false_rate * len(z) / _SHARES)[:, None]
         if test == SCATTER:
             rising[test, RELATIONS] = limit[RELATIONS]
@@ -143,56 +141,6 @@ def calibrate(
     )
 
 
-def _flat(values: Singles) -> Singles:
-    return values.reshape(len(values), -1)
-
-
-def _by_hour(z: Singles, local: Ints) -> Floats:
-    if np.ptp(local) < 2 * DAY:
-        return np.ones((24, *z.shape[1:]))
-    distance = np.abs(np.arange(24)[:, None] - np.arange(24))
-    near = np.maximum(1 - np.minimum(distance, 24 - distance) / 2, 0)
-    # Rows within an hour are far from independent, so it is the days that count.
-    near *= min(1.0, len(np.unique(local // HOUR)) * 2 / len(z))
-    usual = np.maximum(Sample(z).spreads(_BULK).ravel(), 0.3)
-    squares, counts = near @ _hourly_squares(_flat(z), 1 / usual, local % DAY // HOUR)
-    overall = (squares.sum(axis=0) + 1e-9) / (counts.sum(axis=0) + 1e-9)
-    relative: Floats = (squares / overall + _HOUR_TRUST) / (counts + _HOUR_TRUST)
-    return np.sqrt(relative).reshape(24, *z.shape[1:])
-
-
-@compiled
-def _hourly_squares(z: Singles, weight: Floats, hour: Ints) -> Floats:
-    """Their sums and their counts, each as hours by series."""
-    sums = np.zeros((2, 24, z.shape[1]))
-    for row in range(len(z)):
-        squares, counts = sums[0, hour[row]], sums[1, hour[row]]
-        for each in range(z.shape[1]):
-            present, square = not np.isnan(z[row, each]), min((z[row, each] * weight[each]) ** 2, 9.0)
-            squares[each] += square if present else 0.0
-            counts[each] += present
-    return sums
-
-
-@compiled
-def _carry(z: Singles, less_level: Singles) -> tuple[Floats, Singles]:
-    """How much of its slow level each series carries on, and its changes from that."""
-    rows, series = z.shape
-    shared, squares, changes = np.zeros(series), np.full(series, 1e-9), np.empty_like(z)
-    for row in range(rows):
-        for each in range(series):
-            value = 0.0 if np.isnan(z[row, each]) else z[row, each]
-            level = value - less_level[row, each]
-            shared[each] += min(max(value, -CLIP), CLIP) * level
-            squares[each] += level * level
-    for each in range(series):
-        shared[each] = min(max(shared[each] / squares[each], 0.0), 1.0)
-    for row in range(rows):
-        for each in range(series):
-            changes[row, each] = z[row, each] - shared[each] * (z[row, each] - less_level[row, each])
-    return shared, changes
-
-
 def _lopsided(sample: Sample, sigmas: Floats) -> Floats:
     """How much further down, and up, a log-normal of this sample's shape reaches so many deviations out."""
     low, middle, high = sample.quantiles([0.05, 0.5, 0.95])
@@ -203,39 +151,6 @@ def _lopsided(sample: Sample, sigmas: Floats) -> Floats:
     reach = np.maximum(np.stack([-lean, lean]) * np.minimum(sigmas, 8), 1e-3)
     factors: Floats = np.expm1(reach) / reach
     return factors
-
-
-def _independent(series: Singles, span: int) -> Floats:
-    """How many independent values the series is worth."""
-    likeness = _likeness(_flat(series), span).reshape(series.shape[1:])
-    count: Floats = len(series[::span]) * (1 - likeness**2) / (1 + likeness**2)
-    return count
-
-
-@compiled
-def _likeness(values: Singles, span: int) -> Floats:
-    """Of each value to the one a span before."""
-    shared, squares = np.zeros(values.shape[1]), np.full(values.shape[1], 1e-12)
-    for row in range(span, len(values), span):
-        now, then = values[row], values[row - span]
-        for each in range(len(now)):
-            later = min(max(now[each], -2 * CLIP), 2 * CLIP)
-            earlier = min(max(then[each], -2 * CLIP), 2 * CLIP)
-            shared[each] += later * earlier
-            squares[each] += (later * later + earlier * earlier) / 2
-    likeness: Floats = shared / squares
-    return likeness
-
-
-@compiled
-def _peaks(statistic: Singles, length: int) -> Singles:
-    """The worst of each stretch: one for each event that there could have been."""
-    peaks = np.zeros(((len(statistic) + length - 1) // length, statistic.shape[1]), np.float32)
-    for row in range(len(statistic)):
-        peak = peaks[row // length]
-        for each in range(len(peak)):
-            peak[each] = max(peak[each], abs(statistic[row, each]))
-    return peaks
 
 
 def _tail_factors(peaks: Floats, allowed: float) -> Floats:

@@ -13,7 +13,7 @@ from monitor.detect.layout import ROUTINE, VIRTUAL, Residuals
 from monitor.detect.pace import Pace
 from monitor.detect.relations import Grams, Relations
 from monitor.detect.routine import learn_routine
-from monitor.detect.switches import learn_rules
+from monitor.detect.rules import learn_rules
 from monitor.detect.wander import wander
 from monitor.domain.arrays import Floats
 from monitor.domain.meters import Meter
@@ -33,9 +33,8 @@ class Fit:
         self.design, self.rows = design, rows = learn_design(self._columns, meters, pace.step, lore)
         self._states = design.switches.states(self._columns.values)
         kept, mode = Grams.commonest(self._states)
-        self._lagged = ~np.isnan(
-            rows[:, design.layout.blocks[-1, np.argmax(design.ready)]]
-        )  # unless after a gap
+        # After a gap, a row lacks its lags.
+        self._lagged = ~np.isnan(rows[:, design.layout.blocks[-1, np.argmax(design.ready)]])
         self._folds = np.array_split(np.flatnonzero(self._lagged), _FOLDS if tried else 1)
         self._parts = [Grams.gather(kept, rows, mode, fold) for fold in self._folds]
         self._grams = Grams(kept, reduce(np.add, (part.sums for part in self._parts)))

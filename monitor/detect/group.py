@@ -103,9 +103,8 @@ class Group:
         if self.learner.baseline is None:
             return None
         found, meter_of = self.learner.baseline.weak_directions
-        weights = np.bincount(meter_of, (found.weakest().basis ** 2).mean(axis=1), len(self.meters)).astype(
-            float
-        )
+        shares = (found.weakest().basis ** 2).mean(axis=1)
+        weights = np.bincount(meter_of, shares, len(self.meters)).astype(float)
         tags = tuple(meter.tag for meter in self.meters)
         return GroupView(self.name, tags, found.eigenvalues[:_SHOWN_EIGENVALUES], weights, self.score)
 

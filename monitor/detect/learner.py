@@ -27,9 +27,8 @@ class Learner:
         self._meters, self._pace = meters, pace
         self.history, self.lore = history, Lore.none(len(meters))
         self.waiting = RollingMatrix.empty(len(meters))  # rows that the next fit will add
-        self.needed = (
-            max(len(history) or min(pace.window // 2, MOST_ROWS // 2), min(pace.window, _LEAST_READINGS)) // 2
-        )  # rows, before a meter is judged
+        first_rows = len(history) or min(pace.window, MOST_ROWS) // 2
+        self.needed = max(first_rows, min(pace.window, _LEAST_READINGS)) // 2  # before a meter is judged
         self.learned_at = self.calibrated_at = history.end
         self.baseline: Baseline | None = None
 
@@ -52,7 +51,7 @@ class Learner:
             # One that has never moved would learn a noise that it does not have, and then ever less of it.
             drawn = np.where(low == high, low, drawn * design.scale + design.centre)
             values = np.where(design.ready & ~real, drawn, values)
-        new = RollingMatrix(number, local, follows, values.astype(np.float32), real)
+        new = RollingMatrix(number, local, follows, values.astype(np.float32), real, self.history.stride)
         self.waiting = self.waiting.extended(new)
 
     def note_shifts(self, shift: Floats, absorbed: Floats, aside: Bools, now: int) -> None:

@@ -58,11 +58,8 @@ class Relations:
 
     def residuals(self, rows: Floats, states: Bools) -> Residuals:
         """With no columns of `states`, by the relations across all modes. The routine view is left blank."""
-        out, missing, meters = (
-            Residuals.blank(len(rows), self._layout.meters),
-            np.isnan(rows),
-            self._layout.meters,
-        )
+        meters = self._layout.meters
+        out, missing = Residuals.blank(len(rows), meters), np.isnan(rows)
         # A missing meter is estimated from the others alone, not from its own past.
         for lagged in range(meters, self._layout.timing.start, meters):
             missing[:, lagged : lagged + meters] |= missing[:, :meters]

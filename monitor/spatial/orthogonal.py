@@ -25,10 +25,6 @@ class Spectrum:
         tied = self.eigenvalues <= self.eigenvalues[0] + TIE * self.eigenvalues[-1]
         return MostOrthogonal(float(self.eigenvalues[0]), self.directions[:, 0], self.directions[:, tied])
 
-    def inverse(self) -> Floats:
-        """The matrix that weighs each direction by how weak it is."""
-        return (self.directions / self.eigenvalues) @ self.directions.T
-
 
 @dataclass(frozen=True, slots=True)
 class Addition:
