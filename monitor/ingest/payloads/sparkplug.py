@@ -13,12 +13,12 @@ from monitor.ingest.payloads.columns import Times
 from monitor.ingest.payloads.decoder import Decoder
 from monitor.ingest.payloads.sparkplug_wire import (
     REBIRTH,
+    DataParser,
     Payload,
     Table,
     integer,
     is_good,
     parse,
-    parse_data,
 )
 from monitor.ingest.source import Reason
 
@@ -66,7 +66,7 @@ class Sparkplug(Decoder):
 
     def __init__(self, addresses: Mapping[int, str], rebirth: bool) -> None:
         super().__init__(addresses)
-        self._rebirth = rebirth
+        self._rebirth, self._data = rebirth, DataParser()
         self._nodes: dict[tuple[str, str], _Node] = {}
         self._standing: set[int] = set()  # meters whose last value is held
         self._withdrawn: dict[int, int] = {}  # when, by meter
@@ -98,7 +98,7 @@ class Sparkplug(Decoder):
             batch.reject(Reason.UNKNOWN_TOPIC, "no meter is on this Sparkplug node")
             return
         try:
-            message, table = parse_data(payload) if kind.endswith("DATA") else (parse(payload), None)
+            message, table = self._data.parse(payload) if kind.endswith("DATA") else (parse(payload), None)
         except ValueError as error:
             batch.reject(Reason.MALFORMED, error)
             return

@@ -32,6 +32,7 @@ _SCHEMA = {
 _SIGNED_BITS = {1: 8, 2: 16, 3: 32, 4: 64}  # by datatype
 _GOOD = 192
 _SHORT_BYTES = 128  # not worth a second look
+_REUSED_BYTES = 2**16  # an object keeps all that was ever read into it
 
 
 def _classes() -> dict[str, Any]:
@@ -63,33 +64,47 @@ REBIRTH = {"name": b"Node Control/Rebirth", "datatype": 11, "boolean_value": Tru
 
 def parse(content: bytes) -> Any:
     """A payload, unpacked if it is compressed. Raises ValueError."""
-    return _unpack(content, Payload)[0]
+    _read_into(payload := Payload(), content)
+    return payload
 
 
-def parse_data(content: bytes) -> tuple[Any, "Table | None"]:
-    """As `parse`. But many metrics come as a table, and then the payload is of use only for its head."""
-    if len(content) >= _SHORT_BYTES:
-        outline, content = _unpack(content, _Outline)
-        if len(outline.metrics) >= MANY:
-            try:
-                return outline, Table(_Merged.FromString(content).metrics, outline.metrics)
-            except DecodeError as error:
-                raise ValueError(str(error)) from None
-    return parse(content), None
+class DataParser:
+    """Reads into the same objects for a while: as protobuf frees them, it has the whole heap trimmed."""
+
+    def __init__(self) -> None:
+        self._outline, self._merged, self._used = _Outline(), _Merged(), 0
+
+    def parse(self, content: bytes) -> tuple[Any, "Table | None"]:
+        """As `parse`, but many metrics come apart, as a table. Both last only until the next call."""
+        if len(content) < _SHORT_BYTES:
+            return parse(content), None
+        if self._used > _REUSED_BYTES:
+            self._outline, self._merged, self._used = _Outline(), _Merged(), 0
+        used, self._used = self._used + len(content), _REUSED_BYTES + 1  # should it fail, at any size
+        content = _read_into(self._outline, content)
+        self._used = used + len(content)
+        if len(packed := self._outline.metrics) < MANY:
+            return parse(content), None
+        try:
+            self._merged.ParseFromString(content)
+            return self._outline, Table(self._merged.metrics, packed)
+        except DecodeError as error:
+            raise ValueError(str(error)) from None
 
 
-def _unpack(content: bytes, view: Any) -> tuple[Any, bytes]:
+def _read_into(payload: Any, content: bytes) -> bytes:
+    """Gives back the content, unpacked."""
     try:
-        payload = view.FromString(content)
-        if payload.uuid != b"SPBV1.0_COMPRESSED":
-            return payload, content
-        inflater = zlib.decompressobj(zlib.MAX_WBITS + 32)  # DEFLATE or GZIP
-        content = inflater.decompress(payload.body, MAX_PAYLOAD_BYTES)
-        if not inflater.eof:
-            raise ValueError(f"it is cut short, or unpacks to more than {MAX_PAYLOAD_BYTES:,} bytes")
-        return view.FromString(content), content
+        payload.ParseFromString(content)
+        if payload.uuid == b"SPBV1.0_COMPRESSED":
+            inflater = zlib.decompressobj(zlib.MAX_WBITS + 32)  # DEFLATE or GZIP
+            content = inflater.decompress(payload.body, MAX_PAYLOAD_BYTES)
+            if not inflater.eof:
+                raise ValueError(f"it is cut short, or unpacks to more than {MAX_PAYLOAD_BYTES:,} bytes")
+            payload.ParseFromString(content)
     except (DecodeError, zlib.error) as error:
         raise ValueError(str(error)) from None
+    return content
 
 
 def integer(raw: int, datatype: int) -> int | None:
@@ -115,8 +130,9 @@ class Table:
 
     def __init__(self, columns: Any, packed: Sequence[bytes]) -> None:
         self._columns, self._packed, self._count = columns, packed, len(packed)
-        qualities = [is_good(_Properties.FromString(each)) for each in set(columns.properties[:])]
-        self._plain = all(qualities) and not (any(columns.is_null[:]) or any(columns.is_historical[:]))
+        self._plain = not (any(columns.is_null[:]) or any(columns.is_historical[:]))
+        for each in set(columns.properties[:]):
+            self._plain &= is_good(_Properties.FromString(each))
 
     def metrics(self) -> list[Any]:
         return [_Metric.FromString(packed) for packed in self._packed[:]]
