@@ -4,9 +4,6 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from itertools import count
 
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet, leaves_list, linkage
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import minimum_spanning_tree
 
 from monitor.domain.arrays import Floats, Ints
 from monitor.domain.meters import Meter
@@ -62,6 +59,8 @@ def _regions(history: RollingMatrix, members: Ints) -> list[Ints]:
     """Sets that are small enough to compare, made by joining meters to those most like them."""
     if len(members) <= _MOST_COMPARED:
         return [members]
+    from scipy.cluster.hierarchy import DisjointSet  # slow to import, and most sites have no need
+
     joined = DisjointSet(range(len(members)))
     for one, other in _links(_movements(history, members, _ROUGH_ROWS)):
         if joined.subset_size(one) + joined.subset_size(other) <= _MOST_COMPARED:
@@ -76,15 +75,16 @@ def _regions(history: RollingMatrix, members: Ints) -> list[Ints]:
 
 def _links(movements: Floats) -> list[list[int]]:
     """Pairs of positions that span the meters, the most alike first."""
+    from scipy.sparse import csgraph, csr_array
+
     size, rough, distances, nearest = len(movements), movements.astype(np.float32), [], []
     for block in np.array_split(rough, 1 + size // 256):
         distance = 2 - np.abs(block @ rough.T)  # never 0, which would be no link
         nearest.append(np.argpartition(distance, MOST_METERS)[:, :MOST_METERS].copy())
         distances.append(np.take_along_axis(distance, nearest[-1], axis=1))
     ends = np.arange(size).repeat(MOST_METERS), np.concatenate(nearest, axis=None)
-    tree = minimum_spanning_tree(
-        csr_array((np.concatenate(distances, axis=None), ends), (size, size))
-    ).tocoo()
+    graph = csr_array((np.concatenate(distances, axis=None), ends), (size, size))
+    tree = csgraph.minimum_spanning_tree(graph).tocoo()
     pairs: list[list[int]] = np.column_stack(tree.coords)[np.argsort(tree.data, kind="stable")].tolist()
     return pairs
 
@@ -110,6 +110,8 @@ def _movements(history: RollingMatrix, members: Ints, most_rows: int) -> Floats:
 
 def _split(movements: Floats, members: Ints) -> list[Ints]:
     """Order the meters so that related ones are neighbours, and cut at the weakest joins."""
+    from scipy.cluster.hierarchy import leaves_list, linkage
+
     likeness = np.abs(movements.astype(np.float32) @ movements.T.astype(np.float32))
     order = leaves_list(linkage(np.maximum(1 - likeness[np.triu_indices(len(members), 1)], 0), "average"))
     parts = []

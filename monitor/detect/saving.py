@@ -22,19 +22,8 @@ from monitor.window.rolling import RollingMatrix
 
 _CALIBRATION = ("by_hour", "coverage", "falling_limit", "rising_limit")
 _CASE = (
-    *(
-        "cause",
-        "test",
-        "onset",
-        "raised",
-        "start",
-        "troubled_since",
-        "patience",
-        "review_at",
-        "last_loud",
-        "quiet",
-    ),
-    *("confirmed", "new_normal", "aftermath", "out_of_turn", "frozen_at"),
+    *("cause", "test", "onset", "raised", "start", "troubled_since", "patience", "review_at", "last_loud"),
+    *("quiet", "confirmed", "new_normal", "aftermath", "out_of_turn", "frozen_at"),
 )
 
 

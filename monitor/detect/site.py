@@ -20,7 +20,7 @@ from monitor.domain.meters import Meter
 from monitor.domain.results import GroupView, Rows
 from monitor.domain.saved import Saved, nest
 from monitor.domain.settings import Settings
-from monitor.domain.times import MINUTE, SECOND, to_datetime
+from monitor.domain.times import DAY, MINUTE, SECOND, to_datetime
 from monitor.spatial import ellipsoid_half_widths
 from monitor.window.rolling import RollingMatrix
 
@@ -117,12 +117,17 @@ class Detector:
         return Judged(estimate, estimate - half, estimate + half, score, reports)
 
     def _local(self, time: Ints) -> Ints:
-        periods, period = np.unique(time // _ZONE_STEP, return_inverse=True)
-        offsets = [
-            to_datetime(each * _ZONE_STEP).astimezone(self._zone).utcoffset() for each in periods.tolist()
-        ]
-        seconds = np.array([offset.total_seconds() if offset else 0 for offset in offsets], np.int64)
-        return time + seconds[period] * SECOND
+        """The zone is slow to ask: once a day will do, but for a day on which the clocks change."""
+        days, day = np.unique(time // DAY, return_inverse=True)
+        offset, later = (self._offsets((days + ahead) * DAY)[day] for ahead in (0, 1))
+        changing = offset != later
+        periods, period = np.unique(time[changing] // _ZONE_STEP, return_inverse=True)
+        offset[changing] = self._offsets(periods * _ZONE_STEP)[period]
+        return time + offset
+
+    def _offsets(self, times: Ints) -> Ints:
+        offsets = (to_datetime(time).astimezone(self._zone).utcoffset() for time in times.tolist())
+        return np.array([offset.total_seconds() * SECOND if offset else 0 for offset in offsets], np.int64)
 
     def _form_groups(self, history: RollingMatrix) -> None:
         self._set_columns(find_groups(self._meters, history))
