@@ -161,7 +161,7 @@ class Group:
                 self.learn()
 
     def _settled(self) -> bool:
-        """Whether the baseline has its whole window, and every meter still keeps to its estimate."""
-        if self.trace is None or not self.learner.mature:
+        """Whether the window is whole, no case is open, and each meter keeps to its estimate."""
+        if self.docket.cases or self.trace is None or not self.learner.mature:
             return False
         return bool((np.abs(self.trace.means[LEVEL]) <= _SETTLED * self.trace.seen)[VIRTUAL].all())
