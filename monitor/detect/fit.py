@@ -24,10 +24,7 @@ _EVERYDAY = 0.1  # of a flow
 
 
 class Fit:
-    def __init__(
-        self, history: RollingMatrix, meters: Sequence[Meter], pace: Pace, lore: Lore, tried: bool = False
-    ) -> None:
-        """Only one that is `tried` can hold stretches out."""
+    def __init__(self, history: RollingMatrix, meters: Sequence[Meter], pace: Pace, lore: Lore) -> None:
         self._history, self._meters, self._pace, self._columns = history, meters, pace, Columns(history)
         self._span = len(history) * history.stride * pace.step
         self.design, self.rows = design, rows = learn_design(self._columns, meters, pace.step, lore)
@@ -35,7 +32,7 @@ class Fit:
         kept, mode = Grams.commonest(self._states)
         # After a gap, a row lacks its lags.
         self._lagged = ~np.isnan(rows[:, design.layout.blocks[-1, np.argmax(design.ready)]])
-        self._folds = np.array_split(np.flatnonzero(self._lagged), _FOLDS if tried else 1)
+        self._folds = np.array_split(np.flatnonzero(self._lagged), _FOLDS)
         self._parts = [Grams.gather(kept, rows, mode, fold) for fold in self._folds]
         self._grams = Grams(kept, reduce(np.add, (part.sums for part in self._parts)))
         self.relations = Relations(design.layout, self._grams, design.switches.weight)

@@ -113,12 +113,12 @@ class Learner:
         history, lore = self.history, self.lore
         # A meter that is set aside or silent has too little to show. Its old figures stand.
         kept = was_ready & (aside | (history.real.sum(axis=0) < min(self.needed, _LEAST_READINGS)))
-        fit = Fit(history, self._meters, self._pace, replace(lore, wander=np.zeros(len(kept))), tried=True)
+        fit = Fit(history, self._meters, self._pace, replace(lore, wander=np.zeros(len(kept))))
         held_out = fit.held_out()
         wander, switch_at = np.where(kept, lore.wander, fit.wander(held_out)), fit.lasting_switches()
         self.lore = Lore(wander, np.where(switch_at > 0, switch_at, lore.switch_at), lore.shift)
         if self.lore.wander.any():
-            fit = Fit(history, self._meters, self._pace, self.lore, tried=True)
+            fit = Fit(history, self._meters, self._pace, self.lore)
             held_out = fit.held_out()
         calibration, self.calibrated_at = fit.calibration(held_out), now
         if self.baseline is not None:

@@ -29,7 +29,7 @@ def repair(history: RollingMatrix, ready: Bools, meters: Sequence[Meter], pace: 
         if holes.any():
             history = _roughly_filled(history, holes)
             history = _redrawn(history, holes, Fit(history, meters, pace, lore))
-        if not remaining or not (faulty := _faulty(Fit(history, meters, pace, lore, tried=True))).any():
+        if not remaining or not (faulty := _faulty(Fit(history, meters, pace, lore))).any():
             break
         history = replace(
             history, values=np.where(faulty, np.nan, history.values), real=history.real & ~faulty
