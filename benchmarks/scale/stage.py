@@ -18,7 +18,7 @@ from monitor.ingest.inbox import now
 from tests.servers import Mosquitto, RunningDaemon
 
 LEARNED = 14 * DAY // MINUTE
-RUNNING = LEARNED + 2500  # just short of a refit, when the latest rows' buffers are at their fullest
+RUNNING = LEARNED + 5060  # just short of a refit, when the rows that wait for it are at their most
 PATIENCE = 1800
 READING = "flow_reading_cubic_meters_per_second"  # it has series once a row of readings is analysed
 _ON_MODEL = 240

@@ -30,7 +30,7 @@ class Watcher:
         return total(text, name)
 
     def until(self, name, above=0):
-        until(lambda: self.scrape(name) > above, PATIENCE)
+        return until(lambda: (value := self.scrape(name)) > above and value, PATIENCE)
 
     @contextlib.contextmanager
     def phase(self, name, since_start=False):
@@ -55,9 +55,10 @@ def reload(stage, daemon, watcher):
     """With one more meter. A checkpoint follows it."""
     with (stage.folder / "meters.csv").open("a") as table:
         table.write("\nNEW,flow,L/s,,,D0,scada,scada/new#0")
+    asked = time.time()
     daemon.process.send_signal(signal.SIGHUP)
-    watcher.until("config_last_reload_success_timestamp_seconds", time.time())
-    watcher.until("checkpoint_timestamp_seconds", time.time())
+    reloaded = watcher.until("config_last_reload_success_timestamp_seconds", asked)
+    watcher.until("checkpoint_timestamp_seconds", reloaded)
 
 
 def measure(stack, count, across, seconds, cold):
