@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from monitor.domain.meters import Meter
-from monitor.publish.files import as_text
+from monitor.tables.formulas import as_text
 from simulators.simulation import Block
 
 _COLUMNS = ("tag", "quantity", "unit", "element", "sigma", "group", "source", "address", "reporting")

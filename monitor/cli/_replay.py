@@ -64,19 +64,9 @@ def _run(options: Options) -> None:
         _say(f"Note: {note}")
     if settings.model and not any(meter.element for meter in cast.meters):
         _say("Note: no meter has an `element` in a meters table, so the model is not checked against any.")
-    try:
-        with progress_bar("Replaying") as progress:
-            replayed = replay(
-                history,
-                cast,
-                settings,
-                options.out,
-                progress,
-                options.states,
-                name_some([file.name for file in options.files]),
-            )
-    except OSError as error:
-        raise InputError(f"cannot write the results: {error.strerror or error}", options.out) from error
+    title = name_some([file.name for file in options.files])
+    with progress_bar("Replaying") as progress:
+        replayed = replay(history, cast, settings, options.out, progress, options.states, title)
     _say(
         f"Replayed {counted(replayed.snapshot.rows, 'row')} of {counted(len(cast.meters), 'meter')},"
         f" {format_duration(settings.step)} apart."

@@ -39,7 +39,7 @@ def place(
     from monitor.config.meters import read_meters
     from monitor.domain.errors import ConfigError, InputError
     from monitor.network import placement
-    from monitor.publish.placement import write_placement, write_report
+    from monitor.publish.placement import write_placement
 
     try:
         present = read_meters(meters) if meters else ()
@@ -55,7 +55,7 @@ def place(
             )
     except ConfigError as error:  # here the meters table is an input, and no part of a config
         raise InputError(error.problem, error.path, error.line) from error
-    path, report = write_placement(found, out), write_report(found, present, network.name, out)
+    path, report = write_placement(found, present, network.name, out)
     click.echo(f"RMS standard deviation of the heads: {found.best[0].rms_before:.3g} m now. With {add} more:")
     for rule, choices in (
         ("greatest fall in variance", found.by_variance),

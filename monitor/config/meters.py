@@ -13,6 +13,7 @@ from monitor.domain import units
 from monitor.domain.errors import ConfigError, InputError
 from monitor.domain.meters import Meter, Quantity, Reporting
 from monitor.domain.wording import name_some
+from monitor.tables.formulas import unguarded
 from monitor.tables.names import closest, fold, suggest
 from monitor.tables.text import MIB
 
@@ -73,7 +74,7 @@ def _read_rows(
 ) -> tuple[tuple[Meter, ...], dict[str, list[str]]]:
     texts = dict.fromkeys(COLUMNS, [""] * len(table.lines))
     for name, at in columns.items():
-        texts[name] = [_unguarded(cell) for cell in table.text(at).fill_null("").to_list()]
+        texts[name] = [unguarded(cell) for cell in table.text(at).fill_null("").to_list()]
     sigmas = (
         tables.read_numbers(table, [columns["sigma"]]).values[:, 0].tolist() if "sigma" in columns else []
     )
@@ -98,15 +99,6 @@ def _read_rows(
     if not meters:
         raise table.error("the table lists no meters: add a row for each")
     return tuple(meters.values()), assumed
-
-
-def _unguarded(cell: str) -> str:
-    """Without the apostrophe that keeps a spreadsheet from running a cell as a formula."""
-    return cell[1:] if cell.startswith("'") and looks_like_formula(cell) else cell
-
-
-def looks_like_formula(cell: str) -> bool:
-    return cell.lstrip("'").startswith(("=", "+", "-", "@"))
 
 
 def _is_remark(cells: dict[str, str]) -> bool:

@@ -1,6 +1,25 @@
-"""What every CSV file that we write has in common."""
+"""A command's results reach their folder together, once all are whole."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from monitor.domain.errors import InputError
+from monitor.tables.formulas import as_text
+
+__all__ = ["as_text", "drafts_for"]
 
 
-def as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that begins like a formula."""
-    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+@contextmanager
+def drafts_for(folder: Path) -> Iterator[Path]:
+    """Gives the folder to write in. A run that fails or is stopped leaves an earlier one's files alone."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix="unfinished-", dir=folder) as name:
+            yield Path(name)
+            for draft in list(Path(name).iterdir()):
+                draft.replace(folder / draft.name)
+    except OSError as error:
+        problem = f"cannot write the results ({error.strerror or error}): make room, or choose another --out"
+        raise InputError(problem, folder) from error

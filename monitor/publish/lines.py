@@ -34,11 +34,20 @@ class LineWriter:
     """Writes a line for each time and each label. A number that is not finite leaves its cell empty."""
 
     def __init__(
-        self, file: IO[bytes], labels: Sequence[Sequence[str]], scale: Floats, figures: Sequence[int]
+        self,
+        file: IO[bytes],
+        labels: Sequence[Sequence[str]],
+        scale: Floats,
+        figures: Sequence[int],
+        banded: bool = False,
     ) -> None:
-        """A label is some cells, and has a `scale` for its numbers. Each column has so many `figures`."""
+        """A label is some cells, and has a `scale` for its numbers. Each column has so many `figures`.
+
+        If `banded`, the last two are bounds, and a line gets more figures where those would blur them.
+        """
         texts = ["".join(f",{_quoted(cell)}" for cell in label).encode() for label in labels]
         self._file, self._scale, self._figures = file, scale, np.array(figures)
+        self._banded = banded
         self._labels = _words(np.frombuffer(b"".join(texts) + bytes(8), np.uint8))
         self._ends = np.cumsum([0, *map(len, texts)])
         row = int(self._ends[-1]) + len(texts) * _CELL * (len(figures) + 1)
@@ -52,9 +61,8 @@ class LineWriter:
             rows = slice(start, start + self._rows)
             numbers = np.ascontiguousarray([column[rows] for column in columns], float)
             numbers *= self._scale
-            size = _set_lines(
-                letters, words, stamps[rows], lengths[rows], self._labels, self._ends, numbers, self._figures
-            )
+            heads = stamps[rows], lengths[rows], self._labels, self._ends
+            size = _set_lines(letters, words, *heads, numbers, self._figures, self._banded)
             self._file.write(letters[:size].data)
 
 
@@ -85,6 +93,7 @@ def _set_lines(
     ends: Ints,
     numbers: Floats,
     figures: Ints,
+    banded: bool,
 ) -> int:
     """One long function, because each call that is handed an array costs as much as setting a number."""
     at, bits = 0, numbers.view(np.int64)
@@ -96,6 +105,9 @@ def _set_lines(
             for letter in range(0, ends[label + 1] - ends[label], 8):
                 words[_at(at + letter)] = labels[_at(ends[label] + letter)]
             at += ends[label + 1] - ends[label]
+            fewest = 1
+            if banded:
+                fewest = _figures_to_part(numbers[-2, row, label], numbers[-1, row, label], figures[-1])
             for column in range(len(numbers)):
                 number = numbers[column, row, label]
                 letters[_at(at)], letters[_at(at + 1)] = _COMMA, _MINUS
@@ -104,7 +116,7 @@ def _set_lines(
                     continue
                 at += number <= -_LEAST
                 doublings = (bits[column, row, label] >> 52 & 2047) - 1023
-                head, tail, used, power = _round(abs(number), doublings, figures[column])
+                head, tail, used, power = _round(abs(number), doublings, max(figures[column], fewest))
                 if -7 <= power < 0:
                     words[_at(at)] = _BELOW_ONE
                     words[_at(at + 1 - power)], words[_at(at + 9 - power)] = head, tail
@@ -125,6 +137,14 @@ def _set_lines(
             letters[_at(at)] = _BREAK
             at += 1
     return at
+
+
+@compiled
+def _figures_to_part(lower: float, upper: float, figures: int) -> int:
+    """So many, or more until the last is at most a hundredth of the distance between the two."""
+    while figures < MOST_FIGURES and (upper - lower) * _TENS[_at(_UNITY + figures - 3)] < abs(upper):
+        figures += 1
+    return figures
 
 
 @compiled

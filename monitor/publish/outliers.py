@@ -9,7 +9,8 @@ from monitor.domain.errors import InputError
 from monitor.outliers import Outliers
 from monitor.publish.charts.document import REPORT, Document
 from monitor.publish.charts.numbers import short
-from monitor.publish.files import as_text
+from monitor.publish.files import drafts_for
+from monitor.tables.formulas import as_text
 from monitor.tables.names import counted
 
 _REPORT = Document("outliers", ("charts/plot", "reports/outliers"))
@@ -25,15 +26,13 @@ def headline(found: Outliers) -> str:
 
 def write_outliers(found: Outliers, table: Path, folder: Path) -> tuple[Path, Path]:
     lines, page = folder / "outliers.csv", folder / REPORT
-    try:
+    with drafts_for(folder) as drafts:
         if any(path.exists() and path.samefile(table) for path in (lines, page)):
             raise InputError("the results would overwrite this table: choose another --out", table)
-        folder.mkdir(parents=True, exist_ok=True)
-        with lines.open("wb") as file:
+        with (drafts / lines.name).open("wb") as file:
             _frame(found).write_csv(file, float_precision=4)
-    except OSError as error:
-        raise InputError(f"cannot be written ({error.strerror}): choose another --out", folder) from error
-    return lines, _write_report(found, table.name, folder)
+        _write_report(found, table.name, drafts)
+    return lines, page
 
 
 def _frame(found: Outliers) -> pl.DataFrame:
@@ -52,7 +51,7 @@ def _frame(found: Outliers) -> pl.DataFrame:
     )
 
 
-def _write_report(found: Outliers, title: str, folder: Path) -> Path:
+def _write_report(found: Outliers, title: str, folder: Path) -> None:
     ordinary, worst = np.flatnonzero(found.score <= 1), np.flatnonzero(found.outlier)
     worst = worst[np.argsort(-found.score[worst], kind="stable")]
     drawn = np.r_[ordinary[:: 1 + len(ordinary) // _DRAWN], worst[:_DRAWN]]
@@ -65,7 +64,7 @@ def _write_report(found: Outliers, title: str, folder: Path) -> Path:
         "along": found.plane[drawn, 0].round(3).tolist(),
         "across": found.plane[drawn, 1].round(3).tolist(),
     }
-    return _REPORT.write(
+    _REPORT.write(
         folder,
         data,
         title=title,

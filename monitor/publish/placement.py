@@ -4,40 +4,38 @@ import csv
 from collections.abc import Sequence
 from pathlib import Path
 
-from monitor.domain.errors import InputError
 from monitor.domain.meters import Meter
 from monitor.network.placement import Placement
-from monitor.publish.charts.document import MAP_SCRIPTS, Document
+from monitor.publish.charts.document import MAP_SCRIPTS, REPORT, Document
 from monitor.publish.charts.network import can_be_drawn, geometry
-from monitor.publish.files import as_text
+from monitor.publish.files import drafts_for
+from monitor.tables.formulas import as_text
 from monitor.tables.names import counted
 
 _REPORT = Document("placement", (*MAP_SCRIPTS, "charts/plot", "reports/placement"))
 
 
-def write_placement(placement: Placement, folder: Path) -> Path:
-    path = folder / "placement.csv"
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with path.open("w", encoding="utf-8", newline="") as file:
-            writer = csv.writer(file)
-            writer.writerow(("rank", "element", "quantity", "rms_before", "rms_after"))
-            writer.writerows(
-                (
-                    rank,
-                    as_text(choice.element),
-                    choice.quantity,
-                    f"{choice.rms_before:.6g}",
-                    f"{choice.rms_after:.6g}",
-                )
-                for rank, choice in enumerate(placement.best, 1)
-            )
-    except OSError as error:
-        raise InputError(f"cannot be written ({error.strerror}): choose another --out", path) from error
-    return path
+def write_placement(
+    placement: Placement, meters: Sequence[Meter], title: str, folder: Path
+) -> tuple[Path, Path]:
+    lines = folder / "placement.csv"
+    with drafts_for(folder) as drafts:
+        _write_lines(placement, drafts / lines.name)
+        _write_report(placement, meters, title, drafts)
+    return lines, folder / REPORT
 
 
-def write_report(placement: Placement, meters: Sequence[Meter], title: str, folder: Path) -> Path:
+def _write_lines(placement: Placement, path: Path) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(("rank", "element", "quantity", "rms_before", "rms_after"))
+        writer.writerows(
+            (rank, as_text(each.element), each.quantity, f"{each.rms_before:.6g}", f"{each.rms_after:.6g}")
+            for rank, each in enumerate(placement.best, 1)
+        )
+
+
+def _write_report(placement: Placement, meters: Sequence[Meter], title: str, folder: Path) -> None:
     layout, mapped = placement.layout, can_be_drawn(placement.layout)
     rules = [
         ("Greatest fall in variance", placement.by_variance),
@@ -52,7 +50,7 @@ def write_report(placement: Placement, meters: Sequence[Meter], title: str, fold
             for name, choices in rules
         ],
     }
-    return _REPORT.write(
+    _REPORT.write(
         folder,
         data,
         title=title,

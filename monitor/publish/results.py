@@ -13,14 +13,24 @@ from monitor.domain.meters import Meter
 from monitor.domain.results import Results
 from monitor.domain.state import Estimate, Layout
 from monitor.publish.fields import event_fields
-from monitor.publish.files import as_text
 from monitor.publish.lines import MOST_FIGURES, LineWriter
 from monitor.publish.state import LITRES
+from monitor.tables.formulas import as_text
 
 NAMES = ("events.csv", "scores.csv", "estimates.csv", "states.csv")
 _EVENT_COLUMNS = ("id", "kind", "start", "raised", "cleared", "meters", "element", "size", "unit", "summary")
+_STATE_HEADER = "time,element,quantity,estimate,lower,upper"
 _READ = MOST_FIGURES  # enough for any reading, and few enough to hide the round trip through SI
-_BAND = (7, 7, 7)  # figures of an estimate and its bounds
+_BAND = (7, 7, 7)  # the fewest figures of an estimate and its bounds
+
+
+def remove_states(folder: Path) -> None:
+    """An earlier run's must not stand beside newer results. Any other file of that name stays."""
+    if (path := folder / "states.csv").is_file():
+        with path.open("rb") as file:
+            ours = file.read(len(_STATE_HEADER)) == _STATE_HEADER.encode()
+        if ours:
+            path.unlink()
 
 
 class ResultFiles:
@@ -31,7 +41,6 @@ class ResultFiles:
         self.events: dict[str, Event] = {}
 
     def __enter__(self) -> Self:
-        self._folder.mkdir(parents=True, exist_ok=True)
         self._stack.callback(self._write_events)
         self._scores = LineWriter(self._open("scores.csv", "time,score,alarm"), [()], np.ones(1), (_READ, 1))
         self._estimates = LineWriter(
@@ -39,16 +48,20 @@ class ResultFiles:
             [(as_text(meter.tag),) for meter in self._meters],
             np.array([meter.shown_per_si for meter in self._meters]),
             (_READ, *_BAND),
+            banded=True,
         )
         if of := self._layout:
             parts = {"head": of.nodes, "pressure": of.nodes, "flow": of.links, "state": of.states}
             labels = [(as_text(name), quantity) for quantity, names in parts.items() for name in names]
             scale = np.array([LITRES if quantity == "flow" else 1.0 for _, quantity in labels])
-            file = self._open("states.csv", "time,element,quantity,estimate,lower,upper")
-            self._states = LineWriter(file, labels, scale, _BAND)
+            file = self._open("states.csv", _STATE_HEADER)
+            self._states = LineWriter(file, labels, scale, _BAND, banded=True)
         return self
 
     def __exit__(self, *failure: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._stack.close()
 
     def add(self, results: Results) -> None:

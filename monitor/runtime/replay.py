@@ -21,12 +21,12 @@ from monitor.domain.wording import name_some
 from monitor.engine import Engine
 from monitor.ingest.historian import History
 from monitor.ingest.historian.history import BATCH_CELLS, SOURCE
-from monitor.publish.charts.document import REPORT
-from monitor.publish.files import as_text
+from monitor.publish.files import drafts_for
 from monitor.publish.reports.replay import Story, write_report
 from monitor.publish.reports.spool import Spool
-from monitor.publish.results import ResultFiles
+from monitor.publish.results import ResultFiles, remove_states
 from monitor.runtime.model import open_model
+from monitor.tables.formulas import as_text, unguarded
 
 _MODELLED_ROWS = 200  # in a batch, so that the progress bar moves
 
@@ -57,7 +57,9 @@ def cast_meters(history: History, table: Sequence[Meter] | None) -> Cast:
     """Those of the meters table if there is one, and otherwise every column."""
     unlisted_as = "not in the meters table" if table is not None else "holding no number"
     if table is None:
-        columns = zip(history.tags, history.units, _hold_numbers(history), strict=True)
+        taken = set(history.tags)  # `export` guards a tag that looks like a formula
+        tags = [tag if unguarded(tag) in taken else unguarded(tag) for tag in history.tags]
+        columns = zip(tags, history.units, _hold_numbers(history), strict=True)
         table = [_from_header(tag, unit) for tag, unit, numeric in columns if numeric]
         if not table:
             raise InputError(f"there is nothing to analyse: {name_some(history.tags)} never held a number")
@@ -105,9 +107,9 @@ def replay(
     layout = estimator.layout if estimator and states else None
     with ExitStack() as stack:
         stack.enter_context(threadpool_limits(1))  # the matrices are small: a second thread only costs
-        files = stack.enter_context(ResultFiles(out, cast.meters, layout))
-        (out / REPORT).unlink(missing_ok=True)  # an earlier run's must not stand beside these files
-        spool = Spool(stack.enter_context(TemporaryFile(dir=out)), len(cast.meters))  # /tmp may be memory
+        drafts = stack.enter_context(drafts_for(out))
+        files = stack.enter_context(ResultFiles(drafts, cast.meters, layout))
+        spool = Spool(stack.enter_context(TemporaryFile(dir=drafts)), len(cast.meters))  # /tmp may be memory
 
         def step(item: Readings | SourceStatus | Flush) -> int:
             results = engine.step([item], files.add_state)
@@ -122,7 +124,9 @@ def replay(
         judged += step(Flush())
         snapshot, events = engine.snapshot(), tuple(files.events.values())
         notes = (*history.notes, *cast.notes)
-        write_report(Story(title, notes, cast.meters, settings, snapshot, events), spool, out)
+        write_report(Story(title, notes, cast.meters, settings, snapshot, events), spool, drafts)
+        files.close()
+        remove_states(out)
     return Replayed(snapshot, events, judged)
 
 

@@ -7,13 +7,14 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, fields
 
-from monitor.config.meters import MAX_METERS, looks_like_formula
+from monitor.config.meters import MAX_METERS
 from monitor.domain.errors import InputError
 from monitor.domain.meters import Quantity
 from monitor.domain.wording import name_some
 from monitor.setup.elements import Elements
 from monitor.setup.meaning import quantities_of, unit_of
 from monitor.setup.survey import Signal, Survey
+from monitor.tables.formulas import as_text
 from monitor.tables.names import fold
 
 _UNITLESS = (Quantity.STATUS, Quantity.SPEED, Quantity.SETTING)
@@ -66,9 +67,7 @@ def as_csv(rows: Sequence[Row]) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(column.name for column in fields(Row))
-    writer.writerows(
-        [f"'{cell}" if looks_like_formula(cell) else cell for cell in astuple(row)] for row in rows
-    )
+    writer.writerows(map(as_text, astuple(row)) for row in rows)
     return text.getvalue().encode("ascii" if text.getvalue().isascii() else "utf-8-sig")
 
 

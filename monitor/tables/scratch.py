@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO
 
 from monitor.domain.errors import InputError
@@ -15,6 +15,11 @@ _FOR_LARGE_FILES = "/var/tmp"  # /tmp is often memory
 def scratch_file() -> IO[bytes]:
     """It has no name, so it is gone once closed, however the program ends."""
     return tempfile.SpooledTemporaryFile(_IN_MEMORY, dir=_folder())
+
+
+def discard(scratch: IO[bytes]) -> None:
+    with suppress(OSError):  # closing tries again to write what a full disk refused
+        scratch.close()
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO
 
 from monitor.domain.errors import InputError
-from monitor.tables.scratch import scratch_file, writing_scratch
+from monitor.tables.scratch import discard, scratch_file, writing_scratch
 
 MIB = 2**20
 GIB = 2**30
@@ -39,7 +39,8 @@ def open_bytes(path: Path, limit: int) -> Iterator[IO[bytes]]:
             if size and not packed:
                 yield file
                 return
-            source, copy = gzip.open(file) if packed else file, stack.enter_context(scratch_file())  # noqa: SIM115
+            source, copy = gzip.open(file) if packed else file, scratch_file()  # noqa: SIM115
+            stack.callback(discard, copy)
             limit = min(limit, max(GIB, _MOST_PACKING * size))
             while chunk := source.read(MIB):
                 with writing_scratch():

@@ -107,11 +107,18 @@ def test_a_column_whose_first_number_comes_late_changes_no_earlier_score(whole, 
     assert read(tmp_path, "scores")[:389] == read(whole, "scores")[:389]
 
 
-def test_a_tag_like_a_formula_stays_text_and_is_found_as_exported(tmp_path):
+@pytest.mark.parametrize("listed", [True, False])
+def test_a_tag_like_a_formula_stays_text_and_is_found_as_exported(tmp_path, listed):
     (tmp_path / "meters.csv").write_text("tag\n-P1\n")
     lines = ["time,tag,value,quality", *(f"{hour(row)},'-P1,{row},Good" for row in range(3))]
-    replayed(tmp_path, lines, "--meters", tmp_path / "meters.csv")
+    replayed(tmp_path, lines, *(["--meters", tmp_path / "meters.csv"] if listed else []))
     assert [(row["tag"], row["measured"]) for row in read(tmp_path, "estimates")][-1] == ("'-P1", "2")
+
+
+def test_tags_that_differ_only_by_an_apostrophe_stay_apart(tmp_path):
+    replayed(tmp_path, ["time,=A,'=A", f"{hour(0)},1,2"])
+    found = {row["tag"]: row["measured"] for row in read(tmp_path, "estimates")}
+    assert found == {"'=A": "1", "''=A": "2"}
 
 
 def test_a_tag_that_the_terminal_cannot_show_is_escaped(tmp_path):
@@ -148,6 +155,16 @@ def test_the_power_example_finds_its_faulty_meter(tmp_path):
     last = read(tmp_path, "states")[-1]
     assert (last["element"], last["quantity"]) == ("mill", "state")
     assert float(last["estimate"]) == pytest.approx(-0.11 * 1.23, abs=0.004)
+
+
+def test_the_narrow_bounds_of_a_large_state_survive_rounding(tmp_path):
+    (tmp_path / "matrix.csv").write_text("row,x\nr,1\n")
+    (tmp_path / "meters.csv").write_text("tag,element,sigma\nA,r,0.1\n")
+    options = "--meters", tmp_path / "meters.csv", "--network", tmp_path / "matrix.csv", "--states"
+    replayed(tmp_path, ["time,A", f"{hour(0)},12345678.9"], *options)
+    (state,) = read(tmp_path, "states")
+    band = [state[role] for role in ("lower", "estimate", "upper")]
+    assert band == ["12345678.704", "12345678.9", "12345679.096"]
 
 
 def test_states_need_a_model(tmp_path):

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.domain.arrays import Ints
-from monitor.tables.scratch import scratch_file, writing_scratch
+from monitor.tables.scratch import discard, scratch_file, writing_scratch
 
 EMPTY = np.inf  # among values: the cell is no reading
 MARK_CELLS = 1024  # between the times of a run that stay in memory
@@ -22,7 +22,7 @@ class Shelf:
     def __init__(self) -> None:
         self.file = scratch_file()
         self.end = 0  # set it back to give up what was put since
-        weakref.finalize(self, self.file.close)
+        weakref.finalize(self, discard, self.file)
 
     def put(self, array: NDArray[Any]) -> "Shelved":
         with writing_scratch():

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from monitor.domain.errors import InputError
 from monitor.publish.charts.numbers import as_json
 
 REPORT = "report.html"
@@ -58,13 +57,8 @@ class Document:
             policy=self.policy, styles=styles, scripts=scripts, data=as_json(data).decode(), **context
         )
 
-    def write(self, folder: Path, data: object, **context: object) -> Path:
-        path, text = folder / REPORT, self.render(data, **context)
-        try:
-            path.write_text(text, encoding="utf-8", errors="replace")
-        except OSError as error:
-            raise InputError(f"cannot be written ({error.strerror}): choose another --out", path) from error
-        return path
+    def write(self, folder: Path, data: object, **context: object) -> None:
+        (folder / REPORT).write_text(self.render(data, **context), encoding="utf-8", errors="replace")
 
     def _assets(self) -> tuple[list[str], list[str]]:
         styles = (*_STYLES, "styles/page" if self.live else "styles/report")

@@ -37,7 +37,7 @@ class Story:
     events: Sequence[Event]
 
 
-def write_report(story: Story, spool: Spool, folder: Path) -> Path:
+def write_report(story: Story, spool: Spool, folder: Path) -> None:
     meters, zone = story.meters, ZoneInfo(story.settings.timezone)
     column = {meter.tag: at for at, meter in enumerate(meters)}
     ranked = sorted(story.events, key=lambda event: _rank(event, spool.last))
@@ -73,7 +73,7 @@ def write_report(story: Story, spool: Spool, folder: Path) -> Path:
         "spectra": spectra(story.snapshot.groups),
     } | _map(story, ranked[:_TOLD])
     period = [("From", when(spool.first), ""), ("To", when(spool.last), "")] if spool.rows else []
-    return _REPORT.write(
+    _REPORT.write(
         folder,
         data,
         title=story.title,

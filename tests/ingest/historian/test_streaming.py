@@ -1,8 +1,11 @@
 """A file is read in pieces and merged from disk, and neither may show in the result."""
 
+import errno
+import gc
 import gzip
 import io
 import os
+import tempfile
 import threading
 import tracemalloc
 
@@ -110,6 +113,19 @@ def test_nowhere_to_keep_the_working_copy(opened, small, monkeypatch, tmp_path):
     monkeypatch.setattr(scratch, "_folder", lambda: str(tmp_path / "gone"))
     with pytest.raises(InputError, match=r"cannot keep a working copy in .*gone .* TMPDIR"):
         opened("time,A\n" + "".join(f"{stamp},1\n" for stamp in STAMPS))
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_full_disk_gets_a_message_and_nothing_more(opened, small, monkeypatch, pack):
+    class Full(io.BytesIO):
+        def write(self, _):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda **_: io.BufferedRandom(Full()))
+    with pytest.raises(InputError, match=r"cannot keep a working copy .*No space"):
+        opened(pack(("time,A\n" + "".join(f"{stamp},1\n" for stamp in STAMPS)).encode()))
+    gc.collect()
 
 
 @pytest.mark.parametrize("order", ["time", "tag"])
