@@ -176,7 +176,7 @@ def _residuals(
         row, whole = which[place], 0.0
         for column in range(rows.shape[1]):
             whole += pull[place, column] * rows[place, column]
-        distance[row], pulls = whole, pull[place, : depth * meters].reshape(depth, meters)
+        distance[row], pulls = whole, pull[place]
         _own_errors(own, pulls, error, explained)
 
         # An estimate is less sure beyond its own everyday range, since head loss is not linear in flow,
@@ -186,7 +186,7 @@ def _residuals(
             bend[meter] = min((curvature * beyond) ** 2 / variance[VIRTUAL, meter], _MOST_BEND)
         # and where the other meters are far from all that the baseline has seen.
         for meter in range(meters):
-            spread[STEP, meter] = whole - pulls[0, meter] ** 2 * variance[STEP, meter]
+            spread[STEP, meter] = whole - pulls[meter] ** 2 * variance[STEP, meter]
             spread[VIRTUAL, meter] = whole - explained[meter]
         for view in range(2):
             for meter in range(meters):
@@ -197,7 +197,7 @@ def _residuals(
 
         for meter in range(meters):
             counts = abs(error[0, meter]) >= least_error[meter]
-            z[row, STEP, meter] = counts * pulls[0, meter] * variance[STEP, meter] / spread[STEP, meter]
+            z[row, STEP, meter] = counts * pulls[meter] * variance[STEP, meter] / spread[STEP, meter]
             z[row, VIRTUAL, meter] = counts * error[0, meter] / spread[VIRTUAL, meter]
         for meter in range(meters):
             sd[row, meter] = spread[VIRTUAL, meter]
@@ -206,10 +206,14 @@ def _residuals(
 @compiled
 def _own_errors(own: Floats, pulls: Floats, error: Floats, explained: Floats) -> None:
     """Each meter's error at each lag, and how much of the row's distance those explain."""
-    error[:], explained[:] = 0.0, 0.0
+    meters = len(explained)
     for lag in range(len(own)):
         for other in range(len(own)):
-            for meter in range(len(explained)):
-                error[lag, meter] += own[lag, other, meter] * pulls[other, meter]
-        for meter in range(len(explained)):
-            explained[meter] += error[lag, meter] * pulls[lag, meter]
+            part = pulls[other * meters :]
+            for meter in range(meters):
+                error[lag, meter] = (error[lag, meter] if other else 0.0) + own[lag, other, meter] * part[
+                    meter
+                ]
+        part = pulls[lag * meters :]
+        for meter in range(meters):
+            explained[meter] = (explained[meter] if lag else 0.0) + error[lag, meter] * part[meter]

@@ -95,14 +95,15 @@ def _run(
 ) -> None:
     """One short loop for each step, so that each vectorises."""
     last, series = len(gain) - 1, z.shape[1]
-    present, value, level = np.empty(series), np.empty(series), np.empty(series)
-    clipped, damped = np.empty(series), np.empty(series)
+    present, level, counted = np.empty(series), np.empty(series), np.empty((3, series))
+    clipped, value, damped = 0, 1, 2  # what may be counted in a mean
     for row in range(len(z)):
-        doubted = False
+        doubted = 0
         for each in range(series):
-            present[each] = not np.isnan(z[row, each])
-            value[each] = z[row, each] if present[each] else 0.0
-            doubted |= doubt[row, each] > 0
+            known = z[row, each] == z[row, each]
+            present[each], counted[value, each] = known, z[row, each] if known else np.float32(0)
+        for each in range(series):
+            doubted += doubt[row, each] > 0
         for each in range(series):
             level[each] = (
                 reference[each] if len(reference) else means[last, each] / max(seen[each], _LEAST_SEEN)
@@ -110,21 +111,26 @@ def _run(
             seen[each] += gain[last] * (present[each] - seen[each])
         for each in range(series):
             # History has not tried the tails of an estimate that lacks its usual neighbours.
-            change = (value[each] - carry[each] * level[each]) * (1 - _UNTRIED * doubt[row, each])
+            change = (counted[value, each] - carry[each] * level[each]) * (1 - _UNTRIED * doubt[row, each])
             statistic[SINGLE, row, each] = change = change * present[each]
-            clipped[each] = min(max(change, -CLIP * scale[SINGLE, each]), CLIP * scale[SINGLE, each])
+            counted[clipped, each] = min(max(change, -CLIP * scale[SINGLE, each]), CLIP * scale[SINGLE, each])
+        rate = gain[SCATTER]
         for each in range(series):
-            means[SCATTER, each] += gain[SCATTER] * (clipped[each] ** 2 - means[SCATTER, each])
+            means[SCATTER, each] += rate * (counted[clipped, each] ** 2 - means[SCATTER, each])
             statistic[SCATTER, row, each] = np.sqrt(np.float32(means[SCATTER, each] * present[each]))
         for test in range(SCATTER + 1, last + 1):
-            counted, bound, rate = (
+            source, bound, rate = (
                 (clipped, np.inf, gain[test]) if test < last else (value, _LEVEL_CLIP, gain[last])
             )
             if doubted:  # and what they would have explained may not average out
                 for each in range(series):
                     usual = min(scale[test, each], 1.0) ** 2
-                    damped[each] = counted[each] * np.sqrt(usual / (usual + doubt[row, each] * (1 - usual)))
-                counted = damped
+                    counted[damped, each] = counted[source, each] * np.sqrt(
+                        usual / (usual + doubt[row, each] * (1 - usual))
+                    )
+                source = damped
             for each in range(series):
-                means[test, each] += rate * (min(max(counted[each], -bound), bound) - means[test, each])
-                statistic[test, row, each] = means[test, each] * present[each]
+                mean = means[test, each] + rate * (
+                    min(max(counted[source, each], -bound), bound) - means[test, each]
+                )
+                means[test, each], statistic[test, row, each] = mean, mean * present[each]
