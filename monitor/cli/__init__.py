@@ -31,6 +31,13 @@ class _Commands(click.Group):
         except InputError as error:
             click.echo(f"Error: {error}", err=True)
             ctx.exit(error.exit_code)
+        except SystemError as error:  # numba wraps a Ctrl-C that comes during a compiled loop
+            cause: BaseException = error
+            while cause.__cause__:
+                cause = cause.__cause__
+            if isinstance(cause, KeyboardInterrupt):
+                raise cause from None
+            raise
 
 
 @click.group(cls=_Commands)

@@ -16,6 +16,7 @@ from monitor.domain.times import DAY, format_duration, format_instant, parse_dur
 from monitor.domain.wording import name_some
 from monitor.ingest.historian import History, open_history
 from monitor.publish.charts.document import REPORT
+from monitor.publish.files import spare_inputs
 from monitor.publish.results import NAMES
 from monitor.runtime.logs import printable
 from monitor.runtime.replay import Replayed, cast_meters, replay
@@ -52,9 +53,7 @@ def run(options: Options) -> None:
 def _run(options: Options) -> None:
     if options.learn and options.learn_until:
         raise InputError("give either --learn or --learn-until, not both")
-    inputs = {file.resolve() for file in (*options.files, options.meters, options.network) if file}
-    if clash := inputs & {(options.out / name).resolve() for name in (*NAMES, REPORT)}:
-        raise InputError("the results would overwrite this file: choose another --out", clash.pop())
+    spare_inputs((*options.files, options.meters, options.network), options.out, (*NAMES, REPORT))
     site = config.load_config(options.config, live=False) if options.config else None
     zone = options.timezone or (site.settings.timezone if site else "UTC")
     table = config.read_meters(options.meters) if options.meters else site.meters if site else None

@@ -39,8 +39,10 @@ def place(
     from monitor.config.meters import read_meters
     from monitor.domain.errors import ConfigError, InputError
     from monitor.network import placement
-    from monitor.publish.placement import write_placement
+    from monitor.publish.files import spare_inputs
+    from monitor.publish.placement import NAMES, write_placement
 
+    spare_inputs((network, meters, candidates), out, NAMES)
     try:
         present = read_meters(meters) if meters else ()
         with threadpool_limits(1):

@@ -15,6 +15,7 @@ from monitor.network.metering import PRESSURE_SIGMA
 from monitor.network.plant import Plant, open_plant
 from monitor.network.rules import Rules
 from monitor.tables import read_table
+from monitor.tables.formulas import unguarded
 from monitor.tables.names import fold, suggest
 
 MAX_ADDED = 200
@@ -101,7 +102,7 @@ def _read_candidates(path: Path, plant: Plant, quantities: Collection[Quantity])
         Quantity.FLOW: {name: len(model.nodes) + link for link, name in enumerate(model.links)},
     }
     listed = np.zeros(len(model.nodes) + len(model.links), dtype=bool)
-    for row, element in enumerate(elements):
+    for row, element in enumerate(map(unguarded, elements)):
         word = said[row].lower() if said else ""
         if not element or fold(element) == "element":
             continue

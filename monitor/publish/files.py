@@ -1,6 +1,7 @@
 """A command's results reach their folder together, once all are whole."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,7 +9,15 @@ from tempfile import TemporaryDirectory
 from monitor.domain.errors import InputError
 from monitor.tables.formulas import as_text
 
-__all__ = ["as_text", "drafts_for"]
+__all__ = ["as_text", "drafts_for", "spare_inputs"]
+
+
+def spare_inputs(inputs: Iterable[Path | None], folder: Path, names: Iterable[str]) -> None:
+    """Raises InputError if one of the results would take an input's place."""
+    results = [folder / name for name in names if os.path.exists(folder / name)]  # noqa: PTH110
+    for path in inputs:
+        if path and os.path.exists(path) and any(map(path.samefile, results)):  # noqa: PTH110
+            raise InputError("the results would overwrite this file: choose another --out", path)
 
 
 @contextmanager

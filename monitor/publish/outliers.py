@@ -5,11 +5,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from monitor.domain.errors import InputError
 from monitor.outliers import Outliers
 from monitor.publish.charts.document import REPORT, Document
 from monitor.publish.charts.numbers import short
-from monitor.publish.files import drafts_for
+from monitor.publish.files import drafts_for, spare_inputs
 from monitor.tables.formulas import as_text
 from monitor.tables.names import counted
 
@@ -26,9 +25,8 @@ def headline(found: Outliers) -> str:
 
 def write_outliers(found: Outliers, table: Path, folder: Path) -> tuple[Path, Path]:
     lines, page = folder / "outliers.csv", folder / REPORT
+    spare_inputs([table], folder, (lines.name, page.name))
     with drafts_for(folder) as drafts:
-        if any(path.exists() and path.samefile(table) for path in (lines, page)):
-            raise InputError("the results would overwrite this table: choose another --out", table)
         with (drafts / lines.name).open("wb") as file:
             _frame(found).write_csv(file, float_precision=4)
         _write_report(found, table.name, drafts)

@@ -12,17 +12,18 @@ from monitor.publish.files import drafts_for
 from monitor.tables.formulas import as_text
 from monitor.tables.names import counted
 
+NAMES = ("placement.csv", REPORT)
 _REPORT = Document("placement", (*MAP_SCRIPTS, "charts/plot", "reports/placement"))
 
 
 def write_placement(
     placement: Placement, meters: Sequence[Meter], title: str, folder: Path
 ) -> tuple[Path, Path]:
-    lines = folder / "placement.csv"
+    lines, page = (folder / name for name in NAMES)
     with drafts_for(folder) as drafts:
         _write_lines(placement, drafts / lines.name)
         _write_report(placement, meters, title, drafts)
-    return lines, folder / REPORT
+    return lines, page
 
 
 def _write_lines(placement: Placement, path: Path) -> None:

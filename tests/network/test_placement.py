@@ -76,6 +76,16 @@ def test_the_command_writes_a_line_for_each_new_meter(tmp_path):
     assert all(float(line["rms_after"]) < float(line["rms_before"]) for line in lines)
 
 
+def test_a_plan_can_give_the_candidates_but_is_not_overwritten_then(tmp_path):
+    network, plan = vary(tmp_path, {"H3": "=H3"}), "rank,element,quantity\n1,'=H3,pressure\n"
+    (tmp_path / "plan.csv").write_text(plan)
+    _, lines = run(tmp_path, "--add", 1, "--candidates", tmp_path / "plan.csv", network=network)
+    assert [line["element"] for line in lines] == ["'=H3"]
+    (written := tmp_path / "out/placement.csv").write_text(plan)
+    result, _ = run(tmp_path, "--add", 1, "--candidates", written, network=network)
+    assert (result.exit_code, "would overwrite" in result.output, written.read_text()) == (2, True, plan)
+
+
 def test_candidates_limit_the_choice_and_ids_stay_text(tmp_path):
     (tmp_path / "places.csv").write_text("Element;Note\n=H3;x\nRA;\n")
     options = ("--candidates", tmp_path / "places.csv")

@@ -11,6 +11,13 @@ from tests.runtime.test_replay import PIPE, POWER, run
 REPLAY = ("replay", POWER / "readings.csv", "--config", POWER / "mainswatch.yaml")
 
 
+def in_a_compiled_loop(error):
+    """As numba hands it on."""
+    inner, outer = SystemError(), SystemError()
+    inner.__cause__, outer.__cause__ = error, inner
+    return outer
+
+
 def contents(folder):
     return {path.name: path.is_file() and path.read_bytes() for path in folder.iterdir()}
 
@@ -20,6 +27,7 @@ def contents(folder):
     ("failure", "said"),
     [
         (KeyboardInterrupt(), "Aborted"),
+        (in_a_compiled_loop(KeyboardInterrupt()), "Aborted"),
         (OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)), "cannot write the results (No space"),
     ],
 )

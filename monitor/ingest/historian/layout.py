@@ -82,8 +82,9 @@ def find_layout(sample: Sample, columns: Sequence[int]) -> Layout:
     if not any(table.names):
         raise table.error("there is no header: add a first row that names the columns", 0)
     stamps = {column for time in times for column in time}
-    rest = [c for c in columns if c not in stamps and not _is_aside(table, c)]
-    layout = _long(sample, times[0], rest, columns) or Layout(_blocks(table, times, rest))
+    others = [column for column in columns if column not in stamps]
+    rest = [column for column in others if not _is_aside(table, column)]
+    layout = _long(sample, times[0], rest, others) or Layout(_blocks(table, times, rest))
     if not layout.channels:
         raise table.error("there is no column of readings beside the time: add one, or ignore fewer")
     return layout
@@ -119,7 +120,7 @@ def _long(sample: Sample, time: TimeColumn, rest: list[int], columns: Sequence[i
     if sum(fold(table.names[column]) in _VALUE for column in rest) > 1 and tag is None:
         return None
     if tag is None or (value is None and fold(table.names[tag]) not in _TAG[:2]):
-        headed = [column for column in columns[:8] if column not in time and table.names[column]]
+        headed = [column for column in columns[:7] if table.names[column]]
         tag = next((column for column in headed if _tells_rows_apart(sample, time, column)), None)
     if tag is None:
         return None

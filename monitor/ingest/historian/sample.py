@@ -41,14 +41,14 @@ class Sample:
             self.grown = True
 
     def splits_stamps(self, time: tuple[int, ...], column: int) -> bool:
-        """Whether most rows have a cell in this column, and rows of one stamp often differ in it.
+        """Whether most stamped rows have a cell in this column, and rows of one stamp often differ in it.
 
         Only those pieces count that came after it was first asked, and the first.
         """
         if (*time, column) not in self._pairs:
             self._pairs[*time, column] = _Pairs(time, column, self._first)
         rows = self._pairs[*time, column].rows
-        return rows["cell"].count() >= len(rows) / 2 and rows.n_unique() >= 1.5 * rows["stamp"].n_unique()
+        return 0 < len(rows) <= 2 * rows["cell"].count() and rows.n_unique() >= 1.5 * rows["stamp"].n_unique()
 
 
 class _Pairs:
@@ -62,6 +62,7 @@ class _Pairs:
     def add(self, piece: Table) -> None:
         stamp = pl.DataFrame({str(at): piece.columns[at] for at in self._time}).hash_rows()
         rows = pl.DataFrame({"stamp": stamp, "cell": piece.columns[self._column]})
+        rows = rows.filter(piece.columns[self._time[0]].is_not_null())  # a paired file's tags end unevenly
         cell, kept = pl.col("cell"), pl.col("stamp") <= self._highest
         self.rows.vstack(
             rows.filter(kept).with_columns(pl.when(cell.is_not_null()).then(cell.hash())), in_place=True

@@ -108,6 +108,22 @@ def test_a_long_file_with_several_values(opened):
     assert history.seen[-1] == (T1, "S.level", 8)
 
 
+@pytest.mark.parametrize("first", [0, 1, 5])
+@pytest.mark.parametrize("cells", [("1", "0"), ("on", "off")])
+def test_a_paired_file_whose_first_tag_has_the_fewest_readings(opened, first, cells):
+    stamps = [f"2025-02-13T10:{row:02}:00Z" for row in range(30)]
+    rows = [f"{f'{at},7' if row < first else ','},{at},{cells[row % 2]}" for row, at in enumerate(stamps)]
+    read = opened("\n".join(["A time,A,B time,B", *rows]))
+    assert read.tags == ("A", "B")
+    expected = [(at, "A", 7) for at in stamps[:first]]
+    assert read.seen == sorted(expected + [(at, "B", 1 - row % 2) for row, at in enumerate(stamps)])
+
+
+def test_a_second_time_column_is_not_a_column_of_tags(opened):
+    rows = [f"2025-02-13 10:0{row // 3},2025-02-13 11:{row:02},{row}" for row in range(30)]
+    assert opened("\n".join(["time,logged,A", *rows])).tags == ("A",)
+
+
 def test_ignore(opened):
     assert opened(FORMS["units"], ignore=["b"]).tags == opened(FORMS["long"], ignore=["B"]).tags == ("A",)
     with pytest.raises(InputError, match="did you mean 'Label'"):
