@@ -5,6 +5,7 @@ python -m benchmarks.analysis_speed [replay|cycle]...    (needs the `peers` extr
 
 import compileall
 import resource
+import shutil
 import statistics
 import subprocess
 import sys
@@ -27,7 +28,8 @@ SEEDS, RUNS = (5, 61, 62), 3
 CYCLES, REFIT_DAYS = 200, 8
 
 
-def cpu_of(*command: object) -> float:
+def cpu_of(*command: object, out: Path) -> float:
+    shutil.rmtree(out, ignore_errors=True)
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     subprocess.run([sys.executable, *map(str, command)], check=True, stdout=subprocess.DEVNULL)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -41,16 +43,16 @@ def replay() -> None:
         town = generate_town(seed, meters=43)
         block = town.simulation().run(365 * DAY)
         with tempfile.TemporaryDirectory() as scratch:
-            year, meters = Path(scratch, "year.csv"), Path(scratch, "meters.csv")
+            year, meters, out = (Path(scratch, name) for name in ("year.csv", "meters.csv", "out"))
             columns = {meter.tag: column for meter, column in zip(town.meters, block.readings.T, strict=True)}
             pl.DataFrame({"time": pl.Series(block.time).cast(pl.Datetime("us")), **columns}).write_csv(year)
             write_meters(meters, town.meters)
             commands = (
-                ("-m", "monitor", "replay", year, "--meters", meters, "--out", Path(scratch, "out")),
-                ("-m", "monitor", "replay", year, "--out", Path(scratch, "out")),
+                ("-m", "monitor", "replay", year, "--meters", meters, "--out", out),
+                ("-m", "monitor", "replay", year, "--out", out),
                 ("-m", "benchmarks.half_space_trees", year),
             )
-            runs = [[cpu_of(*command) for command in commands] for _ in range(RUNS)]
+            runs = [[cpu_of(*command, out=out) for command in commands] for _ in range(RUNS)]
         table, bare, peer = map(statistics.median, zip(*runs, strict=True))
         print(
             f"town {seed}: HalfSpaceTrees {peer:.1f} s; replay {table:.1f} s, ratio {table / peer:.2f};"
