@@ -11,7 +11,7 @@ from monitor.detect.design import Design
 from monitor.detect.horizons import LEVEL, SCATTER, SINGLE, Horizons, spans_for
 from monitor.detect.layout import RELATIONS, ROUTINE, VIEWS, VIRTUAL
 from monitor.detect.pace import Pace
-from monitor.detect.quantiles import Sample
+from monitor.detect.quantiles import Sample, tail_spreads
 from monitor.detect.series import BULK, TAIL, carried, independent, spread_by_hour, stretch_peaks
 from monitor.domain.arrays import Bools, Floats, Ints, Singles
 from monitor.domain.times import DAY, HOUR
@@ -74,37 +74,36 @@ def calibrate(
     """`z` is rows by views by meters, NaN without a reading. `floor` is the noise floor's share of it."""
     by_hour = spread_by_hour(z, local)
     z = z / by_hour.astype(np.float32)[local % DAY // HOUR]
-    sample = Sample(z)
-    held, usual = sample.spreads(0.95, BULK)
-    coverage, present = np.maximum(held[VIRTUAL], 0.05), sample.count.reshape(usual.shape) / len(z)
+    held, usual = tail_spreads(z, 0.95, BULK)
+    coverage = np.maximum(held[VIRTUAL], 0.05)
 
     spans = spans_for(pace.recent)
     thinned = np.maximum(np.minimum(spans, RUN), spans // stride)
     scale, certain = np.ones((len(spans), *z.shape[1:])), np.zeros_like(z)
     # The slow level is what a test that wholly allows for it takes off.
-    wholly = Horizons(thinned[[SINGLE, SCATTER, LEVEL]], scale[0], scale[:3]).follow(z, certain)
-    carry, changes = carried(z, wholly.statistic[SINGLE])
+    wholly = Horizons(thinned[[SINGLE, SCATTER, LEVEL]], scale[0], scale[:3])
+    carry, changes = carried(z, wholly.follow(z, certain).statistic[SINGLE])
     singles = Sample(changes)
     single, change = singles.spreads(TAIL, BULK)
     # Where much of the residual is slow, the changes in it are that much smaller.
     quick = np.clip(change / np.maximum(usual, 1e-9), _QUICKEST, 1.0)
     scale[SINGLE] = np.maximum(single, quick)
     statistics = Horizons(thinned, carry, scale).follow(z, certain).statistic
-    independent_rows = independent(statistics[SINGLE], 1) * present
+    independent_rows = independent(statistics[SINGLE], 1) * singles.count.reshape(usual.shape) / len(z)
 
     rate, (falling, rising, burst) = pace.false_rate / scale.size, np.full((3, *scale.shape), np.inf)
     caution = max(_MARGIN_SUITS / pace.false_events, 1.0) ** _HEAVINESS
     for test, span in enumerate(thinned.tolist()):
         statistic = statistics[test]
-        sample = singles if test == SINGLE else Sample(statistic, max(span // 4, 1), like=z)
-        tail, bulk = sample.spreads(TAIL, BULK)
         shown = independent_rows if test in (SINGLE, SCATTER) else independent(statistic, span)
         sigmas = -stdtrit(np.maximum(_FREEDOM * shown, 2.0), rate * spans[test] ** 0.5 / 2)
         sigmas *= caution
         if test == SCATTER:  # its running mean of squares is about χ² with 7 degrees of freedom
-            scale[test] = np.maximum(tail * 1.64, quick)
+            scale[test] = np.maximum(tail_spreads(statistic, TAIL, like=z)[0] * 1.64, quick)
             limit = _MARGIN * scale[test] * (0.6 + sigmas / 2.1)
         else:
+            sample = singles if test == SINGLE else Sample(statistic, max(span // 4, 1), like=z)
+            tail, bulk = sample.spreads(TAIL, BULK)
             least = np.minimum(np.hypot(quick * (2 * spans[test] - 1) ** -0.5, _SYSTEMATIC * floor), 1.0)
             scale[test] = np.maximum(tail, least)
             limit = _MARGIN * scale[test] * sigmas
@@ -162,6 +161,6 @@ def _tail_factors(peaks: Floats, allowed: float) -> Floats:
     count = min(max(_PEAKS, int(4 * allowed)), len(peaks) // 2)
     if count < 4:
         return np.ones(peaks.shape[1])
-    decay = (np.median(peaks[:count], axis=0) - peaks[count]) / np.log(2)
+    decay = ((peaks[(count - 1) // 2] + peaks[count // 2]) / 2 - peaks[count]) / np.log(2)
     factors: Floats = np.maximum(peaks[count] + decay * np.log(count / allowed), 1.0)
     return factors

@@ -38,8 +38,9 @@ class Docket:
         return [case for case in self.cases if case.shift is None]
 
     def unlearnable(self) -> Bools:
-        meters = [meter for case in self.aside if not case.new_normal for meter in case.meters]
-        return np.isin(np.arange(self._recent.raw.shape[1]), meters)
+        unlearnable = np.zeros(self._recent.raw.shape[1], bool)
+        unlearnable[[meter for case in self.aside if not case.new_normal for meter in case.meters]] = True
+        return unlearnable
 
     def learnable(self, count: int) -> Floats:
         """The oldest of the recent rows, as the baseline may learn them."""

@@ -14,8 +14,8 @@ class Sample:
 
     def __init__(self, values: Singles, every: int = 1, like: Singles | None = None) -> None:
         """From one row in `every`, without the places where `like`, or else `values`, is NaN."""
-        self._shape, flat = values.shape[1:], values.reshape(len(values), -1)
-        self.ordered, self.count = _columns(flat, flat if like is None else like.reshape(flat.shape), every)
+        self._shape = values.shape[1:]
+        self.ordered, self.count = _transposed(values, like, every, np.inf)
         self.ordered.sort()
 
     def quantiles(self, shares: Sequence[float]) -> Floats:
@@ -39,13 +39,31 @@ class Sample:
     def spreads(self, *shares: float) -> Floats:
         """The standard deviation, were the column normal about zero, by each of these quantiles."""
         sizes = _sizes(self.ordered, self.count, np.array(shares))
-        spreads: Floats = sizes / ndtri(0.5 + np.array(shares) / 2)[:, None]
-        return spreads.reshape(-1, *self._shape)
+        return _as_normal(sizes, shares).reshape(-1, *self._shape)
+
+
+def tail_spreads(values: Singles, *shares: float, like: Singles | None = None) -> Floats:
+    """A sample's `spreads`, by ordering only the largest sizes."""
+    sizes, count = _transposed(values, like, 1, 0.0)
+    above = np.maximum(count - np.multiply.outer(shares, count).astype(int), 1)  # each is among them
+    np.abs(sizes, out=sizes).partition(-above.max())
+    largest = np.sort(sizes[:, -above.max() :])
+    return _as_normal(largest[np.arange(len(count)), -above], shares).reshape(-1, *values.shape[1:])
+
+
+def _as_normal(sizes: Floats | Singles, shares: Sequence[float]) -> Floats:
+    spreads: Floats = sizes / ndtri(0.5 + np.array(shares) / 2)[:, None]
+    return spreads
+
+
+def _transposed(values: Singles, like: Singles | None, every: int, blank: float) -> tuple[Singles, Ints]:
+    """Each column as a row, with `blank` for what is left out, and the count of the rest."""
+    flat = values.reshape(len(values), -1)
+    return _columns(flat, flat if like is None else like.reshape(flat.shape), every, np.float32(blank))
 
 
 @compiled
-def _columns(values: Singles, like: Singles, every: int) -> tuple[Singles, Ints]:
-    """What is left out becomes infinite, and so sorts last."""
+def _columns(values: Singles, like: Singles, every: int, blank: np.float32) -> tuple[Singles, Ints]:
     rows, series = (len(values) + every - 1) // every, values.shape[1]
     columns, count = np.empty((series, rows), np.float32), np.zeros(series, np.int64)
     block = np.empty((16, series), np.float32)  # a cache line of each column at a time
@@ -55,7 +73,7 @@ def _columns(values: Singles, like: Singles, every: int) -> tuple[Singles, Ints]
             row = (start + place) * every
             for each in range(series):
                 absent, value = np.isnan(like[row, each]), values[row, each]
-                block[place, each] = np.float32(np.inf) if absent else value
+                block[place, each] = blank if absent else value
                 count[each] += not absent
         for each in range(series):
             part = columns[each, start:]

@@ -69,8 +69,8 @@ def scan(
         values = recent.trusted(with_previous, aside)
         surprise = rules.surprise(baseline.design.switches, values, recent.follows[with_previous])
         out_of_turn = surprise[rows.start - with_previous.start :] / calibration.normal_limit
-        for trigger, broken in zip(rules.trigger, out_of_turn.T, strict=True):
-            np.maximum(score[:, trigger], broken, out=score[:, trigger])
+        row, rule = np.divmod(np.flatnonzero(out_of_turn), len(rules.trigger))
+        np.maximum.at(score, (row, rules.trigger[rule]), out_of_turn[row, rule])
     return Scan(recent.first + rows.start, residuals, traces, calibration, stuck, out_of_turn, score)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from monitor.detect.horizons import CLIP
-from monitor.detect.quantiles import Sample
+from monitor.detect.quantiles import tail_spreads
 from monitor.domain.arrays import Floats, Ints, Singles
 from monitor.domain.compiled import compiled
 from monitor.domain.times import DAY, HOUR
@@ -20,7 +20,7 @@ def spread_by_hour(z: Singles, local: Ints) -> Floats:
     near = np.maximum(1 - np.minimum(distance, 24 - distance) / 2, 0)
     # Rows within an hour are far from independent, so it is the days that count.
     near *= min(1.0, len(np.unique(local // HOUR)) * 2 / len(z))
-    usual = np.maximum(Sample(z).spreads(BULK).ravel(), 0.3)
+    usual = np.maximum(tail_spreads(z, BULK).ravel(), 0.3)
     squares, counts = near @ _hourly_squares(_flat(z), 1 / usual, local % DAY // HOUR)
     overall = (squares.sum(axis=0) + 1e-9) / (counts.sum(axis=0) + 1e-9)
     relative: Floats = (squares / overall + _HOUR_TRUST) / (counts + _HOUR_TRUST)

@@ -1,17 +1,25 @@
 """Inner loops are compiled on first use, and kept for the next start."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 # Sums may be taken in any order, so that they vectorise. NaN and infinity keep their meaning.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
 
 
+class _Cache(FunctionCache):  # type: ignore[misc]
+    def save_overload(self, sig: object, data: object) -> None:
+        with suppress(OSError):  # on a full disk, the next start compiles again
+            super().save_overload(sig, data)
+
+
 def compiled(function: Function) -> Function:
-    try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:  # there is nowhere to write the cache
-        return cast(Function, numba.njit(**_OPTIONS)(function))
+    loop: Any = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # there is nowhere to write the cache
+        loop._cache = _Cache(function)
+    return cast(Function, loop)
