@@ -7,9 +7,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from monitor.domain.errors import InputError
-from monitor.tables.formulas import as_text
-
-__all__ = ["as_text", "drafts_for", "spare_inputs"]
 
 
 def spare_inputs(inputs: Iterable[Path | None], folder: Path, names: Iterable[str]) -> None:

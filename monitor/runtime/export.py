@@ -9,8 +9,8 @@ import polars as pl
 from monitor.domain.errors import InputError
 from monitor.domain.inputs import Readings
 from monitor.domain.times import SECOND
-from monitor.publish.files import as_text
 from monitor.store.reader import journalled_readings
+from monitor.tables.formulas import as_text
 
 _PIECE = 500_000  # readings; a repeat is found if it comes within this many
 _YEAR_1, _YEAR_10000 = -62_135_596_800 * SECOND, 253_402_300_800 * SECOND
