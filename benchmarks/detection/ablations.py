@@ -54,6 +54,7 @@ WITHOUT = {
     "inflows' own limits": {"fit.calibrate": _no_inflows},
     "wander": {"wander._PROJECTED": 0},
     "doubt of the unfamiliar": {"mode._NOVELTY": 0.0, "mode._CURVATURE": 0.0},
+    "faults at once": {"mode._GROSS": np.inf},
     "shifts": {"docket._SETTLING": 2**60},
     "learning faint events": {"docket._PARDON": -1.0},
     "keeping a settled baseline": {"group._SETTLED": -1.0},

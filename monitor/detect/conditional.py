@@ -12,8 +12,9 @@ from monitor.domain.compiled import compiled
 
 _MOST_LEVERAGE = 8.0  # past this a row is not unfamiliar but wrong
 _MOST_BEND = 25.0  # times the variance: a relation that bent more would show it within the range too
+_APART = 1.2  # of a row's distance: meters that explain more between them explain the same thing
 
-Limits = tuple[Floats, Floats, tuple[float, float, float, float, float]]
+Limits = tuple[Floats, Floats, tuple[float, float, float, float, float, float]]
 Out = tuple[Singles, Floats, Floats, Singles, Floats]
 
 
@@ -167,7 +168,7 @@ def _fill(row: Floats, pull: Floats, gone: Ints, steps: Floats, noise: Floats) -
 def _residuals(
     rows: Floats, pull: Floats, which: Ints, own: Floats, variance: Floats, limits: Limits, out: Out
 ) -> None:
-    usual, least_error, (inflation, per_row, novelty, usual_distance, curvature) = limits
+    usual, least_error, (inflation, per_row, novelty, usual_distance, curvature, gross) = limits
     z, expected, sd, _, distance = out
     depth, meters = len(own), len(least_error)
     error, explained = np.empty((depth, meters)), np.empty(meters)
@@ -188,6 +189,7 @@ def _residuals(
         for meter in range(meters):
             spread[STEP, meter] = whole - pulls[meter] ** 2 * variance[STEP, meter]
             spread[VIRTUAL, meter] = whole - explained[meter]
+        _leave_out_the_gross(whole, explained, gross, spread)
         for view in range(2):
             for meter in range(meters):
                 others = spread[view, meter]
@@ -217,3 +219,14 @@ def _own_errors(own: Floats, pulls: Floats, error: Floats, explained: Floats) ->
         part = pulls[lag * meters :]
         for meter in range(meters):
             explained[meter] = (explained[meter] if lag else 0.0) + error[lag, meter] * part[meter]
+
+
+@compiled
+def _leave_out_the_gross(whole: float, explained: Floats, gross: float, others: Floats) -> None:
+    """Meters that are each plainly wrong, in their own ways, must not excuse each other."""
+    together = 0.0
+    for meter in range(len(explained)):
+        together += explained[meter] if explained[meter] > gross else 0.0
+    for meter in range(len(explained) if 0 < together < _APART * whole else 0):
+        if explained[meter] > gross:
+            others[VIRTUAL, meter] -= together - explained[meter]

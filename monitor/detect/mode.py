@@ -13,6 +13,7 @@ from monitor.domain.arrays import Bools, Floats, Ints
 
 _CURVATURE = 0.6  # the error of an estimate, for each unit by which it lies beyond the everyday range
 _NOVELTY = 0.03  # the variance added for each unit of squared distance beyond the usual
+_GROSS = 10.0**2  # of a row's squared distance, that a meter explains if it is plainly wrong
 
 
 def moments(layout: Layout, gram: Floats) -> Floats:
@@ -32,7 +33,7 @@ class Mode:
         self._layout, self._precision, rows = layout, _inverse(moments(layout, gram)), float(gram[-1, -1])
         fitted = float(np.vdot(self._precision, own)) / rows
         inflation, usual_distance = rarity * rows / max(rows - fitted, 1.0), 1.3 * max(fitted, 0.5 * len(own))
-        self._widening = (float(inflation), 1 / rows, _NOVELTY, usual_distance, _CURVATURE)
+        self._widening = (float(inflation), 1 / rows, _NOVELTY, usual_distance, _CURVATURE, _GROSS)
 
     def residuals(self, rows: Floats, missing: Bools, which: Ints, out: Residuals) -> None:
         layout, known = self._layout, rows.take(which, axis=0)

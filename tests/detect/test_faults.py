@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
+from monitor.domain.meters import Meter
 from monitor.domain.times import HOUR
 from simulators.faults import Fault, inject
-from tests.detect.plant import METERS, PER_DAY, TAGS, day, plant, run
+from tests.detect.plant import METERS, PER_DAY, STEP, TAGS, day, plant, run
 
 ONSET, END = day(15.3), day(18.3)
 
@@ -89,3 +90,13 @@ def test_a_status_that_says_on_with_no_flow_is_raised(clean):
     readings[time >= ONSET, TAGS.index("RUN")] = 1.0
     [event] = run(time, readings).events
     assert event.finding.meters[0] == "RUN"
+
+
+def test_meters_that_go_wrong_at_once_do_not_excuse_each_other():
+    rng, time = np.random.default_rng(0), plant(16)[0]
+    meters = [Meter(f"P{number}") for number in range(30)]
+    readings = 50 + rng.standard_normal((len(time), 1)) + 0.05 * rng.standard_normal((len(time), 30))
+    readings[time >= day(15), :3] += 1.0
+    events = run(time, readings, meters, false_events=0.5).events
+    assert {tag for event in events for tag in event.finding.meters} == {"P0", "P1", "P2"}
+    assert events[0].raised <= day(15) + 2 * STEP
