@@ -4,10 +4,8 @@ python -m benchmarks.analysis_speed [replay|cycle]...    (needs the `peers` extr
 """
 
 import compileall
-import resource
 import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -18,6 +16,7 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 import monitor
+from benchmarks.commands import cost
 from benchmarks.detection.runs import Table, new_engine, run
 from monitor.domain.inputs import Readings
 from monitor.domain.times import DAY, MINUTE
@@ -30,10 +29,7 @@ CYCLES, REFIT_DAYS = 200, 8
 
 def cpu_of(*command: object, out: Path) -> float:
     shutil.rmtree(out, ignore_errors=True)
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run([sys.executable, *map(str, command)], check=True, stdout=subprocess.DEVNULL)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return cost(*command)[0]
 
 
 def replay() -> None:

@@ -3,12 +3,11 @@
 python -m benchmarks.network_commands
 """
 
-import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks.commands import mainswatch
 from benchmarks.network_truth import Truth, models
 from monitor.domain.meters import Quantity
 from monitor.domain.times import DAY, SECOND
@@ -18,16 +17,6 @@ from simulators.town import generate_town
 
 DAYS = {"town": 20, "Net3": 20, "L-TOWN": 10, "BWSN_Network_2": 0.5}
 ADDED = 20
-
-
-def measure(*arguments: object) -> tuple[float, float]:
-    """CPU seconds and MiB."""
-    command = [sys.executable, "-m", "monitor", *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"failed: {' '.join(command)}")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
 def prepare(name: str, folder: Path) -> tuple[Path, int, int]:
@@ -63,8 +52,8 @@ def main() -> None:
                 f"{rows * STEP / 2 / SECOND:.0f}s",
                 *shared,
             )
-            bare, (modelled, peak) = measure(*replay)[0], measure(*replay, "--network", inp)
-            placing, placing_peak = measure("place", "--network", inp, "--add", ADDED, *shared)
+            bare, (modelled, peak) = mainswatch(*replay)[0], mainswatch(*replay, "--network", inp)
+            placing, placing_peak = mainswatch("place", "--network", inp, "--add", ADDED, *shared)
         print(
             f"| {name} | {nodes:,} | {meters} | {rows:,.0f} | {modelled:.1f} | {peak:.0f} | {bare:.1f} "
             f"| {(modelled - bare) / rows * 1e3:.1f} | {placing:.1f} | {placing_peak:.0f} |",

@@ -6,7 +6,7 @@ import numpy as np
 
 from monitor.detect.baseline import Baseline
 from monitor.detect.horizons import CLIP, SCATTER, SINGLE
-from monitor.detect.layout import RELATIONS, ROUTINE, STEP, VIRTUAL
+from monitor.detect.layout import RELATIONS, ROUTINE, STEP, VIRTUAL, Residuals
 from monitor.detect.recent import Recent
 from monitor.detect.scan import Scan, examine, scan
 from monitor.domain.arrays import Bools, Floats
@@ -100,8 +100,11 @@ def _likeliest(
 
 def departures(baseline: Baseline, recent: Recent, meters: list[int], onset: int) -> Floats:
     """Each meter's standard deviations from its routine since `onset`, with `meters` put back."""
-    z = examine(baseline, recent, recent.trusting(onset, meters), onset).z[:, ROUTINE]
-    horizons = baseline.calibration.horizons
+    return _from_routine(baseline, examine(baseline, recent, recent.trusting(onset, meters), onset))
+
+
+def _from_routine(baseline: Baseline, found: Residuals) -> Floats:
+    z, horizons = found.z[:, ROUTINE], baseline.calibration.horizons
     # A plain mean of n rows is about as steady as a running mean with a span of half that.
     test = np.flatnonzero((np.arange(len(horizons.spans)) != SCATTER) & (2 * horizons.spans - 1 <= len(z)))[
         -1
@@ -112,9 +115,8 @@ def departures(baseline: Baseline, recent: Recent, meters: list[int], onset: int
     return moved
 
 
-def _alone(baseline: Baseline, recent: Recent, meter: int, onset: int) -> bool:
+def _alone(baseline: Baseline, recent: Recent, found: Residuals, meter: int, onset: int) -> bool:
     """Whether it is about as far from the word of the meters that check it as from its routine."""
-    found = examine(baseline, recent, recent.trusting(onset, [meter]), onset)
     spread = baseline.calibration.spread(recent.local[recent.since(onset)])[:, ROUTINE, meter]
     from_routine = np.nansum(found.z[:, ROUTINE, meter] * spread) * baseline.routine.sd[meter]
     from_others = np.nansum(found.z[:, VIRTUAL, meter] * found.sd[:, meter]) / baseline.design.scale[meter]
@@ -123,11 +125,12 @@ def _alone(baseline: Baseline, recent: Recent, meter: int, onset: int) -> bool:
 
 def companions(baseline: Baseline, recent: Recent, meters: list[int], onset: int) -> list[int]:
     """Meters that usually move with these, and have left their routine too. Then the water has moved."""
-    moved = departures(baseline, recent, meters, onset)
+    residuals = examine(baseline, recent, recent.trusting(onset, meters), onset)
+    if len(meters) == 1 and _alone(baseline, recent, residuals, meters[0], onset):
+        return []
+    moved = _from_routine(baseline, residuals)
     free = recent.present(onset, recent.aside) & (np.abs(moved) > _MOVED)
     found = [meter for meter in meters if abs(moved[meter]) > _MOVED]
-    if len(meters) == 1 and _alone(baseline, recent, meters[0], onset):
-        return []
     for meter in found:  # it grows as it goes
         likeness = baseline.routine.likeness[meter]
         along = (

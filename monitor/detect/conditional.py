@@ -30,11 +30,13 @@ def find_residuals(
     out: Out,
 ) -> None:
     meters, start, z, doubt = len(limits[1]), 0, out[0], out[3]
-    whole = own_scatter(precision, np.empty((0, 0)), np.empty(0, np.int64), depth, meters)[1]
+    whole_own, whole = own_scatter(precision, np.empty((0, 0)), np.empty(0, np.int64), depth, meters)
     while start < len(which):
         gone, stop = _holes(missing, which, start)
         steps, quiet = _eliminated(precision, gone), np.zeros(0)
-        own, variance = own_scatter(precision, steps, gone, depth, meters)
+        own, variance = (
+            own_scatter(precision, steps, gone, depth, meters) if len(gone) else (whole_own, whole)
+        )
         for place in range(start, stop if len(gone) else start):
             _fill(rows[place], pull[place], gone, steps, quiet)
             for view in range(2):

@@ -119,9 +119,8 @@ def _run(
             means[SCATTER, each] += rate * (counted[clipped, each] ** 2 - means[SCATTER, each])
             statistic[SCATTER, row, each] = np.sqrt(np.float32(means[SCATTER, each] * present[each]))
         for test in range(SCATTER + 1, last + 1):
-            source, bound, rate = (
-                (clipped, np.inf, gain[test]) if test < last else (value, _LEVEL_CLIP, gain[last])
-            )
+            source, bound = (clipped, np.inf) if test < last else (value, _LEVEL_CLIP)
+            rate = gain[test]
             if doubted:  # and what they would have explained may not average out
                 for each in range(series):
                     usual = min(scale[test, each], 1.0) ** 2

@@ -42,14 +42,12 @@ class Shifts:
     def settle(self, case: Case, amounts: dict[int, float], baseline: Baseline) -> None:
         """Make the case a shift, unless steady amounts fail to explain it."""
         recent, design, meters = self._recent, baseline.design, list(amounts)
-        amount, (errors, sd) = (
-            np.array(list(amounts.values())),
-            errors_without(baseline, recent, meters, case.onset),
-        )
-        unsteady = np.mean(np.nan_to_num((errors - amount) / sd) ** 2, axis=0) > _STEADY**2
+        amount = np.array(list(amounts.values()))
         # More water makes a pump run longer and a tank fall faster. It shifts neither.
         if (design.layout.switched | design.layout.storage)[meters].any() or not amount[0]:
             return
+        errors, sd = errors_without(baseline, recent, meters, case.onset)
+        unsteady = np.mean(np.nan_to_num((errors - amount) / sd) ** 2, axis=0) > _STEADY**2
         if (unsteady & baseline.cross_checked[meters]).any():
             return
         wander = baseline.calibration.horizons.scale[LEVEL, VIRTUAL, meters[0]] * np.median(sd[:, 0])

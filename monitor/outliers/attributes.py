@@ -9,7 +9,7 @@ import numpy as np
 from monitor.domain.arrays import Floats
 from monitor.domain.wording import name_some
 from monitor.tables import Table, read_numbers, read_table
-from monitor.tables.names import counted, suggest
+from monitor.tables.names import counted, name_key, suggest
 
 _FEWEST_ROWS = 5
 
@@ -59,7 +59,7 @@ def _labels(table: Table) -> list[str]:
 
 
 def _columns_called(table: Table, name: str) -> list[int]:
-    wanted, labels = " ".join(name.split()).casefold(), [table.label(at) for at in range(len(table.names))]
+    wanted, labels = name_key(name), [table.label(at) for at in range(len(table.names))]
     found = [at for at, label in enumerate(labels) if label.casefold() == wanted] or [
         at for at in range(len(labels)) if wanted in (str(at + 1), f"column {at + 1}")
     ]

@@ -14,6 +14,10 @@ def fold(name: str) -> str:
     return _NOT_LETTERS.sub("", name.casefold())
 
 
+def name_key(name: str) -> str:
+    return " ".join(name.split()).casefold()
+
+
 def closest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
     by_case = {candidate.casefold(): candidate for candidate in known}
     matches = difflib.get_close_matches(name.casefold(), by_case, n=1, cutoff=cutoff)

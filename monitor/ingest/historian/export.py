@@ -16,8 +16,8 @@ from monitor.ingest.historian.reader import Habits, Part, Reader
 from monitor.ingest.historian.runs import Shelf
 from monitor.ingest.historian.sample import Sample
 from monitor.ingest.historian.stamps import Stamps
-from monitor.ingest.historian.tags import name_key
 from monitor.tables import Table
+from monitor.tables.names import name_key
 from monitor.tables.reading import Pieces, open_pieces
 
 

@@ -16,8 +16,7 @@ from monitor.ingest.historian.export import Export, Exports
 from monitor.ingest.historian.order import UnsettledOrderError
 from monitor.ingest.historian.rhythm import READINGS_A_METER, find_rhythm
 from monitor.ingest.historian.runs import EMPTY, Run, Shelf, merge
-from monitor.ingest.historian.tags import name_key
-from monitor.tables.names import suggest
+from monitor.tables.names import name_key, suggest
 
 SOURCE = "file"
 BATCH_CELLS = 200_000

@@ -10,15 +10,12 @@ from monitor.domain.errors import InputError
 from monitor.domain.units import same_unit
 from monitor.ingest.historian.layout import Channel, Layout
 from monitor.tables import Table
+from monitor.tables.names import name_key
 
 MAX_TAGS = 100_000
 
 # For each series and column: the units that are written for it, and the first line of each.
 _Written = dict[tuple[int, int], dict[str, int]]
-
-
-def name_key(name: str) -> str:
-    return " ".join(name.split()).casefold()
 
 
 class Tags:

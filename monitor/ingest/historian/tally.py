@@ -9,6 +9,7 @@ import polars as pl
 from monitor.domain.arrays import Bools, Ints
 from monitor.domain.errors import InputError
 from monitor.domain.wording import name_some
+from monitor.ingest.historian.wild import distinct
 from monitor.tables import Table
 from monitor.tables.names import counted
 
@@ -24,8 +25,7 @@ class Rows:
     def add(self, *lines: Ints) -> None:
         """They may repeat one another, but not those of an earlier call."""
         if any(map(len, lines)):
-            every = np.sort(np.concatenate(lines), kind="stable")
-            every = every[np.diff(every, prepend=0) > 0]
+            every = distinct(np.concatenate(lines))
             self.count += len(every)
             self.first = [*self.first, *every[:_EXAMPLES].tolist()][:_EXAMPLES]
 

@@ -18,6 +18,7 @@ from monitor.domain.times import MINUTE, format_instant
 from monitor.ingest.historian import history, open_history, runs, sample, timeline
 from monitor.tables import delimited, grid, reading, scratch
 from tests.ingest.historian.messy import messy_export
+from tests.ingest.historian.seen import values
 
 START = 1_700_000_040 * 1_000_000
 STAMPS = [format_instant(START + row * MINUTE) for row in range(60)]
@@ -36,10 +37,6 @@ def cut_small(patch):
 @pytest.fixture
 def small(monkeypatch):
     cut_small(monkeypatch)
-
-
-def values(read):
-    return [value for _, _, value in read.seen]
 
 
 @pytest.mark.parametrize("seed", range(20))

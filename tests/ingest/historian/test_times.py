@@ -11,6 +11,7 @@ from monitor.domain.errors import InputError
 from monitor.domain.times import HOUR, MINUTE, SECOND, format_instant, to_instant
 from monitor.ingest.historian import open_history
 from monitor.ingest.historian.rhythm import find_rhythm
+from tests.ingest.historian.seen import values
 
 
 def table(stamps):
@@ -23,10 +24,6 @@ def hours(count, start=datetime(2014, 1, 6)):
 
 def times(history):
     return [time for time, _, _ in history.seen]
-
-
-def values(history):
-    return [value for _, _, value in history.seen]
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,9 @@
 import pytest
 
 from monitor.domain.errors import InputError
+from tests.ingest.historian.seen import values
 
 A, B = "2025-02-13 00:00", "2025-02-13 00:10"
-
-
-def values(history):
-    return [value for _, _, value in history.seen]
 
 
 @pytest.mark.parametrize(
