@@ -3,38 +3,38 @@
 import numpy as np
 
 from monitor.domain.arrays import Floats
-from monitor.network.estimator import NetworkEstimator
-from monitor.network.hydraulics import ACTIVE
-from monitor.network.model import Link
+from monitor.network.epanet.hydraulics import ACTIVE
+from monitor.network.epanet.model import Link
+from monitor.network.estimation.estimator import NetworkEstimator
 
 
 def dense_response(estimator: NetworkEstimator) -> Floats:
     """Every head and flow against every unknown, from one dense solve of all the links' and nodes' equations.
 
-    It takes the slopes from the estimator, and none of its elimination, tapes or low-rank terms.
+    It takes the derivatives from the estimator, and none of its elimination, operators or low-rank terms.
     """
     plant, fit = estimator.plant, estimator.fit
     assert fit is not None
     model, unknowns, solution = plant.model, plant.unknowns, fit.linear.solution
-    slopes, scales = plant.physics.slopes(solution), unknowns.scales(fit.case, fit.linear.point)
+    derivatives, scales = plant.physics.derivatives(solution), unknowns.scales(fit.case, fit.linear.point)
     nodes, links = np.arange(len(model.nodes)), np.arange(len(model.links))
     flows, size = len(nodes) + links, len(nodes) + len(links)
     left, right = np.zeros((size, size)), np.zeros((size, unknowns.size))
 
-    left[nodes, nodes], left[model.start, flows], left[model.end, flows] = slopes.outflow, 1, -1
-    right[nodes, nodes] = -slopes.served * scales.node
+    left[nodes, nodes], left[model.start, flows], left[model.end, flows] = derivatives.outflow, 1, -1
+    right[nodes, nodes] = -derivatives.served * scales.node
     right[nodes, unknowns.common_demand] = (
-        -slopes.served * scales.shared_demand * unknowns.priors.common_demand
+        -derivatives.served * scales.shared_demand * unknowns.priors.common_demand
     )
-    right[nodes, unknowns.district] -= slopes.served * scales.shared_demand * unknowns.district_sigma
+    right[nodes, unknowns.district] -= derivatives.served * scales.shared_demand * unknowns.district_sigma
     given = np.flatnonzero(~model.junction | ~fit.linear.observable)
     left[given], right[given] = 0, 0
     left[given, given], right[given, given] = 1, (scales.node * ~model.junction)[given]
 
     left[flows, flows] = 1
-    left[flows, model.start], left[flows, model.end] = -slopes.conductance, slopes.conductance
-    right[flows, flows] = slopes.drive * scales.link
-    right[flows, unknowns.common_roughness] = slopes.drive * scales.shared_roughness
+    left[flows, model.start], left[flows, model.end] = -derivatives.conductance, derivatives.conductance
+    right[flows, flows] = derivatives.drive * scales.link
+    right[flows, unknowns.common_roughness] = derivatives.drive * scales.shared_roughness
     active = model.are(Link.PRV, Link.PSV) & (solution.status == ACTIVE) & fit.linear.observable[model.start]
     for valve in np.flatnonzero(active):
         left[flows[valve]] = 0

@@ -13,8 +13,8 @@ from benchmarks.network_accuracy import score
 from benchmarks.network_truth import Truth, meter, models
 from monitor.domain.meters import Meter, Quantity
 from monitor.domain.state import Priors
-from monitor.network.layouts import Layouts
-from monitor.network.placement import place
+from monitor.network.placement.choice import place
+from monitor.network.placement.layouts import Layouts
 from monitor.network.plant import open_plant
 
 SIGMA, RANDOM, SIMULATED = 0.05, 300, 10

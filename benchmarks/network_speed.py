@@ -22,7 +22,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.network_truth import Truth, models
 from monitor.domain.meters import Quantity
 from monitor.domain.state import Priors
-from monitor.network.estimator import NetworkEstimator
+from monitor.network.estimation.estimator import NetworkEstimator
 from monitor.network.plant import open_plant
 from monitor.publish.results import ResultFiles
 
@@ -83,7 +83,7 @@ def dense_svd(estimator: NetworkEstimator) -> None:
         -1,
     )
     sparse = csr_array(incidence[:, model.junction])
-    balances = (sparse.T * plant.physics.slopes(fit.trial.solution).conductance @ sparse).toarray()
+    balances = (sparse.T * plant.physics.derivatives(fit.trial.solution).conductance @ sparse).toarray()
     pressures = np.eye(len(balances))[metering.element[metering.of_pressure]]
     sigma = np.r_[
         np.maximum(fit.case.node_sigma[model.junction], 1e-8), np.sqrt(fit.noise[metering.of_pressure])

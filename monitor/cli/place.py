@@ -38,7 +38,7 @@ def place(
 
     from monitor.config.meters import read_meters
     from monitor.domain.errors import ConfigError, InputError
-    from monitor.network import placement
+    from monitor.network.placement import choice
     from monitor.publish.files import spare_inputs
     from monitor.publish.placement import NAMES, write_placement
 
@@ -46,11 +46,11 @@ def place(
     try:
         present = read_meters(meters) if meters else ()
         with threadpool_limits(1):
-            found = placement.place(
+            found = choice.place(
                 network,
                 present,
                 add,
-                quantities=[each for each in placement.QUANTITIES if only in (None, each)],
+                quantities=[each for each in choice.QUANTITIES if only in (None, each)],
                 candidates=candidates,
                 pressure_sigma=sigma,
                 meters_path=meters,

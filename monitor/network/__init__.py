@@ -27,7 +27,7 @@ def open_estimator(
 
     `false_events` is the ceiling on leaks raised from noise alone, a year.
     """
-    from monitor.network.estimator import NetworkEstimator  # numba is slow to import
+    from monitor.network.estimation.estimator import NetworkEstimator  # numba is slow to import
     from monitor.network.plant import open_plant
 
     return NetworkEstimator(
@@ -39,7 +39,7 @@ def open_linear_estimator(
     matrix: Path, meters: Sequence[Meter], *, meters_path: Path | None = None
 ) -> Estimator:
     """Read the M of Z = MX."""
-    from monitor.network.linear import LinearEstimator
-    from monitor.network.matrix import read_matrix
+    from monitor.network.linear.estimator import LinearEstimator
+    from monitor.network.linear.matrix import read_matrix
 
     return LinearEstimator(read_matrix(Path(matrix), meters, meters_path), meters)

@@ -4,7 +4,7 @@ import numpy as np
 
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.state import Bounded
-from monitor.network.model import Link, Model
+from monitor.network.epanet.model import Link, Model
 
 
 class Districts:

@@ -9,8 +9,8 @@ from monitor.domain import units
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.errors import ConfigError
 from monitor.domain.meters import PASCALS_PER_METRE, Meter, Quantity
-from monitor.network.hydraulics import Solution
-from monitor.network.model import PRESSURE_VALVES, Link, Model, Node
+from monitor.network.epanet.hydraulics import Solution
+from monitor.network.epanet.model import PRESSURE_VALVES, Link, Model, Node
 from monitor.tables.names import closest
 
 _LINKS = frozenset(Link)

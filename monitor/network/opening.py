@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from monitor.domain.errors import InputError
 from monitor.domain.meters import Meter
-from monitor.network.controls import Controls
-from monitor.network.hydraulics import Hydraulics
+from monitor.network.epanet.controls import Controls
+from monitor.network.epanet.hydraulics import Hydraulics
+from monitor.network.epanet.model import Model, read_model
+from monitor.network.epanet.toolkit import REFUSED, EpanetError, Project
+from monitor.network.jacobian.derivatives import Physics
 from monitor.network.metering import Metering
-from monitor.network.model import Model, read_model
-from monitor.network.slopes import Physics
-from monitor.network.toolkit import REFUSED, EpanetError, Project
 
 
 class Opened(NamedTuple):

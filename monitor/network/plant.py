@@ -9,15 +9,15 @@ import numpy as np
 from monitor.domain.arrays import Floats
 from monitor.domain.meters import Meter
 from monitor.domain.state import Layout, Priors
-from monitor.network.controls import Controls
 from monitor.network.districts import Districts
-from monitor.network.hydraulics import CLOSED, Hydraulics, Solution
+from monitor.network.epanet.controls import Controls
+from monitor.network.epanet.hydraulics import CLOSED, Hydraulics, Solution
+from monitor.network.epanet.model import Link, Model, Node
+from monitor.network.estimation.unknowns import Case, Unknowns
+from monitor.network.jacobian.derivatives import Physics
+from monitor.network.jacobian.sparsity import Workspace
 from monitor.network.metering import Metering
-from monitor.network.model import Link, Model, Node
 from monitor.network.opening import open_network
-from monitor.network.slopes import Physics
-from monitor.network.unknowns import Case, Unknowns
-from monitor.network.wiring import Workspace
 
 _RESERVOIR_REACH = 5.0  # m, where its head has a meter
 _TANK_REACH = 0.4  # of its range of levels

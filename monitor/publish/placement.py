@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from monitor.domain.meters import Meter
-from monitor.network.placement import Placement
+from monitor.network.placement.choice import Placement
 from monitor.publish.charts.document import MAP_SCRIPTS, REPORT, Document
 from monitor.publish.charts.network import can_be_drawn, geometry
 from monitor.publish.files import drafts_for

@@ -37,7 +37,7 @@ def check_model(meters: Sequence[Meter], settings: Settings) -> None:
         return
     with as_config_errors():
         if model.linear:
-            from monitor.network.matrix import read_matrix
+            from monitor.network.linear.matrix import read_matrix
 
             names = read_matrix(model.path, meters, model.meters_path).states
         else:

@@ -147,5 +147,5 @@ def test_a_meter_with_no_sigma_is_refused():
 
 
 def test_a_linear_model_does_not_import_numba():
-    code = "import sys, monitor.network.linear; sys.exit('numba' in sys.modules)"
+    code = "import sys, monitor.network.linear.estimator; sys.exit('numba' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=False).returncode == 0

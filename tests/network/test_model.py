@@ -14,9 +14,9 @@ from monitor.domain.errors import ConfigError, InputError
 from monitor.domain.meters import Meter, Quantity
 from monitor.domain.times import HOUR, to_instant
 from monitor.network import Priors, open_estimator
-from monitor.network.model import read_model
-from monitor.network.situation import model_seconds
-from monitor.network.toolkit import EN, Project
+from monitor.network.epanet.model import read_model
+from monitor.network.epanet.toolkit import EN, Project
+from monitor.network.estimation.situation import model_seconds
 from tests.needs import shared
 from tests.network.towns import HILL, NOTHING, VARIANTS, vary
 

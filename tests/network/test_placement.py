@@ -12,8 +12,8 @@ from monitor.cli import main
 from monitor.domain.meters import Quantity
 from monitor.domain.times import HOUR
 from monitor.network import Priors, open_estimator
-from monitor.network.layouts import HOURS, Layouts
-from monitor.network.placement import place
+from monitor.network.placement.choice import place
+from monitor.network.placement.layouts import HOURS, Layouts
 from monitor.network.plant import open_plant
 from tests.needs import shared
 from tests.network.towns import HILL, vary

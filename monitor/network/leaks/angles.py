@@ -7,7 +7,7 @@ from scipy.linalg import lapack
 
 from monitor.domain.arrays import Floats
 from monitor.domain.times import DAY, HOUR, MINUTE
-from monitor.network.leaks.looks import Look
+from monitor.network.leaks.observations import Look
 
 HORIZONS = np.array([1, 30 * MINUTE, 3 * HOUR, DAY])  # time constants; the first holds one look
 PLACING = 2  # the horizon whose whitening places a leak

@@ -5,7 +5,7 @@ import numpy as np
 from monitor.domain.arrays import Floats, Ints
 from monitor.domain.saved import Saved, carry_arrays, copy_arrays
 from monitor.domain.times import DAY
-from monitor.network.leaks.looks import Look
+from monitor.network.leaks.observations import Look
 
 _MEMORY = 28 * DAY
 _WAIT_SHARE, _LONGEST_WAIT = 1 / 6, DAY  # of the baseline's age

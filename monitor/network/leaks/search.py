@@ -7,13 +7,13 @@ from monitor.domain.arrays import Bools, Floats
 from monitor.domain.findings import Report
 from monitor.domain.saved import Saved, carry, nest, part, places
 from monitor.domain.times import DAY, HOUR, WEEK
+from monitor.network.epanet.model import Model
 from monitor.network.leaks.angles import HORIZONS, Angles, Sums, inflation, measure, swing_misfit
 from monitor.network.leaks.baseline import Baseline, Scatter
-from monitor.network.leaks.looks import Causes, Look
+from monitor.network.leaks.candidate import Suspect, Verdict
+from monitor.network.leaks.messages import tell
+from monitor.network.leaks.observations import Causes, Look
 from monitor.network.leaks.spread import YEAR, Spread
-from monitor.network.leaks.suspect import Suspect, Verdict
-from monitor.network.leaks.telling import tell
-from monitor.network.model import Model
 
 _STARTLING = 4.5  # one look this far out is believed only if the next is too
 _HINT = 3.0  # too little to raise a leak, and too much to blame a meter that it would move

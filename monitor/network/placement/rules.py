@@ -6,8 +6,8 @@ import numpy as np
 from scipy.linalg import eigh
 
 from monitor.domain.arrays import Floats, Ints
-from monitor.network.layouts import Layouts, Posterior, head_variance
-from monitor.network.observability import dominant
+from monitor.network.estimation.observability import dominant
+from monitor.network.placement.layouts import Layouts, Posterior, head_variance
 
 _EXCHANGE_PASSES = 3
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from monitor.domain.arrays import Floats
 from monitor.domain.state import Saved
 from monitor.domain.times import DAY, HOUR
-from monitor.network.fit import Fit
+from monitor.network.estimation.fit import Fit
 from monitor.network.plant import Plant
 
 _PULL = 0.1  # back towards the model: all history counts for as much as ten independent rows

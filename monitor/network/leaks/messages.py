@@ -5,9 +5,9 @@ import numpy as np
 from monitor.domain.findings import Finding, Kind, Report
 from monitor.domain.times import HOUR, MINUTE
 from monitor.domain.wording import amount, name_some
-from monitor.network.leaks.looks import Causes, Look
-from monitor.network.leaks.suspect import Suspect, Verdict
-from monitor.network.model import Model
+from monitor.network.epanet.model import Model
+from monitor.network.leaks.candidate import Suspect, Verdict
+from monitor.network.leaks.observations import Causes, Look
 
 _PATIENCE = 2 * HOUR  # for the evidence to part a leak from a meter
 _SOONEST, _LATEST = 15 * MINUTE, 6 * HOUR  # between revisions

@@ -1,18 +1,18 @@
-"""The compiled loops that take vectors through a linearisation. `work` is as in `lanes`."""
+"""The compiled loops that take vectors through a linearisation. `work` is as in `simd`."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from monitor.domain.arrays import Floats, Ints
 from monitor.domain.compiled import compiled
-from monitor.network.lanes import get, put, total, zero
+from monitor.network.jacobian.simd import get, put, total, zero
 
 Rows = NDArray[np.uint32]
 
 
 @compiled
 def sweep(work: Floats, targets: Ints, sources: Ints, weights: Floats, backwards: bool) -> None:
-    """Run a tape. Backwards, it applies the transpose."""
+    """Run an operator. Backwards, it applies the transpose."""
     if backwards:
         for step in range(len(weights) - 1, -1, -1):
             put(work, sources[step], get(work, sources[step]) + weights[step] * get(work, targets[step]))
@@ -29,7 +29,7 @@ def scale(work: Floats, rows: Ints, factors: Floats) -> None:
 
 @compiled
 def spread(work: Floats, node_rows: Rows, nodes: Floats, link_rows: Rows, links: Floats, common: int) -> None:
-    """From the unknowns to the inflow at each node, with all heads fixed. `wiring` describes the tables."""
+    """From the unknowns to the inflow at each node, with all heads fixed. `sparsity` describes the tables."""
     demand, roughness = get(work, common), get(work, common + 1)
     for node in range(node_rows.shape[1]):
         shared = nodes[1, node] * demand + nodes[2, node] * get(work, node_rows[1, node])

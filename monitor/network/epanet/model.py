@@ -10,7 +10,7 @@ import numpy as np
 from monitor.domain import units
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.meters import Quantity
-from monitor.network.toolkit import EN, Project
+from monitor.network.epanet.toolkit import EN, Project
 
 FOOT = 0.3048
 _FLOW_UNITS = ("cfs", "gpm", "MGD", "IMGD", "AFD", "L/s", "L/min", "ML/d", "m3/h", "m3/d", "m3/s")
@@ -125,7 +125,7 @@ class Model:
     def _divide(self, joining: Bools) -> tuple[Ints, Bools]:
         key = joining.tobytes()
         if key not in self._parts:
-            from monitor.network.kernels import number_parts  # to check a model needs no numba
+            from monitor.network.jacobian.kernels import number_parts  # to check a model needs no numba
 
             if len(self._parts) >= 16:
                 self._parts.clear()

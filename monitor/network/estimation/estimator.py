@@ -7,17 +7,17 @@ import numpy as np
 from monitor.domain.arrays import Floats, Ints
 from monitor.domain.saved import nest, part
 from monitor.domain.state import Bounded, Estimate, MeterChecks, Observability, Saved
-from monitor.network.fit import Fit
-from monitor.network.hydraulics import CLOSED
-from monitor.network.leaks.looks import Causes, Looks
+from monitor.network.epanet.hydraulics import CLOSED
+from monitor.network.epanet.toolkit import EpanetError
+from monitor.network.estimation.fit import Fit
+from monitor.network.estimation.memory import Memory
+from monitor.network.estimation.observability import observe
+from monitor.network.estimation.situation import Situation, model_seconds
+from monitor.network.estimation.switching import MISREAD, fit_switches
+from monitor.network.leaks.observations import Causes, Looks
 from monitor.network.leaks.search import Search
-from monitor.network.memory import Memory
-from monitor.network.observability import observe
 from monitor.network.parity import Z95, among_all, check_meters, misfits
 from monitor.network.plant import Plant
-from monitor.network.situation import Situation, model_seconds
-from monitor.network.switching import MISREAD, fit_switches
-from monitor.network.toolkit import EpanetError
 from monitor.network.watch import Verdicts, Watch
 
 _HEAD_FLOOR, _FLOW_FLOOR = 1e-3, 2e-6  # m and m³/s: a solution is no more exact than this

@@ -9,10 +9,10 @@ import numpy as np
 from monitor.domain.arrays import Bools, Floats
 from monitor.domain.saved import Saved, carry_arrays, copy_arrays, places
 from monitor.domain.times import HOUR, MINUTE
-from monitor.network.fit import Fit, try_point
-from monitor.network.linearisation import Linearisation
+from monitor.network.epanet.toolkit import EpanetError
+from monitor.network.estimation.fit import Fit, try_point
+from monitor.network.jacobian.linearisation import Linearisation
 from monitor.network.plant import Plant
-from monitor.network.toolkit import EpanetError
 
 SPAN = 5 * MINUTE
 _ARRAYS = ("sums", "counts", "wrong")

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.domain.arrays import Bools, Floats, Ints
-from monitor.network.model import Link, Model
-from monitor.network.toolkit import EN, EpanetError, Project, explain
+from monitor.network.epanet.model import Link, Model
+from monitor.network.epanet.toolkit import EN, EpanetError, Project, explain
 
 CLOSED, OPEN, ACTIVE = range(3)
 _STATUS = np.array([CLOSED, CLOSED, CLOSED, OPEN, ACTIVE, OPEN, OPEN, OPEN])  # of EPANET's inner states

@@ -6,12 +6,12 @@ import numpy as np
 from scipy.linalg import lapack
 
 from monitor.domain.arrays import Bools, Floats
-from monitor.network.hydraulics import Solution
-from monitor.network.linearisation import Linearisation
+from monitor.network.epanet.hydraulics import Solution
+from monitor.network.epanet.toolkit import EpanetError
+from monitor.network.estimation.unknowns import Case
+from monitor.network.jacobian.linearisation import Linearisation
 from monitor.network.parity import GROSS, Screening, screen
 from monitor.network.plant import Plant
-from monitor.network.toolkit import EpanetError
-from monitor.network.unknowns import Case
 
 _ROUNDS, _CORRECTIONS, _HALVINGS = 8, 3, 4
 _LOST = 1e12  # the χ² of a gauge that a step has cut off

@@ -12,9 +12,9 @@ from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.compiled import compiled
 from monitor.domain.state import Priors
 from monitor.network.districts import Districts
-from monitor.network.hydraulics import CLOSED, Commands, Inputs
-from monitor.network.model import PRESSURE_VALVES, Link, Model
-from monitor.network.toolkit import EN
+from monitor.network.epanet.hydraulics import CLOSED, Commands, Inputs
+from monitor.network.epanet.model import PRESSURE_VALVES, Link, Model
+from monitor.network.epanet.toolkit import EN
 
 _KNEE = 0.15  # below this share of its nominal value a demand tails off, so that it never changes sign
 _SAND = 4.0  # Darcy-Weisbach's roughness must change this much more than the others' to matter as much

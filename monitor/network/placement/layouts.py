@@ -13,13 +13,13 @@ import numpy as np
 from monitor.domain.arrays import Floats
 from monitor.domain.errors import InputError
 from monitor.domain.times import HOUR
-from monitor.network.fit import whiten
-from monitor.network.linearisation import Linearisation
-from monitor.network.memory import Memory
+from monitor.network.epanet.toolkit import EpanetError
+from monitor.network.estimation.fit import whiten
+from monitor.network.estimation.memory import Memory
+from monitor.network.estimation.situation import Situation
+from monitor.network.jacobian.linearisation import Linearisation
 from monitor.network.metering import usual_flow_sigma
 from monitor.network.plant import Plant
-from monitor.network.situation import Situation
-from monitor.network.toolkit import EpanetError
 
 HOURS = (0, 4, 8, 12, 16, 20)
 _USELESS = 1e30  # the variance of a meter where there is no head to read

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitor.domain.arrays import Bools, Floats, Ints
-from monitor.network import kernels
-from monitor.network.model import Model
+from monitor.network.epanet.model import Model
+from monitor.network.jacobian import kernels
 
 
 class Ordering:

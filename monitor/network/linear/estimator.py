@@ -12,7 +12,7 @@ from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.meters import Meter
 from monitor.domain.state import Bounded, Direction, Estimate, Layout, Observability, Saved
 from monitor.network.directions import directions
-from monitor.network.matrix import LinearModel
+from monitor.network.linear.matrix import LinearModel
 from monitor.network.parity import GROSS, Z95, among_all, check_meters, misfits, screen
 from monitor.network.watch import Verdicts, Watch
 from monitor.spatial import pseudo_svd, spectrum

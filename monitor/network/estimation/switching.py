@@ -10,13 +10,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from monitor.domain.arrays import Bools, Floats, Ints
-from monitor.network.fit import Evidence, Fit, Trial, fit, try_point, whiten
-from monitor.network.hydraulics import CLOSED
-from monitor.network.model import Link
+from monitor.network.epanet.hydraulics import CLOSED
+from monitor.network.epanet.model import Link
+from monitor.network.epanet.toolkit import EpanetError
+from monitor.network.estimation.fit import Evidence, Fit, Trial, fit, try_point, whiten
+from monitor.network.estimation.unknowns import Case
 from monitor.network.parity import GROSS, Z95, misfits, screen
 from monitor.network.plant import Plant
-from monitor.network.toolkit import EpanetError
-from monitor.network.unknowns import Case
 
 # The χ² that a switch must save. To overrule a status meter takes more than one other meter's word.
 DOUBTFUL, UNLIKELY, MISREAD = 3.0, 15.0, GROSS**2 + 15.0

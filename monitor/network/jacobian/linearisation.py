@@ -9,13 +9,13 @@ from functools import cached_property
 import numpy as np
 
 from monitor.domain.arrays import Floats, Ints
-from monitor.network.hydraulics import Solution
-from monitor.network.lanes import LANES
-from monitor.network.passes import add_products
+from monitor.network.epanet.hydraulics import Solution
+from monitor.network.estimation.unknowns import Case
+from monitor.network.jacobian.linear_operator import blocks
+from monitor.network.jacobian.operator_loops import add_products
+from monitor.network.jacobian.response import Response
+from monitor.network.jacobian.simd import LANES
 from monitor.network.plant import Plant
-from monitor.network.response import Response
-from monitor.network.tape import blocks
-from monitor.network.unknowns import Case
 
 _ADD, _SUBTRACT = np.ones((1, LANES)), -np.ones((1, LANES))
 
@@ -29,13 +29,13 @@ class Linearisation:
 
     def __init__(self, plant: Plant, case: Case, point: Floats, solution: Solution) -> None:
         self._space, self.point, self.solution = plant.space, point, solution
-        slopes = plant.physics.slopes(solution)
-        self._wiring = wiring = plant.space.wiring(solution, slopes)
-        self.observable, self.blind = wiring.observable, wiring.blind
-        self._response = Response(plant.space, wiring, plant.unknowns.scales(case, point), slopes)
+        derivatives = plant.physics.derivatives(solution)
+        self._sparsity = sparsity = plant.space.sparsity(solution, derivatives)
+        self.observable, self.blind = sparsity.observable, sparsity.blind
+        self._response = Response(plant.space, sparsity, plant.unknowns.scales(case, point), derivatives)
         self._work, self._unknowns = plant.space.work, slice(plant.unknowns.size)
         self._gauges = len(self.blind)
-        self._valves = np.arange(wiring.valve_flows.start, wiring.valve_flows.stop)
+        self._valves = np.arange(sparsity.valve_flows.start, sparsity.valve_flows.stop)
         # From the imbalances to the flows that cancel them, and to what those flows do to the gauges.
         self._cancelling, self._passed_on = np.empty((0, 0)), np.empty((self._gauges, 0))
         if len(self._valves):
@@ -63,14 +63,16 @@ class Linearisation:
     def push(self, change: Floats) -> Floats:
         """J times a vector."""
         vector = self._space.vector
-        vector[self._unknowns], vector[self._wiring.valve_flows] = change, 0
+        vector[self._unknowns], vector[self._sparsity.valve_flows] = change, 0
         return self._to_gauges(self._response.to_readings(vector).copy())
 
     def respond(self, change: Floats) -> Floats:
         """T times a vector."""
         self.push(change)
         vector = self._space.vector
-        vector[self._wiring.valve_flows] = self._cancelling @ vector[self._wiring.readings][self._gauges :]
+        vector[self._sparsity.valve_flows] = (
+            self._cancelling @ vector[self._sparsity.readings][self._gauges :]
+        )
         return self._response.to_states(vector).copy()
 
     def signatures(self, weights: Floats) -> Floats:
@@ -111,7 +113,7 @@ class Linearisation:
         response, unknowns = self._response, self._space.unknowns
         variance = response.factor.variance[None].copy()
         # The unknowns that the factor leaves out.
-        wide = np.concatenate([self._wiring.fixing, np.arange(unknowns.common_demand, unknowns.size)])
+        wide = np.concatenate([self._sparsity.fixing, np.arange(unknowns.common_demand, unknowns.size)])
         for columns, _ in blocks(len(wide)):
             self._seed(wide[columns])
             states = response.to_states(self._work)
@@ -128,7 +130,7 @@ class Linearisation:
 
     def _covariance(self, work: Floats, weights: Floats, precision: Floats) -> Floats:
         """T(I − JᵀPJ)Tᵀ, with the valves' share of each factor taken through the readings' Gram matrix."""
-        response, flows, gauges = self._response, self._wiring.valve_flows, self._gauges
+        response, flows, gauges = self._response, self._sparsity.valve_flows, self._gauges
         response.from_states(work, weights)
         before, by_valves = work[self._unknowns].copy(), self._cancelling.T @ work[flows]
         work[flows] = 0
@@ -154,7 +156,7 @@ class Linearisation:
 
     def _states(self, weights: Floats, flows: Floats) -> Floats:
         self._response.from_readings(self._work, weights)
-        self._work[self._wiring.valve_flows, : flows.shape[1]] = flows
+        self._work[self._sparsity.valve_flows, : flows.shape[1]] = flows
         return self._response.to_states(self._work)
 
     @cached_property

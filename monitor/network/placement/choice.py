@@ -10,10 +10,10 @@ from monitor.domain.arrays import Bools
 from monitor.domain.errors import InputError
 from monitor.domain.meters import Meter, Quantity
 from monitor.domain.state import Layout, Priors
-from monitor.network.layouts import Layouts
 from monitor.network.metering import PRESSURE_SIGMA
+from monitor.network.placement.layouts import Layouts
+from monitor.network.placement.rules import Rules
 from monitor.network.plant import Plant, open_plant
-from monitor.network.rules import Rules
 from monitor.tables import read_table
 from monitor.tables.formulas import unguarded
 from monitor.tables.names import fold, suggest

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.domain.arrays import Floats
-from monitor.network.hydraulics import ACTIVE, CLOSED, Solution
-from monitor.network.model import FOOT, Link, Model
-from monitor.network.toolkit import EN, Project
+from monitor.network.epanet.hydraulics import ACTIVE, CLOSED, Solution
+from monitor.network.epanet.model import FOOT, Link, Model
+from monitor.network.epanet.toolkit import EN, Project
 
 _GRAVITY = 32.2 * FOOT  # EPANET's own constants
 _VISCOSITY = 1.1e-5 * FOOT**2
@@ -17,7 +17,7 @@ _FREE = 1e4  # m²/s, the conductance of a link with no loss: 1 m³/s through it
 _STEP = 1e-5
 
 
-class Slopes(NamedTuple):
+class Derivatives(NamedTuple):
     conductance: Floats  # flow for each metre of head across a link
     drive: Floats  # flow, at fixed heads, for each unit of log roughness, speed or setting (a PBV's in m)
     outflow: Floats  # for each metre of pressure at a node
@@ -61,7 +61,7 @@ class Physics:
             for part in (project.links(EN.EN_LEAK_AREA), project.links(EN.EN_LEAK_EXPAN))
         )
 
-    def slopes(self, solution: Solution) -> Slopes:
+    def derivatives(self, solution: Solution) -> Derivatives:
         model, flow, setting = self._model, solution.flow, solution.commands.setting
         loss = solution.head[model.start] - solution.head[model.end]
         shut, active = (solution.status == CLOSED) | np.isnan(loss), solution.status == ACTIVE
@@ -83,7 +83,7 @@ class Physics:
 
         conductance = ~(shut | (active & self._regulators)) / np.maximum(gradient, 1 / _FREE)
         drive = np.where(active & self._limiters, flow, conductance * gain)
-        return Slopes(conductance, drive, *self._outflow_slopes(solution))
+        return Derivatives(conductance, drive, *self._outflow_slopes(solution))
 
     def _pipe_slopes(self, flow: Floats, roughness: Floats) -> tuple[Floats, Floats]:
         """The loss's gradient with flow, and the head gained for a rise in log roughness."""

@@ -9,13 +9,13 @@ import numpy as np
 
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.times import HOUR, SECOND, WEEK, to_datetime
-from monitor.network.fit import Evidence
-from monitor.network.hydraulics import ACTIVE, CLOSED, Commands
-from monitor.network.memory import Memory
-from monitor.network.model import Link
+from monitor.network.epanet.hydraulics import ACTIVE, CLOSED, Commands
+from monitor.network.epanet.model import Link
+from monitor.network.estimation.fit import Evidence
+from monitor.network.estimation.memory import Memory
+from monitor.network.estimation.switching import DOUBTFUL, MISREAD, UNLIKELY, Doubts
+from monitor.network.estimation.unknowns import Case
 from monitor.network.plant import Plant
-from monitor.network.switching import DOUBTFUL, MISREAD, UNLIKELY, Doubts
-from monitor.network.unknowns import Case
 
 _AT_REST = 0.02  # of a pump's full speed
 _NOISE = 4.0  # standard deviations within which a reading may be at a limit, or at zero

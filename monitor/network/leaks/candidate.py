@@ -9,7 +9,7 @@ from monitor.domain.findings import Kind
 from monitor.domain.saved import Saved, carry
 from monitor.domain.times import DAY, HOUR
 from monitor.network.leaks.angles import PLACING, Angles, Sums
-from monitor.network.leaks.looks import Causes, Look
+from monitor.network.leaks.observations import Causes, Look
 
 _PLACE_MEMORY = 2 * DAY
 _AS_GOOD, _MODEL_ERROR = 6.0, 0.01  # fits closer than this, plus this share of the best, are alike

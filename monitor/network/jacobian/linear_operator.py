@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.domain.arrays import Floats, Ints
-from monitor.network.lanes import LANES
-from monitor.network.passes import sweep
+from monitor.network.jacobian.operator_loops import sweep
+from monitor.network.jacobian.simd import LANES
 
 Part = tuple[Ints | int, Ints | int, Ints | int, int]  # of `Steps`; one number stands for all
 
 
-class Tape(NamedTuple):
+class LinearOperator(NamedTuple):
     targets: Ints
     sources: Ints
     weights: Floats
@@ -28,7 +28,7 @@ class Tape(NamedTuple):
 
 
 class Steps(NamedTuple):
-    """A tape but for its weights, each of which is an entry of a table, times a sign."""
+    """An operator but for its weights, each of which is an entry of a table, times a sign."""
 
     targets: Ints
     sources: Ints
@@ -45,18 +45,18 @@ class Steps(NamedTuple):
             first += size
         return cls(*table)
 
-    def tape(self, table: Floats) -> Tape:
-        return Tape(self.targets, self.sources, table[self.entries] * self.signs)
+    def operator(self, table: Floats) -> LinearOperator:
+        return LinearOperator(self.targets, self.sources, table[self.entries] * self.signs)
 
 
 def new_work(rows: int) -> Floats:
-    """Rows of LANES columns for a tape to run on, each starting on a cache line."""
+    """Rows of LANES columns for an operator to run on, each starting on a cache line."""
     store = np.zeros(rows * LANES + 8)
     skip = -store.ctypes.data % 64 // 8
     return store[skip : skip + rows * LANES].reshape(rows, LANES)
 
 
 def blocks(columns: int) -> Iterator[tuple[slice, int]]:
-    """The columns that go through a tape together, and how many they are."""
+    """The columns that go through an operator together, and how many they are."""
     for first in range(0, columns, LANES):
         yield slice(first, first + LANES), min(LANES, columns - first)

@@ -8,8 +8,8 @@ import numpy as np
 from monitor.domain.arrays import Floats
 from monitor.domain.state import Direction, Observability
 from monitor.network.directions import SHOWN, carriers, directions
-from monitor.network.fit import Fit
-from monitor.network.lanes import LANES
+from monitor.network.estimation.fit import Fit
+from monitor.network.jacobian.simd import LANES
 from monitor.network.plant import Plant
 from monitor.spatial import spectrum
 

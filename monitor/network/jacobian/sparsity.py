@@ -14,13 +14,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitor.domain.arrays import Bools, Ints
-from monitor.network.elimination import Ordering
-from monitor.network.hydraulics import ACTIVE, Solution
+from monitor.network.epanet.hydraulics import ACTIVE, Solution
+from monitor.network.epanet.model import Link, Model
+from monitor.network.estimation.unknowns import Unknowns
+from monitor.network.jacobian.derivatives import Derivatives
+from monitor.network.jacobian.elimination import Ordering
+from monitor.network.jacobian.linear_operator import Part, Steps, new_work
 from monitor.network.metering import Metering
-from monitor.network.model import Link, Model
-from monitor.network.slopes import Slopes
-from monitor.network.tape import Part, Steps, new_work
-from monitor.network.unknowns import Unknowns
 
 _KEPT_NODES = 100_000  # over all the wirings that are kept
 
@@ -56,20 +56,20 @@ class Workspace:
         touched[metering.element[~metering.of_flow]] = True
         self.whole = self._solving(np.ones_like(touched))
         self.trunk = self._solving(self.ordering.reached_from(touched))
-        self._kept: dict[bytes, Wiring] = {}
+        self._kept: dict[bytes, Sparsity] = {}
 
-    def wiring(self, solution: Solution, slopes: Slopes) -> "Wiring":
+    def sparsity(self, solution: Solution, derivatives: Derivatives) -> "Sparsity":
         masks = (
             ~np.isnan(solution.head),
             self._holding & (solution.status == ACTIVE),
-            slopes.conductance > 0,
-            slopes.outflow > 0,
+            derivatives.conductance > 0,
+            derivatives.outflow > 0,
         )
         key = b"".join([mask.tobytes() for mask in masks])
         if key not in self._kept:
             if len(self._kept) > min(_KEPT_NODES // len(self.model.nodes), 64):
                 self._kept.clear()
-            self._kept[key] = Wiring(self, *masks)
+            self._kept[key] = Sparsity(self, *masks)
         return self._kept[key]
 
     def _ends(self, links: Bools) -> Bools:
@@ -84,7 +84,7 @@ class Workspace:
         return Solving(entries, later, earlier, pivots, self.head + ordering.order[pivots])
 
 
-class Wiring:
+class Sparsity:
     def __init__(self, space: Workspace, wet: Bools, holding: Bools, conducting: Bools, leaky: Bools) -> None:
         model, unknowns, self._space = space.model, space.unknowns, space
         nodes, links = len(model.nodes), len(model.links)

@@ -6,36 +6,43 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.domain.arrays import Floats, Ints
-from monitor.network import passes
-from monitor.network.elimination import factorise
-from monitor.network.slopes import Slopes
-from monitor.network.tape import Steps, Tape
-from monitor.network.unknowns import Scales
-from monitor.network.wiring import Solving, Wiring, Workspace
+from monitor.network.estimation.unknowns import Scales
+from monitor.network.jacobian import operator_loops
+from monitor.network.jacobian.derivatives import Derivatives
+from monitor.network.jacobian.elimination import factorise
+from monitor.network.jacobian.linear_operator import LinearOperator, Steps
+from monitor.network.jacobian.sparsity import Solving, Sparsity, Workspace
 
 
 class _Solver(NamedTuple):
-    passing: Tape  # inflows to the nodes eliminated later; its transpose brings heads back
+    passing: LinearOperator  # inflows to the nodes eliminated later; its transpose brings heads back
     rows: Ints
     inverse_pivots: Floats
 
 
 class Response:
-    """Each pass acts on a work array, whose rows `wiring` describes."""
+    """Each pass acts on a work array, whose rows `sparsity` describes."""
 
-    def __init__(self, space: Workspace, wiring: Wiring, scales: Scales, slopes: Slopes) -> None:
-        self._space, self._wiring, unknowns = space, wiring, space.unknowns
-        node_error, link_error = scales.node * slopes.served, scales.link * slopes.drive
+    def __init__(
+        self, space: Workspace, sparsity: Sparsity, scales: Scales, derivatives: Derivatives
+    ) -> None:
+        self._space, self._sparsity, unknowns = space, sparsity, space.unknowns
+        node_error, link_error = scales.node * derivatives.served, scales.link * derivatives.drive
         self.factor = factorise(
-            space.ordering, wiring.held, slopes.conductance, slopes.outflow, link_error, node_error
+            space.ordering,
+            sparsity.held,
+            derivatives.conductance,
+            derivatives.outflow,
+            link_error,
+            node_error,
         )
         self._whole, self._trunk = self._solver(space.whole), self._solver(space.trunk)
-        link_error[wiring.valves] = 1.0  # the unknown is then the flow itself
-        shared = -slopes.served * scales.shared_demand
+        link_error[sparsity.valves] = 1.0  # the unknown is then the flow itself
+        shared = -derivatives.served * scales.shared_demand
         of_nodes = -node_error, shared * unknowns.priors.common_demand, shared * unknowns.district_sigma
-        of_links = link_error, slopes.drive * scales.shared_roughness, slopes.conductance
-        fixing = scales.node[wiring.sources], scales.link[wiring.valves]
-        self._weigh(np.concatenate([[1.0], *of_nodes, -slopes.outflow, *of_links, *fixing]))
+        of_links = link_error, derivatives.drive * scales.shared_roughness, derivatives.conductance
+        fixing = scales.node[sparsity.sources], scales.link[sparsity.valves]
+        self._weigh(np.concatenate([[1.0], *of_nodes, -derivatives.outflow, *of_links, *fixing]))
 
     def scaled(self, shares: Floats) -> "Response":
         """As if each unknown were first multiplied by its share."""
@@ -46,7 +53,7 @@ class Response:
         nodes[0] *= shares[unknowns.nodes]
         nodes[1] *= shares[unknowns.common_demand]
         nodes[2] *= shares[unknowns.district]
-        links[0] *= shares[self._wiring.link_rows[0]]
+        links[0] *= shares[self._sparsity.link_rows[0]]
         links[1] *= shares[unknowns.common_roughness]
         before.weights[:] *= shares[before.sources]
         return scaled
@@ -55,20 +62,20 @@ class Response:
         """From the unknowns and the valves' flows."""
         self._push(work, self._trunk)
         self._after.run(work)
-        return work[self._wiring.readings]
+        return work[self._sparsity.readings]
 
     def to_states(self, work: Floats) -> Floats:
         """From the unknowns and the valves' flows."""
         space, (_, _, link_rows, links, common) = self._space, self._tables
         self._push(work, self._whole)
-        passes.flows(work, link_rows, links, common, space.flow)
+        operator_loops.flows(work, link_rows, links, common, space.flow)
         return work[space.head : space.gauge]
 
     def from_readings(self, work: Floats, weights: Floats) -> None:
         """The transpose of `to_readings`, but for the valves' flows, which it leaves at zero."""
         self._back_to_inflows(work, weights)
         self._back_to_unknowns(work)
-        work[self._wiring.valve_flows] = 0
+        work[self._sparsity.valve_flows] = 0
 
     def from_states(self, work: Floats, weights: Floats) -> None:
         """The transpose of `to_states`. The weights may stop short of the flows."""
@@ -84,40 +91,44 @@ class Response:
     def to_inflows(self, work: Floats, weights: Floats) -> Floats:
         """What one more m³/s into each node does to these weighted sums of the readings."""
         self._back_to_inflows(work, weights)
-        work[self._wiring.held_rows] = work[self._wiring.held_inflows]
+        work[self._sparsity.held_rows] = work[self._sparsity.held_inflows]
         return work[self._space.head : self._space.flow]
 
-    def _flow_tapes(self, links: Ints) -> list[Tape]:
+    def _flow_tapes(self, links: Ints) -> list[LinearOperator]:
         if not len(links):
-            return [Tape(links, links, np.empty(0))] * 2
-        steps = self._wiring.flow_steps(self._space.flow + links, links)
-        return [Steps.of(*parts).tape(self._table) for parts in steps]
+            return [LinearOperator(links, links, np.empty(0))] * 2
+        steps = self._sparsity.flow_steps(self._space.flow + links, links)
+        return [Steps.of(*parts).operator(self._table) for parts in steps]
 
     def _weigh(self, table: Floats) -> None:
-        wiring, nodes, links = self._wiring, len(self._space.model.nodes), len(self._space.model.links)
-        self._table, self._before, self._after = table, wiring.before.tape(table), wiring.after.tape(table)
+        sparsity, nodes, links = self._sparsity, len(self._space.model.nodes), len(self._space.model.links)
+        self._table, self._before, self._after = (
+            table,
+            sparsity.before.operator(table),
+            sparsity.after.operator(table),
+        )
         self._tables = (
-            wiring.node_rows,
+            sparsity.node_rows,
             table[1 : 1 + 4 * nodes].reshape(4, nodes),
-            wiring.link_rows,
+            sparsity.link_rows,
             table[1 + 4 * nodes :][: 3 * links].reshape(3, links),
             self._space.unknowns.common_demand,
         )
 
     def _solver(self, solving: Solving) -> _Solver:
         shares, inverses = self.factor.shares[solving.entries], self.factor.inverse_pivots[solving.pivots]
-        return _Solver(Tape(solving.later, solving.earlier, shares), solving.rows, inverses)
+        return _Solver(LinearOperator(solving.later, solving.earlier, shares), solving.rows, inverses)
 
     def _solve(self, work: Floats, given: _Solver, wanted: _Solver) -> None:
         """From inflows, which are zero outside one part of the factor, to the heads in another."""
         both = given if wanted is self._whole else wanted
         given.passing.run(work)
-        passes.scale(work, both.rows, both.inverse_pivots)
+        operator_loops.scale(work, both.rows, both.inverse_pivots)
         wanted.passing.run_back(work)
 
     def _push(self, work: Floats, wanted: _Solver) -> None:
-        work[self._wiring.held_rows] = work[self._space.gauge :] = 0
-        passes.spread(work, *self._tables)
+        work[self._sparsity.held_rows] = work[self._space.gauge :] = 0
+        operator_loops.spread(work, *self._tables)
         self._before.run(work)
         self._solve(work, self._whole, wanted)
 
@@ -129,8 +140,8 @@ class Response:
         self._solve(work, self._trunk, self._whole)
 
     def _back_to_unknowns(self, work: Floats) -> None:
-        work[self._wiring.settings] = work[self._space.unknowns.common_demand : self._space.head] = 0
-        passes.gather(work, *self._tables)
+        work[self._sparsity.settings] = work[self._space.unknowns.common_demand : self._space.head] = 0
+        operator_loops.gather(work, *self._tables)
         self._before.run_back(work)
 
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.domain.arrays import Bools, Floats, Ints
-from monitor.network.hydraulics import ACTIVE, CLOSED, OPEN, Commands, Solution
-from monitor.network.model import Link, Model
-from monitor.network.toolkit import EN, Project
+from monitor.network.epanet.hydraulics import ACTIVE, CLOSED, OPEN, Commands, Solution
+from monitor.network.epanet.model import Link, Model
+from monitor.network.epanet.toolkit import EN, Project
 
 _DAY = 86_400  # model time is in seconds
 _UNSET = 1e10  # EPANET's setting for "open", and its negative for "closed" or "none"

@@ -1,0 +1,1 @@
+"""Each row's state of the network, fitted to its meters."""

@@ -1,0 +1,1 @@
+"""The network's response to small changes, around one of EPANET's solutions."""

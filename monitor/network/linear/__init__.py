@@ -1,0 +1,1 @@
+"""Any linear model Z = MX, in place of an EPANET one."""
