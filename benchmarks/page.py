@@ -23,8 +23,8 @@ from monitor.domain.settings import Settings
 from monitor.domain.state import Bounded, Estimate, MeterChecks
 from monitor.domain.times import DAY, MINUTE
 from monitor.network import open_estimator
-from monitor.publish.board import Board
-from monitor.publish.charts.trail import Lines
+from monitor.publish.charts.downsampling import Lines
+from monitor.publish.daemon_status import DaemonStatus
 from monitor.publish.health import Health
 from monitor.publish.web import listen, serving, url_of
 from monitor.runtime import replay
@@ -53,14 +53,14 @@ def large_board(folder, nodes, count):
     town.write_inp(folder / "town.inp")
     layout, simulation = open_estimator(folder / "town.inp", []).layout, town.simulation()
     block, journal = simulation.run(STEP, states=True), Journal(folder)
-    board = Board("city", [], Ledger(journal.notes), Health(journal), stale_after=3600)
+    status = DaemonStatus("city", [], Ledger(journal.notes), Health(journal), stale_after=3600)
     true = block.true[0] * [meter.to_si for meter in town.meters]
     bands, rows = np.array([true, true - abs(true) / 50, true + abs(true) / 50]), iter(range(10 * ROWS))
 
     def add_row():
         row = Rows(np.array([START + next(rows) * STEP]), true * random.normal(1, 0.01, (1, count)))
         results = Results(row, *bands[:, None], random.uniform(0.3, 0.6, 1), np.zeros(1, bool), ())
-        board.recent.add(town.meters, Settings(STEP, DAY), [Lines.of(results)])
+        status.recent.add(town.meters, Settings(STEP, DAY), [Lines.of(results)])
 
     print(f"keeping a row: {cpu(add_row, ROWS):.1f} ms")
     now, pressure = START + ROWS * STEP, block.heads[0] - simulation.elevations
@@ -72,13 +72,13 @@ def large_board(folder, nodes, count):
         for meter in town.meters[:: max(1, count // EVENTS)]
     )
     view = NetworkView(layout, replace(estimate, island=np.zeros(nodes, int)), "")
-    board.succeeded(Snapshot(now, ROWS, 1.0, true, *bands, (), events, {}, network=view), b"")
-    return board
+    status.succeeded(Snapshot(now, ROWS, 1.0, true, *bands, (), events, {}, network=view), b"")
+    return status
 
 
-def time_page(board, screenshot):
+def time_page(status, screenshot):
     listener, loop = listen("127.0.0.1", 0), LoopThread()
-    server, url = serving(listener, board), url_of(listener)
+    server, url = serving(listener, status), url_of(listener)
     loop.run(server.__aenter__())
     for path in ("summary", "meters", "meters?find=hill", "field", "map"):
         address = f"{url}page/{path}"

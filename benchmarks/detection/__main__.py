@@ -44,7 +44,7 @@ def main() -> None:
         for name in options.only or ["nothing", *WITHOUT]:
             with ExitStack() as patches:
                 for target, value in WITHOUT.get(name, {}).items():
-                    patches.enter_context(patch(f"monitor.detect.{target}", value))
+                    patches.enter_context(patch(f"monitor.baseline.{target}", value))
                 print(f"| {name} | {' | '.join(measure() for measure in ABLATED)} |", flush=True)
     else:
         for name in options.only or TABLE:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from monitor.detect import calibration, design, horizons, routine
+from monitor.baseline import calibration, design, horizons, routine
 
 _learn_profile, _find_switches, _follow = design.learn_profile, design.find_switches, horizons.Horizons.follow
 

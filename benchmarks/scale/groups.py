@@ -15,9 +15,9 @@ from dataclasses import replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from monitor.detect.grouping import find_groups
-from monitor.detect.schooling import Schooling
-from monitor.detect.site import Detector
+from monitor.baseline.grouping import find_groups
+from monitor.baseline.site import Detector
+from monitor.baseline.warmup import Schooling
 from monitor.domain.meters import PASCALS_PER_METRE, Quantity
 from monitor.domain.results import Rows
 from monitor.domain.settings import Settings

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from monitor.detect.saving import identities
-from monitor.detect.site import Detector
+from monitor.baseline.saving import identities
+from monitor.baseline.site import Detector
 from monitor.domain.results import Rows
 from monitor.domain.saved import nest, part
 from monitor.domain.times import DAY, MINUTE

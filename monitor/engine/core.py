@@ -8,7 +8,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from monitor.detect.site import Detector
+from monitor.baseline.site import Detector
 from monitor.domain.actions import Action, Outcome
 from monitor.domain.arrays import Floats
 from monitor.domain.findings import Report

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from monitor.detect.site import Detector
+from monitor.baseline.site import Detector
 from monitor.domain.arrays import Ints
 from monitor.domain.findings import Report
 from monitor.domain.meters import Meter
@@ -16,7 +16,7 @@ from monitor.domain.results import Rows
 from monitor.domain.saved import Saved, nest, part, places
 from monitor.domain.settings import Settings
 from monitor.domain.times import DAY, HOUR, MINUTE, SECOND
-from monitor.engine.lane import Lane
+from monitor.engine.late_meters import LateMeters
 from monitor.events.tracker import reported_by
 from monitor.window.arrivals import PART_OF_DAY
 from monitor.window.assembly import MOST_OPEN_SAMPLES
@@ -37,7 +37,7 @@ class LateAnalyses:
         self._patience = 2 * self._grid.patience * settings.step
         groups = [meter.group for meter in meters]
         self._group_of, self._grouped = places(groups, groups), np.array(groups) != ""
-        self._lanes: dict[str, Lane] = {}  # by pace and group
+        self._lanes: dict[str, LateMeters] = {}  # by pace and group
         self._lane_of = np.full(len(meters), -1)
         self._strays: list[Samples] = []
         self._strays_from = self._strays_until = self._count = 0  # when they came; analyses so far
@@ -66,7 +66,7 @@ class LateAnalyses:
             self._lanes[key] = self._open(key, members, kept.get(key, {}))
 
     @property
-    def lanes(self) -> list[Lane]:
+    def lanes(self) -> list[LateMeters]:
         return list(self._lanes.values())
 
     @property
@@ -137,7 +137,9 @@ class LateAnalyses:
         self._strays = [staying] if len(staying := strays[~moved[strays.meter]]) else []
         return [loose[moved[loose.meter]]]
 
-    def _inheritance(self, members: Ints, own: Lane | None, others: list[Lane], now: int) -> Saved:
+    def _inheritance(
+        self, members: Ints, own: LateMeters | None, others: list[LateMeters], now: int
+    ) -> Saved:
         """A lane starts from what has been learned of its meters, and for its first days may start again."""
         source = own or next((lane for lane in others if np.isin(members, lane.members).any()), None)
         saved = source.save() if source else {}
@@ -152,8 +154,10 @@ class LateAnalyses:
             return rest | nest("detector", self._live.save(members))
         return saved
 
-    def _open(self, key: str, members: Ints, saved: Saved) -> Lane:
-        return Lane(key.partition(" ")[0], members, self._meters, self._settings, self._window.reject, saved)
+    def _open(self, key: str, members: Ints, saved: Saved) -> LateMeters:
+        return LateMeters(
+            key.partition(" ")[0], members, self._meters, self._settings, self._window.reject, saved
+        )
 
     def _end(self, analysis: str, causes: set[str], now: int) -> None:
         """What is still wrong stays open until the detector that now has those meters can have seen it."""

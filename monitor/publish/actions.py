@@ -10,7 +10,7 @@ from pydantic import AfterValidator, AwareDatetime, Field, StrictBool, Validatio
 from monitor.config.values import Duration, Section
 from monitor.domain.actions import Action, Outcome, Verb
 from monitor.domain.times import DAY, SECOND, to_instant
-from monitor.publish.board import Board
+from monitor.publish.daemon_status import DaemonStatus
 from monitor.publish.fields import audit_fields, event_fields, window_fields
 
 Act = Callable[[Action], Awaitable[Outcome | None]]
@@ -64,8 +64,8 @@ _BODIES: dict[Verb, type[_Signed]] = {Verb.SHELVE: _Timed, Verb.MAINTAIN: _Windo
 
 
 class Actions:
-    def __init__(self, board: Board, act: Act | None) -> None:
-        self._board, self._act = board, act
+    def __init__(self, status: DaemonStatus, act: Act | None) -> None:
+        self._status, self._act = status, act
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -77,16 +77,16 @@ class Actions:
         ]
 
     async def _audit(self, _: web.Request) -> web.Response:
-        outcomes = list(self._board.ledger.audit)[::-1]  # a full trail would hold up a scrape
+        outcomes = list(self._status.ledger.audit)[::-1]  # a full trail would hold up a scrape
         return web.json_response(await asyncio.to_thread(lambda: list(map(audit_fields, outcomes))))
 
     async def _windows(self, _: web.Request) -> web.Response:
-        if (snapshot := self._board.snapshot) is None:
-            return _problem(503, self._board.problem or "starting")
+        if (snapshot := self._status.snapshot) is None:
+            return _problem(503, self._status.problem or "starting")
         windows = [
             window_fields(each) | {"active": snapshot.is_under_way(each)} for each in snapshot.maintenance
         ]
-        return web.json_response(windows, status=503 if self._board.problem else 200)
+        return web.json_response(windows, status=503 if self._status.problem else 200)
 
     async def _post(self, request: web.Request) -> web.Response:
         verb, target = Verb(request.match_info.get("verb", Verb.MAINTAIN)), request.match_info.get("id", "")
@@ -106,12 +106,12 @@ class Actions:
             return _problem(202, "it is queued, but the analysis has not got to it yet: see the audit trail")
         answer = audit_fields(outcome) | {
             "event": outcome.event and event_fields(outcome.event),
-            "stored": not self._board.health.journal.problem,
+            "stored": not self._status.health.journal.problem,
         }
         return web.json_response(answer, status=409 if outcome.problem else 200)
 
     def _absent(self, verb: Verb, target: str) -> web.Response | None:
-        ledger = self._board.ledger
+        ledger = self._status.ledger
         if verb in (Verb.MAINTAIN, Verb.END) or target in ledger.open:
             return None
         if any(event.id == target for event in ledger.cleared):

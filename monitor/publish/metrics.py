@@ -8,28 +8,31 @@ from prometheus_client import PROCESS_COLLECTOR
 from prometheus_client.core import Metric
 
 from monitor.publish.alerts import Alerts
-from monitor.publish.board import Board
+from monitor.publish.daemon_status import DaemonStatus
 from monitor.publish.series import counter, expose, gauge, seconds, single, total
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _VERSION = version("mainswatch")
 
 
-def render_metrics(board: Board) -> bytes:
+def render_metrics(status: DaemonStatus) -> bytes:
     about = gauge(
-        "build_info", "The version running, and its site.", ["site", "version"], [([board.site, _VERSION], 1)]
+        "build_info",
+        "The version running, and its site.",
+        ["site", "version"],
+        [([status.site, _VERSION], 1)],
     )
-    families = [about, *_sources(board), *_analysis(board), _certificates(board)]
-    families += [*board.health.families(), *PROCESS_COLLECTOR.collect()]
-    refused = (([reason], count) for reason, count in board.refused.items())
+    families = [about, *_sources(status), *_analysis(status), _certificates(status)]
+    families += [*status.health.families(), *PROCESS_COLLECTOR.collect()]
+    refused = (([reason], count) for reason, count in status.refused.items())
     families.append(counter("http_refused", "Requests that were not let in.", ["reason"], refused))
-    if board.alerts is not None:
-        families += _alerts(board.alerts)
-    return expose(families) + (board.series if board.current else b"")
+    if status.alerts is not None:
+        families += _alerts(status.alerts)
+    return expose(families) + (status.series if status.current else b"")
 
 
-def _sources(board: Board) -> Iterator[Metric]:
-    sources = [([source.name], source) for source in board.sources]
+def _sources(status: DaemonStatus) -> Iterator[Metric]:
+    sources = [([source.name], source) for source in status.sources]
     label = ["source"]
     yield gauge("source_up", "Whether a source is subscribed.", label, ((n, s.up) for n, s in sources))
     yield gauge(
@@ -57,32 +60,32 @@ def _sources(board: Board) -> Iterator[Metric]:
         label,
         ((n, s.backfilled) for n, s in sources),
     )
-    rejected = Counter(board.rejected)
-    for source in board.sources:
+    rejected = Counter(status.rejected)
+    for source in status.sources:
         rejected.update({(source.name, reason): count for reason, count in source.rejected.items()})
     yield counter(
         "readings_rejected", "Readings that could not be used.", ["source", "reason"], rejected.items()
     )
 
 
-def _analysis(board: Board) -> Iterator[Metric]:
-    yield single("analysis_up", "Whether the last analysis cycle succeeded, and lately.", board.current)
-    yield single("analysis_timestamp_seconds", "When an analysis cycle last succeeded.", board.analysed_at)
-    yield total("analysis_cycles", "Analysis cycles that succeeded.", board.cycles)
-    yield total("analysis_failures", "Analysis cycles that failed.", board.failures)
+def _analysis(status: DaemonStatus) -> Iterator[Metric]:
+    yield single("analysis_up", "Whether the last analysis cycle succeeded, and lately.", status.current)
+    yield single("analysis_timestamp_seconds", "When an analysis cycle last succeeded.", status.analysed_at)
+    yield total("analysis_cycles", "Analysis cycles that succeeded.", status.cycles)
+    yield total("analysis_failures", "Analysis cycles that failed.", status.failures)
     yield total(
-        "analysis_restarts", "Times that the analysis worker was replaced.", max(board.workers - 1, 0)
+        "analysis_restarts", "Times that the analysis worker was replaced.", max(status.workers - 1, 0)
     )
-    yield total("analysis_remedies", "Failing steps passed by giving something up.", board.remedies)
-    yield total("analysis_busy_seconds", "Time spent waiting for the analysis worker.", board.busy_seconds)
-    yield total("analysis_readings", "Readings that the analysis has taken.", board.readings_analysed)
+    yield total("analysis_remedies", "Failing steps passed by giving something up.", status.remedies)
+    yield total("analysis_busy_seconds", "Time spent waiting for the analysis worker.", status.busy_seconds)
+    yield total("analysis_readings", "Readings that the analysis has taken.", status.readings_analysed)
 
 
-def _certificates(board: Board) -> Metric:
+def _certificates(status: DaemonStatus) -> Metric:
     # No source can have these names.
-    links = [(source.name, source.certificates) for source in board.sources]
-    links += [("(alerts)", board.alerts.certificates)] if board.alerts else []
-    links += [("(http)", board.certificates)]
+    links = [(source.name, source.certificates) for source in status.sources]
+    links += [("(alerts)", status.alerts.certificates)] if status.alerts else []
+    links += [("(http)", status.certificates)]
     return gauge(
         "certificate_expiry_timestamp_seconds",
         "When a certificate of a link, or of this listener, expires.",

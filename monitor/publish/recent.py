@@ -8,7 +8,7 @@ from monitor.domain.meters import Meter
 from monitor.domain.results import Results
 from monitor.domain.settings import Settings
 from monitor.domain.times import DAY, MINUTE
-from monitor.publish.charts.trail import Lines, Trail, width_for
+from monitor.publish.charts.downsampling import Downsampled, Lines, width_for
 
 _CELLS, _FEWEST, _MOST = 1_200_000, 120, 288  # a trail's stretches times its meters; its stretches
 _LONG, _LONGER_BY = 2 * DAY, 7
@@ -57,8 +57,8 @@ class Recent:
 
     def _begin(self) -> None:
         step, count = self.settings.step, min(max(_CELLS // (len(self.meters) + 1), _FEWEST), _MOST)
-        self.rows = Trail(step, count)
-        self.days = Trail(max(width_for(_LONG, step, count), _LONGER_BY * step), count)
+        self.rows = Downsampled(step, count)
+        self.days = Downsampled(max(width_for(_LONG, step, count), _LONGER_BY * step), count)
         self.column = {meter.tag: column for column, meter in enumerate(self.meters)}
         self.added_at = time.monotonic()
 

@@ -11,8 +11,8 @@ from aiohttp import web
 from monitor.domain.errors import InputError
 from monitor.publish.access import Gate
 from monitor.publish.actions import Act, Actions
-from monitor.publish.board import Board
 from monitor.publish.charts.numbers import as_json
+from monitor.publish.daemon_status import DaemonStatus
 from monitor.publish.fields import event_fields
 from monitor.publish.metrics import CONTENT_TYPE, render_metrics
 from monitor.publish.page import routes
@@ -35,13 +35,13 @@ def url_of(listener: socket.socket, tls: bool = False) -> str:
 
 @contextlib.asynccontextmanager
 async def serving(
-    listener: socket.socket, board: Board, gate: Gate | None = None, act: Act | None = None
+    listener: socket.socket, status: DaemonStatus, gate: Gate | None = None, act: Act | None = None
 ) -> AsyncIterator[None]:
     """Only a socket that its own permissions guard may be given `act` with no gate."""
-    pages = _Pages(board)
+    pages = _Pages(status)
     app = web.Application(middlewares=[gate.guard] if gate else [])
-    app.add_routes(Actions(board, act).routes())
-    app.add_routes(routes(board))
+    app.add_routes(Actions(status, act).routes())
+    app.add_routes(routes(status))
     app.router.add_get("/metrics", pages.metrics)
     app.router.add_get("/healthz", pages.health)
     app.router.add_get("/readyz", pages.readiness)
@@ -57,29 +57,29 @@ async def serving(
 
 
 class _Pages:
-    def __init__(self, board: Board) -> None:
-        self._board = board
+    def __init__(self, status: DaemonStatus) -> None:
+        self._status = status
 
     async def metrics(self, _: web.Request) -> web.Response:
-        body = render_metrics(self._board)
+        body = render_metrics(self._status)
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE})
 
     async def health(self, _: web.Request) -> web.Response:
-        return self._verdict(not self._board.problem)
+        return self._verdict(not self._status.problem)
 
     async def readiness(self, _: web.Request) -> web.Response:
-        return self._verdict(self._board.current)
+        return self._verdict(self._status.current)
 
     async def events(self, _: web.Request) -> web.Response:
-        events = [event_fields(event) for event in self._board.events()]
-        return web.json_response(events, status=503 if self._board.problem else 200)
+        events = [event_fields(event) for event in self._status.events()]
+        return web.json_response(events, status=503 if self._status.problem else 200)
 
     async def state(self, _: web.Request) -> web.Response:
-        snapshot = self._board.snapshot
-        if snapshot is None or not self._board.current:
-            return web.json_response({"problem": self._board.problem or "starting"}, status=503)
+        snapshot = self._status.snapshot
+        if snapshot is None or not self._status.current:
+            return web.json_response({"problem": self._status.problem or "starting"}, status=503)
         return web.json_response(body=await asyncio.to_thread(lambda: as_json(state_fields(snapshot))))
 
     def _verdict(self, good: bool) -> web.Response:
-        state = self._board.problem or ("ok" if self._board.current else "starting")
+        state = self._status.problem or ("ok" if self._status.current else "starting")
         return web.Response(text=f"{state}\n", status=200 if good else 503)

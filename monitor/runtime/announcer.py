@@ -7,15 +7,15 @@ from monitor.domain.actions import Outcome
 from monitor.domain.findings import Event
 from monitor.domain.results import Snapshot
 from monitor.ingest.inbox import now
-from monitor.publish.board import Board
+from monitor.publish.daemon_status import DaemonStatus
 from monitor.store.journal import Journal
 
 log = logging.getLogger(__name__)
 
 
 class Announcer:
-    def __init__(self, journal: Journal, board: Board) -> None:
-        self._journal, self._board, self._ledger = journal, board, board.ledger
+    def __init__(self, journal: Journal, status: DaemonStatus) -> None:
+        self._journal, self._status, self._ledger = journal, status, status.ledger
 
     def is_new(self, position: int) -> bool:
         """Whether a step's changes are still to be announced."""
@@ -24,7 +24,7 @@ class Announcer:
     async def announce(
         self, position: int, changes: Sequence[Event], outcomes: Sequence[Outcome] = ()
     ) -> None:
-        self._ledger.record(position, changes, self._board.alerts is not None, outcomes)
+        self._ledger.record(position, changes, self._status.alerts is not None, outcomes)
         if changes or outcomes:
             await self._journal.commit()  # should it fail, an alert is still better sent than not
         for outcome in outcomes:
@@ -33,8 +33,8 @@ class Announcer:
         for event in changes:
             about = {"about": event.finding.kind}
             log.info("event %s is %s: %s", event.id, event.state, event.finding.summary, extra=about)
-        if self._board.alerts:
-            self._board.alerts.release()
+        if self._status.alerts:
+            self._status.alerts.release()
 
     async def reconcile(self, position: int, snapshot: Snapshot) -> None:
         """Another config, version or checkpoint may have left the engine with other events than we said."""

@@ -11,16 +11,16 @@ from dataclasses import replace
 from monitor.config import Site
 from monitor.domain.inputs import Input, Readings
 from monitor.domain.times import SECOND
-from monitor.publish.board import Board
-from monitor.runtime.analyzer import AnalysisError, Analyzer
+from monitor.publish.daemon_status import DaemonStatus
 from monitor.runtime.announcer import Announcer
-from monitor.runtime.checkpoints import Checkpoints
-from monitor.runtime.desk import Desk
+from monitor.runtime.operator_actions import OperatorActions
 from monitor.runtime.recorder import Recorder
-from monitor.runtime.remedies import Failures, remedied
 from monitor.runtime.steps import Steps
 from monitor.runtime.systemd import notify
-from monitor.runtime.wire import Configure, Look
+from monitor.runtime.worker.analyzer import AnalysisError, Analyzer
+from monitor.runtime.worker.checkpoints import Checkpoints
+from monitor.runtime.worker.remedies import Failures, remedied
+from monitor.runtime.worker.wire import Configure, Look
 from monitor.store.journal import Journal
 
 log = logging.getLogger(__name__)
@@ -36,12 +36,12 @@ class Cycles:
         recorder: Recorder,
         analyzer: Analyzer,
         checkpoints: Checkpoints,
-        board: Board,
-        desk: Desk,
+        status: DaemonStatus,
+        actions: OperatorActions,
     ) -> None:
         self._site, self._journal, self._recorder = site, journal, recorder
-        self._analyzer, self._checkpoints, self._board = analyzer, checkpoints, board
-        self._announcer, self._desk = Announcer(journal, board), desk
+        self._analyzer, self._checkpoints, self._status = analyzer, checkpoints, status
+        self._announcer, self._actions = Announcer(journal, status), actions
         self._failures = Failures(journal.notes)
         self._inherited = journal.last  # steps up to here were recorded by an earlier daemon
         self._position = 0  # the end of the worker's last step
@@ -89,13 +89,13 @@ class Cycles:
         try:
             await self._cycle(last)
         except AnalysisError as error:
-            self._board.failed(str(error))
+            self._status.failed(str(error))
             log.error("%s. A new worker will resume. %s", error, error.traceback)
             await self._analyzer.stop()
             await self._journal.commit()
             return False
         finally:
-            self._board.busy_seconds += time.monotonic() - began
+            self._status.busy_seconds += time.monotonic() - began
         return True
 
     async def _cycle(self, last: bool) -> None:
@@ -110,14 +110,14 @@ class Cycles:
         # What an earlier daemon last saw is not the present.
         if self._position > self._inherited and not self._recorder.resuming:
             await self._show()
-            self._desk.answer()
+            self._actions.answer()
         notify("WATCHDOG=1")
         unsaved = self._position > self._checkpoints.position
         if unsaved and (last or self._checkpoints.due()) and await self._checkpoints.save(self._position):
             self._failures.forget_up_to(self._position)
 
     async def _start(self) -> None:
-        self._board.workers += 1
+        self._status.workers += 1
         await self._analyzer.start(Configure(self._site.meters, self._site.settings))
         restored = await self._checkpoints.restore()
         self._advance(restored.position)
@@ -143,12 +143,12 @@ class Cycles:
         self._advance(position)
         if given_up:
             log.error("a step of the analysis kept failing, and was passed by giving up %s", given_up)
-            self._board.remedies += 1
+            self._status.remedies += 1
             self._reconciled, self._checkpoints.wanted = False, True
         if new:
             self._count(inputs, failed=bool(given_up))
             await self._announcer.announce(position, stepped.changes, stepped.outcomes)
-            self._desk.note(stepped.outcomes)
+            self._actions.note(stepped.outcomes)
         if suspect:
             await self._journal.commit()
         notify("WATCHDOG=1")
@@ -161,13 +161,13 @@ class Cycles:
         for item in inputs:
             if isinstance(item, Readings):
                 if failed:
-                    self._board.rejected[item.source, "analysis_failed"] += len(item.meter)
+                    self._status.rejected[item.source, "analysis_failed"] += len(item.meter)
                 else:
-                    self._board.readings_analysed += len(item.meter)
+                    self._status.readings_analysed += len(item.meter)
 
     async def _show(self) -> None:
         if self._shown:
-            self._board.progressed()
+            self._status.progressed()
             return
         try:
             view = await self._analyzer.ask(Look())
@@ -176,11 +176,11 @@ class Cycles:
             raise
         if not self._reconciled:
             await self._announcer.reconcile(self._position, view.snapshot)
-        before = self._board.snapshot
+        before = self._status.snapshot
         if view.snapshot.learned >= 1 and before is not None and before.learned < 1:
             log.info("learning is done")
         site = self._site
-        self._board.recent.add(site.meters, site.settings, view.rows, site.config.analysis.every)
-        self._board.succeeded(view.snapshot, view.series)
-        self._board.rejected.update(view.rejected)
+        self._status.recent.add(site.meters, site.settings, view.rows, site.config.analysis.every)
+        self._status.succeeded(view.snapshot, view.series)
+        self._status.rejected.update(view.rejected)
         self._shown = self._reconciled = True

@@ -16,16 +16,16 @@ from monitor.ingest.inbox import Inbox
 from monitor.ingest.sources import build_sources
 from monitor.publish.access import Access, Gate
 from monitor.publish.alerts import Alerts
-from monitor.publish.board import Board
+from monitor.publish.daemon_status import DaemonStatus
 from monitor.publish.health import Health
 from monitor.publish.web import listen, serving, url_of
-from monitor.runtime.analyzer import AnalysisError, Analyzer
-from monitor.runtime.checkpoints import Checkpoints
 from monitor.runtime.cycles import Cycles
-from monitor.runtime.desk import Desk
+from monitor.runtime.operator_actions import OperatorActions
 from monitor.runtime.recorder import Recorder
 from monitor.runtime.streams import Streams
 from monitor.runtime.systemd import notify
+from monitor.runtime.worker.analyzer import AnalysisError, Analyzer
+from monitor.runtime.worker.checkpoints import Checkpoints
 from monitor.store.folder import locked
 from monitor.store.journal import Journal
 from monitor.store.keys import control_socket, kept_token
@@ -53,17 +53,17 @@ class Daemon:
             self._streams = Streams(self.inbox, journal.marks)
             self._streams.name(site)
             ledger, health = Ledger(journal.notes), Health(journal)
-            self.board = Board(config.site, self._streams.feeds, ledger, health, STALE_SECONDS)
-            self.board.alerts = self._new_alerts(site)
-            self._gate = Gate(access, self.board.refused)
+            self.status = DaemonStatus(config.site, self._streams.feeds, ledger, health, STALE_SECONDS)
+            self.status.alerts = self._new_alerts(site)
+            self._gate = Gate(access, self.status.refused)
             self._admit(access)
             analyzer = Analyzer(config.analysis.timeout / SECOND)
             self._checkpoints = Checkpoints(journal, analyzer, health, config.store)
             furthest = max(ledger.position, self._checkpoints.position)
             self._recorder = Recorder(site, self.inbox, journal, furthest)
-            self._desk = desk = Desk(self._recorder.hurry)
+            self._actions = actions = OperatorActions(self._recorder.hurry)
             self._cycles = Cycles(
-                site, journal, self._recorder, analyzer, self._checkpoints, self.board, desk
+                site, journal, self._recorder, analyzer, self._checkpoints, self.status, actions
             )
             self._sources = build_sources(site, self._recorder.journalled)
             self._held = held.pop_all()
@@ -84,7 +84,7 @@ class Daemon:
                 pruning = tasks.create_task(self._checkpoints.keep_pruning())
                 reloading = tasks.create_task(self._keep_reloading(tasks))
                 self._streams.start(self._site, self._sources, tasks)
-                log.info("watching site %s, at %s", self.board.site, self.url)
+                log.info("watching site %s, at %s", self.status.site, self.url)
                 notify("READY=1")
                 await stop.wait()
 
@@ -105,27 +105,27 @@ class Daemon:
 
     @contextlib.asynccontextmanager
     async def _serving(self) -> AsyncIterator[None]:
-        board, act = self.board, self._desk.act
-        control = serving(self._control, board, act=act) if self._control else contextlib.nullcontext()
-        async with serving(self._listener, board, self._gate, act), control:
+        status, act = self.status, self._actions.act
+        control = serving(self._control, status, act=act) if self._control else contextlib.nullcontext()
+        async with serving(self._listener, status, self._gate, act), control:
             yield
 
     def _admit(self, access: Access) -> None:
         self._gate.access = access
-        self.board.certificates = {} if access.expires is None else {"server": access.expires}
+        self.status.certificates = {} if access.expires is None else {"server": access.expires}
 
     def _new_alerts(self, site: Site) -> Alerts | None:
         broker, identity = site.config.alerts.mqtt, f"{site.path.resolve()} alerts"
         if broker is None:
             return None
-        return Alerts(broker, identity, self.board.ledger, self._journal.commit)
+        return Alerts(broker, identity, self.status.ledger, self._journal.commit)
 
     async def _start_alerts(self) -> None:
-        if self.board.alerts:
-            await self._alerting.enter_async_context(self.board.alerts.running())
+        if self.status.alerts:
+            await self._alerting.enter_async_context(self.status.alerts.running())
 
     async def _keep_reloading(self, tasks: asyncio.TaskGroup) -> NoReturn:
-        health = self.board.health
+        health = self.status.health
         while True:
             await self.reload.wait()
             self.reload.clear()
@@ -151,20 +151,20 @@ class Daemon:
             if not same:
                 raise ConfigError(f"`{key}` cannot change in a reload: put it back, or restart", site.path)
         sources, access = build_sources(site, self._recorder.journalled), _access(site)
-        alerts = self.board.alerts if site.config.alerts == old.alerts else self._new_alerts(site)
+        alerts = self.status.alerts if site.config.alerts == old.alerts else self._new_alerts(site)
         await self._cycles.change_site(site)
 
         # Nothing from here on can refuse the site.
         _log_notes(site)
         self._admit(access)
         await self._streams.stop_changed(site)
-        self._site, self.board.site = site, site.config.site
+        self._site, self.status.site = site, site.config.site
         self._recorder.change_site(site)
         self._streams.name(site)
         self._streams.start(site, sources, tasks)
-        if alerts is not self.board.alerts:
+        if alerts is not self.status.alerts:
             await self._alerting.aclose()
-            self.board.alerts = alerts
+            self.status.alerts = alerts
             await self._start_alerts()
 
 

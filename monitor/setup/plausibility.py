@@ -25,13 +25,13 @@ _LEAST = {Quantity.PRESSURE: PASCALS_PER_METRE, Quantity.HEAD: 1.0}  # a mistake
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class Comparison:
     compared: int
     suspects: dict[int, str]  # by the meter's position
     failure: str | None = None
 
 
-def compare(estimator: Estimator, meters: Sequence[Meter], readings: Floats, time: int) -> Verdict:
+def compare(estimator: Estimator, meters: Sequence[Meter], readings: Floats, time: int) -> Comparison:
     """`readings` are in each meter's own unit, or NaN.
 
     A whole kind of meter is often wrong in the same way, and would outvote the model. So a reading informs
@@ -46,7 +46,7 @@ def compare(estimator: Estimator, meters: Sequence[Meter], readings: Floats, tim
     for joining in (levels, gauges, gauges, None):
         estimate = estimator.estimate(time, np.where(believed, values, np.nan), learn=False)
         if estimate.withdrawn:
-            return Verdict(0, {}, estimate.withdrawn)
+            return Comparison(0, {}, estimate.withdrawn)
         expected = estimate.meters.expected
         room = np.maximum(_TOLERANCE * expected.margin, least)
         distance = np.abs(values - expected.estimate) / room
@@ -57,7 +57,7 @@ def compare(estimator: Estimator, meters: Sequence[Meter], readings: Floats, tim
         at: _explain(meters[at], values[at], expected.estimate[at], room[at], elevations)
         for at in np.flatnonzero(gauges & (distance > 1)).tolist()
     }
-    return Verdict(int((gauges & np.isfinite(distance)).sum()), suspects)
+    return Comparison(int((gauges & np.isfinite(distance)).sum()), suspects)
 
 
 def _explain(meter: Meter, value: float, expected: float, room: float, elevations: dict[str, float]) -> str:

@@ -11,7 +11,7 @@ from monitor.config import Site
 from monitor.config.connections import MqttBroker, MqttSource, OpcUaSource
 from monitor.domain.settings import Settings
 from monitor.ingest.inbox import Inbox
-from monitor.ingest.mqtt.visit import Visit
+from monitor.ingest.mqtt.discovery import Discovery
 from monitor.ingest.opcua import Session
 from monitor.ingest.opcua.changes import instant
 from monitor.ingest.opcua.nodes import Nodes, node_id
@@ -49,7 +49,7 @@ async def sample_site(site: Site, seconds: float) -> Sampled:
             elif isinstance(link, MqttSource):
                 sampled.samples |= await _hear(link, addresses, site.settings, seconds)
             else:
-                await Visit(link).log_in()
+                await Discovery(link).log_in()
         except Exception as error:
             sampled.failures[name] = describe(error)
 
@@ -123,7 +123,7 @@ class _Unused(Batch):
 async def _hear(
     link: MqttSource, addresses: Mapping[int, str], settings: Settings, seconds: float
 ) -> dict[int, Sample]:
-    visit, decoder = Visit(link), new_decoder(link, addresses)
+    visit, decoder = Discovery(link), new_decoder(link, addresses)
     unused = _Unused(visit.feed, settings)
     await visit.listen(link.topics, decoder, unused, seconds, lambda: len(visit.newest) == len(addresses))
 

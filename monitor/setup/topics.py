@@ -11,7 +11,7 @@ from monitor.domain.errors import InputError
 from monitor.domain.settings import Settings
 from monitor.domain.times import SECOND, format_duration
 from monitor.domain.wording import name_some
-from monitor.ingest.mqtt.visit import Visit
+from monitor.ingest.mqtt.discovery import Discovery
 from monitor.ingest.payloads import Batch, Decoder, new_decoder
 from monitor.ingest.payloads.decoder import JsonDecoder
 from monitor.ingest.payloads.sparkplug_wire import REBIRTH, Payload, parse
@@ -29,7 +29,7 @@ async def survey_broker(
 ) -> None:
     keys = {"url": url, **access.keys()}
     link = from_options(MqttSource, {**keys, "topics": topics or ["#"]}, "--mqtt")
-    visit, ear = Visit(link), _Ear(link, rebirth)
+    visit, ear = Discovery(link), _Ear(link, rebirth)
     try:
         batch = _Numbers(visit.feed, Settings(step=SECOND, learn=SECOND))
         await visit.listen(link.topics, ear, batch, wait / SECOND, lambda: ear.full)

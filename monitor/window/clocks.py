@@ -7,10 +7,10 @@ import numpy as np
 from monitor.domain.arrays import Bools, Ints
 from monitor.domain.saved import Saved, nest, part
 from monitor.domain.times import MINUTE, SECOND
-from monitor.window.front import Front, Verdict
 from monitor.window.links import Link
 from monitor.window.samples import NEVER, NO_SAMPLES, Grid, Samples
 from monitor.window.skew import Skew
+from monitor.window.watermark import Sorted, Watermark
 
 _LEAST_STALL = 10 * SECOND
 _LINK_PATIENCE = (5 * SECOND, MINUTE)
@@ -66,10 +66,10 @@ class WallClock(_Clock):
         self._started = time
         return 0 if before is None else max(before - time, 0)
 
-    def admit(self, source: str, samples: Samples) -> Verdict:
-        return Verdict(samples, NO_SAMPLES) if self._wall is None else self._skew.admit(samples, self._wall)
+    def admit(self, source: str, samples: Samples) -> Sorted:
+        return Sorted(samples, NO_SAMPLES) if self._wall is None else self._skew.admit(samples, self._wall)
 
-    def flush(self) -> list[Verdict]:
+    def flush(self) -> list[Sorted]:
         return []
 
     def due(self) -> int | None:
@@ -113,7 +113,7 @@ class DataClock(_Clock):
 
     def __init__(self, grid: Grid, lateness: int, links: Mapping[str, Link], source_of: Ints) -> None:
         super().__init__(grid, lateness, links, _LINK_PATIENCE[0])
-        self._fronts = {name: Front(grid, lateness) for name in links}
+        self._watermarks = {name: Watermark(grid, lateness) for name in links}
         self._heard: dict[str, int] = {}  # by the wall clock
         self._fresh: set[str] = set()  # heard since the last tick
         self._leader: tuple[int | None, int] = (None, 0)  # the furthest row, and when it was reached
@@ -122,21 +122,21 @@ class DataClock(_Clock):
     def save(self) -> Saved:
         saved: Saved = {
             "times": [self._wall, self._started, self._stall, *self._leader],
-            "sources": list(self._fronts),
+            "sources": list(self._watermarks),
             "heard": dict(self._heard),
             "fresh": sorted(self._fresh),
         }
-        for number, front in enumerate(self._fronts.values()):
-            saved |= nest(f"front{number}", front.save())
+        for number, watermark in enumerate(self._watermarks.values()):
+            saved |= nest(f"front{number}", watermark.save())
         return saved
 
     def restore(self, saved: Saved, was_at: Ints, now_at: Ints) -> None:
         self._wall, self._started, self._stall, furthest, reached = saved["times"]
         self._leader, self._heard = (furthest, reached), dict(saved["heard"])
-        self._fresh = set(saved["fresh"]) & set(self._fronts)
+        self._fresh = set(saved["fresh"]) & set(self._watermarks)
         for number, name in enumerate(saved["sources"]):
-            if name in self._fronts:
-                self._fronts[name].restore(part(saved, f"front{number}"), now_at)
+            if name in self._watermarks:
+                self._watermarks[name].restore(part(saved, f"front{number}"), now_at)
 
     @property
     def now(self) -> int | None:
@@ -157,15 +157,15 @@ class DataClock(_Clock):
         self._fresh.clear()
         return 0
 
-    def admit(self, source: str, samples: Samples) -> Verdict:
+    def admit(self, source: str, samples: Samples) -> Sorted:
         self._fresh.add(source)
-        return self._fronts[source].admit(samples)
+        return self._watermarks[source].admit(samples)
 
-    def flush(self) -> list[Verdict]:
-        return [front.flush() for front in self._fronts.values()]
+    def flush(self) -> list[Sorted]:
+        return [watermark.flush() for watermark in self._watermarks.values()]
 
     def due(self) -> int | None:
-        awaited = [self._fronts[name].row for name in self._fresh.union(self._awaited())]
+        awaited = [self._watermarks[name].row for name in self._fresh.union(self._awaited())]
         if not awaited:
             return max(self._rows(), default=None)
         rows = [row for row in awaited if row is not None]
@@ -180,8 +180,8 @@ class DataClock(_Clock):
         return np.empty(0, np.int64)
 
     def link_was_up(self, source: str, rows: Ints) -> Bools:
-        front = self._fronts[source].row
-        return np.logical_or(rows <= (NEVER if front is None else front), self._links[source].up)
+        watermark = self._watermarks[source].row
+        return np.logical_or(rows <= (NEVER if watermark is None else watermark), self._links[source].up)
 
     def lost_links(self, last_row_time: int | None) -> Iterator[tuple[str, int, int]]:
         for name, since, now in self._long_down():
@@ -189,8 +189,8 @@ class DataClock(_Clock):
                 yield (name, since, now) if last_row_time is None else (name, last_row_time, last_row_time)
 
     def _rows(self) -> list[int]:
-        return [front.row for front in self._fronts.values() if front.row is not None]
+        return [watermark.row for watermark in self._watermarks.values() if watermark.row is not None]
 
     def _awaited(self) -> list[str]:
         now = self._started if self._wall is None else self._wall
-        return [name for name in self._fronts if now - self._heard.get(name, self._started) < self._stall]
+        return [name for name in self._watermarks if now - self._heard.get(name, self._started) < self._stall]

@@ -4,8 +4,8 @@ import numpy as np
 
 from monitor.domain.arrays import Ints
 from monitor.domain.saved import Saved, carry
-from monitor.window.front import Verdict
 from monitor.window.samples import NEVER, Samples
+from monitor.window.watermark import Sorted
 
 
 class Skew:
@@ -21,12 +21,12 @@ class Skew:
     def restore(self, saved: Saved, was_at: Ints) -> None:
         carry(self._lead, saved["lead"], was_at)
 
-    def admit(self, samples: Samples, now: int) -> Verdict:
+    def admit(self, samples: Samples, now: int) -> Sorted:
         future = samples.time > now + 2 * self._leeway
         before = self._lead.copy() if future.any() else self._lead
         self._lead[samples.meter] = NEVER
         if not future.any():
-            return Verdict(samples, samples[future])
+            return Sorted(samples, samples[future])
         oldest, newest = samples.span(len(self._lead))
         ahead = np.flatnonzero((oldest > now + self._leeway) & (newest > now + 2 * self._leeway))
         self._lead[ahead] = newest[ahead] - now
@@ -41,4 +41,4 @@ class Skew:
         moved = shift[samples.meter]
         wild = future & (moved == 0)
         accepted = Samples(samples.meter, samples.time - moved, samples.value)[~wild]
-        return Verdict(accepted, samples[wild], restamped=int(np.count_nonzero(moved)))
+        return Sorted(accepted, samples[wild], restamped=int(np.count_nonzero(moved)))

@@ -6,7 +6,7 @@ import pytest
 from monitor.domain.actions import Action, Verb
 from monitor.domain.times import DAY, HOUR
 from monitor.engine import Engine
-from monitor.runtime.analysis import without_open_rows
+from monitor.runtime.worker.analysis import without_open_rows
 from simulators.faults import Fault
 from simulators.leaks import Leak
 from tests.engine.test_late import LEARNED, ROWS, SETTINGS, SITE, L, P, Run, daily, time_of

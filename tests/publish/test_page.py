@@ -1,4 +1,4 @@
-"""The status page in a browser: on a real daemon, and on a board that the test fills."""
+"""The status page in a browser: on a real daemon, and on a daemon status that the test fills."""
 
 import csv
 import io
@@ -20,9 +20,9 @@ from monitor.domain.state import Bounded, Direction, Estimate, Layout, MeterChec
 from monitor.domain.times import DAY, MINUTE
 from monitor.ingest.inbox import Inbox
 from monitor.ingest.source import Feed
-from monitor.publish.board import Board
+from monitor.publish.daemon_status import DaemonStatus
 from monitor.publish.health import Health
-from monitor.publish.page.verdict import verdict
+from monitor.publish.page.headline import verdict
 from monitor.publish.web import listen, serving, url_of
 from monitor.store.journal import Journal
 from monitor.store.keys import kept_token
@@ -57,20 +57,20 @@ LEAK = Event("2", Finding(Kind.LEAK, 0, f"Near {HOSTILE}.", ("P0",), (HOSTILE, "
 
 
 @pytest.fixture
-def board(tmp_path):
+def status(tmp_path):
     journal, feed = Journal(tmp_path), Feed(HOSTILE, Inbox())
     feed.up = True
-    board = Board(HOSTILE, [feed], Ledger(journal.notes), Health(journal), stale_after=3600)
-    board.recent.add(METERS, Settings(MINUTE, DAY, timezone="Asia/Kolkata"), ())
-    board.succeeded(WELL, b"")
-    yield board
+    status = DaemonStatus(HOSTILE, [feed], Ledger(journal.notes), Health(journal), stale_after=3600)
+    status.recent.add(METERS, Settings(MINUTE, DAY, timezone="Asia/Kolkata"), ())
+    status.succeeded(WELL, b"")
+    yield status
     journal.close()
 
 
 @pytest.fixture
-def url(board, loop):
+def url(status, loop):
     listener = listen("127.0.0.1", 0)
-    server = serving(listener, board)
+    server = serving(listener, status)
     loop.run(server.__aenter__())
     yield url_of(listener)
     loop.run(server.__aexit__(None, None, None))
@@ -136,7 +136,7 @@ def test_a_fault_is_shown_with_its_evidence_and_handled_from_the_page(tab, daemo
     tab.errors.clear()
 
 
-def test_the_map_shows_pressures_suspects_and_a_leak(tab, board, url):
+def test_the_map_shows_pressures_suspects_and_a_leak(tab, status, url):
     page = tab.open(url)
     expect(page).to_have_title(f"No open events · {HOSTILE} · mainswatch")
     expect(page.locator("#tiles")).to_contain_text("2 Jan 1970 05:30")
@@ -151,7 +151,7 @@ def test_the_map_shows_pressures_suspects_and_a_leak(tab, board, url):
     page.locator("#map canvas").hover()
     expect(page.locator("#map .tip")).to_have_text(f"{HOSTILE}: 42.5 ± 0.5 m")
 
-    board.succeeded(replace(WELL, events=(BIAS, LEAK)), b"")
+    status.succeeded(replace(WELL, events=(BIAS, LEAK)), b"")
     page.get_by_role("button", name="Likely leak").click()
     expect(page.locator("#event")).to_contain_text(f"Near {HOSTILE}.")
     expect(page.locator("#map .keys")).to_contain_text(re.compile("Suspect meter.*Likely leak area"))
@@ -165,19 +165,19 @@ def test_the_map_shows_pressures_suspects_and_a_leak(tab, board, url):
     linear = replace(
         ESTIMATE, states=Bounded(np.array([1.5, nan]), np.array([0.25, nan])), island=np.array([0, -1])
     )
-    board.succeeded(replace(WELL, network=NetworkView(Layout(states=("x", "y")), linear, "")), b"")
+    status.succeeded(replace(WELL, network=NetworkView(Layout(states=("x", "y")), linear, "")), b"")
     expect(page.locator("#network td")).to_have_text(["x", "1.5", "± 0.25", "y", "unobservable", ""])
     expect(page.locator("#map")).to_be_hidden()
 
 
-def test_a_failed_analysis_and_a_silent_daemon_both_show(tab, board, url):
+def test_a_failed_analysis_and_a_silent_daemon_both_show(tab, status, url):
     tab.page.clock.install()
     page = tab.open(url)
     expect(page.locator("#status.normal")).to_be_visible()
-    board.failed("it broke")
+    status.failed("it broke")
     page.clock.fast_forward(2000)
     expect(page.locator("#status.stalled #detail")).to_contain_text("it broke")
-    board.succeeded(WELL, b"")
+    status.succeeded(WELL, b"")
     page.clock.fast_forward(2000)
     expect(page.locator("#status.normal")).to_be_visible()
     page.evaluate("() => { window.fetch = () => new Promise(() => {}); }")  # no answer, and no failure either
@@ -200,16 +200,16 @@ def test_a_failed_analysis_and_a_silent_daemon_both_show(tab, board, url):
         ({"events": (BIAS,), "learned": 0.5}, "alarm"),
     ],
 )
-def test_the_verdict_is_normal_only_when_all_is_known_to_be_well(board, change, level):
-    board.succeeded(replace(WELL, **change), b"")
-    assert verdict(board).level == level
+def test_the_verdict_is_normal_only_when_all_is_known_to_be_well(status, change, level):
+    status.succeeded(replace(WELL, **change), b"")
+    assert verdict(status).level == level
 
 
-def test_a_source_down_or_rows_that_have_stopped_are_not_normal(board):
-    board.sources[0].up = False
-    assert verdict(board).level == "warning"
-    board.recent.added_at -= 300
-    assert (verdict(board).level, verdict(board).headline) == ("stalled", "No new readings")
+def test_a_source_down_or_rows_that_have_stopped_are_not_normal(status):
+    status.sources[0].up = False
+    assert verdict(status).level == "warning"
+    status.recent.added_at -= 300
+    assert (verdict(status).level, verdict(status).headline) == ("stalled", "No new readings")
 
 
 def test_odd_queries_get_plain_answers(url):

@@ -13,7 +13,7 @@ from monitor.domain.results import GroupView, Labels, Snapshot
 from monitor.ingest.inbox import Inbox
 from monitor.ingest.source import Feed
 from monitor.publish.alerts import Alerts
-from monitor.publish.board import Board
+from monitor.publish.daemon_status import DaemonStatus
 from monitor.publish.health import Health
 from monitor.publish.series import render_snapshot
 from monitor.publish.web import listen, serving, url_of
@@ -46,17 +46,17 @@ class Site:
         self.time = 0
         self.feed = Feed("plant", Inbox())
         ledger = Ledger(journal.notes)
-        self.board = Board(
+        self.status = DaemonStatus(
             "north", [self.feed], ledger, Health(journal), stale_after=60, clock=lambda: self.time
         )
-        self.board.alerts = Alerts(
+        self.status.alerts = Alerts(
             MqttAlerts(url="mqtt://127.0.0.1", topic="unused"), "test", ledger, journal.commit
         )
         self.listener = listen("127.0.0.1", 0)
 
     def cycle(self, snapshot=SNAPSHOT, changes=()):
-        self.board.ledger.record(1, changes, to_send=False)
-        self.board.succeeded(snapshot, render_snapshot(METERS, snapshot))
+        self.status.ledger.record(1, changes, to_send=False)
+        self.status.succeeded(snapshot, render_snapshot(METERS, snapshot))
 
     def get(self, path):
         return get(url_of(self.listener) + path)
@@ -72,7 +72,7 @@ class Site:
 def site(loop, tmp_path):
     journal = Journal(tmp_path)
     site = Site(journal)
-    server = serving(site.listener, site.board)
+    server = serving(site.listener, site.status)
     loop.run(server.__aenter__())
     yield site
     loop.run(server.__aexit__(None, None, None))
@@ -80,7 +80,7 @@ def site(loop, tmp_path):
 
 
 def test_metrics_have_their_names_and_leave_out_what_is_unknown(site):
-    site.board.rejected.update(SNAPSHOT.rejected)
+    site.status.rejected.update(SNAPSHOT.rejected)
     site.feed.certificates["client"] = 99 * 10**6
     site.cycle()
     metrics = site.metrics()
@@ -125,7 +125,7 @@ def test_results_are_withdrawn_until_the_analysis_recovers(site, trouble):
     if trouble == "stall":
         site.time += 61
     else:
-        site.board.failed("it broke")
+        site.status.failed("it broke")
     assert site.verdicts() == [503, 503, 503]
     assert site.metrics()["mainswatch_analysis_up"] == 0
     assert ("mainswatch_other_reading", AWKWARD) not in site.metrics()
@@ -157,7 +157,7 @@ def test_the_state_is_only_a_problem_before_the_first_cycle_and_after_a_failure_
     assert (state()[0], len(state()[1]["meters"])) == (200, len(METERS))
     site.time += 61
     assert state() == (503, {"problem": "no analysis cycle has finished for 61 s"})
-    site.board.failed("it broke")
+    site.status.failed("it broke")
     assert state() == (503, {"problem": "it broke"})
 
 

@@ -28,14 +28,14 @@ async def run_daemon(config, readings):
     daemon, stop = Daemon(load_config(config)), asyncio.Event()
     times, values = map(np.array, zip(*readings, strict=True))
     meters = np.tile(np.arange(len(district.TAGS)), len(times))
-    daemon.board.sources[0].connected()
+    daemon.status.sources[0].connected()
     daemon.inbox.put(Readings("loggers", meters, times.repeat(len(district.TAGS)), values.ravel()))
     async with asyncio.timeout(120), asyncio.TaskGroup() as tasks:
         tasks.create_task(daemon.run(stop))
-        while not (daemon.board.snapshot and daemon.board.snapshot.time == times[-1]):  # noqa: ASYNC110
+        while not (daemon.status.snapshot and daemon.status.snapshot.time == times[-1]):  # noqa: ASYNC110
             await asyncio.sleep(0.05)
         stop.set()
-    return [event_fields(event) for event in daemon.board.events()]
+    return [event_fields(event) for event in daemon.status.events()]
 
 
 def main():

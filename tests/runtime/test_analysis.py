@@ -8,8 +8,8 @@ from monitor.domain.inputs import Flush, Readings
 from monitor.domain.meters import Meter
 from monitor.domain.settings import Model, Settings
 from monitor.domain.times import DAY, HOUR
-from monitor.runtime.analysis import Analysis
-from monitor.runtime.wire import Configure, Forget, Look, Restore, Save, Step
+from monitor.runtime.worker.analysis import Analysis
+from monitor.runtime.worker.wire import Configure, Forget, Look, Restore, Save, Step
 from monitor.store.folder import damaged_files
 
 SITE = Configure((Meter("F1", source="plant"),), Settings(HOUR, DAY))

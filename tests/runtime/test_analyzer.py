@@ -6,7 +6,7 @@ import pytest
 from monitor.domain.meters import Meter
 from monitor.domain.settings import Settings
 from monitor.runtime import analyzer
-from monitor.runtime.wire import Configure, Look, frame
+from monitor.runtime.worker.wire import Configure, Look, frame
 
 # Takes its site, and then never answers.
 SILENT = f"import os, sys; os.write(1, {frame(None)!r}); sys.stdin.buffer.read()"

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from monitor.domain.inputs import Readings, Tick
-from monitor.runtime.remedies import TRIES, remedied
-from monitor.runtime.wire import Forget
+from monitor.runtime.worker.remedies import TRIES, remedied
+from monitor.runtime.worker.wire import Forget
 from tests.runtime.killing import values
 from tests.servers import PATIENCE, until
 

@@ -3,21 +3,21 @@
 import numpy as np
 
 from monitor.domain.results import Snapshot
-from monitor.publish.board import Board
+from monitor.publish.charts.downsampling import Downsampled
 from monitor.publish.charts.findings import marks_of, suspects_of, title_of, witnesses_of
 from monitor.publish.charts.numbers import Json
-from monitor.publish.charts.trail import Trail
+from monitor.publish.daemon_status import DaemonStatus
 
 PAGEFUL = 12
 _LEAD_ROWS = 48  # shown before an event's start
 
 
-def listing(board: Board, find: str, page: int, days: bool, furthest: bool) -> Json:
+def listing(status: DaemonStatus, find: str, page: int, days: bool, furthest: bool) -> Json:
     """Suspects first, and then as in the meters table; or the furthest from their estimates first."""
-    snapshot, recent = board.snapshot, board.recent
+    snapshot, recent = status.snapshot, status.recent
     if snapshot is None or not recent.meters:
         return {"count": 0, "page": 0, "pages": 1, "meters": []}
-    blamed = {tag: event for event in board.events() if event.cleared is None for tag in suspects_of(event)}
+    blamed = {tag: event for event in status.events() if event.cleared is None for tag in suspects_of(event)}
     if furthest:
         with np.errstate(all="ignore"):
             away = np.abs(snapshot.measured - snapshot.estimate) / (snapshot.upper - snapshot.lower)
@@ -31,7 +31,7 @@ def listing(board: Board, find: str, page: int, days: bool, furthest: bool) -> J
     pages = max(1, -(-len(order) // PAGEFUL))
     page, cards = min(page, pages - 1), []
     for column in order[page * PAGEFUL :][:PAGEFUL]:
-        card = _card(board, snapshot, column, recent.days if days else recent.rows)
+        card = _card(status, snapshot, column, recent.days if days else recent.rows)
         if event := blamed.get(card["tag"]):
             marks = marks_of(event) | {"suspects": ()}
             card |= {"suspect": title_of(event), "marks": marks}
@@ -39,21 +39,23 @@ def listing(board: Board, find: str, page: int, days: bool, furthest: bool) -> J
     return {"count": len(order), "page": page, "pages": pages, "meters": cards}
 
 
-def evidence(board: Board, event_id: str) -> list[Json]:
+def evidence(status: DaemonStatus, event_id: str) -> list[Json]:
     """From a little before the event began."""
-    snapshot, recent = board.snapshot, board.recent
-    event = next((event for event in board.events() if event.id == event_id), None)
+    snapshot, recent = status.snapshot, status.recent
+    event = next((event for event in status.events() if event.id == event_id), None)
     if snapshot is None or event is None:
         return []
     start = event.finding.start
     trail = recent.rows if recent.rows.reaches(start - recent.rows.width) else recent.days
     since = start - max(_LEAD_ROWS * trail.width, 2 * (event.raised - start))
     columns = [recent.column[tag] for tag in witnesses_of(event) if tag in recent.column]
-    return [_card(board, snapshot, column, trail, since) for column in columns]
+    return [_card(status, snapshot, column, trail, since) for column in columns]
 
 
-def _card(board: Board, snapshot: Snapshot, column: int, trail: Trail, since: int | None = None) -> Json:
-    meter = board.recent.meters[column]
+def _card(
+    status: DaemonStatus, snapshot: Snapshot, column: int, trail: Downsampled, since: int | None = None
+) -> Json:
+    meter = status.recent.meters[column]
     return {
         "tag": meter.tag,
         "unit": meter.shown_unit,

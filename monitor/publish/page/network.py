@@ -3,21 +3,21 @@
 import numpy as np
 
 from monitor.domain.state import Estimate, Layout
-from monitor.publish.board import Board
 from monitor.publish.charts.network import can_be_drawn, field, geometry
 from monitor.publish.charts.numbers import Json
+from monitor.publish.daemon_status import DaemonStatus
 
 _STATES = 50
 
 
-def overview(board: Board) -> Json | None:
+def overview(status: DaemonStatus) -> Json | None:
     """`edition` changes when the drawing does, and `time` when the colouring does."""
-    view = board.snapshot and board.snapshot.network
+    view = status.snapshot and status.snapshot.network
     if not view:
         return None
     layout, estimate = view.layout, view.estimate
     return {
-        "edition": _edition(board, layout),
+        "edition": _edition(status, layout),
         "linear": bool(layout.states),
         "size": len(layout.nodes or layout.states),
         "withdrawn": view.withdrawn,
@@ -25,20 +25,20 @@ def overview(board: Board) -> Json | None:
     } | (_figures(layout, estimate) if estimate else {})
 
 
-def drawing(board: Board) -> Json | None:
-    view = board.snapshot and board.snapshot.network
+def drawing(status: DaemonStatus) -> Json | None:
+    view = status.snapshot and status.snapshot.network
     if not view or not can_be_drawn(view.layout):
         return None
-    return geometry(view.layout, board.recent.meters)
+    return geometry(view.layout, status.recent.meters)
 
 
-def colouring(board: Board) -> Json | None:
-    view = board.snapshot and board.snapshot.network
+def colouring(status: DaemonStatus) -> Json | None:
+    view = status.snapshot and status.snapshot.network
     return field(view.estimate) if view else None
 
 
-def _edition(board: Board, layout: Layout) -> str:
-    return str(hash((layout.nodes, layout.links, layout.coordinates.tobytes(), id(board.recent.meters))))
+def _edition(status: DaemonStatus, layout: Layout) -> str:
+    return str(hash((layout.nodes, layout.links, layout.coordinates.tobytes(), id(status.recent.meters))))
 
 
 def _figures(layout: Layout, estimate: Estimate) -> Json:

@@ -4,12 +4,12 @@ from collections.abc import Awaitable, Callable, Mapping
 
 from aiohttp import web
 
-from monitor.publish.board import Board
 from monitor.publish.charts.document import BAND_SCRIPTS, MAP_SCRIPTS, Document
 from monitor.publish.charts.numbers import as_json
+from monitor.publish.daemon_status import DaemonStatus
 from monitor.publish.page import meters, network
+from monitor.publish.page.headline import verdict
 from monitor.publish.page.summary import summary
-from monitor.publish.page.verdict import verdict
 
 _OWN = ("api", "actions", "status", "events", "meters", "network", "main")
 _PAGE = Document("page", (*BAND_SCRIPTS, *MAP_SCRIPTS, *(f"page/{name}" for name in _OWN)), live=True)
@@ -21,21 +21,21 @@ _HEADERS = {
 Query = Mapping[str, str]
 
 
-def routes(board: Board) -> list[web.RouteDef]:
+def routes(status: DaemonStatus) -> list[web.RouteDef]:
     headers = _HEADERS | {"Content-Security-Policy": f"{_PAGE.policy}; frame-ancestors 'none'"}
 
     async def page(_: web.Request) -> web.Response:
-        text = _PAGE.render(site=board.site, verdict=verdict(board), events=board.events()[:100])
+        text = _PAGE.render(site=status.site, verdict=verdict(status), events=status.events()[:100])
         return web.Response(text=text, content_type="text/html", headers=headers)
 
     answers: dict[str, Callable[[Query], object]] = {
-        "summary": lambda query: summary(board, "days" in query),
+        "summary": lambda query: summary(status, "days" in query),
         "meters": lambda query: meters.listing(
-            board, query.get("find", ""), _count(query, "page"), "days" in query, "furthest" in query
+            status, query.get("find", ""), _count(query, "page"), "days" in query, "furthest" in query
         ),
-        "evidence": lambda query: meters.evidence(board, query.get("id", "")),
-        "map": lambda _: network.drawing(board),
-        "field": lambda _: network.colouring(board),
+        "evidence": lambda query: meters.evidence(status, query.get("id", "")),
+        "map": lambda _: network.drawing(status),
+        "field": lambda _: network.colouring(status),
     }
     return [web.get("/", page), *(web.get(f"/page/{name}", _in_json(each)) for name, each in answers.items())]
 

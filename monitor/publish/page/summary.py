@@ -11,38 +11,38 @@ from monitor.domain.findings import Event, State
 from monitor.domain.results import Snapshot
 from monitor.domain.times import MILLISECOND
 from monitor.domain.wording import name_some
-from monitor.publish.board import Board, SourceView
+from monitor.publish.charts.downsampling import SCORE
 from monitor.publish.charts.findings import marks_of, spectra, subject_of, title_of
 from monitor.publish.charts.numbers import Json
-from monitor.publish.charts.trail import SCORE
+from monitor.publish.daemon_status import DaemonStatus, SourceView
 from monitor.publish.fields import event_fields, window_fields
+from monitor.publish.page.headline import verdict
 from monitor.publish.page.network import overview
-from monitor.publish.page.verdict import verdict
 
 _OPEN, _CLEARED, _NAMED, _MARKED, _INCLUDED = 200, 30, 8, 100, 5
 
 
-def summary(board: Board, days: bool) -> Json:
-    events, recent = board.events(), board.recent
-    windows = board.snapshot.maintenance if board.snapshot else ()
+def summary(status: DaemonStatus, days: bool) -> Json:
+    events, recent = status.events(), status.recent
+    windows = status.snapshot.maintenance if status.snapshot else ()
     open_now = [event for event in events if event.cleared is None]
     cleared = events[len(open_now) :][:_CLEARED]
     open_now.sort(key=lambda event: event.state is not State.OPEN)
     return {
-        "site": board.site,
+        "site": status.site,
         "zone": recent.settings.timezone,
-        "verdict": verdict(board),
-        "analysed_ago": None if board.analysed_at is None else time.time() - board.analysed_at,
-        "sources": [_source(board, source) for source in board.sources],
+        "verdict": verdict(status),
+        "analysed_ago": None if status.analysed_at is None else time.time() - status.analysed_at,
+        "sources": [_source(status, source) for source in status.sources],
         "open": len(open_now),
         "events": [_event(event) for event in (*open_now[:_OPEN], *cleared)],
-        "maintenance": [_window(board, window) for window in windows[:_CLEARED]],
+        "maintenance": [_window(status, window) for window in windows[:_CLEARED]],
         "score": (recent.days if days else recent.rows).chart(SCORE),
-        "results": board.snapshot and _results(board, board.snapshot),
+        "results": status.snapshot and _results(status, status.snapshot),
     }
 
 
-def _results(board: Board, snapshot: Snapshot) -> Json:
+def _results(status: DaemonStatus, snapshot: Snapshot) -> Json:
     return {
         "time": None if snapshot.time is None else snapshot.time // MILLISECOND,
         "rows": snapshot.rows,
@@ -51,7 +51,7 @@ def _results(board: Board, snapshot: Snapshot) -> Json:
         "reporting": int(np.isfinite(snapshot.measured).sum()),
         "late": len(snapshot.late),
         "spectra": spectra(snapshot.groups),
-        "network": overview(board),
+        "network": overview(status),
     }
 
 
@@ -69,17 +69,17 @@ def _event(event: Event) -> Json:
     }
 
 
-def _window(board: Board, window: Window) -> Json:
+def _window(status: DaemonStatus, window: Window) -> Json:
     return window_fields(window) | {
         "start": window.start // MILLISECOND,
         "end": window.end // MILLISECOND,
         "meters": name_some(window.meters) if window.meters else "The whole site",
-        "active": bool(board.snapshot and board.snapshot.is_under_way(window)),
+        "active": bool(status.snapshot and status.snapshot.is_under_way(window)),
     }
 
 
-def _source(board: Board, source: SourceView) -> Json:
-    later = {why: count for (name, why), count in board.rejected.items() if name == source.name}
+def _source(status: DaemonStatus, source: SourceView) -> Json:
+    later = {why: count for (name, why), count in status.rejected.items() if name == source.name}
     return {
         "name": source.name,
         "up": source.up,

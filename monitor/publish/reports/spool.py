@@ -6,7 +6,7 @@ from typing import IO
 import numpy as np
 
 from monitor.domain.results import Results
-from monitor.publish.charts.trail import Lines
+from monitor.publish.charts.downsampling import Lines
 
 _READ_VALUES = 1_000_000  # at a time
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitor.domain.findings import Event
-from monitor.publish.charts.trail import SCORE, Lines, Trail, width_for
+from monitor.publish.charts.downsampling import SCORE, Downsampled, Lines, width_for
 from monitor.publish.reports.spool import Spool
 
 _WIDE, _NARROW = 600, 180  # stretches in a chart
@@ -20,7 +20,7 @@ class Excerpt:
     columns: list[int]
     first: int
     last: int
-    trail: Trail
+    trail: Downsampled
 
     def add(self, lines: Lines) -> None:
         rows = np.flatnonzero((lines.time >= self.first) & (lines.time <= self.last))
@@ -36,7 +36,7 @@ class Survey:
         self._spool, self._step = spool, step
         self._excerpts: list[Excerpt] = []
         self.score = self.whole([SCORE], _WIDE).trail
-        self.coverage = Trail(self.score.width)  # the percentage of meters with a reading
+        self.coverage = Downsampled(self.score.width)  # the percentage of meters with a reading
         self.read, self.checked, self.outside = np.zeros((3, meters), np.int64)
 
     def whole(self, columns: Sequence[int], stretches: int = _NARROW) -> Excerpt:
@@ -66,6 +66,6 @@ class Survey:
             self.coverage.add(Lines(lines.time, shares))
 
     def _excerpt(self, columns: Sequence[int], first: int, last: int, stretches: int) -> Excerpt:
-        trail = Trail(width_for(last - first, self._step, stretches))
+        trail = Downsampled(width_for(last - first, self._step, stretches))
         self._excerpts.append(Excerpt(list(columns), first, last, trail))
         return self._excerpts[-1]

@@ -42,7 +42,7 @@ async def run_demo(listen: str, seconds: float | None, say: Callable[[str], None
         say(f"To acknowledge or shelve events there, use {daemon.url}#token={daemon.token}\n")
         async with asyncio.TaskGroup() as tasks:
             simulation = town.simulation(step=story.STEP)
-            telling = tasks.create_task(story.tell(simulation, [plant, field], daemon.board, say))
+            telling = tasks.create_task(story.tell(simulation, [plant, field], daemon.status, say))
             tasks.create_task(daemon.run(stop))
             await stop.wait()
             telling.cancel()

@@ -7,7 +7,7 @@ from itertools import cycle
 from typing import NoReturn
 
 from monitor.domain.times import DAY, HOUR, MINUTE, SECOND, format_duration, format_instant
-from monitor.publish.board import Board
+from monitor.publish.daemon_status import DaemonStatus
 from simulators.faults import Fault
 from simulators.leaks import Leak
 from simulators.player import play
@@ -30,21 +30,23 @@ _FAULTS = (
 )
 
 
-async def tell(town: Simulation, sinks: Sequence[Sink], board: Board, say: Callable[[str], None]) -> NoReturn:
+async def tell(
+    town: Simulation, sinks: Sequence[Sink], status: DaemonStatus, say: Callable[[str], None]
+) -> NoReturn:
     async def until(condition: Callable[[], bool]) -> None:
-        while not condition():  # noqa: ASYNC110 - the board has no events
+        while not condition():  # noqa: ASYNC110 - the status has no events
             await asyncio.sleep(0.02)
 
     async def advance(duration: int, speed: float) -> None:
         await play([town.run(duration).batch()], town.tags, sinks, speed=speed)
         # The last rows may wait for their successors; the rest must be in before the town goes on.
-        await until(lambda: bool(board.snapshot and (board.snapshot.time or 0) >= town.time - 4 * STEP))
+        await until(lambda: bool(status.snapshot and (status.snapshot.time or 0) >= town.time - 4 * STEP))
 
-    await until(lambda: all(source.up for source in board.sources))
+    await until(lambda: all(source.up for source in status.sources))
     say(f"Learning from {format_duration(LEARN)} of readings, sent as fast as they will go.")
     for _ in range(LEARN // _HALF_DAY + 1):  # one more, so that the first fault comes at noon
         await advance(_HALF_DAY, math.inf)
-    await until(lambda: bool(board.snapshot and board.snapshot.learned >= 1))
+    await until(lambda: bool(status.snapshot and status.snapshot.learned >= 1))
     say("Learned. An hour now passes each second.")
     faults = cycle(_FAULTS)
     while True:

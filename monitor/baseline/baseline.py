@@ -1,0 +1,123 @@
+"""Everything that a group has learned from its rolling matrix."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from monitor.baseline.calibration import Calibration
+from monitor.baseline.design import Design
+from monitor.baseline.layout import ROUTINE, VIRTUAL, Residuals
+from monitor.baseline.relations import Relations
+from monitor.baseline.routine import Routine
+from monitor.baseline.rules import Rules
+from monitor.domain.arrays import Bools, Floats, Ints, Singles
+from monitor.domain.compiled import compiled
+from monitor.domain.meters import Meter
+from monitor.domain.times import DAY, HOUR
+from monitor.spatial import Spectrum, spectrum
+
+_WILDEST = 1e9  # standard deviations, whose squares single precision can still add up
+
+
+@dataclass(frozen=True)
+class Baseline:
+    meters: Sequence[Meter]
+    design: Design
+    relations: Relations
+    routine: Routine
+    rules: Rules
+    calibration: Calibration
+    low: Floats  # the range that each meter has kept
+    high: Floats
+    longest_run: Floats  # of one unchanged value, that is still believable
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def examine(self, values: Floats, local: Ints, follows: Bools, skip: int = 0) -> Residuals:
+        """In the meters' SI units. The first `skip` rows serve only as lags."""
+        design = self.design
+        rows = design.rows(values, follows, design.profile.at(local))[skip:]
+        states = design.states(rows, self.relations)
+        found = self.relations.residuals(rows, states)
+        found.z[:, ROUTINE] = self.routine.z(rows, states)
+        _to_si(
+            *(found.z, found.expected, found.sd, self.calibration.by_hour, local[skip:] % DAY // HOUR),
+            *(np.where(design.ready, design.scale, np.nan), design.centre, self.low, self.high),
+        )
+        return found
+
+    def shown(self, expected: Floats, sd: Floats) -> tuple[Floats, Floats]:
+        """Estimates, with the spread whose 95% bounds held in history. A status is on or off."""
+        half = (self.design.layout.least_error * self.design.scale).round(12)
+        status = np.flatnonzero((half > 0) & self.design.ready)
+        shown, shown_sd, half = expected.copy(), sd * self.calibration.coverage, half[status]
+        shown[:, status] = state = np.where(expected[:, status] > half, 2 * half, 0.0)
+        sure = np.abs(expected[:, status] - state) + 2 * sd[:, status] < half
+        shown_sd[:, status] = np.where(sure, 0.0, half / 0.98)
+        return shown, shown_sd
+
+    @cached_property
+    def weak_directions(self) -> tuple[Spectrum, Ints]:
+        """Of the scaled, lagged matrix of the meters that move, and the meter behind each column."""
+        layout = self.design.layout
+        moving = np.flatnonzero(self.design.ready & (self.high > self.low))
+        columns = layout.blocks.T[moving if len(moving) else slice(None)].ravel()
+        return spectrum(self.relations.overall[np.ix_(columns, columns)]), columns % layout.meters
+
+    @cached_property
+    def cross_checked(self) -> Bools:
+        """Whether the others would have moved too, had the water done what this meter says."""
+        pressures = self.design.pressures
+        by_all, by_time = (
+            self._unexplained(np.ones_like(pressures)),
+            self._unexplained(np.zeros_like(pressures)),
+        )
+        # Districts rise and fall together, so other flows foretell a flow without checking it.
+        felt = by_all < 0.5 * self._unexplained(~pressures)
+        return np.where(self.design.inflows, felt | self.routine.balanced, by_all < 0.25 * by_time)
+
+    def _unexplained(self, given: Bools) -> Floats:
+        """Each meter's variance that the time and the `given` other meters leave."""
+        blocks, moments = self.design.layout.blocks.T, self.relations.overall
+        variance = np.empty(len(blocks))
+        columns = np.concatenate([blocks[given].ravel(), np.arange(blocks.size, len(moments))])
+        precision = np.linalg.inv(moments[np.ix_(columns, columns)])
+        own = np.arange(given.sum() * blocks.shape[1]).reshape(-1, blocks.shape[1])
+        variance[given] = np.linalg.inv(precision[own[:, :, None], own[:, None, :]])[:, 0, 0]
+        rest = blocks[~given, 0]
+        shared = moments[np.ix_(rest, columns)]
+        variance[~given] = moments[rest, rest] - ((shared @ precision) * shared).sum(axis=1)
+        return variance
+
+
+@compiled
+def _to_si(
+    z: Singles,
+    expected: Floats,
+    sd: Floats,
+    by_hour: Floats,
+    hour: Ints,
+    scale: Floats,
+    centre: Floats,
+    low: Floats,
+    high: Floats,
+) -> None:
+    """In place, and allowing for the spread at each row's hour."""
+    for row in range(len(z)):
+        spread = by_hour[hour[row]]
+        for view in range(z.shape[1]):
+            for meter in range(len(scale)):
+                value = z[row, view, meter] / spread[view, meter]
+                z[row, view, meter] = np.copysign(_WILDEST, value) if abs(value) > _WILDEST else value
+        for meter in range(len(scale)):
+            sd[row, meter] *= spread[VIRTUAL, meter] * scale[meter]
+        for meter in range(len(scale)):
+            # As in equation 3.9, the range that was kept bounds how far wild readings can drag an estimate.
+            margin = high[meter] - low[meter] + 3 * sd[row, meter]
+            value = expected[row, meter] * scale[meter] + centre[meter]
+            value = low[meter] - margin if value < low[meter] - margin else value
+            expected[row, meter] = high[meter] + margin if value > high[meter] + margin else value

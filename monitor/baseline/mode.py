@@ -1,0 +1,69 @@
+"""One mode's relations.
+
+The weak directions of the rows' mean products are the relations. The inverse of that matrix weighs each by
+how tightly it holds, and so gives the least-squares estimate of any columns from the rest.
+"""
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dpotri
+
+from monitor.baseline.conditional import fill_holes, find_residuals, own_scatter
+from monitor.baseline.layout import STEP, VIRTUAL, Layout, Residuals
+from monitor.domain.arrays import Bools, Floats, Ints
+
+_CURVATURE = 0.6  # the error of an estimate, for each unit by which it lies beyond the everyday range
+_NOVELTY = 0.03  # the variance added for each unit of squared distance beyond the usual
+_GROSS = 10.0**2  # of a row's squared distance, that a meter explains if it is plainly wrong
+
+
+def moments(layout: Layout, gram: Floats) -> Floats:
+    """The rows' mean products, with the noise floor, from their sums."""
+    means: Floats = gram * (1 / gram[-1, -1])
+    means.flat[:: len(means) + 1] += layout.whole_floor
+    if layout.wander.any():
+        means[layout.blocks[:, None], layout.blocks] += layout.wander
+    return means
+
+
+class Mode:
+    """Its methods take the `which` of `rows`, and are quickest if those with the same holes come together."""
+
+    def __init__(self, layout: Layout, own: Floats, gram: Floats, rarity: float) -> None:
+        """From the sums of products of the mode's own rows, and of those with the rows that it borrows."""
+        self._layout, self._precision, rows = layout, _inverse(moments(layout, gram)), float(gram[-1, -1])
+        fitted = float(np.vdot(self._precision, own)) / rows
+        inflation, usual_distance = rarity * rows / max(rows - fitted, 1.0), 1.3 * max(fitted, 0.5 * len(own))
+        self._widening = (float(inflation), 1 / rows, _NOVELTY, usual_distance, _CURVATURE, _GROSS)
+
+    def residuals(self, rows: Floats, missing: Bools, which: Ints, out: Residuals) -> None:
+        layout, known = self._layout, rows.take(which, axis=0)
+        find_residuals(
+            *(self._precision, known, known @ self._precision, missing, which, layout.lags + 1),
+            (layout.usual, layout.least_error, self._widening),
+            (out.z, out.expected, out.sd, out.doubt, out.distance),
+        )
+
+    def drawn(self, rows: Floats, missing: Bools, which: Ints, noise: Floats) -> Floats:
+        known = rows.take(which, axis=0)
+        fill_holes(self._precision, known, known @ self._precision, missing, which, noise)
+        return known[:, : self._layout.meters]
+
+    def floor_share(self) -> Floats:
+        """Views by meters: the share of each z's spread that is the noise floor."""
+        layout, precision = self._layout, self._precision
+        own, variance = own_scatter(precision, np.empty((0, 0)), np.empty(0, np.int64), *layout.blocks.shape)
+        step = precision[:, : layout.meters] * variance[STEP] ** 0.5
+        virtual = np.einsum("cbj,bj->cj", precision[:, layout.blocks], own[0]) / variance[VIRTUAL] ** 0.5
+        share: Floats = np.sqrt(layout.whole_floor @ np.stack([step, virtual]) ** 2)
+        return share
+
+
+def _inverse(matrix: Floats) -> Floats:
+    """Of a positive definite matrix, which is overwritten."""
+    factor, failed = dpotrf(matrix.T, lower=True, overwrite_a=True)
+    if failed:
+        raise np.linalg.LinAlgError("the rows' mean products are not positive definite")
+    half = dpotri(factor, lower=True, overwrite_c=True)[0]
+    inverse: Floats = np.add(half, half.T, order="C")
+    inverse.flat[:: len(inverse) + 1] *= 0.5
+    return inverse

@@ -1,0 +1,127 @@
+"""The relations that meters keep in each operating mode. A rare or unseen mode leans on those like it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from monitor.baseline.layout import Layout, Residuals
+from monitor.baseline.mode import Mode, moments
+from monitor.domain.arrays import Bools, Floats, Ints
+
+_BORROWED_ROWS = 30.0  # a mode takes this many rows' worth from its neighbours
+_KINSHIP = 0.03  # the weight of a mode that differs by one switch
+_RARE = 30.0  # a mode with so few rows has its variances doubled
+_MOST_MODES = 48
+_MOST_CACHED = 32
+
+
+@dataclass(frozen=True, slots=True)
+class Grams:
+    """Sums of products of the rows in each combination of switches."""
+
+    states: Bools
+    sums: Floats  # one for each state and then, if there were too many, one of the rarest modes together
+
+    @staticmethod
+    def commonest(states: Bools) -> tuple[Bools, Ints]:
+        """The modes to keep apart, and each row's position among them."""
+        _, first, mode, counts = np.unique(
+            _codes(states), return_index=True, return_inverse=True, return_counts=True
+        )
+        order = np.argsort(-counts, kind="stable")
+        return states[first[order[:_MOST_MODES]]], np.minimum(np.argsort(order), _MOST_MODES)[mode]
+
+    @classmethod
+    def gather(cls, states: Bools, rows: Floats, mode: Ints, which: Ints) -> Self:
+        """From only those rows."""
+        grams = np.zeros((mode.max() + 1, rows.shape[1], rows.shape[1]))
+        for alike in _sorted_by(mode[which]):
+            members = rows.take(which[alike], axis=0)
+            np.matmul(members.T, members, out=grams[mode[which[alike[0]]]])
+        return cls(states, grams)
+
+
+class Relations:
+    def __init__(self, layout: Layout, grams: Grams, switch_weight: Floats) -> None:
+        self._layout, self._grams, self._switch_weight = layout, grams, switch_weight
+        self._modes: dict[bytes, Mode] = {}
+
+    @property
+    def overall(self) -> Floats:
+        """The mean products of all rows, with the noise floor."""
+        return moments(self._layout, self._grams.sums.sum(axis=0))
+
+    def floor_share(self) -> Floats:
+        return self._mode(self._grams.states[0]).floor_share()
+
+    def residuals(self, rows: Floats, states: Bools) -> Residuals:
+        """With no columns of `states`, by the relations across all modes. The routine view is left blank."""
+        meters = self._layout.meters
+        out, missing = Residuals.blank(len(rows), meters), np.isnan(rows)
+        # A missing meter is estimated from the others alone, not from its own past.
+        for lagged in range(meters, self._layout.timing.start, meters):
+            missing[:, lagged : lagged + meters] |= missing[:, :meters]
+        rows, order = _patched(rows, missing)
+        for mode, which in self._alike(states, order):
+            mode.residuals(rows, missing, which, out)
+        return out
+
+    def apply(self, rows: Floats, states: Bools, which: Ints, out: Residuals) -> None:
+        """Write the residuals of those rows, which have no holes."""
+        missing = np.zeros(rows.shape, bool)
+        for mode, alike in self._alike(states, which):
+            mode.residuals(rows, missing, alike, out)
+
+    def draw(self, rows: Floats, states: Bools, noise: Floats) -> Floats:
+        """Fill the holes with values as scattered as real ones, so that they teach no false certainty."""
+        filled, missing = np.empty(noise.shape), np.isnan(rows)
+        rows, order = _patched(rows, missing)
+        for mode, which in self._alike(states, order):
+            filled[which] = mode.drawn(rows, missing, which, noise)
+        return filled
+
+    def _alike(self, states: Bools, which: Ints) -> Iterator[tuple[Mode, Ints]]:
+        for alike in _sorted_by(_codes(states[which])):
+            yield self._mode(states[which[alike[0]]]), which[alike]
+
+    def _mode(self, state: Bools) -> Mode:
+        if (key := state.tobytes()) not in self._modes:
+            if len(self._modes) >= _MOST_CACHED:
+                del self._modes[next(iter(self._modes))]
+            self._modes[key] = self._fit(state)
+        return self._modes[key]
+
+    def _fit(self, state: Bools) -> Mode:
+        grams = self._grams.sums
+        if not len(state):
+            whole = grams.sum(axis=0)
+            return Mode(self._layout, whole, whole, 1.0)
+        distance = np.full(len(grams), np.inf)
+        distance[: len(self._grams.states)] = (self._grams.states != state) @ self._switch_weight
+        kinship, same = _KINSHIP**distance * (distance > 0) + _KINSHIP**3, np.flatnonzero(distance == 0)
+        shares = (distance == 0) + kinship * (_BORROWED_ROWS / (kinship @ grams[:, -1, -1]))
+        gram = (shares @ grams.reshape(len(grams), -1)).reshape(grams[0].shape)
+        own = grams[same[0]] if len(same) else np.zeros_like(gram)
+        return Mode(self._layout, own, gram, 1 + _RARE / (own[-1, -1] + 1))
+
+
+def _codes(states: Bools) -> Ints:
+    codes: Ints = states @ (1 << np.arange(states.shape[1]))
+    return codes
+
+
+def _sorted_by(kind: Ints) -> list[Ints]:
+    """The positions of each kind."""
+    order = kind.argsort(kind="stable")
+    ordered = kind[order]
+    ends = [*(np.flatnonzero(ordered[1:] != ordered[:-1]) + 1).tolist(), len(kind)]
+    return [order[start:end] for start, end in zip([0, *ends], ends, strict=False) if end > start]
+
+
+def _patched(rows: Floats, missing: Bools) -> tuple[Floats, Ints]:
+    """With zeros in the holes, and an order that brings rows with the same holes together."""
+    if not missing.any():
+        return rows, np.arange(len(rows))
+    return np.where(missing, 0.0, rows), np.lexsort(np.packbits(missing, axis=1).T)

@@ -1,0 +1,130 @@
+"""Keeps a group's rolling matrix, and the baseline that is learned from it, up to date."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from monitor.baseline.baseline import Baseline
+from monitor.baseline.calibration import Calibration
+from monitor.baseline.design import Carryover
+from monitor.baseline.fit import Fit
+from monitor.baseline.pace import Pace
+from monitor.baseline.quarantine import Quarantine
+from monitor.baseline.repair import noise_for, repair
+from monitor.domain.arrays import Bools, Floats
+from monitor.domain.meters import Meter
+from monitor.window.rolling import MOST_ROWS, RollingMatrix
+
+_LEAST_READINGS = 24
+_READINGS_A_METER = 8  # of the group, that a slow or new meter needs before it joins in
+
+
+class TrainingWindow:
+    """The baseline follows from `history`, `carryover` and `calibration`, so only those need saving."""
+
+    def __init__(self, meters: Sequence[Meter], history: RollingMatrix, pace: Pace) -> None:
+        self._meters, self._pace = meters, pace
+        self.history, self.carryover = history, Carryover.none(len(meters))
+        self.waiting = RollingMatrix.empty(len(meters))  # rows that the next fit will add
+        first_rows = len(history) or min(pace.window, MOST_ROWS) // 2
+        self.needed = max(first_rows, min(pace.window, _LEAST_READINGS)) // 2  # before a meter is judged
+        self.learned_at = self.calibrated_at = history.end
+        self.baseline: Baseline | None = None
+
+    @property
+    def mature(self) -> bool:
+        """Until then, each fit has more to go on than the last."""
+        whole = self.history.end >= self._pace.window
+        return whole and self.baseline is not None and bool(self.baseline.design.ready.all())
+
+    def take(self, recent: Quarantine, values: Floats) -> None:
+        """The oldest recent rows. Meters that were set aside are filled in from the others."""
+        count = len(values)
+        local, follows = recent.local[:count], recent.follows[:count]
+        real, number = np.isfinite(values), recent.first + np.arange(count)
+        if self.baseline is not None and not real.all():
+            design, relations = self.baseline.design, self.baseline.relations
+            low, high = self.baseline.low, self.baseline.high
+            rows = design.rows(values, follows, design.profile.at(local))
+            drawn = relations.draw(rows, design.states(rows, relations), noise_for(number, len(self._meters)))
+            # One that has never moved would learn a noise that it does not have, and then ever less of it.
+            drawn = np.where(low == high, low, drawn * design.scale + design.centre)
+            values = np.where(design.ready & ~real, drawn, values)
+        new = RollingMatrix(number, local, follows, values.astype(np.float32), real, self.history.stride)
+        self.waiting = self.waiting.extended(new)
+
+    def note_shifts(self, shift: Floats, absorbed: Floats, aside: Bools, now: int) -> None:
+        """`shift` is being taken off the readings, and `absorbed` has become the normal."""
+        if absorbed.any():
+            self.history, self.waiting = (
+                replace(rows, values=(rows.values + absorbed).astype(np.float32))
+                for rows in (self.history, self.waiting)
+            )
+        if self.baseline is not None and (
+            absorbed.any() or (np.abs(shift - self.carryover.shift) > 0.3 * np.abs(shift)).any()
+        ):
+            self.carryover = replace(self.carryover, shift=shift)
+            self._calibrate(now, self.baseline.design.ready, aside)
+
+    def forget(self, meters: list[int]) -> None:
+        if meters and self.baseline is not None:
+            kept = ~np.isin(np.arange(len(self._meters)), meters)
+            self.history, self.waiting = (
+                replace(rows, values=np.where(kept, rows.values, np.nan), real=rows.real & kept)
+                for rows in (self.history, self.waiting)
+            )
+            self.carryover = Carryover(
+                self.carryover.wander * kept, self.carryover.switch_at * kept, self.carryover.shift
+            )
+            self.refit(self.baseline.calibration)
+
+    def resume(self, calibration: Calibration | None, aside: Bools) -> None:
+        if calibration is None:
+            self._calibrate(self.calibrated_at, np.zeros_like(aside), aside)
+        else:
+            self.refit(calibration)
+
+    def refit(self, calibration: Calibration) -> None:
+        self.baseline = Fit(self.history, self._meters, self._pace, self.carryover).baseline(calibration)
+
+    def learn(self, now: int, aside: Bools, settled: bool) -> None:
+        self.history = self.history.extended(self.waiting, self._pace.window)
+        self.waiting, self.learned_at = RollingMatrix.empty(len(self._meters)), now
+        was_ready = np.zeros(len(aside), bool) if self.baseline is None else self.baseline.design.ready
+        joining = ~was_ready if was_ready.all() else self._ready() & ~was_ready
+        if joining.any():
+            self.history = repair(self.history, was_ready | joining, self._meters, self._pace)
+            self._calibrate(now, was_ready, aside)
+        elif self.baseline is not None and now >= self.calibrated_at + self._pace.recalibrate(settled):
+            self._calibrate(now, was_ready, aside)
+        elif self.baseline is not None:
+            self.refit(self.baseline.calibration)
+
+    def _ready(self) -> Bools:
+        real = self.history.real
+        if not len(real):
+            return np.zeros(len(self._meters), bool)
+        enough = real.sum(axis=0) >= min(
+            self.needed, max(_LEAST_READINGS, _READINGS_A_METER * len(self._meters))
+        )
+        ready: Bools = enough & (len(real) - np.argmax(real, axis=0) >= self.needed)
+        return ready
+
+    def _calibrate(self, now: int, was_ready: Bools, aside: Bools) -> None:
+        history, carryover = self.history, self.carryover
+        # A meter that is set aside or silent has too little to show. Its old figures stand.
+        kept = was_ready & (aside | (history.real.sum(axis=0) < min(self.needed, _LEAST_READINGS)))
+        fit = Fit(history, self._meters, self._pace, replace(carryover, wander=np.zeros(len(kept))))
+        held_out = fit.held_out()
+        wander, switch_at = np.where(kept, carryover.wander, fit.wander(held_out)), fit.lasting_switches()
+        self.carryover = Carryover(
+            wander, np.where(switch_at > 0, switch_at, carryover.switch_at), carryover.shift
+        )
+        if self.carryover.wander.any():
+            fit = Fit(history, self._meters, self._pace, self.carryover)
+            held_out = fit.held_out()
+        calibration, self.calibrated_at = fit.calibration(held_out), now
+        if self.baseline is not None:
+            calibration = calibration.keeping(self.baseline.calibration, kept)
+        self.baseline = fit.baseline(calibration)

@@ -1,0 +1,98 @@
+"""Rows as a chart draws them: the extremes of each stretch of time, so that no spike is averaged away."""
+
+from collections import deque
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.domain.arrays import Ints
+from monitor.domain.results import Results
+from monitor.domain.times import MILLISECOND
+from monitor.publish.charts.numbers import Json, short
+
+SCORE = -1  # its column
+_FURTHEST = 20  # half-widths of the band, beyond which a distance is not worth drawing
+
+
+@dataclass(frozen=True, slots=True)
+class Lines:
+    """For each row: the readings, the lower bounds and the upper, in SI. The score is one more reading."""
+
+    time: Ints
+    values: NDArray[np.float32]
+
+    @classmethod
+    def of(cls, results: Results) -> Self:
+        rows, meters = results.rows.values.shape
+        values = np.full((rows, 3, meters + 1), np.nan, np.float32)
+        with np.errstate(over="ignore"):
+            for line, each in enumerate((results.rows.values, results.lower, results.upper)):
+                values[:, line, :meters] = each
+            values[:, 0, SCORE] = results.score
+        return cls(results.rows.time, values)
+
+
+class Downsampled:
+    def __init__(self, width: int, most: int | None = None) -> None:
+        """Stretches are `width` long, and only the latest `most` are kept."""
+        self.width = width
+        # The first row's time; the least reading, lower bound and distance; the most of each, with the upper.
+        self._stretches: deque[tuple[int, NDArray[np.float32]]] = deque(maxlen=most)
+
+    def add(self, lines: Lines) -> None:
+        """Rows that go back in time replace what was held from then on."""
+        if not len(lines.time):
+            return
+        held, stretch = self._stretches, lines.time // self.width
+        starts = np.flatnonzero(np.diff(stretch, prepend=stretch[0] - 1))
+        for time, ends in zip(lines.time[starts].tolist(), _extremes(lines, starts), strict=True):
+            while held and held[-1][0] >= time:
+                held.pop()
+            if held and held[-1][0] // self.width == time // self.width:
+                before = held[-1][1]
+                before[:3], before[3:] = np.fmin(before[:3], ends[:3]), np.fmax(before[3:], ends[3:])
+            else:
+                held.append((time, ends.copy()))
+
+    def reaches(self, time: int) -> bool:
+        """Whether nothing since then has been dropped."""
+        return len(self._stretches) != self._stretches.maxlen or self._stretches[0][0] <= time
+
+    def chart(self, column: int, scale: float = 1.0, since: int | None = None, away: bool = False) -> Json:
+        """Times are in milliseconds, and `at` counts widths from `start`.
+
+        `away` adds the readings' distance from their estimates, in half-widths of the band.
+        """
+        held = [each for each in self._stretches if since is None or each[0] >= since]
+        time = np.array([time for time, _ in held], np.int64)
+        ends = np.array([ends[:, column] for _, ends in held], float).reshape(-1, 6).T
+        low, lower, high, upper = ends[[0, 1, 3, 4]] * scale
+        start = int(time[0]) if held else 0
+        chart = {
+            "start": start // MILLISECOND,
+            "width": self.width / MILLISECOND,
+            "at": ((time - start) / self.width).round(2).tolist(),
+            "low": short(low),
+        }
+        if not np.array_equal(low, high, equal_nan=True):
+            chart["high"] = short(high)
+        if np.isfinite(lower).any():
+            chart |= {"lower": short(lower), "upper": short(upper)}
+        if away and np.isfinite(ends[2]).any():
+            chart["away"] = {"low": ends[2].round(1).tolist(), "high": ends[5].round(1).tolist()}
+        return chart
+
+
+def _extremes(lines: Lines, starts: Ints) -> NDArray[np.float32]:
+    reading, lower, upper = lines.values.transpose(1, 0, 2)
+    with np.errstate(all="ignore"):
+        away = ((2 * reading - lower - upper) / (upper - lower + 1e-30)).clip(-_FURTHEST, _FURTHEST)
+    least = [np.fmin.reduceat(each, starts) for each in (reading, lower, away)]
+    return np.stack([*least, *(np.fmax.reduceat(each, starts) for each in (reading, upper, away))], axis=1)
+
+
+def width_for(span: int, step: int, stretches: int) -> int:
+    """The fewest whole steps with which so many stretches cover the span."""
+    return step * max(1, -(-span // (step * stretches)))

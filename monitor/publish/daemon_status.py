@@ -1,0 +1,84 @@
+"""What the daemon knows at this moment. The analysis loop writes it; pages and metrics read it."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from monitor.domain.findings import Event
+from monitor.domain.results import Snapshot
+from monitor.publish.alerts import Alerts
+from monitor.publish.health import Health
+from monitor.publish.recent import Recent
+from monitor.store.ledger import Ledger
+
+
+class SourceView(Protocol):
+    name: str
+    up: bool
+    problem: str
+    readings: int
+    unstamped: int
+    backfilled: int
+    last_reading: int | None
+    rejected: dict[str, int]
+    refused: dict[str, str]
+    certificates: dict[str, int]
+
+
+class DaemonStatus:
+    def __init__(
+        self,
+        site: str,
+        sources: Sequence[SourceView],
+        ledger: Ledger,
+        health: Health,
+        stale_after: float,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.site, self.sources, self.ledger, self.health = site, sources, ledger, health
+        self.alerts: Alerts | None = None
+        self.snapshot: Snapshot | None = None
+        self.recent = Recent()
+        self.series = b""  # the snapshot as metrics
+        self.analysed_at: float | None = None  # Unix time
+        self.cycles = self.failures = self.workers = self.remedies = self.readings_analysed = 0
+        self.busy_seconds = 0.0
+        self.rejected: Counter[tuple[str, str]] = Counter()  # after their source had passed them on
+        self.refused: Counter[str] = Counter(dict.fromkeys(("host", "origin", "password", "token"), 0))
+        self.certificates: dict[str, int] = {}  # when the listener's expires, by role
+        self._failure = ""
+        self._stale_after, self._clock = stale_after, clock
+        self._progressed = clock()
+
+    def succeeded(self, snapshot: Snapshot, series: bytes) -> None:
+        self.snapshot, self.series, self._failure = snapshot, series, ""
+        self.progressed()
+
+    def progressed(self) -> None:
+        self.cycles += 1
+        self.analysed_at, self._progressed = time.time(), self._clock()
+
+    def failed(self, problem: str) -> None:
+        self.failures += 1
+        self._failure = problem
+
+    @property
+    def problem(self) -> str:
+        """Why the analysis cannot be relied on; empty if it can, or is only starting."""
+        silence = self._clock() - self._progressed
+        if not self._failure and silence > self._stale_after:
+            return f"no analysis cycle has finished for {silence:.0f} s"
+        return self._failure
+
+    @property
+    def current(self) -> bool:
+        return self.snapshot is not None and not self.problem
+
+    def events(self) -> list[Event]:
+        """The open events, then those lately cleared; the newest first in each."""
+        cleared = list(self.ledger.cleared)
+        gone = {event.id for event in cleared} - self.ledger.open.keys()  # since the snapshot
+        open_now = self.snapshot.events if self.snapshot else self.ledger.open.values()
+        still_open = (event for event in open_now if event.id not in gone)
+        return [*sorted(still_open, key=lambda event: -event.raised), *reversed(cleared)]

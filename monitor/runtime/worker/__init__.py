@@ -1,0 +1,1 @@
+"""The analysis process, and the daemon's handle on it."""

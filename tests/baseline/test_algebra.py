@@ -1,0 +1,87 @@
+"""The compiled loops, against the plain algebra that they stand for."""
+
+import numpy as np
+import pytest
+from scipy.special import ndtri
+
+from monitor.baseline.layout import STEP, VIRTUAL, Layout
+from monitor.baseline.quantiles import Sample, tail_spreads
+from monitor.baseline.relations import Grams, Relations
+
+METERS, SHAPES = 5, 2
+
+
+def learned(lags):
+    rng, columns = np.random.default_rng(lags), METERS * (lags + 1) + SHAPES + 1
+    rows = rng.standard_normal((400, 3)) @ rng.standard_normal((3, columns))
+    rows += 0.1 * rng.standard_normal(rows.shape)
+    rows[:, -1] = 1.0
+    none, zeros, everything = np.zeros(METERS, bool), np.zeros(METERS), np.array([[-np.inf], [np.inf]])
+    floor = np.append(np.full(columns - 1, 1e-4), 0.0)
+    layout = Layout(METERS, lags, floor, none, none, zeros, zeros, zeros, everything + zeros)
+    grams = Grams.gather(np.empty((1, 0), bool), rows, np.zeros(len(rows), int), np.arange(len(rows)))
+    holed = rows[:60].copy()
+    holed[:, : layout.timing.start][rng.random((60, layout.timing.start)) < 0.15] = np.nan
+    return layout, Relations(layout, grams, np.empty(0)), holed.repeat(2, axis=0)
+
+
+def regress(moments, row, wanted, given):
+    weights = np.linalg.solve(moments[np.ix_(given, given)], moments[np.ix_(given, wanted)])
+    return row[given] @ weights, moments[np.ix_(wanted, wanted)] - moments[np.ix_(wanted, given)] @ weights
+
+
+@pytest.mark.parametrize("lags", [0, 1, 2])
+def test_each_estimate_is_the_regression_on_the_other_meters_that_are_present(lags):
+    layout, relations, rows = learned(lags)
+    found, moments = relations.residuals(rows, np.empty((len(rows), 0), bool)), relations.overall
+    for place, row in enumerate(rows):
+        present = np.isfinite(row)
+        present[layout.blocks[:, ~present[:METERS]]] = False
+        for meter in range(METERS):
+            others = np.setdiff1d(np.flatnonzero(present), layout.blocks[:, meter])
+            (expected,), ((variance,),) = regress(moments, row, [meter], others)
+            whole = regress(moments, row, [meter], np.setdiff1d(range(len(row)), layout.blocks[:, meter]))[1]
+            assert found.expected[place, meter] == pytest.approx(expected, abs=1e-8)
+            assert found.doubt[place, VIRTUAL, meter] == pytest.approx(1 - whole[0, 0] / variance, abs=1e-6)
+            assert 1 < found.sd[place, meter] ** 2 / variance < 3
+            if present[meter]:
+                (step,), _ = regress(moments, row, [meter], np.setdiff1d(np.flatnonzero(present), meter))
+                assert np.sign(found.z[place, STEP, meter]) == np.sign(row[meter] - step)
+                error = found.z[place, VIRTUAL, meter] * found.sd[place, meter]
+                assert error == pytest.approx(row[meter] - expected, rel=1e-5)
+            else:
+                assert np.isnan(found.z[place, [STEP, VIRTUAL], meter]).all()
+
+
+def test_holes_are_drawn_with_the_scatter_that_the_rest_leave():
+    _, relations, rows = learned(2)
+    noise = np.random.default_rng(0).standard_normal((len(rows), METERS))
+    drawn = relations.draw(rows, np.empty((len(rows), 0), bool), noise)
+    for row, own_noise, filled in zip(rows, noise, drawn, strict=True):
+        absent, wanted = np.flatnonzero(np.isnan(row[:METERS])), row[:METERS].copy()
+        mean, scatter = regress(relations.overall, row, absent, np.flatnonzero(np.isfinite(row)))
+        wanted[absent] = mean + np.linalg.cholesky(scatter) @ own_noise[absent]
+        np.testing.assert_allclose(filled, wanted, atol=1e-8)
+
+
+@pytest.mark.parametrize("rows", [1, 2, 17, 500])
+def test_a_sample_has_numpys_quantiles_without_its_holes(rows):
+    rng = np.random.default_rng(rows)
+    values = rng.normal([0, 5, -5, 1, 0, 0, 0], size=(rows, 7)).round(1).astype(np.float32)
+    values[1:][rng.random((rows - 1, 7)) < 0.2] = np.nan
+    sample, shares = Sample(values), [0.05, 0.5, 0.99]
+    np.testing.assert_allclose(sample.between(shares), np.nanquantile(values, shares, axis=0), atol=1e-5)
+    for meter, column in enumerate(values.T):
+        real = column[np.isfinite(column)]
+        places, gaps = (np.array(shares) * len(real)).astype(int), np.diff(np.unique(real))
+        sizes = np.sort(np.abs(real))[places] / ndtri(0.5 + np.array(shares) / 2)
+        np.testing.assert_array_equal(sample.quantiles(shares)[:, meter], np.sort(real)[places])
+        np.testing.assert_allclose(sample.spreads(*shares)[:, meter], sizes)
+        np.testing.assert_allclose(tail_spreads(values, *shares)[:, meter], sizes)
+        assert [each[meter] for each in sample.gaps()] == [gaps.min(initial=np.inf), len(gaps)]
+
+
+def test_a_column_without_values_has_no_quantile_and_no_spread():
+    sample = Sample(values := np.full((9, 1), np.nan, np.float32))
+    assert np.isnan(sample.quantiles([0.5])).all()
+    assert sample.spreads(0.9).tolist() == tail_spreads(values, 0.9).tolist() == [[0.0]]
