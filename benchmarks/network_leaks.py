@@ -25,7 +25,7 @@ from monitor.domain.findings import Kind, Report
 from monitor.domain.meters import Meter, Quantity
 from monitor.domain.times import DAY, HOUR, MINUTE
 from monitor.network import open_estimator
-from monitor.network.leaks import angles, baseline, search, spread, suspect
+from monitor.network.leaks import angles, baseline, candidate, search, spread
 from simulators.faults import Fault
 from simulators.leaks import Leak
 from simulators.simulation import START, Simulation
@@ -164,7 +164,7 @@ ABLATIONS: dict[str, list[tuple[Any, str, Any]]] = {
     "long-horizons": [(search.Search, "_thresholds", _only(slice(0, 1)))],
     "short-horizons": [(search.Search, "_thresholds", _only(slice(-1, None)))],
     "carrying": [(search.Search, "leaks", lambda _: {})],
-    "misfit": [(suspect, "_BENT", 0.0)],
+    "misfit": [(candidate, "_BENT", 0.0)],
     "swing": [(angles, "_SWING_ERROR", 0.0)],
     "spread": [(spread.Spread, "learn", lambda *_: None)],
     "doubt": [(suspect.Suspect, "effect", lambda its, look: (its.size * look.signatures.rows[its.best], 0))],

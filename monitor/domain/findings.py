@@ -21,9 +21,34 @@ class Kind(StrEnum):
     MODEL_MISMATCH = "model_mismatch"
 
 
+class Severity(StrEnum):
+    """The least first."""
+
+    INFO = "info"  # worth knowing, and nobody need go out
+    WARNING = "warning"  # for the next working day
+    CRITICAL = "critical"  # for now, day or night
+
+
+class Resolution(StrEnum):
+    """How an event came to clear: its `outcome`."""
+
+    ENDED = "ended"  # its cause stopped
+    NEW_NORMAL = "new_normal"  # it lasted, and nothing contradicts it
+    WITHDRAWN = "withdrawn"  # the evidence did not hold, or its meters are no longer watched
+    ACCEPTED = "accepted"  # an operator made it the new normal
+
+
+@dataclass(frozen=True, slots=True)
+class Area:
+    """Everywhere in the model that the meters cannot tell from the likeliest place, likeliest first."""
+
+    nodes: tuple[str, ...] = ()
+    pipes: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True, slots=True)
 class Finding:
-    """One thing that is wrong, as one analysis sees it."""
+    """One thing that is wrong."""
 
     kind: Kind
     start: int  # estimated onset
@@ -32,6 +57,11 @@ class Finding:
     elements: tuple[str, ...] = ()  # likeliest first
     size: float | None = None
     unit: str = ""
+    severity: Severity = Severity.WARNING
+    confidence: float | None = None  # that the kind and the first meter are right; None in format 1
+    end: int | None = None  # estimated, once the cause has stopped
+    district: str = ""
+    area: Area = Area()
 
     def save(self) -> dict[str, Any]:
         """As a JSON value."""
@@ -43,13 +73,25 @@ class Finding:
             "elements": list(self.elements),
             "size": None if self.size is None else repr(float(self.size)),  # JSON has no NaN
             "unit": self.unit,
+            "severity": self.severity.value,
+            "confidence": self.confidence,
+            "end": self.end,
+            "district": self.district,
+            "area": {"nodes": list(self.area.nodes), "pipes": list(self.area.pipes)},
         }
 
     @classmethod
     def restore(cls, saved: Mapping[str, Any]) -> Self:
         size = None if saved["size"] is None else float(saved["size"])
         names = tuple(saved["meters"]), tuple(saved["elements"])
-        return cls(Kind(saved["kind"]), saved["start"], saved["summary"], *names, size, saved["unit"])
+        return cls(
+            *(Kind(saved["kind"]), saved["start"], saved["summary"], *names, size, saved["unit"]),
+            Severity(saved.get("severity", Severity.WARNING)),
+            saved.get("confidence"),
+            saved.get("end"),
+            saved.get("district", ""),
+            Area(**{part: tuple(places) for part, places in saved.get("area", {}).items()}),
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +120,7 @@ class Event:
     shelved_until: int | None = None
     accepted: bool = False  # it cleared because an operator made it the new normal
     includes: tuple[Finding, ...] = ()  # what is still open of a flood that was collapsed into it
+    outcome: Resolution | None = None  # once it has cleared
 
     @property
     def state(self) -> State:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from monitor.domain.actions import Action, Outcome, Verb
-from monitor.domain.findings import Event, Finding, Report
+from monitor.domain.findings import Event, Finding, Report, Resolution
 from monitor.domain.saved import Saved, nest, part
 from monitor.events.floods import Floods
 from monitor.events.handling import Handling
@@ -79,7 +79,13 @@ class Register:
         consequences = [report for cause in causes for report in accept(cause)]
         self._track(now, [Report(now, cause, None) for cause in causes])
         self._floods.close(event.id, now)
-        cleared = replace(event, cleared=max(now, event.raised), shelved_until=None, accepted=True)
+        cleared = replace(
+            event,
+            cleared=max(now, event.raised),
+            shelved_until=None,
+            accepted=True,
+            outcome=Resolution.ACCEPTED,
+        )
         self._changes += self._handling.take(now, cleared)
         self.report(now, consequences)
         return cleared

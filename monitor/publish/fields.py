@@ -13,6 +13,7 @@ def event_fields(event: Event) -> dict[str, Any]:
         **_finding_fields(event.finding),
         "raised": format_instant(event.raised),
         "cleared": _instant(event.cleared),
+        "outcome": event.outcome and event.outcome.value,
         "state": event.state.value,
         "acknowledged": event.acknowledged,
         "shelved_until": _instant(event.shelved_until),
@@ -52,6 +53,10 @@ def _finding_fields(finding: Finding) -> dict[str, Any]:
         "size": None if finding.size is None else float(f"{finding.size:.4g}"),
         "unit": finding.unit,
         "summary": finding.summary,
+        "district": finding.district,
+        "severity": finding.severity.value,
+        "confidence": None if finding.confidence is None else round(finding.confidence, 2),
+        "end": _instant(finding.end),
     }
 
 

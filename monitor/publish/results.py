@@ -18,7 +18,10 @@ from monitor.publish.state import LITRES
 from monitor.tables.formulas import as_text
 
 NAMES = ("events.csv", "scores.csv", "estimates.csv", "states.csv")
-_EVENT_COLUMNS = ("id", "kind", "start", "raised", "cleared", "meters", "element", "size", "unit", "summary")
+_EVENT_COLUMNS = (
+    *("id", "kind", "start", "raised", "cleared", "meters", "element", "size", "unit", "summary"),
+    *("district", "severity", "confidence", "end", "outcome"),
+)
 _STATE_HEADER = "time,element,quantity,estimate,lower,upper"
 _READ = MOST_FIGURES  # enough for any reading, and few enough to hide the round trip through SI
 _BAND = (7, 7, 7)  # the fewest figures of an estimate and its bounds

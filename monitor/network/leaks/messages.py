@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitor.domain.findings import Finding, Kind, Report
+from monitor.domain.findings import Area, Finding, Kind, Report
 from monitor.domain.times import HOUR, MINUTE
 from monitor.domain.wording import amount, name_some
 from monitor.network.epanet.model import Model
@@ -43,6 +43,13 @@ def _describe(suspect: Suspect, look: Look, causes: Causes, model: Model) -> Fin
     order = np.argsort(-np.r_[fits[nodes], of_pipes[pipes]], kind="stable")
     elements = tuple(names[at] for at in order)
 
+    within = alike[alike < causes.nodes]
+    touching = np.flatnonzero((np.isin(model.start, within) | np.isin(model.end, within)) & model.pipe)
+    area = Area(
+        tuple(model.nodes[node] for node in within),
+        tuple(model.links[pipe] for pipe in touching[np.argsort(-of_pipes[touching], kind="stable")]),
+    )
+
     sizes = suspect.place[0] / (suspect.place[1] + causes.restraint)
     size = float(1000 * abs(suspect.size * sizes[nodes[0]] / sizes[suspect.best]))
     leak = f"leak of about {amount(size, 'L/s')} near node {names[0]}"
@@ -60,7 +67,7 @@ def _describe(suspect: Suspect, look: Look, causes: Causes, model: Model) -> Fin
         tags = tuple(causes.labels[causes.meters.start + gauge] for gauge in seen_by)
         summary = f"A {leak}, unless water is being drawn there that the model lacks. {start}"
         summary += f" It could also be {' or '.join(others[:3])}." if others else ""
-        return Finding(Kind.LEAK, suspect.onset, summary, tags, elements, size, "L/s")
+        return Finding(Kind.LEAK, suspect.onset, summary, tags, elements, size, "L/s", area=area)
     summary = (
         f"A {leak} cannot be told apart from {' or '.join(others[:3]) or 'less demand elsewhere'}. "
         f"Check that first, then look for the leak. {start}"
