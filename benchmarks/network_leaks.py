@@ -167,7 +167,9 @@ ABLATIONS: dict[str, list[tuple[Any, str, Any]]] = {
     "misfit": [(candidate, "_BENT", 0.0)],
     "swing": [(angles, "_SWING_ERROR", 0.0)],
     "spread": [(spread.Spread, "learn", lambda *_: None)],
-    "doubt": [(suspect.Suspect, "effect", lambda its, look: (its.size * look.signatures.rows[its.best], 0))],
+    "doubt": [
+        (candidate.Suspect, "effect", lambda its, look: (its.size * look.signatures.rows[its.best], 0))
+    ],
 }
 
 

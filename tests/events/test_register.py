@@ -105,7 +105,7 @@ def test_what_becomes_a_leak_or_a_wider_outage_is_announced_again(room, verb, be
 
 def test_accepting_reaches_every_cause_and_clears_the_event_once(room):
     (event,) = room.report(x=found("F1"), y=found("F1", Kind.DRIFT))
-    assert room.act(Verb.ACCEPT, event.id) == (replace(event, cleared=0, accepted=True),)
+    assert room.act(Verb.ACCEPT, event.id) == (replace(event, cleared=0, accepted=True, outcome="accepted"),)
     assert (room.accepted, room.register.open, room.register.alarm) == (["a/x", "a/y"], (), False)
 
 

@@ -44,9 +44,9 @@ def request(port, path, body=None, token=None, tls=None, **headers):
 
 class Listener:
     def __init__(self, journal, access):
-        self.status = DaemonStatus("north", [], Ledger(journal.notes), Health(journal), stale_after=600)
-        self.status.ledger.record(1, [Event("1", Finding(Kind.BIAS, 0, "High."), 0)], to_send=False)
-        self.gate, self.socket = Gate(access, self.status.refused), listen("127.0.0.1", 0)
+        self.daemon = DaemonStatus("north", [], Ledger(journal.notes), Health(journal), stale_after=600)
+        self.daemon.ledger.record(1, [Event("1", Finding(Kind.BIAS, 0, "High."), 0)], to_send=False)
+        self.gate, self.socket = Gate(access, self.daemon.refused), listen("127.0.0.1", 0)
         self.port, self.actions, self.slow = self.socket.getsockname()[1], [], False
 
     async def act(self, action):
@@ -67,7 +67,7 @@ def start(loop, tmp_path):
 
         def start(**keys):
             site = Listener(stack.enter_context(contextlib.closing(Journal(tmp_path))), access(**keys))
-            server = serving(site.socket, site.status, site.gate, site.act)
+            server = serving(site.socket, site.daemon, site.gate, site.act)
             loop.run(server.__aenter__())
             stack.callback(lambda: loop.run(server.__aexit__(None, None, None)))
             return site
@@ -93,7 +93,7 @@ def test_only_a_post_with_the_token_from_our_own_page_or_no_page_acts(start):
     assert not site.actions
     for origin in (f"http://127.0.0.1:{site.port}", "https://scada.example.org"):
         assert site.status(ACK, {}, token=TOKEN, Origin=origin) == 200
-    assert site.status.refused == {"token": 17, "origin": 5, "host": 0, "password": 0}
+    assert site.daemon.refused == {"token": 17, "origin": 5, "host": 0, "password": 0}
 
 
 def test_with_no_token_nobody_acts(start):

@@ -5,7 +5,7 @@ import pytest
 
 from monitor.domain.meters import Meter
 from monitor.domain.settings import Settings
-from monitor.runtime import analyzer
+from monitor.runtime.worker import analyzer
 from monitor.runtime.worker.wire import Configure, Look, frame
 
 # Takes its site, and then never answers.

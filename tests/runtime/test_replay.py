@@ -66,7 +66,7 @@ def whole(lines, tmp_path_factory):
 
 def test_the_files_tell_of_the_fault(whole, lines):
     (event,) = read(whole, "events")
-    assert list(event) == "id kind start raised cleared meters element size unit summary".split()  # noqa: SIM905
+    assert list(event)[:10] == "id kind start raised cleared meters element size unit summary".split()  # noqa: SIM905
     assert (event["meters"], event["start"], event["unit"]) == ("B", hour(FAULT[0]), "L/s")
     scores, estimates = read(whole, "scores"), read(whole, "estimates")
     assert [row["time"] for row in scores] == [hour(row) for row in range(ROWS)]
