@@ -65,6 +65,7 @@ class Assembler:
             self.cells.add(samples)
 
     def note(self, samples: Samples) -> None:
+        self.holder.refusals.taken(samples, self.newest)
         np.maximum(self.newest, samples.span(len(self.newest))[1], out=self.newest)
 
     def overflow(self) -> int:

@@ -20,7 +20,7 @@ from monitor.window.arrivals import Arrivals
 from monitor.window.assembly import Assembler
 from monitor.window.clocks import DataClock, WallClock
 from monitor.window.links import Link
-from monitor.window.samples import NEVER, Grid, Samples
+from monitor.window.samples import NEVER, NO_SAMPLES, Grid, Samples
 from monitor.window.silence import Silence
 
 LARGEST_VALUE = 1e15  # beyond this it is a device's error code, and its square would swamp the baseline
@@ -141,6 +141,7 @@ class RowBuilder:
             self.reject(meter[absurd], "absurd_value")
             value = np.where(absurd, np.nan, value)
         samples, source = Samples(meter, time, value), self._source_of[meter[0]]
+        self._rows.holder.refusals.heard(samples)
         # An upload says nothing of what time it is.
         if (upload := self._rows.is_closed(samples)).any():
             upload &= (self.arrivals.late | (self._rows.newest == NEVER))[meter]
@@ -159,6 +160,7 @@ class RowBuilder:
         fast = self.arrivals.late[wild.meter] & (np.abs(wild.time - (self.now or 0)) < DAY)
         self._late.append(wild[fast])
         self.reject(wild.meter[~fast], "wild_stamp")
+        self._rows.holder.refusals.refused(wild)
 
     def _sort(self, samples: Samples) -> None:
         rows, now = self._rows, self.now
@@ -175,6 +177,7 @@ class RowBuilder:
         else:
             new = self.arrivals.note(samples, behind, now)
         always_late = self.arrivals.late[samples.meter] & ~ancient
+        refused = NO_SAMPLES
         if closed.any() or always_late.any():
             missed = closed & ~always_late
             # Too late for its own row, a value that is reported on change still stands for the rows to come.
@@ -189,10 +192,13 @@ class RowBuilder:
             self.reject(samples.meter[repeated], "duplicate")
             self.reject(samples.meter[lost & ancient], "wild_stamp")
             self.reject(samples.meter[lost & ~ancient], "late")
+            refused = samples[missed & ~stands & ~(kept & (samples.time < rows.newest[samples.meter]))]
         rows.add(samples[~closed & ~always_late])
+        rows.holder.refusals.refused(refused)
 
     def _stand(self, samples: Samples) -> None:
         samples = samples[np.argsort(samples.time, kind="stable")]
+        self._rows.holder.refusals.taken(samples, self._rows.newest)
         self._rows.holder.last[samples.meter] = samples.value
         self._rows.newest[samples.meter] = samples.time
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.meters import Meter, Quantity, Reporting
-from monitor.domain.saved import Saved, carry_arrays, copy_arrays
+from monitor.domain.saved import Saved, carry_arrays, copy_arrays, nest, part
 from monitor.window.cells import Block
+from monitor.window.refusals import Refusals
 
 _MEMORY = 16  # reports over which a rhythm is judged
 _MISSED = 3  # reports that a meter may miss
@@ -33,6 +34,7 @@ class Holder:
         self._auto = np.array([meter.reporting is Reporting.AUTO for meter in meters])
         self._stepwise = np.array([meter.quantity in (Quantity.STATUS, Quantity.SETTING) for meter in meters])
         self.last = np.full(len(meters), np.nan)
+        self.refusals = Refusals(len(meters))
         self.gap = np.zeros(len(meters))  # the usual one between reports; 0 until known
         self._previous_gap = np.zeros(len(meters))
         self._reports = np.zeros(len(meters))
@@ -42,22 +44,24 @@ class Holder:
         self._unusable = np.zeros(len(meters))  # rows since the last usable value
 
     def save(self) -> Saved:
-        return copy_arrays(self, _KEPT)
+        return copy_arrays(self, _KEPT) | nest("refusals", self.refusals.save())
 
     def restore(self, saved: Saved, was_at: Ints) -> None:
         carry_arrays(self, _KEPT, saved, was_at)
+        self.refusals.restore(part(saved, "refusals"), was_at)
 
     def fill(self, block: Block, may_hold: Bools) -> Held:
         """`may_hold` is false in each cell whose meter could not have been heard."""
         held = Held(block.value.copy(), np.zeros(may_hold.shape, bool), np.zeros(may_hold.shape, bool))
         pattern = np.hstack([block.reported, np.isfinite(block.value), np.isfinite(block.last), may_hold])
         changes = np.append(np.flatnonzero((pattern[1:] != pattern[:-1]).any(axis=1)) + 1, len(pattern))
-        row = 0
+        row, refused = 0, self.refusals.value
+        unrefuted = np.isinf(refused)
         for end in changes.tolist():
             while row < end:
                 reported = block.reported[row]
                 self._note(reported, block.last[row])
-                standing = ~reported & self._holds() & may_hold[row]
+                standing = ~reported & self._holds() & may_hold[row] & (unrefuted | (refused == self.last))
                 held.values[row, standing] = self.last[standing]
                 self._unusable = np.where(np.isfinite(held.values[row]), 0, self._unusable + 1)
                 usual = self._usual_limits()
