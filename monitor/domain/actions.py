@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from monitor.domain.findings import Event
+from monitor.domain.findings import Event, Kind, Resolution
 
 
 class Verb(StrEnum):
@@ -11,6 +11,8 @@ class Verb(StrEnum):
     SHELVE = "shelve"
     UNSHELVE = "unshelve"
     ACCEPT = "accept"
+    UNACCEPT = "unaccept"
+    FOUND = "found"  # record what a crew found
     MAINTAIN = "maintain"  # declare a maintenance window
     END = "end"  # one early, or call it off
 
@@ -24,11 +26,14 @@ class Action:
     time: int = 0  # by the wall clock
     duration: int = 0  # of a shelf or a window
     start: int | None = None  # of a window; at once if None
-    meters: tuple[str, ...] = ()  # of a window; the whole site if empty
+    meters: tuple[str, ...] = ()  # of a window, the whole site if empty; or those of an event, as shown
     by: str = ""  # as the operator gave it
     via: str = ""  # as the daemon saw it
     note: str = ""
     ticket: str = ""  # pairs it with its outcome
+    kind: Kind | None = None  # with `meters` and `size`, the event as shown: no more than that is accepted
+    size: float | None = None
+    found: Resolution | None = None
 
 
 @dataclass(frozen=True, slots=True)

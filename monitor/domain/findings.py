@@ -1,7 +1,7 @@
 """What an analysis finds, and the events that operators see."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Self
 
@@ -30,12 +30,18 @@ class Severity(StrEnum):
 
 
 class Resolution(StrEnum):
-    """How an event came to clear: its `outcome`."""
+    """An event's `outcome`: how it came to clear, unless an operator has recorded what was found."""
 
     ENDED = "ended"  # its cause stopped
     NEW_NORMAL = "new_normal"  # it lasted, and nothing contradicts it
     WITHDRAWN = "withdrawn"  # the evidence did not hold, or its meters are no longer watched
     ACCEPTED = "accepted"  # an operator made it the new normal
+    REPAIRED = "repaired"
+    NOTHING_FOUND = "nothing_found"
+    METER_REPLACED = "meter_replaced"
+
+
+FOUND = (Resolution.REPAIRED, Resolution.NOTHING_FOUND, Resolution.METER_REPLACED)  # an operator's to record
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,7 +126,16 @@ class Event:
     shelved_until: int | None = None
     accepted: bool = False  # it cleared because an operator made it the new normal
     includes: tuple[Finding, ...] = ()  # what is still open of a flood that was collapsed into it
-    outcome: Resolution | None = None  # once it has cleared
+    outcome: Resolution | None = None  # once it has cleared, or an operator has recorded one
+    undo_until: int | None = None  # if it was accepted
+    # These two move with time, and that alone is no change to the event.
+    lost: float | None = field(default=None, compare=False)  # m³ so far, for a leak whose flow is known
+    changed: int | None = field(default=None, compare=False)  # when, if this stands for a change
+
+    @property
+    def parts(self) -> tuple[Finding, ...]:
+        """The troubles that it stands for: several in a flood, and otherwise one."""
+        return self.includes or (self.finding,)
 
     @property
     def state(self) -> State:

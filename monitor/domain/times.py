@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 MILLISECOND = 1_000
 SECOND = 1_000 * MILLISECOND
@@ -47,3 +48,9 @@ def format_instant(instant: int) -> str:
     """ISO 8601 in UTC, with a fraction only where there is one."""
     precision = "seconds" if instant % SECOND == 0 else "milliseconds"
     return to_datetime(instant).isoformat(timespec=precision).replace("+00:00", "Z")
+
+
+def format_local(instant: int, zone: str) -> str:
+    """For people, in the site's zone: `3 Mar 2025 08:00 GMT`, with seconds only where there are any."""
+    local = to_datetime(instant).astimezone(ZoneInfo(zone))
+    return f"{local.day} {local:%b %Y %H:%M}{f':{local:%S}' if local.second else ''} {local:%Z}"

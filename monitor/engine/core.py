@@ -42,7 +42,7 @@ class Engine:
         self._detector = Detector(meters, settings, part(saved, "detector") or None)
         self._late = LateAnalyses(meters, settings, self._window, self._detector, part(saved, "window/late"))
         self._modelled = estimator and Modelled(estimator, meters, part(saved, "network"))
-        self._maintenance = Maintenance(self._labels.tags, part(saved, "maintenance"))
+        self._maintenance = Maintenance(self._labels.tags, part(saved, "maintenance"), settings.timezone)
         self._events = Register(self._maintenance, part(saved, "events"))
         self._time: int | None = None
         self._rows = 0
@@ -119,7 +119,7 @@ class Engine:
             lower=shown[2],
             upper=shown[3],
             groups=groups,
-            events=self._events.open,
+            events=self._events.open_as_of(self._time or 0),
             rejected=dict(self._window.rejected),
             restamped=dict(self._window.restamped),
             late=tuple(self._labels.tags[at] for at in np.flatnonzero(late)),
@@ -146,7 +146,8 @@ class Engine:
                 next((item.time for item in reversed(inputs) if isinstance(item, Tick)), None),
             )
             self._events.advance(now, wall)
-        return tuple(self._events.act(item, now, self._accept) for item in inputs if isinstance(item, Action))
+            self._events.settle(now, self._accept)
+        return tuple(self._events.act(item, now) for item in inputs if isinstance(item, Action))
 
     def _accept(self, cause: str) -> list[Report]:
         analysis, _, name = cause.partition("/")

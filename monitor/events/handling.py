@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 
 from monitor.domain.actions import Action, Verb
-from monitor.domain.findings import Event, Kind
+from monitor.domain.findings import Event, Kind, Resolution
 from monitor.domain.saved import Saved
 from monitor.events.maintenance import Maintenance
 
@@ -28,28 +28,38 @@ class Handling:
     def __init__(self, maintenance: Maintenance, saved: Saved, events: Iterable[Event]) -> None:
         self._maintenance = maintenance
         self._handled = {name: _Handled(**fields) for name, fields in saved.get("handled", [])}
+        self._found = {name: Resolution(found) for name, found in saved.get("found", [])}
         self.open = {event.id: self._marked(event) for event in events}
 
     def save(self) -> Saved:
-        return {"handled": [[name, asdict(handled)] for name, handled in self._handled.items()]}
+        return {
+            "handled": [[name, asdict(handled)] for name, handled in self._handled.items()],
+            "found": [[name, found.value] for name, found in self._found.items()],
+        }
 
     def take(self, time: int, event: Event) -> list[Event]:
         handled = self._handled.get(event.id)
         if event.cleared is not None:
             self.open.pop(event.id, None)
             self._handled.pop(event.id, None)
-            return [replace(event, acknowledged=bool(handled and handled.acknowledged))]
+            outcome = self._found.pop(event.id, event.outcome)
+            return [replace(event, acknowledged=bool(handled and handled.acknowledged), outcome=outcome)]
         if event.id not in self.open or (handled and _has_grown(event, handled)):
             return self._announce(event, time)
         return self._show(event)
 
     def act(self, action: Action, now: int) -> list[Event]:
         event = self.open[action.target]
+        if action.found is not None:
+            self._found[event.id] = action.found
+            return self._show(event)
         handled = self._handled.setdefault(event.id, _Handled(event.finding.kind.value, _troubled(event)))
         if action.verb is Verb.ACK:
             handled.acknowledged = True
         elif action.verb is Verb.SHELVE:
             handled.until, handled.wall_until = now + action.duration, action.time + action.duration
+        elif handled.acknowledged:
+            handled.until = handled.wall_until = None
         else:
             del self._handled[event.id]
         return self._show(event)
@@ -89,12 +99,13 @@ class Handling:
 
     def _marked(self, event: Event) -> Event:
         handled = self._handled.get(event.id) or _Handled("", [])
-        return replace(event, acknowledged=handled.acknowledged, shelved_until=handled.until)
+        found = self._found.get(event.id)
+        return replace(event, acknowledged=handled.acknowledged, shelved_until=handled.until, outcome=found)
 
 
 def _troubled(event: Event) -> list[str]:
     """Of a flood, only the meters of what is still open."""
-    return list(dict.fromkeys(tag for part in event.includes or [event.finding] for tag in part.meters))
+    return list(dict.fromkeys(tag for part in event.parts for tag in part.meters))
 
 
 def _has_grown(event: Event, handled: _Handled) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from monitor.domain.actions import Action, Outcome, Window
 from monitor.domain.arrays import Bools, Ints
 from monitor.domain.saved import Saved
-from monitor.domain.times import format_instant
+from monitor.domain.times import format_local
 from monitor.domain.wording import name_some
 from monitor.window.builder import OLDEST
 
@@ -18,7 +18,8 @@ MOST_WINDOWS = 1000
 class Maintenance:
     """A window that has ended is kept for as long as a late reading can still fall in it."""
 
-    def __init__(self, tags: Sequence[str], saved: Saved) -> None:
+    def __init__(self, tags: Sequence[str], saved: Saved, zone: str = "UTC") -> None:
+        self._zone = zone
         self._column = {tag: column for column, tag in enumerate(tags)}
         self._declared: int = saved.get("declared", 0)
         self._windows = {
@@ -41,9 +42,8 @@ class Maintenance:
         if unknown := [repr(tag[:80]) for tag in action.meters if tag not in self._column]:
             return Outcome(action, f"the meters table has no {name_some(unknown)}: give tags as it has them")
         if end <= now:
-            return Outcome(
-                action, f"that window ended at {format_instant(end)}, and past rows are not judged again"
-            )
+            ended = format_local(end, self._zone)
+            return Outcome(action, f"that window ended at {ended}, and past rows are not judged again")
         if len(self.standing(now)) >= MOST_WINDOWS:
             return Outcome(action, f"there are already {MOST_WINDOWS:,} windows: end some first")
         self._declared += 1

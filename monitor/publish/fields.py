@@ -14,10 +14,12 @@ def event_fields(event: Event) -> dict[str, Any]:
         "raised": format_instant(event.raised),
         "cleared": _instant(event.cleared),
         "outcome": event.outcome and event.outcome.value,
+        "lost_m3": None if event.lost is None else round(event.lost, 1),
         "state": event.state.value,
         "acknowledged": event.acknowledged,
         "shelved_until": _instant(event.shelved_until),
         "accepted": event.accepted,
+        "undo_until": _instant(event.undo_until),
         "includes": [_finding_fields(finding) for finding in event.includes],
     }
 
@@ -38,6 +40,7 @@ def audit_fields(outcome: Outcome) -> dict[str, Any]:
         "note": action.note,
         "for": format_duration(action.duration) if action.duration else None,
         "meters": list(action.meters),
+        "outcome": action.found and action.found.value,
         "summary": outcome.summary,
         "window": outcome.window and window_fields(outcome.window),
         "problem": outcome.problem,

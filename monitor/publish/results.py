@@ -20,7 +20,7 @@ from monitor.tables.formulas import as_text
 NAMES = ("events.csv", "scores.csv", "estimates.csv", "states.csv")
 _EVENT_COLUMNS = (
     *("id", "kind", "start", "raised", "cleared", "meters", "element", "size", "unit", "summary"),
-    *("district", "severity", "confidence", "end", "outcome"),
+    *("district", "severity", "confidence", "end", "outcome", "lost_m3"),
 )
 _STATE_HEADER = "time,element,quantity,estimate,lower,upper"
 _READ = MOST_FIGURES  # enough for any reading, and few enough to hide the round trip through SI

@@ -122,7 +122,9 @@ def replay(
         for batch in history.batches(_MODELLED_ROWS * len(history.tags) if estimator else BATCH_CELLS):
             judged += step(cast.readings(batch))
         judged += step(Flush())
-        snapshot, events = engine.snapshot(), tuple(files.events.values())
+        snapshot = engine.snapshot()
+        files.events.update((event.id, event) for event in snapshot.events)  # with their losses to the end
+        events = tuple(files.events.values())
         notes = (*history.notes, *cast.notes)
         write_report(Story(title, notes, cast.meters, settings, snapshot, events), spool, drafts)
         files.close()

@@ -47,7 +47,7 @@ class RowBuilder:
         self._rows = Assembler(meters, self._grid, self.reject)
         self._on_change = np.array([meter.reporting is Reporting.ON_CHANGE for meter in meters])
         self._late: list[Samples] = []
-        self.silence = Silence(meters, self._grid.patience)
+        self.silence = Silence(meters, self._grid.patience, settings.timezone)
         self.arrivals = Arrivals(meters, self._grid, settings.lateness)
         self.rejected: Counter[tuple[str, str]] = Counter()
         self.restamped: Counter[str] = Counter()

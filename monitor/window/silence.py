@@ -9,7 +9,7 @@ from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.findings import Finding, Kind, Report
 from monitor.domain.meters import Meter
 from monitor.domain.saved import Saved, carry_arrays, copy_arrays
-from monitor.domain.times import format_instant
+from monitor.domain.times import format_local
 from monitor.domain.wording import name_some
 from monitor.window.samples import NEVER
 
@@ -28,10 +28,10 @@ class _Outage:
 
 
 class Silence:
-    def __init__(self, meters: Sequence[Meter], patience: int) -> None:
+    def __init__(self, meters: Sequence[Meter], patience: int, zone: str) -> None:
         self._tags = np.array([meter.tag for meter in meters], object)
         self._sources = np.array([meter.source for meter in meters], object)
-        self._patience = patience
+        self._patience, self._zone = patience, zone
         self._outages: dict[int, _Outage] = {}
         self._raised = self._row = 0
         self._lost_at = np.full(len(meters), NEVER)  # the first row without a value
@@ -140,7 +140,7 @@ class Silence:
     def _tell(self, number: int, time: int) -> Report:
         outage = self._outages[number]
         outage.shrank = None
-        tags, since = tuple(self._tags[self._outage_of == number]), format_instant(outage.start)
+        tags, since = tuple(self._tags[self._outage_of == number]), format_local(outage.start, self._zone)
         if outage.source and self.lost[self._sources == outage.source].all():
             summary = (
                 f"No data from source {outage.source} since {since}."

@@ -4,8 +4,8 @@ from dataclasses import replace
 import pytest
 
 from monitor.domain.actions import Action, Verb
-from monitor.domain.findings import Finding, Kind, Report
-from monitor.domain.times import HOUR, MINUTE, SECOND
+from monitor.domain.findings import Finding, Kind, Report, Resolution
+from monitor.domain.times import DAY, HOUR, MINUTE, SECOND
 from monitor.events.maintenance import Maintenance
 from monitor.events.register import Register
 from monitor.events.tracker import Tracker
@@ -16,6 +16,10 @@ TAGS = [f"F{number}" for number in range(40)]
 
 def found(tag, kind=Kind.BIAS, also=()):
     return Finding(kind, 0, f"{tag} is wrong.", (tag, *also))
+
+
+def leak(size, unit="L/s"):
+    return replace(found("F1", Kind.LEAK), size=size, unit=unit)
 
 
 class Room:
@@ -41,12 +45,13 @@ class Room:
         self._restart()
         self.time += duration
         self.register.advance(self.time, wall)
+        self.register.settle(self.time, lambda cause: self.accepted.append(cause) or [])
         return self.register.take_changes()
 
     def act(self, verb, target="", **details):
         self._restart()
         action = Action(verb, target, **details)
-        self.outcome = self.register.act(action, self.time, lambda cause: self.accepted.append(cause) or [])
+        self.outcome = self.register.act(action, self.time)
         return self.register.take_changes()
 
 
@@ -103,10 +108,89 @@ def test_what_becomes_a_leak_or_a_wider_outage_is_announced_again(room, verb, be
     assert room.report(x=after) == (replace(event, finding=after),)
 
 
-def test_accepting_reaches_every_cause_and_clears_the_event_once(room):
-    (event,) = room.report(x=found("F1"), y=found("F1", Kind.DRIFT))
-    assert room.act(Verb.ACCEPT, event.id) == (replace(event, cleared=0, accepted=True, outcome="accepted"),)
-    assert (room.accepted, room.register.open, room.register.alarm) == (["a/x", "a/y"], (), False)
+def test_unshelving_keeps_an_acknowledgement(room):
+    (event,) = room.report(x=found("F1"))
+    room.act(Verb.ACK, event.id)
+    room.act(Verb.SHELVE, event.id, duration=HOUR)
+    assert states(room.act(Verb.UNSHELVE, event.id)) == ["acknowledged"]
+
+
+def test_accepting_clears_at_once_and_reaches_the_analysis_after_a_day(room):
+    (event,) = room.report(x=found("F1"))
+    accepted = replace(event, cleared=0, accepted=True, outcome="accepted", undo_until=DAY)
+    assert room.act(Verb.ACCEPT, event.id) == (accepted,)
+    assert not room.wait(DAY - 1)
+    assert (room.accepted, room.register.open, room.register.alarm) == ([], (), False)
+    assert not room.wait(1)
+    assert (room.accepted, room.register.findings) == (["a/x"], {})
+    assert not room.act(Verb.UNACCEPT, event.id)
+    assert "only within 1d" in room.outcome.problem
+
+
+def test_an_accept_is_undone_to_the_event_as_it_now_stands(room):
+    (event,) = room.report(x=leak(4))
+    room.act(Verb.ACCEPT, event.id)
+    room.wait(HOUR)
+    assert not room.report(x=leak(5))
+    (back,) = room.act(Verb.UNACCEPT, event.id)
+    assert (back, back.lost) == (replace(event, finding=leak(5)), pytest.approx(14.4))
+    room.wait(DAY)
+    assert (room.accepted, room.register.open, room.register.alarm) == ([], (back,), True)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (leak(4), leak(6.1)),
+        (found("F1"), leak(1)),
+        (found("F1"), found("F2")),
+        (found("F1", Kind.NO_DATA), found("F1", Kind.NO_DATA, ["F2"])),
+    ],
+)
+def test_no_more_is_accepted_than_was_shown_whether_it_grows_before_or_after(room, before, after):
+    shown = {"kind": before.kind, "meters": before.meters, "size": before.size}
+    (event,) = room.report(x=before)
+    assert states(room.act(Verb.ACCEPT, event.id, **shown)) == ["cleared"]
+    assert room.report(x=after) == (replace(event, finding=after),)
+    assert not room.act(Verb.ACCEPT, event.id, **shown)
+    assert "nothing was accepted" in room.outcome.problem
+    room.wait(DAY)
+    assert (room.accepted, states(room.register.open)) == ([], ["open"])
+
+
+def test_an_accepted_cause_that_ends_is_not_heard_of_again(room):
+    (event,) = room.report(x=found("F1"))
+    room.act(Verb.ACCEPT, event.id)
+    assert not room.report(x=None)
+    assert not room.wait(DAY)
+    assert not room.accepted
+
+
+def test_what_was_found_is_the_outcome_and_does_not_clear_the_event(room):
+    (event,) = room.report(x=found("F1"))
+    assert room.act(Verb.FOUND, event.id, found=Resolution.REPAIRED) == (replace(event, outcome="repaired"),)
+    assert [(each.state, each.outcome) for each in room.report(x=None)] == [("cleared", "repaired")]
+
+
+def test_the_water_lost_follows_each_size_from_the_start_to_the_end(room):
+    room.wait(2 * HOUR)
+    assert room.report(x=leak(5))[0].lost == pytest.approx(36)
+    room.wait(HOUR)
+    assert room.report(x=leak(72, "m3/h"))[0].lost == pytest.approx(54)
+    room.wait(3 * HOUR)
+    assert room.register.open_as_of(room.time)[0].lost == pytest.approx(54 + 3 * 72)
+    room.report(x=replace(leak(20), start=HOUR, end=4 * HOUR))
+    assert room.report(x=None)[0].lost == pytest.approx(36 + 72)
+    assert [event.lost for event in room.report(y=found("F9"), z=leak(2, "m"))] == [None, None]
+    assert not room.register.save()["losses/steps"]
+
+
+def test_a_leak_of_many_sizes_keeps_its_volume_in_bounded_space(room):
+    for hour in range(300):
+        room.report(x=leak(5 + hour % 2 * 10))
+        room.wait(HOUR)
+    assert len(room.register.save()["losses/steps"][0][1]) == 100
+    assert room.report(x=None)[0].lost == pytest.approx(300 * 36)
 
 
 def test_maintenance_shelves_only_new_events_that_lie_wholly_within_it(room):
@@ -161,7 +245,11 @@ def test_a_flood_is_one_event_that_names_every_meter_and_leads_with_a_leak(room)
 def test_accepting_a_flood_accepts_all_of_it(room):
     (flood,) = room.report(**{tag: found(tag) for tag in TAGS})
     assert states(room.act(Verb.ACCEPT, flood.id)) == ["cleared"]
-    assert (len(room.accepted), room.register.open) == (len(TAGS), ())
+    assert not room.report(F0=None)
+    assert states(room.act(Verb.UNACCEPT, flood.id)) == ["open"]
+    room.act(Verb.ACCEPT, flood.id)
+    assert not room.wait(DAY)
+    assert (len(room.accepted) + 1, room.register.open) == (len(TAGS), ())
 
 
 @pytest.mark.parametrize("seed", range(12))
