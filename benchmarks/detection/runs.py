@@ -1,6 +1,7 @@
 """Tables of readings, and the engine run over them."""
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
@@ -11,13 +12,18 @@ from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.findings import Event, Kind
 from monitor.domain.inputs import Flush, Readings, SourceStatus
 from monitor.domain.meters import Meter, Reporting
-from monitor.domain.settings import Settings
+from monitor.domain.saved import Saved
+from monitor.domain.settings import Model, Settings
 from monitor.domain.times import DAY, to_instant
 from monitor.engine import Engine
 from monitor.ingest.historian import open_history
+from monitor.runtime.model import open_model
 from monitor.runtime.replay import cast_meters
 
 DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
+METER_KINDS = frozenset(
+    {Kind.BIAS, Kind.DRIFT, Kind.SCALE, Kind.REVERSED, Kind.SWAPPED, Kind.FROZEN, Kind.OUT_OF_RANGE}
+)
 _CELLS = 200_000
 
 
@@ -48,6 +54,10 @@ class Outcome:
         return list({event.id: event for event in self.changes}.values())
 
 
+def _date(time: int) -> str:
+    return str(np.datetime64(int(time), "us").astype("datetime64[m]"))
+
+
 def instant(text: str) -> int:
     return to_instant(datetime.fromisoformat(f"{text.strip()}+00:00"))
 
@@ -65,9 +75,19 @@ def read(*names: str, ignore: Sequence[str] = (), timezone: str = "UTC") -> Tabl
     return Table(cast.meters, times, values, history.step, timezone)
 
 
-def new_engine(table: Table, learn_until: int | None = None, window: int | None = None) -> Engine:
+def new_engine(
+    table: Table,
+    learn_until: int | None = None,
+    window: int | None = None,
+    *,
+    model: Path | None = None,
+    saved: Saved | None = None,
+) -> Engine:
     meters = [replace(meter, source="file", reporting=Reporting.PERIODIC) for meter in table.meters]
-    engine = Engine(meters, Settings(table.step, 14 * DAY, window, learn_until, timezone=table.timezone))
+    settings = Settings(
+        table.step, 14 * DAY, window, learn_until, timezone=table.timezone, model=model and Model(model)
+    )
+    engine = Engine(meters, settings, copy.deepcopy(saved), open_model(meters, settings))
     engine.step([SourceStatus("file", True, 0)])
     return engine
 
@@ -85,3 +105,31 @@ def run(table: Table, engine: Engine) -> Outcome:
         inside += ((values >= results.lower) & (values <= results.upper)).sum()
         judged += np.isfinite(values + results.lower).sum()
     return Outcome(alarm, changes, inside / max(judged, 1))
+
+
+def describe(event: Event, early: Callable[[int], str] = _date, late: Callable[[int], str] = _date) -> str:
+    """`early` writes its start and raising, and `late` its end and clearing."""
+    found = event.finding
+    times = [
+        ("start", found.start, early),
+        ("raised", event.raised, early),
+        ("end", found.end, late),
+        ("cleared", event.cleared, late),
+    ]
+    parts = [
+        f"{found.kind} {' '.join(found.meters[:4])}{' …' if len(found.meters) > 4 else ''}",
+        f"at {found.elements[0]}" if found.elements else "",
+        f"in {found.district}" if found.district else "",
+        *(f"{name} {'-' if time is None else when(time)}" for name, time, when in times),
+        "" if found.size is None else f"size {found.size:.3g} {found.unit}".strip(),
+        "" if found.confidence is None else f"confidence {found.confidence:.2f}",
+        found.severity,
+        event.outcome or "",
+    ]
+    return ", ".join(filter(None, parts))
+
+
+def show(events: list[Event], verbose: bool) -> list[Event]:
+    for event in events if verbose else ():
+        print(f"    {describe(event)}")
+    return events
