@@ -95,6 +95,9 @@ class Mosquitto:
         self._process.send_signal(signal.SIGTERM if gently else signal.SIGKILL)
         self._process.wait()
 
+    def reload(self):
+        self._process.send_signal(signal.SIGHUP)
+
     def client(self):
         client = Client(CallbackAPIVersion.VERSION2)
         client.connect("127.0.0.1", self.port)

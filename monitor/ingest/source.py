@@ -18,7 +18,6 @@ log = logging.getLogger(__name__)
 
 FIRST_RETRY_SECONDS = 0.5
 LAST_RETRY_SECONDS = 15.0
-MAX_PAYLOAD_BYTES = 4 * 2**20
 _LOGGED_A_SECOND = 20
 
 

@@ -2,29 +2,31 @@
 
 import asyncio
 import contextlib
-import json
 import logging
-import socket
-import sys
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
+from math import inf
+from typing import NoReturn
 
-from monitor.broker import certificate_expiries, new_client
+from monitor.broker import certificate_expiries
+from monitor.broker.packets import ANSWER, reason
+from monitor.broker.publisher import TOO_LARGE, Publisher
+from monitor.broker.wire import with_version
 from monitor.config.connections import MqttAlerts
 from monitor.domain.findings import Event
 from monitor.publish.fields import event_fields
+from monitor.publish.shortening import Fields, fitted
 from monitor.store.ledger import Ledger
 
 log = logging.getLogger(__name__)
 
+FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS = 1.0, 15.0
 _FAREWELL_SECONDS = 3
+_SMALL_BYTES = 2000  # a message of this size is not suspected of being too large
 
 
 class Alerts:
-    """paho is handed one message at a time, since its own queue has no bound.
-
-    It sends that message again after each reconnection, until the broker acknowledges it.
-    All state changes on the event loop; paho's thread only posts to it.
-    """
+    """An alert leaves the outbox only when the broker has accepted it."""
 
     def __init__(
         self,
@@ -33,22 +35,31 @@ class Alerts:
         ledger: Ledger,
         commit: Callable[[], Awaitable[object]],
     ) -> None:
-        self.up = False
         self.sent = 0
         self.certificates: dict[str, int] = {}  # when each expires, by role
-        self._broker, self._ledger, self._outbox, self._commit = broker, ledger, ledger.outbox, commit
+        self._broker, self._identity = broker, identity
+        self._ledger, self._outbox, self._commit = ledger, ledger.outbox, commit
         self._released = self._outbox.next  # alerts from this number on may not be stored yet
-        self._sending = 0  # the number of the alert in flight
-        self._settling: asyncio.Task[None] | None = None
         self._active: tuple[Event, ...] | None = None
-        self._retained: dict[str, str] = {}  # what is still to be published, by subtopic
-        self._in_flight: str | None = None  # its subtopic
+        self._status = "online"
+        self._unsent: set[str] = set()  # of the retained subtopics
+        self._refused: dict[str, tuple[str, float]] = {}  # why, and when to try again, by subtopic
+        self._most: int | None = None  # bytes, where trial has shown a limit that the broker did not state
+        self._failed_under = 0  # links in a row that failed with a large message on its way
+        self._publisher: Publisher | None = None
+        self._down = "not connected yet"
         self._idle = asyncio.Event()
-        self._client = new_client(broker, identity)
-        self._client.will_set(f"{broker.topic}/status", "offline", qos=1, retain=True)
-        self._client.reconnect_delay_set(1, 15)
         if ledger.position:  # before any analysis, an empty list would claim that all is well
             self.release()
+
+    @property
+    def problem(self) -> str:
+        """Why subscribers may not be hearing from us; empty if they are."""
+        return self._down or next((why for why, _ in self._refused.values()), "")
+
+    @property
+    def up(self) -> bool:
+        return not self.problem
 
     @property
     def backlog(self) -> int:
@@ -63,93 +74,124 @@ class Alerts:
         self._released, active = self._outbox.next, tuple(self._ledger.open.values())
         if active != self._active:
             self._active = active
-            self._retain_active()
-        self._send_next()
+            self._unsent.add("active")
+        self._wake()
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        post, client = asyncio.get_running_loop().call_soon_threadsafe, self._client
-        client.on_connect = lambda _c, _d, _f, code, _p: (
-            post(self._lost, f"it refused the connection: {code}")
-            if code.is_failure
-            else post(self._connected)
-        )  # type: ignore[assignment]
-        client.on_connect_fail = lambda *_: post(self._lost, str(sys.exception()))  # type: ignore[assignment]
-        client.on_disconnect = lambda *_: post(self._lost, "")  # type: ignore[assignment]
-        client.on_publish = lambda *_: post(self._acknowledged)  # type: ignore[assignment]
-        client.loop_start()
+        sending = asyncio.create_task(self._keep_sending())
         try:
             yield
         finally:
-            await self._say_farewell()
+            self._status = "offline"
+            self._unsent.add("status")
+            self._wake()
+            if self._publisher:
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(self._idle.wait(), _FAREWELL_SECONDS)
+            if self.backlog:
+                log.warning("%d alerts were not delivered, and wait for the next start", self.backlog)
+            sending.cancel()
+            await asyncio.wait([sending])
+            self._down = "stopped"
 
-    async def _say_farewell(self) -> None:
-        self._retained["status"] = "offline"
+    def _wake(self) -> None:
         self._idle.clear()
-        self._send_next()
-        if self.up:
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._idle.wait(), _FAREWELL_SECONDS)
-        if self.backlog:
-            log.warning("%d alerts were not delivered, and wait for the next start", self.backlog)
-        self.up = False
-        client = self._client
-        client.on_connect = client.on_connect_fail = client.on_disconnect = client.on_publish = None
-        if self._idle.is_set():
-            client.disconnect()
-        elif isinstance(link := client.socket(), socket.socket):
-            # DISCONNECT would cancel the last will, and paho would wait for its acknowledgement.
-            with contextlib.suppress(OSError):
-                link.shutdown(socket.SHUT_RDWR)
-        await asyncio.to_thread(client.loop_stop)
-        if self._settling:
-            await self._settling
+        if self._publisher:
+            self._publisher.wire.wake()
 
-    def _connected(self) -> None:
+    async def _keep_sending(self) -> NoReturn:
+        delay = FIRST_RETRY_SECONDS
+        while True:
+            began = time.monotonic()
+            try:
+                await self._send_until_lost()
+            except Exception as error:
+                if (why := str(error) or type(error).__name__) != self._down:
+                    log.warning("the alerts' broker is down: %s; retrying", why)
+                self._down = why
+            if not self._failed_under:  # it may come back with other limits
+                self._most = None
+            if time.monotonic() - began > LAST_RETRY_SECONDS or self._failed_under:
+                delay = FIRST_RETRY_SECONDS
+            await asyncio.sleep(delay)
+            delay = min(2 * delay, LAST_RETRY_SECONDS)
+
+    async def _send_until_lost(self) -> NoReturn:
+        link, will = (
+            await with_version(self._broker, self._identity),
+            (f"{self._broker.topic}/status", "offline"),
+        )
+        self._publisher = publisher = await Publisher.connect(link, self._identity, will)
+        try:
+            self._connected(publisher)
+            while True:
+                if subtopic := self._next():
+                    await self._send(publisher, subtopic)
+                else:
+                    self._idle.set()
+                    await publisher.listen()
+        finally:
+            self._publisher = None
+            # Saying goodbye cancels the last will, which must speak unless we have said `offline` ourselves.
+            publisher.wire.close(politely=self._status == "offline" and "status" not in self._unsent)
+
+    def _connected(self, publisher: Publisher) -> None:
         log.info("the alerts' broker is up")
-        self.up = True
+        if not publisher.retains:
+            log.warning(
+                "the alerts' broker cannot retain, so new subscribers get neither `active` nor `status`"
+            )
+        self._down = ""
         with contextlib.suppress(OSError, ValueError):
-            self.certificates = certificate_expiries(self._broker, self._client)
+            self.certificates = certificate_expiries(self._broker, publisher.wire.client)
         # A broker that has restarted may have lost both.
-        self._retained.setdefault("status", "online")
-        self._retain_active()
-        self._send_next()
+        self._unsent |= {"status"} if self._active is None else {"status", "active"}
 
-    def _lost(self, why: str) -> None:
-        if why or self.up:
-            log.warning("the alerts' broker is down: %s; retrying", why or "the connection was lost")
-        self.up = False
+    def _next(self) -> str | None:
+        """A subtopic that the broker refuses holds up no other."""
+        due = ["events"] if self._outbox and self._outbox.first()[0] < self._released else []
+        due += sorted(self._unsent)  # `active` before `status`
+        return next(
+            (each for each in due if self._refused.get(each, ("", -inf))[1] <= time.monotonic()), None
+        )
 
-    def _acknowledged(self) -> None:
-        if self._in_flight == "events":
-            self.sent += 1
-            self._outbox.remove(self._sending)
-            self._settling = asyncio.create_task(self._settle())
-        else:
-            self._in_flight = None
-            self._send_next()
-
-    async def _settle(self) -> None:
-        """With each delivery stored before the next begins, a crash can repeat only the alert in flight."""
-        await self._commit()
-        self._in_flight = None
-        self._send_next()
-
-    def _retain_active(self) -> None:
-        if self._active is not None:
-            self._retained["active"] = json.dumps([event_fields(event) for event in self._active])
-
-    def _send_next(self) -> None:
-        if not self.up or self._in_flight:
+    async def _send(self, publisher: Publisher, subtopic: str) -> None:
+        if subtopic == "events":
+            number, event = self._outbox.first()
+            if await self._publish(publisher, subtopic, event_fields(event)):
+                self.sent += 1
+                self._outbox.remove(number)
+                # With each delivery stored before the next begins, a crash can repeat only one alert.
+                await asyncio.shield(self._commit())
             return
-        if self._outbox and self._outbox.first()[0] < self._released:
-            self._sending, event = self._outbox.first()
-            self._in_flight, payload = "events", json.dumps(event_fields(event))
-        elif self._retained:
-            self._in_flight = min(self._retained)  # `active` before `status`
-            payload = self._retained.pop(self._in_flight)
-        else:
-            self._idle.set()
-            return
-        topic = f"{self._broker.topic}/{self._in_flight}"
-        self._client.publish(topic, payload, qos=1, retain=self._in_flight != "events")
+        state = self._status, self._active
+        message = self._status if subtopic == "status" else list(map(event_fields, self._active or ()))
+        if await self._publish(publisher, subtopic, message) and state == (self._status, self._active):
+            self._unsent.discard(subtopic)
+
+    async def _publish(
+        self, publisher: Publisher, subtopic: str, message: str | Fields | list[Fields]
+    ) -> bool:
+        topic = f"{self._broker.topic}/{subtopic}"
+        most = self._most or publisher.room(topic)
+        payload = message.encode() if isinstance(message, str) else fitted(message, most)
+        try:
+            code = await publisher.publish(topic, payload, retain=subtopic != "events")
+        except OSError:
+            # Under MQTT 3.1.1 a broker can only hang up on a message that is too large. Once may be chance.
+            self._failed_under = self._failed_under + 1 if len(payload) > _SMALL_BYTES else 0
+            if self._failed_under > 1:
+                self._most = len(payload) // 2
+            raise
+        self._failed_under = 0
+        if code == TOO_LARGE and len(payload) <= most:
+            self._most = max(len(payload) // 2, 1)
+        elif code >= 0x80:
+            why = f"the broker refuses {topic}: {reason(ANSWER, code)}"
+            if subtopic not in self._refused:
+                log.error("alerts are not getting out, as %s; retrying", why)
+            self._refused[subtopic] = why, time.monotonic() + LAST_RETRY_SECONDS
+        elif self._refused.pop(subtopic, None):
+            log.info("the alerts' broker now accepts %s", topic)
+        return code < 0x80

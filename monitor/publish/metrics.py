@@ -95,7 +95,7 @@ def _certificates(status: DaemonStatus) -> Metric:
 
 
 def _alerts(alerts: Alerts) -> Iterator[Metric]:
-    yield single("alerts_broker_up", "Whether the alerts' broker is connected.", alerts.up)
+    yield single("alerts_broker_up", "Whether the alerts' broker is connected and accepts them.", alerts.up)
     yield single("alerts_backlog", "Alerts that the broker has not yet acknowledged.", alerts.backlog)
     yield total("alerts_sent", "Alerts that the broker has acknowledged.", alerts.sent)
     yield total("alerts_dropped", "Alerts dropped from a full backlog.", alerts.dropped)

@@ -10,9 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from monitor.broker.packets import MAX_PAYLOAD_BYTES, PINGREQ, Splitter
 from monitor.ingest.inbox import now
-from monitor.ingest.mqtt.packets import PINGREQ, Splitter
-from monitor.ingest.source import MAX_PAYLOAD_BYTES
 from monitor.runtime.demo.broker import embedded_broker
 from tests.ingest.watching import DATA
 from tests.servers import PATIENCE, Cable, until
@@ -72,7 +71,7 @@ def test_it_waits_for_a_broker_and_subscribes_again_after_a_restart(watch_mqtt, 
 
 
 def test_a_frozen_link_is_down_and_heals(watch_mqtt, loop, mosquitto, monkeypatch):
-    monkeypatch.setattr("monitor.broker.KEEPALIVE_SECONDS", 1)
+    monkeypatch.setattr("monitor.broker.client.KEEPALIVE_SECONDS", 1)
     cable = Cable(loop, mosquitto.port)
     watch = watch_mqtt(cable.port)
     watch.first(1)
@@ -219,7 +218,7 @@ def test_packets_are_the_same_however_the_bytes_arrive(lengths, cuts):
     sizes = [bytes([n % 128 + 128, n // 128] if n > 127 else [n]) for n in lengths]
     stream = b"".join(b"\x30" + size + body for size, body in zip(sizes, bodies, strict=True))
     splitter, found = Splitter(), []
-    with patch.multiple("monitor.ingest.mqtt.packets", MAX_PAYLOAD_BYTES=200, _HEAD_BYTES=9):
+    with patch.multiple("monitor.broker.packets", MAX_PAYLOAD_BYTES=200, _HEAD_BYTES=9):
         for cut in itertools.cycle(cuts):
             if not stream:
                 break

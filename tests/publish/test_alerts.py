@@ -1,11 +1,14 @@
 import asyncio
+import contextlib
 import json
+from dataclasses import replace
 
 import pytest
 
 from monitor.config.connections import MqttAlerts
 from monitor.domain.findings import Event, Finding, Kind
 from monitor.publish.alerts import Alerts
+from monitor.runtime.demo.broker import embedded_broker
 from monitor.store.ledger import Ledger
 from monitor.store.notes import Notes
 from tests.ingest.issuing import Issued
@@ -103,7 +106,7 @@ def test_an_alert_is_not_sent_until_it_is_released_as_stored(loop, mosquitto, al
 
 
 def test_a_stop_on_a_frozen_link_leaves_the_last_will_to_speak(loop, mosquitto, cable, monkeypatch, caplog):
-    monkeypatch.setattr("monitor.broker.KEEPALIVE_SECONDS", 3600)
+    monkeypatch.setattr("monitor.broker.client.KEEPALIVE_SECONDS", 3600)
     monkeypatch.setattr("monitor.publish.alerts._FAREWELL_SECONDS", 0.1)
     live = mosquitto.subscribe("site/#")
     alerts = Announced(f"mqtt://127.0.0.1:{cable.port}")
@@ -147,3 +150,82 @@ def test_over_tls_a_refusal_says_why_and_a_link_says_when_its_certificates_expir
     finally:
         broker.stop()
     assert (wary.certificates, trusting.certificates["server"]) == ({}, server.expiry)
+
+
+@pytest.fixture
+def fussy(loop, mosquitto, monkeypatch):
+    """Call with the broker's settings and the alerts' keys. Gives the alerts, and what a subscriber gets."""
+    monkeypatch.setattr("monitor.publish.alerts.FIRST_RETRY_SECONDS", 0.02, raising=False)
+    monkeypatch.setattr("monitor.publish.alerts.LAST_RETRY_SECONDS", 0.1, raising=False)
+    stack = contextlib.AsyncExitStack()
+
+    def start(settings, **keys):
+        mosquitto.stop()
+        mosquitto.start(more=settings)
+        live, alerts = mosquitto.subscribe("site/#"), Announced(mosquitto.url, **keys)
+        loop.run(stack.enter_async_context(alerts.running()))
+        return alerts, live
+
+    yield start
+    loop.run(stack.aclose())
+
+
+def test_a_refused_alert_waits_and_says_why_and_holds_up_no_other_topic(loop, mosquitto, fussy, tmp_path):
+    acl = tmp_path / "acl"
+    acl.write_text("topic read site/#\ntopic write site/active\ntopic write site/status\n")
+    alerts, live = fussy(f"acl_file {acl}\n")
+    loop.call(alerts.announce, [event(1), event(2)])
+    until(lambda: on("active", live) and on("status", live))
+    assert (alerts.up, alerts.sent, alerts.backlog) == (False, 0, 2)
+    assert alerts.problem == "the broker refuses site/events: Not authorized"
+    acl.write_text("topic readwrite site/#\n")
+    mosquitto.reload()
+    until(lambda: alerts.up and len(on("events", live)) == 2)
+    assert [json.loads(text)["id"] for text in on("events", live)] == ["1", "2"]
+
+
+@pytest.mark.parametrize(
+    ("limit", "version"),
+    [("max_packet_size", "auto"), ("message_size_limit", "auto"), ("max_packet_size", "3.1.1")],
+)
+def test_an_alert_past_the_brokers_limit_is_cut_to_fit(loop, fussy, limit, version):
+    alerts, live = fussy(f"{limit} 10000\n", version=version)
+    tags = tuple(f"Station{n}.Flow" for n in range(5000))
+    silent = replace(event(1), finding=Finding(Kind.NO_DATA, 0, "5,000 meters are silent.", tags))
+    loop.call(alerts.announce, [silent, event(2)])
+    until(lambda: on("active", live) and alerts.sent == 2)
+    cut, whole = map(json.loads, on("events", live))
+    assert cut["meters"] == list(tags[: 5000 - cut["omitted"]["meters"]])
+    assert len(cut["meters"]) > 100
+    assert "omitted" not in whole
+    assert [each["id"] for each in json.loads(on("active", live)[-1])] == ["1", "2"]
+
+
+def test_a_list_of_open_events_that_cannot_fit_says_how_many_it_lacks(loop, fussy):
+    alerts, live = fussy("max_packet_size 3000\n")
+    loop.call(alerts.announce, [event(n) for n in range(30)])
+    listed = json.loads(until(lambda: on("active", live))[-1])
+    assert len(listed) + listed[-1]["omitted"]["events"] == 30
+
+
+def test_a_broker_that_cannot_retain_still_gets_the_alerts(loop, fussy, caplog):
+    alerts, live = fussy("retain_available false\n")
+    loop.call(alerts.announce, [event(1)])
+    until(lambda: on("events", live) and on("active", live) and on("status", live))
+    assert "cannot retain" in caplog.text
+
+
+def test_under_3_1_1_such_a_broker_is_named_in_the_log(fussy, caplog):
+    alerts, _ = fussy("retain_available false\n", version="3.1.1")
+    until(lambda: "cannot retain" in caplog.text)
+    assert not alerts.up
+
+
+def test_a_broker_without_version_5_gets_its_alerts(loop):
+    async def announce():
+        async with embedded_broker() as url, (alerts := Announced(url)).running():
+            alerts.announce([event(1)])
+            await asyncio.to_thread(until, lambda: alerts.sent)
+            return alerts.backlog
+
+    assert loop.run(announce()) == 0

@@ -12,8 +12,8 @@ import time
 import pytest
 from click.testing import CliRunner
 
+from monitor.broker.packets import PUBACK
 from monitor.cli import main
-from monitor.ingest.mqtt.packets import PUBACK
 from monitor.store.checkpoint import read_checkpoint
 from monitor.store.folder import damaged_files
 from tests.runtime.killing import kill_repeatedly, values

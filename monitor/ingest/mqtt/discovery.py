@@ -6,11 +6,11 @@ import uuid
 from collections.abc import Callable, Sequence
 
 from monitor.broker import new_client
+from monitor.broker.wire import Wire
 from monitor.config.connections import MqttBroker
 from monitor.domain.inputs import Readings
 from monitor.ingest.inbox import Inbox
 from monitor.ingest.mqtt.link import Link
-from monitor.ingest.mqtt.wire import Wire
 from monitor.ingest.payloads import Batch, Decoder
 from monitor.ingest.source import Feed
 

@@ -8,15 +8,19 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NoReturn
 
-from paho.mqtt.enums import MQTTProtocolVersion
-from paho.mqtt.packettypes import PacketTypes
-from paho.mqtt.reasoncodes import ReasonCode
-
-from monitor import broker
-from monitor.ingest.mqtt.packets import DISCONNECT, PUBACK, PUBLISH, SUBACK, Splitter, after_properties
-from monitor.ingest.mqtt.wire import BLOCK_BYTES, Wire
+from monitor.broker.packets import (
+    DISCONNECT,
+    MAX_PAYLOAD_BYTES,
+    PUBACK,
+    PUBLISH,
+    SUBACK,
+    Splitter,
+    after_properties,
+    reason,
+)
+from monitor.broker.wire import BLOCK_BYTES, Wire
 from monitor.ingest.payloads import Batch, Decoder
-from monitor.ingest.source import MAX_PAYLOAD_BYTES, Feed, Reason
+from monitor.ingest.source import Feed, Reason
 
 STALL_SECONDS = 5.0  # of a full inbox, after which QoS 0 is dropped here, where it can be counted
 _RETAINED, _QOS, _AGAIN = 1, 6, 8  # in a message's first byte
@@ -31,7 +35,7 @@ _CATCH_UP_SECONDS = 10
 class Link:
     def __init__(self, wire: Wire, topics: Sequence[str], decoder: Decoder, batch: Batch, feed: Feed) -> None:
         self._wire, self._topics, self._decoder, self._batch, self._feed = wire, topics, decoder, batch, feed
-        self._five = wire.client.protocol == MQTTProtocolVersion.MQTTv5
+        self._five = wire.five
         self._splitter = Splitter()
         self._confirmed = False
         self._acks: list[bytes] = []  # packet ids, of messages not yet delivered
@@ -56,9 +60,8 @@ class Link:
             if block:
                 await self._take(block)
                 heard = time.monotonic()
-            if time.monotonic() - heard > 1.5 * broker.KEEPALIVE_SECONDS:
-                raise ConnectionError("the broker stopped answering")
-            if not self._feed.up and time.monotonic() - began > broker.KEEPALIVE_SECONDS:
+            wire.check_silence(heard)
+            if not self._feed.up and time.monotonic() - began > wire.client.keepalive:
                 raise ConnectionError("the broker did not confirm the subscription")
             if len(block) < BLOCK_BYTES:
                 await self._gather()
@@ -87,7 +90,7 @@ class Link:
                 self._on_subscribe(body)
             elif first >> 4 == DISCONNECT:
                 self._deliver()
-                raise ConnectionError(f"the broker hung up: {_words(PacketTypes.DISCONNECT, sum(body[:1]))}")
+                raise ConnectionError(f"the broker hung up: {reason(DISCONNECT, sum(body[:1]))}")
         if self._confirmed or len(batch.samples) > _LARGEST_BATCH:
             feed.connected()
         patient = bool(self._acks)  # the broker keeps QoS 1 for as long as we take
@@ -116,7 +119,7 @@ class Link:
     def _on_subscribe(self, body: bytes) -> None:
         codes = body[after_properties(body, 2) if self._five else 2 :]
         self._feed.refused = refused = {
-            topic: _words(PacketTypes.SUBACK, code)
+            topic: reason(SUBACK, code)
             for topic, code in zip(self._topics, codes, strict=True)
             if code >= 0x80
         }
@@ -152,10 +155,3 @@ class Link:
             self._marks.append(mark)
         batch.aged = bool(first & _RETAINED or (qos and self._backlog_until))
         self._decoder.decode(payload, batch)
-
-
-def _words(packet: int, code: int) -> str:
-    try:
-        return str(ReasonCode(packet, identifier=code))
-    except (KeyError, ValueError):
-        return f"code {code}"

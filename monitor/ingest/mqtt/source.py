@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import NoReturn
 
 from monitor.broker import certificate_expiries, new_client
+from monitor.broker.wire import Wire, with_version
 from monitor.config import connections
 from monitor.domain.settings import Settings
 from monitor.domain.times import MINUTE
 from monitor.ingest.inbox import now
 from monitor.ingest.mqtt.link import Link
-from monitor.ingest.mqtt.wire import RefusedError, VersionError, Wire
 from monitor.ingest.payloads import Batch, new_decoder
 from monitor.ingest.source import Feed
 
@@ -39,8 +39,7 @@ class MqttSource:
             self._decoder.restarted(self._journalled, batch)
             batch.deliver()
             self._journalled = None
-        if self._link.version == "auto" and await self._speaks_five():
-            self._link = self._link.model_copy(update={"version": "5"})
+        self._link = await with_version(self._link, self._identity)
         wire = Wire(new_client(self._link, self._identity, lasting=True))
         try:
             await wire.open()
@@ -54,18 +53,6 @@ class MqttSource:
                 self._decoder.disconnected(batch)
                 batch.deliver()
             wire.close()
-
-    async def _speaks_five(self) -> bool:
-        """Asked under another id, which leaves our session alone, and with no properties to misread."""
-        trial = self._link.model_copy(update={"version": "5", "client_id": None})
-        with contextlib.closing(Wire(new_client(trial, f"{self._identity} trial"))) as wire:
-            try:
-                await wire.open()
-            except VersionError:
-                return False
-            except RefusedError:
-                pass  # the real connection will say why, if it is refused too
-        return True
 
     def _drop_old_filters(self, wire: Wire, record: Path) -> None:
         """A session outlives the config, and MQTT has no way to list its subscriptions."""

@@ -8,8 +8,8 @@ from typing import Any
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
 
+from monitor.broker.packets import MAX_PAYLOAD_BYTES
 from monitor.ingest.payloads.batch import MANY
-from monitor.ingest.source import MAX_PAYLOAD_BYTES
 
 # A type in brackets repeats. Text is read as bytes, which cannot fail.
 _SCHEMA = {

@@ -90,4 +90,5 @@ def _warnings(status: DaemonStatus) -> Iterator[str]:
         yield f"There is no estimate of the network: {snapshot.network.withdrawn}."
     yield from status.health.warnings()
     if status.alerts and not status.alerts.up:
-        yield f"The alerts' broker is down, with {counted(status.alerts.backlog, 'alert')} waiting."
+        waiting = counted(status.alerts.backlog, "alert")
+        yield f"The alerts' broker is down, with {waiting} waiting: {status.alerts.problem}."

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from monitor.broker.packets import MAX_PAYLOAD_BYTES
 from monitor.ingest.payloads.sparkplug_wire import Payload
-from monitor.ingest.source import MAX_PAYLOAD_BYTES
 from tests.ingest.payloads.reading import Reader
 from tests.ingest.watching import DATA
 

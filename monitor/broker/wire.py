@@ -9,15 +9,19 @@ import contextlib
 import socket
 import ssl
 import time
-from typing import Any
+from typing import Any, TypeVar
 
 from paho.mqtt.client import Client, ConnectFlags
+from paho.mqtt.enums import MQTTProtocolVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
-from monitor.ingest.mqtt.packets import PINGREQ
+from monitor.broker.client import new_client
+from monitor.broker.packets import PINGREQ
+from monitor.config.connections import MqttBroker
 
 BLOCK_BYTES = 256 * 1024  # read before other work gets a turn
 _NOT_NOW = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
+_Link = TypeVar("_Link", bound=MqttBroker)
 
 
 class VersionError(ConnectionError):
@@ -31,19 +35,22 @@ class RefusedError(ConnectionError):
 class Wire:
     def __init__(self, client: Client) -> None:
         self.client = client
+        self.five = client.protocol == MQTTProtocolVersion.MQTTv5
+        self.answer: ReasonCode | None = None  # to our CONNECT
         self.resumed = False  # the broker had kept our session
         self._loop = asyncio.get_running_loop()
         self._socket: socket.socket | None = None
         self._incoming, self._outgoing = memoryview(bytearray(BLOCK_BYTES)), bytearray()
         self._pinger: asyncio.TimerHandle | None = None
-        self._answer: ReasonCode | None = None
+        self._woken = asyncio.Event()
+        self._terms: object = None
 
     async def open(self) -> None:
         client = self.client
         client.on_connect = self._on_connect
         await asyncio.to_thread(client.reconnect)
         deadline = time.monotonic() + client.keepalive
-        while self._answer is None and isinstance(link := client.socket(), socket.socket):
+        while self.answer is None and isinstance(link := client.socket(), socket.socket):
             if time.monotonic() > deadline:
                 raise ConnectionError("the broker did not answer")
             self._socket = link
@@ -51,22 +58,30 @@ class Wire:
             await self.readable(1)
             client.loop_write()
             client.loop_read()  # one packet and no more, so whatever follows is left for `read`
-        if self._answer is None:
+        if self.answer is None:
             raise VersionError("the broker hung up at once: check whether it needs TLS or a certificate")
-        if self._answer.is_failure:
-            kind = VersionError if self._answer == "Unsupported protocol version" else RefusedError
-            raise kind(f"the broker refused the connection: {self._answer}")
+        if self.answer.is_failure:
+            kind = VersionError if self.answer == "Unsupported protocol version" else RefusedError
+            raise kind(f"the broker refused the connection: {self.answer}")
         self._ping()
 
-    def _on_connect(self, _: Client, _data: Any, flags: ConnectFlags, code: ReasonCode, _props: Any) -> None:
-        self._answer, self.resumed = code, flags.session_present
+    def _on_connect(self, _: Client, _data: Any, flags: ConnectFlags, code: ReasonCode, terms: Any) -> None:
+        self.answer, self.resumed, self._terms = code, flags.session_present, terms
 
-    def close(self) -> None:
+    def granted(self, term: str, otherwise: int) -> int:
+        """One of the properties with which an MQTT 5 broker accepted us."""
+        return int(getattr(self._terms, term, otherwise))
+
+    def check_silence(self, heard: float) -> None:
+        if time.monotonic() - heard > 1.5 * self.client.keepalive:
+            raise ConnectionError("the broker stopped answering")
+
+    def close(self, politely: bool = True) -> None:
         if self._pinger:
             self._pinger.cancel()
         self._socket = None
         link = self.client.socket()
-        if not self._outgoing:
+        if politely and not self._outgoing:
             self.client.disconnect()
         if link:
             link.close()
@@ -88,7 +103,8 @@ class Wire:
         assert self._socket is not None
         if self.client.socket() is None:
             raise ConnectionError("the broker hung up")
-        woken, number = asyncio.Event(), self._socket.fileno()
+        woken, number = self._woken, self._socket.fileno()
+        woken.clear()
         timer = self._loop.call_later(seconds, woken.set)
         self._loop.add_reader(number, woken.set)
         try:
@@ -96,6 +112,10 @@ class Wire:
         finally:
             self._loop.remove_reader(number)
             timer.cancel()
+
+    def wake(self) -> None:
+        """End a wait in `readable`."""
+        self._woken.set()
 
     @property
     def flushed(self) -> bool:
@@ -117,3 +137,22 @@ class Wire:
         """On a timer, so that the broker keeps the link while a full inbox stops us from reading."""
         self.send(PINGREQ)
         self._pinger = self._loop.call_later(max(self.client.keepalive, 1) / 2, self._ping)
+
+
+async def with_version(link: _Link, identity: str) -> _Link:
+    """With `auto` made 5, if the broker speaks that.
+
+    It is asked under another id, which leaves our session alone, and with no properties to misread.
+    """
+    if link.version != "auto":
+        return link
+    five = link.model_copy(update={"version": "5"})
+    trial = new_client(five.model_copy(update={"client_id": None}), f"{identity} trial")
+    with contextlib.closing(Wire(trial)) as wire:
+        try:
+            await wire.open()
+        except VersionError:
+            return link
+        except RefusedError:
+            pass  # the real connection will say why, if it is refused too
+    return five

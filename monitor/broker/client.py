@@ -1,4 +1,4 @@
-"""How we connect to an MQTT broker, for readings in and alerts out alike."""
+"""Who we are to a broker, and how we log in."""
 
 import hashlib
 import socket
@@ -20,6 +20,11 @@ SESSION_SECONDS = 7 * 24 * 3600
 IN_FLIGHT = 20_000  # acknowledgements wait for the journal, which must not set the broker's pace
 
 
+def made_id(identity: str) -> str:
+    digest = hashlib.sha256(repr((socket.gethostname(), identity)).encode()).hexdigest()
+    return f"mainswatch{digest[:13]}"  # brokers must accept 23
+
+
 def new_client(broker: MqttBroker | str, identity: str, lasting: bool = False) -> Client:
     """A client that is aimed at a broker, or its bare URL, and not yet connected.
 
@@ -28,8 +33,7 @@ def new_client(broker: MqttBroker | str, identity: str, lasting: bool = False) -
     `lasting` one between connections. It speaks 3.1.1 unless the version is 5.
     """
     link = MqttBroker(url=broker) if isinstance(broker, str) else broker
-    digest = hashlib.sha256(repr((socket.gethostname(), identity)).encode()).hexdigest()
-    name = link.client_id or f"mainswatch{digest[:13]}"  # brokers must accept 23
+    name = link.client_id or made_id(identity)
     parts = urlsplit(link.url)
     host, port = parts.hostname or "", parts.port or (8883 if link.tls else 1883)
     if link.version == "5":

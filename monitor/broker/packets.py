@@ -1,13 +1,15 @@
-"""Splits what a broker sends into packets.
+"""The packets that we read and write ourselves.
 
 paho holds a whole message of any size, up to 256 MiB, before it shows it, and reads a few bytes a call.
 """
 
+import contextlib
 from collections.abc import Iterator
 
-from monitor.ingest.source import MAX_PAYLOAD_BYTES
+from paho.mqtt.reasoncodes import ReasonCode
 
-PUBLISH, SUBACK, DISCONNECT = 3, 9, 14
+MAX_PAYLOAD_BYTES = 4 * 2**20
+PUBLISH, ANSWER, SUBACK, DISCONNECT = 3, 4, 9, 14  # types; the answer to a PUBLISH is a PUBACK
 PINGREQ = b"\xc0\x00"
 PUBACK = b"\x40\x02"  # then the packet's id
 _HEAD_BYTES = 2 + 65_535 + 2  # the longest topic, and a packet's id
@@ -59,3 +61,22 @@ def varint(data: bytes, at: int) -> tuple[int, int]:
 def after_properties(body: bytes, at: int) -> int:
     length, start = varint(body, at)
     return start + length
+
+
+def publication(topic: str, number: bytes, payload: bytes, retain: bool, five: bool) -> bytes:
+    """A PUBLISH at QoS 1, with no properties."""
+    name = topic.encode()
+    body = len(name).to_bytes(2) + name + number + bytes(five) + payload
+    head, length = bytearray([PUBLISH << 4 | 2 | retain]), len(body)
+    while length > 127:
+        head.append(length & 127 | 128)
+        length >>= 7
+    return bytes([*head, length]) + body
+
+
+def reason(packet: int, code: int) -> str:
+    """Brokers also use codes that the standard keeps for a DISCONNECT."""
+    for kind in (packet, DISCONNECT):
+        with contextlib.suppress(KeyError, ValueError):
+            return str(ReasonCode(kind, identifier=code))
+    return f"code {code}"
