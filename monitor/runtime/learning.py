@@ -11,6 +11,7 @@ from monitor.config import Site
 from monitor.domain.errors import InputError
 from monitor.domain.inputs import Flush, SourceStatus
 from monitor.domain.results import Snapshot
+from monitor.domain.saved import nest
 from monitor.domain.settings import Clock
 from monitor.engine import Engine
 from monitor.ingest.historian import History
@@ -20,6 +21,7 @@ from monitor.store.checkpoint import Checkpoint, write_checkpoint
 from monitor.store.folder import CHECKPOINT, set_aside
 from monitor.store.journal import Journal
 from monitor.store.ledger import Ledger
+from monitor.window.builder import learned_until
 
 
 def learn_from(site: Site, history: History, cast: Cast, progress: Callable[[float], None]) -> Snapshot:
@@ -38,6 +40,7 @@ def learn_from(site: Site, history: History, cast: Cast, progress: Callable[[flo
         set_aside(path, "replaced")
         # The time between the files' end and the first live reading is no outage, and files have no pace.
         learned = {key: value for key, value in engine.save().items() if not key.startswith("window/")}
+        learned |= nest("window", learned_until(engine.snapshot().time))
         write_checkpoint(path, Checkpoint(position, learned))
     except (sqlite3.Error, OSError) as error:
         raise InputError(f"cannot be written: {error}", path) from None

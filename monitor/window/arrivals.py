@@ -18,7 +18,7 @@ _FIRST_DELAY, _LONGEST_DELAY = DAY + HOUR, 8 * DAY  # a long first upload is tak
 _AWAITED, _OVERDUE = 1.1, 1.5  # times the period between uploads
 _KEPT = (
     *("late", "slow", "newest", "_hole_from", "_hole_to", "_punctual", "_backlog", "_judged"),
-    *("_streak", "_streak_since", "_since", "_heard", "_delay", "_lag", "_doubted"),
+    *("_streak", "_streak_since", "_since", "_heard", "_delay", "_lag", "_doubted", "_back_by"),
 )
 
 
@@ -42,12 +42,13 @@ class Arrivals:
         self._delay = np.zeros(count, np.int64)  # how old its newest stamp gets before more comes
         self._lag = np.zeros(count, np.int64)  # and how old that was when it came
         self._doubted = np.zeros(count, bool)  # the last delay was too long to believe
+        self._back_by = np.zeros(count, np.int64)  # how old its stamps were when they first went back
 
     def save(self) -> Saved:
         return copy_arrays(self, _KEPT)
 
     def restore(self, saved: Saved, was_at: Ints) -> None:
-        carry_arrays(self, _KEPT, saved, was_at)
+        carry_arrays(self, [name for name in _KEPT if name in saved], saved, was_at)
 
     @property
     def once_punctual(self) -> Bools:
@@ -87,13 +88,26 @@ class Arrivals:
         first_age = np.where(newest > oldest + _SLOW, _FIRST_DELAY, np.minimum(now - oldest, _FIRST_DELAY))
         age = np.where(before > NEVER, now - before, first_age)
         self._time_deliveries(usable > 0, age, now)
-        turned = self._judge(delivered > 0, tardy, missed, now)
+        back = (delivered > 0) & (newest == NEVER) & (punctual == 0) & ~self.late
+        resent = self._resent(back, samples, now) if back.any() else back
+        turned = self._judge((delivered > 0) & ~resent, tardy, missed, now)
         if (set_back := turned & (newest == NEVER)).any():  # its clock jumped back, and has stayed there
             self.newest[set_back] = samples.span(len(before))[1][set_back]
             self._heard[set_back] = now
         self.slow[(self.slow == 0) & (self._delay > _SLOW)] = 1 + (now + _EARLY) % DAY // PART_OF_DAY
         self.slow *= self.late
         return new
+
+    def _resent(self, back: Bools, samples: Samples, now: int) -> Bools:
+        """Of the meters whose stamps went back, those that repeat their past.
+
+        A clock that was set back then keeps pace with ours, and no zone or summer time puts it a day out.
+        """
+        age = now - samples.span(len(back))[1]
+        unsteady = back & (np.abs(age - self._back_by) > self._grid.step)
+        self._back_by[unsteady], self._streak[unsteady] = age[unsteady], 0
+        resent: Bools = back & (age > DAY)
+        return resent
 
     def _judge(self, delivered: Bools, tardy: Bools, missed: Ints, now: int) -> Bools:
         """Which meters now prove to be late."""
@@ -102,6 +116,7 @@ class Arrivals:
         self._judged[judged] = row
         self._streak_since[judged & (self._streak == 0)] = now
         self._streak = np.where(judged, (self._streak + 1) * (tardy != self.late), self._streak)
+        self._streak[delivered & ~tardy & ~self.late] = 0  # whatever else it sent during this row
         self._punctual += judged & ~tardy & ~self.late
         self._backlog = np.where(delivered, (self._backlog + missed) * tardy, self._backlog)
         habit = self._streak >= _HABIT

@@ -35,6 +35,11 @@ class Closed:
     flushed: bool
 
 
+def learned_until(time: int | None) -> Saved:
+    """The state of a window that has had no live reading, after files that ended at this time."""
+    return {} if time is None else {"learned_until": time}
+
+
 class RowBuilder:
     def __init__(self, meters: Sequence[Meter], settings: Settings, saved: Saved | None = None) -> None:
         self._grid, self._tags = Grid.of(settings), [meter.tag for meter in meters]
@@ -51,13 +56,17 @@ class RowBuilder:
         self.arrivals = Arrivals(meters, self._grid, settings.lateness)
         self.rejected: Counter[tuple[str, str]] = Counter()
         self.restamped: Counter[str] = Counter()
-        if saved and saved["timing"] == self._timing:  # under another step, its counts of rows mean nothing
+        self._learned_until: int = (saved or {}).get("learned_until", NEVER)
+        if (
+            saved and saved.get("timing") == self._timing
+        ):  # under another step, its counts of rows mean nothing
             self._restore(saved)
 
     def save(self) -> Saved:
         links = {name: link.save() for name, link in self._links.items()}
         return (
             {"tags": list(self._tags), "timing": list(self._timing), "links": links}
+            | {"learned_until": self._learned_until}
             | nest("clock", self._clock.save())
             | nest("rows", self._rows.save())
             | nest("silence", self.silence.save())
@@ -144,7 +153,7 @@ class RowBuilder:
         self._rows.holder.refusals.heard(samples)
         # An upload says nothing of what time it is.
         if (upload := self._rows.is_closed(samples)).any():
-            upload &= (self.arrivals.late | (self._rows.newest == NEVER))[meter]
+            upload &= (self.arrivals.late | (self._rows.newest == NEVER))[meter] | self._learned(samples)
         if upload.all():
             self._sort(samples)
             return
@@ -171,12 +180,12 @@ class RowBuilder:
         closed_at = NEVER if rows.closed is None else self._grid.time(rows.closed)
         ancient = closed & (samples.time < now - OLDEST)
         behind = samples.time <= closed_at
-        if ancient.any():
+        if (past := ancient | (closed & self._learned(samples))).any():
             new = np.zeros(len(samples), bool)
-            new[~ancient] = self.arrivals.note(samples[~ancient], behind[~ancient], now)
+            new[~past] = self.arrivals.note(samples[~past], behind[~past], now)
         else:
             new = self.arrivals.note(samples, behind, now)
-        always_late = self.arrivals.late[samples.meter] & ~ancient
+        always_late = self.arrivals.late[samples.meter] & ~past
         refused = NO_SAMPLES
         if closed.any() or always_late.any():
             missed = closed & ~always_late
@@ -195,6 +204,10 @@ class RowBuilder:
             refused = samples[missed & ~stands & ~(kept & (samples.time < rows.newest[samples.meter]))]
         rows.add(samples[~closed & ~always_late])
         rows.holder.refusals.refused(refused)
+
+    def _learned(self, samples: Samples) -> Bools:
+        """Which of them the files had, now that time has moved on from those."""
+        return (samples.time <= self._learned_until) & ((self.now or 0) > self._learned_until)
 
     def _stand(self, samples: Samples) -> None:
         samples = samples[np.argsort(samples.time, kind="stable")]
