@@ -170,6 +170,14 @@ groups:
           description: 'Damaged files in the state folder: {{ $value }}. The disk may be failing.'
           runbook_url: runbooks.md#mainswatchstoredamaged
 
+      - alert: MainswatchStoreLost
+        expr: increase(mainswatch_journal_lost_entries_total[6h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The journal of {{ $labels.instance }} has lost readings or actions.
+          description: They could not be written, or their file was damaged or deleted.
+          runbook_url: runbooks.md#mainswatchstorelost
+
       - alert: MainswatchDiskLow
         expr: >-
           mainswatch_store_disk_free_bytes < 1e9

@@ -21,3 +21,9 @@ class ConfigError(InputError):
     """A bad config or meters table. systemd does not restart on this exit code."""
 
     exit_code = 78
+
+
+class DiskError(InputError):
+    """The state's disk is full, read-only or failing. That may pass, so systemd tries again."""
+
+    exit_code = 74

@@ -21,6 +21,7 @@ class Health:
     checkpoint_at: float | None = None
     checkpoint_written: int = 0  # bytes
     checkpoint_problem: str = ""
+    checkpoint_loss: str = ""
     config_at: float = field(default_factory=time.time)
     config_problem: str = ""
 
@@ -29,6 +30,8 @@ class Health:
             yield f"Readings and alerts are not being stored: {self.journal.problem}"
         if self.checkpoint_problem:
             yield f"The analysis is not being saved: {self.checkpoint_problem}"
+        for loss in filter(None, (self.journal.loss, self.checkpoint_loss)):
+            yield f"Stored data was lost: {loss}"
         for path in damaged_files(self.journal.folder):
             yield f"A damaged file was set aside: {path}"
         if self.config_problem:
@@ -39,7 +42,11 @@ class Health:
         yield single("journal_up", "Whether the journal's last commit succeeded.", not journal.problem)
         yield total("journal_commits", "Commits to the journal.", journal.commits)
         yield total("journal_failures", "Reads and writes of the journal that failed.", journal.failures)
-        yield total("journal_lost_entries", "Entries never stored, or found damaged.", journal.lost_entries)
+        yield total("journal_lost_entries", "Entries never stored, or found damaged.", journal.lost.entries)
+        yield total("journal_lost_readings", "The readings of the lost entries.", journal.lost.readings)
+        yield single(
+            "journal_unstored_readings", "Readings that a stop would lose.", journal.unstored.readings
+        )
         yield single(
             "journal_oldest_timestamp_seconds",
             "When the journal's oldest entry was stored.",

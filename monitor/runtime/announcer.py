@@ -1,5 +1,6 @@
 """Each change of an event: stored, and only then logged and sent."""
 
+import asyncio
 import logging
 from collections.abc import Sequence
 
@@ -8,6 +9,7 @@ from monitor.domain.findings import Event
 from monitor.domain.results import Snapshot
 from monitor.ingest.inbox import now
 from monitor.publish.daemon_status import DaemonStatus
+from monitor.store.announced import Announced
 from monitor.store.journal import Journal
 
 log = logging.getLogger(__name__)
@@ -16,6 +18,7 @@ log = logging.getLogger(__name__)
 class Announcer:
     def __init__(self, journal: Journal, status: DaemonStatus) -> None:
         self._journal, self._status, self._ledger = journal, status, status.ledger
+        self._announced = Announced(journal.folder, journal.notes, status.ledger)
 
     def is_new(self, position: int) -> bool:
         """Whether a step's changes are still to be announced."""
@@ -26,7 +29,9 @@ class Announcer:
     ) -> None:
         self._ledger.record(position, changes, self._status.alerts is not None, outcomes)
         if changes or outcomes:
+            copy = self._announced.copy()
             await self._journal.commit()  # should it fail, an alert is still better sent than not
+            await asyncio.to_thread(self._announced.write, copy)
         for outcome in outcomes:
             action, result = outcome.action, f"refused: {outcome.problem}" if outcome.problem else "done"
             log.info("%s %s, by %r via %s: %s", action.verb, action.target, action.by, action.via, result)

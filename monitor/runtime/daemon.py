@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator
 from typing import NoReturn
 
 from monitor.config import Site, load_config
-from monitor.domain.errors import ConfigError, InputError
+from monitor.domain.errors import ConfigError, DiskError, InputError
 from monitor.domain.times import SECOND
 from monitor.ingest.inbox import Inbox
 from monitor.ingest.sources import build_sources
@@ -101,7 +101,8 @@ class Daemon:
                 self._cycles.finish()
                 await asyncio.wait([analysis], timeout=_LAST_CYCLE_SECONDS)
                 analysis.cancel()
-            await self._journal.commit()
+            if not await self._journal.commit():
+                raise DiskError(f"{self._journal.problem}. This stop loses {self._journal.unstored}")
 
     @contextlib.asynccontextmanager
     async def _serving(self) -> AsyncIterator[None]:

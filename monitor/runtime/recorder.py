@@ -13,7 +13,8 @@ from monitor.config import Site
 from monitor.domain.inputs import Input, Readings, SourceStatus, Tick
 from monitor.domain.settings import Clock, Settings
 from monitor.domain.times import SECOND
-from monitor.ingest.inbox import Inbox, Taken, now
+from monitor.ingest.inbox import Inbox, now
+from monitor.runtime.receipts import Receipts
 from monitor.runtime.resumption import Resumption
 from monitor.store.journal import Journal
 
@@ -46,7 +47,7 @@ class Recorder:
         self._inbox, self._journal = inbox, journal
         self.beat = asyncio.Event()  # time for a cycle
         self._statuses: dict[str, SourceStatus] = {}
-        self._unacknowledged: list[Taken] = []
+        self._receipts = Receipts(journal, time.monotonic)
         self._unanalysed: deque[tuple[int, int]] = deque()  # each step's end, and its bytes
         self._step_readings = self._step_began_at = 0
         self._next_beat = self._last_step = self._next_try = float("-inf")
@@ -123,6 +124,7 @@ class Recorder:
     def _adopt(self, site: Site, after: int = 0) -> None:
         self._cadence = Cadence.of(site.settings, site.config.analysis.every)
         self._most_bytes = site.config.store.max_size
+        self._receipts.adopt(site.settings)
         names = {source.name for source in site.config.sources}
         self._statuses = {name: status for name, status in self._statuses.items() if name in names}
         for name in self.journalled.keys() - names:
@@ -152,7 +154,6 @@ class Recorder:
 
     def _record(self, ends_step: bool, tick: bool = False) -> None:
         taken, moment = self._inbox.take(), now()
-        self._unacknowledged.append(taken)
         self._recorded = moment
         inputs: list[Input] = list(taken)
         self._note(inputs, moment)
@@ -163,6 +164,7 @@ class Recorder:
             self._journal.notes.put("clock", "tick", moment)
         if inputs:
             self._journal.append(inputs, moment, ends_step, taken.marks)
+        self._receipts.add(taken)
         if ends_step:
             self._unanalysed.append((self._journal.last, self._journal.bytes_appended - self._step_began_at))
             self._step_readings, self._step_began_at = 0, self._journal.bytes_appended
@@ -180,13 +182,14 @@ class Recorder:
             self._resumption.note(inputs, moment)
 
     async def _commit(self, insist: bool) -> None:
-        """With no disk the senders are still answered, or they would stop, and monitoring with them."""
-        takes, self._unacknowledged = self._unacknowledged, []
+        last, stored = self._journal.last, False
         if insist or not self._journal.problem or time.monotonic() >= self._next_try:
-            await self._journal.commit()
+            stored = await self._journal.commit()
             self._next_try = time.monotonic() + _COMMIT_SECONDS
-        for taken in takes:
-            taken.stored()
+        if stored:
+            self._receipts.stored(last)
+        else:
+            await self._receipts.not_stored()
 
     async def _wait_for_analysis(self) -> None:
         """Only analysed entries may go to make room, so the sources wait while the others are many."""

@@ -30,6 +30,16 @@ class Checkpoint:
 
 def write_checkpoint(path: Path, checkpoint: Checkpoint) -> int:
     """Replace the checkpoint whole or not at all, and return how many bytes of the state were new."""
+    if not path.exists():  # so that a file with nothing in it can only be a damaged one
+        draft = path.with_suffix(".draft")
+        draft.unlink(missing_ok=True)
+        written = _write(draft, checkpoint)
+        draft.rename(path)
+        return written
+    return _write(path, checkpoint)
+
+
+def _write(path: Path, checkpoint: Checkpoint) -> int:
     with _connect(path) as database:
         if not has_tables(database, path):
             database.execute("PRAGMA page_size = 16384")
@@ -64,8 +74,6 @@ def read_checkpoint(path: Path) -> Checkpoint | None:
         return None
     with _connect(path) as database:
         contents = _contents(database, path)
-        if contents is None:
-            return None
         saved = {}
         for key, form in contents["values"].items():
             data = bytearray()
@@ -82,12 +90,12 @@ def checkpoint_position(path: Path) -> int | None:
         return None
     with _connect(path) as database:
         contents = _contents(database, path)
-    return None if contents is None else int(contents["position"])
+    return int(contents["position"])
 
 
 @contextlib.contextmanager
 def _connect(path: Path) -> Iterator[sqlite3.Connection]:
-    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as database, garbled_as_damage():
+    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as database, garbled_as_damage(path):
         database.text_factory = lambda text: text.decode(errors="replace")  # for the checksum to judge
         database.executescript("PRAGMA synchronous = EXTRA; PRAGMA secure_delete = OFF")
         yield database
@@ -95,7 +103,9 @@ def _connect(path: Path) -> Iterator[sqlite3.Connection]:
 
 def _contents(database: sqlite3.Connection, path: Path) -> Any:
     row = has_tables(database, path) and database.execute("SELECT body, digest FROM contents").fetchone()
-    return json.loads(_checked(row[0], row[1], "the list of contents")) if row else None
+    if not row:
+        raise DamagedError("it is empty")
+    return json.loads(_checked(row[0], row[1], "the list of contents"))
 
 
 def _digest(data: bytes | memoryview) -> str:

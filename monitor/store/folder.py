@@ -1,6 +1,7 @@
 """The state folder: its lock, its files' version, and what happens to a damaged file."""
 
 import contextlib
+import errno
 import fcntl
 import os
 import sqlite3
@@ -8,9 +9,10 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
-from monitor.domain.errors import ConfigError, InputError
+from monitor.domain.errors import ConfigError, DiskError, InputError
 
 FORMAT = 1  # of every file in the folder; a later version must still open the earlier ones
+_DISK_FAULTS = (errno.EROFS, errno.ENOSPC, errno.EDQUOT, errno.EIO)
 JOURNAL, CHECKPOINT = "journal.db", "checkpoint.db"
 _PARTS = ("-wal", "-shm", "-journal", "")  # the database last, so that its log never meets its successor
 # Our statements are fixed and our values small, so the last three can only come of the file.
@@ -35,8 +37,12 @@ def locked(folder: Path) -> Iterator[None]:
         handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     except OSError as error:
         problem = f"cannot keep the state here ({error.strerror}): set `state_dir` to a folder of its own"
-        raise ConfigError(problem, folder) from None
+        raise (DiskError if error.errno in _DISK_FAULTS else ConfigError)(problem, folder) from None
     try:
+        if os.statvfs(handle).f_flag & os.ST_RDONLY:
+            raise DiskError(
+                "this disk is read-only: mend it, or set `state_dir` to a writable folder", folder
+            )
         if not os.access(folder, os.W_OK):
             raise ConfigError(
                 "the state cannot be written here: set `state_dir` to a writable folder", folder
@@ -52,15 +58,19 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def has_tables(database: sqlite3.Connection, path: Path) -> bool:
-    """False for a new file. One from a later version is refused, and left as it is."""
+    """False for a new file. One from a later version is refused, and left as it is.
+
+    SQLite's header has no checksum. So a number that is one bit from that of a known format is never given
+    to a later one (after 1 and 2 comes 4), and such a file is left for its own checksums to judge.
+    """
     (version,) = database.execute("PRAGMA user_version").fetchone()
-    if version > FORMAT:
+    if version > FORMAT and all((version ^ known).bit_count() > 1 for known in range(1, FORMAT + 1)):
         raise ConfigError(
             f"a later version of mainswatch wrote this (format {version}; this one reads up to {FORMAT}):"
             " run that version, or restore a backup of the state",
             path,
         )
-    return bool(version)
+    return bool(version or database.execute("SELECT 1 FROM sqlite_master").fetchone())
 
 
 def create_tables(database: sqlite3.Connection, tables: str) -> None:
@@ -73,12 +83,22 @@ def is_damage(error: Exception) -> bool:
 
 
 @contextlib.contextmanager
-def garbled_as_damage() -> Iterator[None]:
-    """SQLite's complaint about a garbled table quotes it, and Python cannot decode that."""
+def garbled_as_damage(path: Path) -> Iterator[None]:
+    """For the damage that SQLite does not call so."""
     try:
         yield
-    except UnicodeDecodeError:
+    except UnicodeDecodeError:  # its complaint quotes the table, and Python cannot decode that
         raise DamagedError("its list of tables is garbled") from None
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode == sqlite3.SQLITE_READONLY and _written_by_no_sqlite(path):
+            raise DamagedError("its header is garbled") from None
+        raise
+
+
+def _written_by_no_sqlite(path: Path) -> bool:
+    """SQLite only reads a file whose write version, at byte 18, is above 2."""
+    with path.open("rb") as file:
+        return file.read(19)[18:] > b"\x02"
 
 
 def set_aside(path: Path, why: str = "damaged") -> Path:
@@ -88,6 +108,22 @@ def set_aside(path: Path, why: str = "damaged") -> Path:
         with contextlib.suppress(FileNotFoundError):
             Path(f"{path}{ending}").rename(f"{aside}{ending}")
     return aside
+
+
+def identity(path: Path) -> list[int | None]:
+    """Which files these are, the database first. It changes if one is deleted or replaced."""
+    numbers: list[int | None] = []
+    for ending in ("", "-wal", "-shm"):
+        try:
+            numbers.append(os.stat(f"{path}{ending}").st_ino)  # noqa: PTH116 - at every commit, where Path is slow
+        except FileNotFoundError:
+            numbers.append(None)
+    return numbers
+
+
+def is_emptied(path: Path) -> bool:
+    """SQLite would take such a file for a new one."""
+    return path.exists() and not path.stat().st_size
 
 
 def damaged_files(folder: Path) -> list[Path]:

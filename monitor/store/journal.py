@@ -1,25 +1,29 @@
 """Every input in the order of its arrival. The analysis reads nothing else, so a restart can repeat it."""
 
 import asyncio
+import json
 import logging
 import sqlite3
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
 from monitor.broker import IN_FLIGHT
-from monitor.domain.errors import InputError
+from monitor.domain.actions import Action
+from monitor.domain.errors import DiskError
 from monitor.domain.inputs import Input, Readings
 from monitor.store.database import Database, Extent, Row
 from monitor.store.entries import decode, encode
-from monitor.store.folder import JOURNAL, DamagedError, is_damage, set_aside
+from monitor.store.folder import CHECKPOINT, JOURNAL, DamagedError, is_damage, is_emptied, set_aside
 from monitor.store.marks import pack_marks, unpack_marks
 from monitor.store.notes import Notes
 from monitor.store.rosters import Rosters
+from monitor.store.tally import Count, Tally
+from monitor.store.witness import Witness
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +32,7 @@ _ROW_COST = 200  # bytes of memory beside its body
 _PAGE_ROWS = 2000
 _MOST_FRESH = 500_000  # readings
 _FAILURES = (sqlite3.Error, DamagedError, OSError)
+_TALLY = "tally"  # the note, and the file
 _Result = TypeVar("_Result")
 
 
@@ -48,7 +53,8 @@ class Journal:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.problem = ""  # why the last commit failed
-        self.commits = self.failures = self.lost_entries = 0
+        self.commits = self.failures = 0
+        self.loss = ""  # the last since this start
         self.bytes_appended = 0
         self.analysed = 0  # the position up to which the analysis no longer needs the entries
         self._database = Database(folder / JOURNAL)
@@ -58,6 +64,10 @@ class Journal:
         self._held_bytes = 0
         self._fresh: deque[Entry] = deque()  # the newest, which their first reader need not decode
         self._fresh_readings = 0
+        self._owed: dict[int, Count] = {}  # what no sender will give again, of each entry that is held
+        self._doubted = False  # after a failure, the file may not be the one that we wrote
+        self._witness = Witness(folder / _TALLY, 4096)
+        self._tally = Tally.restore(self._witness.read())
         try:
             self.notes, self.extent, marks = self._thread.submit(self._load).result()
         except BaseException:
@@ -66,6 +76,19 @@ class Journal:
         self.marks = unpack_marks(reversed(marks), IN_FLIGHT)  # as found at the start
         self.last = self.extent.last
         self._rosters = Rosters(self.notes)
+        self._check(self.notes.on(_TALLY).get(_TALLY))
+        self._lose(self._tally.unstored, "it could not be written before the last stop")
+        self._tally = replace(self._tally, unstored=Count())
+
+    @property
+    def lost(self) -> Count:
+        """Since the state folder was begun."""
+        return self._tally.lost
+
+    @property
+    def unstored(self) -> Count:
+        """What a stop would lose, as of the last commit."""
+        return self._tally.unstored
 
     @property
     def full(self) -> bool:
@@ -84,7 +107,12 @@ class Journal:
     def append(
         self, inputs: Sequence[Input], time: int, ends_step: bool, marks: Mapping[str, Sequence[int]]
     ) -> None:
-        row = Row(self.last + 1, int(time), bool(ends_step), pack_marks(marks), encode(inputs))
+        batches = [item for item in inputs if isinstance(item, Readings)]
+        readings = sum(len(batch.meter) for batch in batches)
+        row = Row(self.last + 1, int(time), bool(ends_step), pack_marks(marks), encode(inputs), readings)
+        owed = sum(len(batch.meter) for batch in batches if not marks.get(batch.source))
+        if owed or any(isinstance(item, Action) for item in inputs):
+            self._owed[row.position] = Count(1, owed)
         self.last = row.position
         self._held.append(row)
         self._held_bytes += _cost(row)
@@ -93,7 +121,7 @@ class Journal:
         if self._fresh_readings > _MOST_FRESH or len(self._fresh) > _PAGE_ROWS:
             self._take_fresh()
         self._fresh.append(Entry(row.position, row.ends_step, self._rosters.at(row.position), list(inputs)))
-        self._fresh_readings += sum(len(item.meter) for item in inputs if isinstance(item, Readings))
+        self._fresh_readings += readings
 
     async def commit(self) -> bool:
         """Whether all entries and notes so far are on the disk."""
@@ -103,7 +131,16 @@ class Journal:
                 if not self._held:
                     return True
             self._shed()
+            await self._own_up()
             return False
+
+    async def answer_for(self, positions: Sequence[int]) -> None:
+        """The senders of these entries are about to forget them, though they may not be stored."""
+        async with self._turn:
+            for position in positions:
+                if self._held and position >= self._held[0].position:
+                    self._owed[position] = Count(1, self._held[position - self._held[0].position].readings)
+            await self._own_up()
 
     async def read(self, after: int) -> list[Entry] | None:
         """The next few entries, or None if the disk cannot be read just now."""
@@ -120,16 +157,18 @@ class Journal:
                 rows = list(islice(self._held, start, start + _PAGE_ROWS))
         return None if rows is None else [self._entry(row) for row in rows]
 
-    async def prune(self, most_bytes: int, stored_before: int, saved: int) -> None:
-        """Keep within a size and an age. For its age, only an entry up to the position `saved` may go."""
-        more: bool | None = True
-        while more:
+    async def prune(self, most_bytes: int, expired: int) -> None:
+        """Keep within a size, and remove the entries up to the position `expired`."""
+        while True:
             async with self._turn:
-                more = await self._call(
-                    lambda: self._database.prune(most_bytes, self.analysed, stored_before, saved)
-                )
+                removed = await self._call(lambda: self._database.prune(most_bytes, self.analysed, expired))
+                self._tally = replace(self._tally, pruned=self._tally.pruned + (removed or Count()))
                 self.extent = await self._call(self._database.extent) or self.extent
+            if not removed:
+                break
         self._rosters.forget_before(self.extent.first)
+        for key in [key for key in self.notes.on("damaged") if int(key) < self.extent.first]:
+            self.notes.remove("damaged", key)
 
     def _take_fresh(self) -> list[Entry]:
         entries, self._fresh, self._fresh_readings = list(self._fresh), deque(), 0
@@ -137,16 +176,49 @@ class Journal:
 
     def _shed(self) -> None:
         while self.full and self._held[0].position <= self.analysed:
-            self._held_bytes -= _cost(self._held.popleft())
-            self.lost_entries += 1
+            self._lose(Count(1, self._let_go().readings), "it could not be written, and memory is full")
+
+    def _let_go(self) -> Row:
+        row = self._held.popleft()
+        self._held_bytes -= _cost(row)
+        self._owed.pop(row.position, None)
+        return row
+
+    def _lose(self, count: Count, why: str) -> None:
+        if count:
+            self._tally = replace(self._tally, lost=self._tally.lost + count)
+            self.loss = f"the journal lost {count}: {why}"
+            log.error("%s", self.loss)
+
+    def _check(self, saved: object) -> None:
+        """Take in the tally that the file itself holds."""
+        found = Tally.restore(saved)
+        if found.stored != self._tally.stored:
+            self.notes.change_all()
+        self._tally, missing = self._tally.checked(found)
+        self._lose(missing, "the file or its log was damaged, emptied or deleted")
+
+    async def _own_up(self) -> None:
+        before, self._tally = self._tally, replace(self._tally, unstored=sum(self._owed.values(), Count()))
+        await self._call(lambda: self._witness.write(self._tally.save(), sync=self._tally != before))
 
     async def _write(self, most_rows: int | None) -> bool:
+        if self._doubted:
+            if (found := await self._call(lambda: [self._database.note(_TALLY, _TALLY)])) is None:
+                return False
+            self._check(*found)
+            self._doubted = False
         rows, notes = list(islice(self._held, most_rows)), self.notes.take_changes()
         if not rows and not notes:
             return True
 
+        added = Count(len(rows), sum(row.readings for row in rows))
+        paid = sum((self._owed.get(row.position, Count()) for row in rows), Count())
+        after = replace(self._tally, stored=self._tally.stored + added, unstored=self._tally.unstored - paid)
+
         def write() -> bool:
-            self._database.write(rows, notes)
+            self._database.write(rows, notes | {(_TALLY, _TALLY): json.dumps(after.save())})
+            self._witness.write(after.save(), sync=False)  # to be behind the journal does no harm
             return True
 
         written = None
@@ -156,8 +228,9 @@ class Journal:
             if not written:
                 self.notes.put_back(notes)
         if written:
+            self._tally = replace(after, lost=self._tally.lost)
             while rows and self._held and self._held[0].position <= rows[-1].position:
-                self._held_bytes -= _cost(self._held.popleft())
+                self._let_go()
             if self.problem:
                 log.info("the journal is being written again")
             self.problem, self.commits = "", self.commits + 1
@@ -168,7 +241,7 @@ class Journal:
         try:
             return await loop.run_in_executor(self._thread, work)
         except _FAILURES as error:
-            self.failures += 1
+            self.failures, self._doubted = self.failures + 1, True
             problem = f"{self._database.path} cannot be used: {error}"
             if problem != self.problem:
                 log.error("%s. Monitoring goes on, and the newest readings wait in memory", problem)
@@ -180,12 +253,15 @@ class Journal:
     def _load(self) -> tuple[Notes, Extent, list[bytes]]:
         database, notes = self._database, Notes({})
         try:
+            if is_emptied(database.path) and (self._tally.stored or (self.folder / CHECKPOINT).exists()):
+                raise DamagedError("it is empty")
             notes = Notes(database.notes())
             return notes, database.extent(), database.latest_marks(IN_FLIGHT)
         except _FAILURES as error:
             if not (is_damage(error) and self._replace(error)):
                 problem = f"cannot be read ({error}): check the disk, and the file's owner and rights"
-                raise InputError(problem, database.path) from None
+                raise DiskError(problem, database.path) from None
+        notes.remove(_TALLY, _TALLY)
         notes.change_all()
         return notes, Extent(), []
 
@@ -203,8 +279,9 @@ class Journal:
         try:
             inputs = decode(row.body)
         except DamagedError as error:
-            log.error("entry %d of the journal is damaged, and is left out: %s", row.position, error)
-            self.lost_entries += 1
+            if str(row.position) not in self.notes.on("damaged"):
+                self.notes.put("damaged", str(row.position), True)
+                self._lose(Count(1, row.readings), f"entry {row.position} is damaged ({error})")
             inputs = []
         return Entry(row.position, bool(row.ends_step), self._rosters.at(row.position), inputs)
 

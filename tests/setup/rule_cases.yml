@@ -156,6 +156,14 @@ tests:
   - interval: 1m
     input_series:
       - *scraped
+      - {series: 'mainswatch_journal_lost_entries_total', values: 4x7 _x3 9x5}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 10m}
+      - {expr: *firing, eval_time: 11m, exp_samples: [{labels: '{alertname="MainswatchStoreLost"}', value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - *scraped
       - {series: 'mainswatch_store_disk_free_bytes', values: 900000000x20 500000000x20}
       - {series: 'mainswatch_store_disk_size_bytes', values: 4000000000x41}
     promql_expr_test:

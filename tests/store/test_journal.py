@@ -15,6 +15,7 @@ from monitor.store.entries import decode, encode
 from monitor.store.folder import JOURNAL, DamagedError, bytes_on_disk, damaged_files, locked
 from monitor.store.journal import Journal
 from monitor.store.ledger import Ledger
+from monitor.store.tally import Count
 
 INT64 = st.integers(-(2**63), 2**63 - 1)
 
@@ -98,19 +99,17 @@ def test_entries_keep_their_tags_and_marks_across_a_restart(tmp_path):
         assert journal.marks == {"plant": [1, 2, 2**47], "loggers": [4]}
 
 
-def test_the_oldest_analysed_entries_go_for_room_and_the_saved_ones_for_age(tmp_path):
+def test_the_oldest_analysed_entries_go_for_room_and_the_expired_ones_at_once(tmp_path):
     async def scenario(journal):
         await fill(journal, range(1, 101), size=12_500)  # about 0.1 MB each
         journal.analysed = 20
-        await journal.prune(2 * 10**6, stored_before=0, saved=0)
+        await journal.prune(2 * 10**6, expired=0)
         assert await numbers(journal) == list(range(21, 101))
         journal.analysed = 100
-        await journal.prune(2 * 10**6, stored_before=0, saved=0)
+        await journal.prune(2 * 10**6, expired=0)
         assert (await numbers(journal))[0] in range(80, 84)
-        await journal.prune(2 * 10**6, stored_before=95, saved=90)
+        await journal.prune(2 * 10**6, expired=90)
         assert (await numbers(journal))[0] == journal.extent.oldest == 91
-        await journal.prune(2 * 10**6, stored_before=95, saved=100)
-        assert await numbers(journal) == list(range(95, 101))
 
     with opened(tmp_path) as journal:
         asyncio.run(scenario(journal))
@@ -139,13 +138,13 @@ def test_memory_is_bounded_meanwhile_and_only_analysed_entries_are_lost(tmp_path
     async def scenario(journal):
         with no_room():
             await fill(journal, range(1, 21), size=1250)
-            assert (journal.full, journal.lost_entries) == (True, 0)
+            assert (journal.full, journal.lost.entries) == (True, 0)
             journal.analysed = 20
             await fill(journal, [21], size=1250)
             assert not journal.full
         assert await journal.commit()
-        assert await numbers(journal) == list(range(journal.lost_entries + 1, 22))
-        assert 15 <= journal.lost_entries <= 17
+        assert await numbers(journal) == list(range(journal.lost.entries + 1, 22))
+        assert 15 <= journal.lost.entries <= 17
 
     monkeypatch.setattr("monitor.store.journal.MOST_HELD_BYTES", 50_000)
     with opened(tmp_path) as journal:
@@ -185,7 +184,7 @@ def test_no_damage_stops_the_journal_or_passes_for_a_reading(tmp_path):
     async def scenario(journal):
         found = await numbers(journal)
         journal.analysed = 50
-        await journal.prune(1, 0, 0)
+        await journal.prune(1, 0)
         assert await fill(journal, [0]) or await journal.commit()
         return found
 
@@ -208,7 +207,8 @@ def test_one_damaged_entry_costs_only_itself(tmp_path):
     whole, body = (tmp_path / JOURNAL).read_bytes(), encode([batch(2)])
     (tmp_path / JOURNAL).write_bytes(whole.replace(body, body[:-8] + bytes(8)))
     with opened(tmp_path) as journal:
-        assert (asyncio.run(numbers(journal)), journal.lost_entries) == ([1, 3], 1)
+        assert [asyncio.run(numbers(journal)) for _ in range(2)] == [[1, 3]] * 2
+        assert journal.lost == Count(1, 1)
 
 
 def test_a_later_version_and_a_second_user_are_refused(tmp_path):

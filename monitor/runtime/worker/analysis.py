@@ -54,7 +54,10 @@ class Analysis:
                 check_model(request.meters, request.settings)  # while the engine is still there
                 self._rebuild(request, self._engine.save())
             case Restore():
-                return self._restore(request.path)
+                try:
+                    return self._restore(request.path)
+                except MemoryError:
+                    return Unreadable("there is too little memory", damaged=False)
             case Step():
                 return self._step(request)
             case Look():

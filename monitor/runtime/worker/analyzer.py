@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import pickle
+import signal
 import sys
 from asyncio.subprocess import PIPE, Process
 from typing import NoReturn
@@ -22,6 +23,7 @@ _ENVIRONMENT = {
 _LEAST_START_SECONDS = 60  # its imports are no measure of a hang
 _METERS_A_TIMEOUT = 1000  # one step may refit every group, which takes time in proportion
 FEED_SECONDS = 10.0
+_KILLED = (-signal.SIGKILL, -signal.SIGTERM)
 
 
 class AnalysisError(Exception):
@@ -34,6 +36,10 @@ class AnalysisError(Exception):
 
 class WorkerLostError(AnalysisError):
     """The worker ended or hung."""
+
+    def __init__(self, problem: str, crashed: bool = False) -> None:
+        super().__init__(problem)
+        self.crashed = crashed  # of its own accord: it was not killed, whether by us or for its memory
 
 
 class Analyzer:
@@ -103,7 +109,8 @@ class Analyzer:
 
 
 def _ended(process: Process) -> WorkerLostError:
-    return WorkerLostError(f"the analysis worker ended with code {process.returncode}")
+    code = process.returncode
+    return WorkerLostError(f"the analysis worker ended with code {code}", code not in _KILLED)
 
 
 async def _keep_feeding_watchdog() -> NoReturn:

@@ -9,11 +9,11 @@ from typing import NoReturn
 
 from monitor.config.schema import Store
 from monitor.domain.times import SECOND
-from monitor.ingest.inbox import now
 from monitor.publish.health import Health
-from monitor.runtime.worker.analyzer import AnalysisError, Analyzer
+from monitor.runtime.worker.analyzer import AnalysisError, Analyzer, WorkerLostError
 from monitor.runtime.worker.remedies import TRIES
 from monitor.runtime.worker.wire import Restore, Restored, Save, Stored, Unreadable
+from monitor.store.ages import Ages
 from monitor.store.checkpoint import checkpoint_position
 from monitor.store.folder import CHECKPOINT, DamagedError, set_aside
 from monitor.store.journal import Journal
@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 
 _PRUNE_SECONDS = 5.0
 _RETRY_SECONDS = 30.0
+_SUBJECT = "checkpoint"  # of the note which says that there is one
 
 
 class Checkpoints:
@@ -34,19 +35,31 @@ class Checkpoints:
         if self.position:
             health.checkpoint_at = self._path.stat().st_mtime
         self._tried_at, self._tried_bytes = time.monotonic(), 0
-        self._failed_restores = 0
+        self._failed_restores = self._interrupted_restores = 0
 
     async def restore(self) -> Restored:
         if self._failed_restores >= TRIES:
             self._give_up("the engine keeps failing on it")
-        self._failed_restores += 1
-        restored = await self._analyzer.ask(Restore(self._path))
-        self._failed_restores = 0
+        try:
+            restored = await self._analyzer.ask(
+                Restore(self._path), self._analyzer.timeout * (1 + self._interrupted_restores)
+            )
+        except AnalysisError as error:
+            # A worker that is killed, or is slow, says nothing against the checkpoint.
+            if isinstance(error, WorkerLostError) and not error.crashed:
+                self._interrupted_restores += 1
+            else:
+                self._failed_restores += 1
+            raise
+        self._failed_restores = self._interrupted_restores = 0
         if isinstance(restored, Unreadable):
             if not restored.damaged:
                 raise AnalysisError(f"{self._path} cannot be read: {restored.problem}")
             self._give_up(restored.problem)
             return await self.restore()
+        if not restored.position and self._journal.notes.on(_SUBJECT):
+            self._health.checkpoint_loss = f"{self._path} has gone, so the journal is analysed anew"
+            log.error("%s", self._health.checkpoint_loss)
         self.position, self.wanted = restored.position, not self._health.checkpoint_problem
         return restored
 
@@ -76,11 +89,16 @@ class Checkpoints:
             return False
         self.position, health.checkpoint_at = position, time.time()
         health.checkpoint_written += stored.written
+        self._journal.notes.put(_SUBJECT, "position", position)
         return True
 
     async def keep_pruning(self) -> NoReturn:
+        ages, before = Ages(self._journal.notes), time.monotonic()
         while True:
-            await self._journal.prune(self.settings.max_size, now() - self.settings.keep, self.position)
+            passed = time.monotonic() - before
+            before += passed
+            expired = ages.advance(int(passed * SECOND), self._journal.last, self.settings.keep)
+            await self._journal.prune(self.settings.max_size, min(expired, self.position))
             await asyncio.sleep(_PRUNE_SECONDS)
 
     def _give_up(self, why: str) -> None:
@@ -92,6 +110,7 @@ class Checkpoints:
             "the checkpoint is of no use (%s). It is kept as %s; the journal is analysed anew", why, aside
         )
         self._health.checkpoint_at = None
+        self._journal.notes.remove(_SUBJECT, "position")
 
 
 def _position(path: Path) -> int:
