@@ -10,17 +10,20 @@ from monitor.spatial.orthogonal import (
     spectrum,
 )
 from monitor.spatial.pseudo import PseudoSVD, pseudo_svd
+from monitor.spatial.signs import SignTest, sign_test
 
 __all__ = [
     "Addition",
     "BoundedEstimate",
     "MostOrthogonal",
     "PseudoSVD",
+    "SignTest",
     "Spectrum",
     "add_missing",
     "bounded_estimate",
     "ellipsoid_half_widths",
     "most_orthogonal",
     "pseudo_svd",
+    "sign_test",
     "spectrum",
 ]
