@@ -1,4 +1,4 @@
-"""python -m benchmarks.detection [--only NAME...] [--peers | --ablate]"""
+"""python -m benchmarks.detection [--only NAME...] [--verbose] [--peers | --ablate]"""
 
 import argparse
 import importlib
@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.detection import contests, faults, water
 from benchmarks.detection.ablations import WITHOUT
+from benchmarks.detection.runs import be_verbose
 from monitor.domain.times import MINUTE
 
 TABLE = {
@@ -19,6 +20,8 @@ TABLE = {
     "ltown": water.ltown,
     "districts": water.districts,
     **{f"town-{seed}": partial(water.town, 30, seed) for seed in (31, 32, 33)},
+    "fresh-towns": partial(water.fresh_towns, listed=True),
+    "fresh-towns-no-table": partial(water.fresh_towns, listed=False),
     "town-1000": partial(water.town, 1000, 31, 15 * MINUTE),
 }
 ABLATED = (
@@ -35,7 +38,10 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", help="rows of the table, or mechanisms to take away")
     parser.add_argument("--peers", action="store_true", help="needs the `peers` extra")
     parser.add_argument("--ablate", action="store_true")
+    parser.add_argument("--verbose", action="store_true", help="list each row's events")
     options = parser.parse_args()
+    if options.verbose:
+        be_verbose()
     if options.peers:
         peers = importlib.import_module("benchmarks.detection.peers")
         for detect in (contests.mainswatch, peers.pyod_pca, peers.half_space_trees):

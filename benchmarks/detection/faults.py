@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.detection.runs import new_engine, read, run
+from benchmarks.detection.runs import date, new_engine, read, run, show
 from monitor.domain.arrays import Floats
 from monitor.domain.times import DAY
 from simulators.faults import Fault, inject
@@ -47,9 +47,9 @@ def meter_faults(cases: int = 100, seed: int = 2027) -> str:
     ):
         part = table.rows(slice(start - 3 * a_day, start + 7 * a_day))
         part = replace(part, values=inject(part.time, part.values, part.tags, [fault]))
-        found = [
-            event.finding for event in run(part, copy.deepcopy(learned)).events if event.raised >= fault.start
-        ]
+        events = [event for event in run(part, copy.deepcopy(learned)).events if event.raised >= fault.start]
+        show(events, f"{fault.kind} {fault.tag} {fault.other or ''} from {date(fault.start)}")
+        found = [event.finding for event in events]
         named = bool(found) and found[0].meters[0] in (fault.tag, fault.other)
         right.append([named, bool(found) and found[0].kind == fault.kind, len(found) == 1])
     return "meter {:.0%}, kind {:.0%}, one event {:.0%}".format(*np.mean(right, axis=0))

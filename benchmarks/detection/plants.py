@@ -4,6 +4,7 @@ A city's real pressures, with and without bursts, and the slowly moving tags of 
 """
 
 import argparse
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
 
@@ -12,7 +13,18 @@ from scipy.signal import lfilter
 from threadpoolctl import threadpool_limits
 
 from benchmarks.detection.cache import cached
-from benchmarks.detection.runs import DATA, METER_KINDS, Table, describe, new_engine, read, run, show
+from benchmarks.detection.runs import (
+    DATA,
+    METER_KINDS,
+    Table,
+    be_verbose,
+    describe,
+    log,
+    new_engine,
+    read,
+    run,
+    show,
+)
 from monitor.config.meters import read_meters
 from monitor.domain.arrays import Bools, Floats
 from monitor.domain.meters import Meter
@@ -39,14 +51,14 @@ _STATION = {
 }
 
 
-def city(verbose: bool = False) -> str:
+def city() -> str:
     table = _city()
-    events = show(run(table, _learning(table, _LEARNING)).events, verbose)
+    events = show(run(table, _learning(table, _LEARNING)).events)
     days = (table.time[-1] - table.time[_LEARNING]) / DAY
     return f"{len(events) / days:.2f} events a day, {sum(e.cleared is None for e in events)} open at the end"
 
 
-def bursts(count: int = 60, seed: int = 0, verbose: bool = False) -> str:
+def bursts(count: int = 60, seed: int = 0) -> str:
     """Each is added to the real readings alone. In every third, a logger has been 3 m off for three hours."""
     table, rng = _city(), np.random.default_rng(seed)
     engine, done, marks = _learning(table, _LEARNING), 0, []
@@ -69,11 +81,11 @@ def bursts(count: int = 60, seed: int = 0, verbose: bool = False) -> str:
         prompt = [event for event in events if 0 <= event.raised - at <= _WITHIN * MINUTE]
         right = bool(prompt) and not any(event.finding.kind in METER_KINDS for event in prompt)
         marks.append((right, bool(prompt), biased))
-        if verbose and not right:
+        if not right:
             drops = " ".join(f"{table.tags[c]} {falls[c]:.1f}" for c in np.argsort(-falls)[:6])
-            print(f"row {row}{', with a bias' if biased else ''}: {drops}")
+            log.info("  row %d%s: %s", row, ", with a bias" if biased else "", drops)
             for event in events:
-                print(f"    {describe(event, *[partial(_minutes, at)] * 2)}")
+                log.info("    %s", describe(event, partial(_minutes, at), partial(_minutes, at)))
     right, raised, biased = np.array(marks).T
     return (
         f"{right.mean():.0%} of {count} within {_WITHIN} minutes and not as a meter fault"
@@ -81,7 +93,7 @@ def bursts(count: int = 60, seed: int = 0, verbose: bool = False) -> str:
     )
 
 
-def treatment(days: int, slow: bool, verbose: bool = False) -> str:
+def treatment(days: int, slow: bool) -> str:
     table = read("exports/tenDayData_v2.csv")
     table = replace(table, time=(table.time + table.step // 2) // table.step * table.step)  # stamps jitter
     learning = int(np.searchsorted(table.time, table.time[0] + days * DAY))
@@ -90,10 +102,10 @@ def treatment(days: int, slow: bool, verbose: bool = False) -> str:
         with np.errstate(invalid="ignore"):
             kept = [at for at, x in enumerate(whole.T) if np.corrcoef(x[lag:], x[:-lag])[0, 1] > _SLOW]
         table = replace(table, meters=[table.meters[at] for at in kept], values=table.values[:, kept])
-    return _in_alarm(table, learning, verbose)
+    return _in_alarm(table, learning)
 
 
-def station(seed: int, verbose: bool = False) -> str:
+def station(seed: int) -> str:
     """Over 120 days no tag checks another, and each is recalibrated about every 40, by a small step."""
     rng, step = np.random.default_rng(seed), 10 * MINUTE
     day = np.arange(120 * DAY // step) * step / DAY
@@ -108,12 +120,12 @@ def station(seed: int, verbose: bool = False) -> str:
         columns.append(np.rint(np.maximum(reading, 0) / digit) * digit)
     meters = [Meter(tag, unit=unit) for tag, (unit, *_) in _STATION.items()]
     table = Table(meters, START + step * np.arange(len(day)), np.column_stack(columns), step)
-    return _in_alarm(table, 14 * DAY // step, verbose)
+    return _in_alarm(table, 14 * DAY // step)
 
 
-def _in_alarm(table: Table, learning: int, verbose: bool) -> str:
+def _in_alarm(table: Table, learning: int) -> str:
     outcome = run(table, _learning(table, learning))
-    events = show(outcome.events, verbose)
+    events = show(outcome.events)
     return f"in alarm {outcome.alarm[learning:].mean():.0%}, {len(events)} events, {len(table.tags)} tags"
 
 
@@ -163,8 +175,10 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0, help="of the bursts and the first station")
     parser.add_argument("--verbose", action="store_true", help="list the events, and the missed bursts")
     options = parser.parse_args()
-    rows = {
-        "sx": partial(city),
+    if options.verbose:
+        be_verbose()
+    rows: dict[str, Callable[[], str]] = {
+        "sx": city,
         "bursts": partial(bursts, options.count, options.seed),
         **{f"treatment-{days}d": partial(treatment, days, False) for days in (3, 5)},
         **{f"treatment-slow-{days}d": partial(treatment, days, True) for days in (3, 5)},
@@ -172,7 +186,7 @@ def main() -> None:
     }
     for name, measure in rows.items():
         if name.startswith(tuple(options.only)):
-            print(f"| {name} | {measure(verbose=options.verbose)} |", flush=True)
+            print(f"| {name} | {measure()} |", flush=True)
 
 
 if __name__ == "__main__":

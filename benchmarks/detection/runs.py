@@ -1,6 +1,8 @@
 """Tables of readings, and the engine run over them."""
 
 import copy
+import logging
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -19,6 +21,8 @@ from monitor.engine import Engine
 from monitor.ingest.historian import open_history
 from monitor.runtime.model import open_model
 from monitor.runtime.replay import cast_meters
+
+log = logging.getLogger(__name__)
 
 DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
 METER_KINDS = frozenset(
@@ -54,7 +58,7 @@ class Outcome:
         return list({event.id: event for event in self.changes}.values())
 
 
-def _date(time: int) -> str:
+def date(time: int) -> str:
     return str(np.datetime64(int(time), "us").astype("datetime64[m]"))
 
 
@@ -107,7 +111,7 @@ def run(table: Table, engine: Engine) -> Outcome:
     return Outcome(alarm, changes, inside / max(judged, 1))
 
 
-def describe(event: Event, early: Callable[[int], str] = _date, late: Callable[[int], str] = _date) -> str:
+def describe(event: Event, early: Callable[[int], str] = date, late: Callable[[int], str] = date) -> str:
     """`early` writes its start and raising, and `late` its end and clearing."""
     found = event.finding
     times = [
@@ -129,7 +133,15 @@ def describe(event: Event, early: Callable[[int], str] = _date, late: Callable[[
     return ", ".join(filter(None, parts))
 
 
-def show(events: list[Event], verbose: bool) -> list[Event]:
-    for event in events if verbose else ():
-        print(f"    {describe(event)}")
+def show(events: list[Event], title: str = "") -> list[Event]:
+    """List them, if the command was given `--verbose`."""
+    if title:
+        log.info("  %s", title)
+    for event in events:
+        log.info("    %s", describe(event))
     return events
+
+
+def be_verbose() -> None:
+    log.addHandler(logging.StreamHandler(sys.stdout))
+    log.setLevel(logging.INFO)

@@ -12,7 +12,7 @@ def figures(line):
 
 def test_every_batadal_attack_is_found_with_few_false_events():
     shared("batadal")
-    score, found, attacks, false = figures(contests.batadal())
+    score, found, attacks, false = figures(contests.batadal(contests.mainswatch))
     assert (score >= 0.95, found, attacks, false <= 10) == (True, 7, 7, True)
 
 
