@@ -46,7 +46,7 @@ def batadal(detect: Detect | None = None) -> str:
 
 
 def _endings(events: list[Event], spans: list[tuple[int, int]]) -> str:
-    """In hours from the first row after each attack, for the latest of the events that were open during it."""
+    """In hours from the first row after each attack, for the last of the events open during it."""
     cleared, ended = [], []
     for start, last in spans:
         own = [event for event in events if event.raised <= last and (event.cleared or last) > start]
