@@ -248,6 +248,10 @@ class Prometheus:
             [program("prometheus"), *options, f"--web.listen-address=127.0.0.1:{self._port}"]
         )
 
+    def get(self, path):
+        until(lambda: listening(self._port))
+        return get(f"http://127.0.0.1:{self._port}{path}")[1]
+
     def query(self, expression):
         """(labels, value) pairs; none until Prometheus has started and scraped."""
         until(lambda: listening(self._port))

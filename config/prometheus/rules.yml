@@ -1,65 +1,93 @@
 # Alerts for mainswatch. Each runbook_url points into runbooks.md: put your own address for that file in front.
 groups:
-  # These have no series while the analysis is down. last_over_time keeps that from reading as "resolved".
-  # A redundant pair is merged first, so that a dead replica's last count cannot hold an alert open.
   - name: mainswatch-events
     rules:
+      # The open events that are not shelved. While no replica of a site has results, as in a restart, the last
+      # known ones stand for up to an hour, so that they do not read as resolved and then as new.
+      - record: mainswatch:event
+        expr: >-
+          max without (state) (mainswatch_event_info{state!="shelved"})
+          or (
+            mainswatch:event
+            unless on (job, instance) mainswatch_analysis_up == 1
+            and on (job, instance) max_over_time(mainswatch_analysis_up[1h]) == 1
+          )
+
+      # One alert an event, with its severity. What is revised stays out of the labels, or each revision would be
+      # a new alert.
       - alert: MainswatchLeak
         expr: >-
-          last_over_time(max without (replica) (sum without (state) (
-            mainswatch_events{state!="shelved", kind="leak"}
-          ))[1h:]) > 0
-        labels: {severity: critical}
+          max without (replica, size, place, title, link) (
+            mainswatch:event{kind="leak"}
+          )
         annotations:
-          summary: Water is probably being lost in {{ $labels.instance }}.
-          description: 'Open leaks: {{ $value }}. The status page gives the size and the likeliest place.'
+          summary: &summary >-
+            {{ with printf "mainswatch:event{instance=%q, id=%q}" $labels.instance $labels.id | query | first }}
+            {{- $labels.instance }}: {{ .Labels.title }}{{ end }}
+          description: &description >-
+            {{ with printf "mainswatch:event{instance=%q, id=%q}" $labels.instance $labels.id | query | first }}
+            {{- .Labels.title }}, raised at {{ .Labels.raised }} as {{ .Labels.severity }}. {{ .Labels.link }}{{ end }}
+          link: &link >-
+            {{ with printf "mainswatch:event{instance=%q, id=%q}" $labels.instance $labels.id | query | first }}
+            {{- .Labels.link }}{{ end }}
           runbook_url: runbooks.md#mainswatchleak
 
       - alert: MainswatchMeterFault
         expr: >-
-          last_over_time(max without (replica) (sum without (state) (
-            mainswatch_events{state!="shelved", kind=~"bias|drift|scale|reversed|swapped|frozen|out_of_range"}
-          ))[1h:]) > 0
-        labels: {severity: warning}
+          max without (replica, size, place, title, link) (
+            mainswatch:event{kind=~"bias|drift|scale|reversed|swapped|frozen|out_of_range"}
+          )
         annotations:
-          summary: A meter in {{ $labels.instance }} is wrong ({{ $labels.kind }}).
-          description: 'Open events: {{ $value }}. The status page names the meter and what it should read.'
+          summary: *summary
+          description: *description
+          link: *link
           runbook_url: runbooks.md#mainswatchmeterfault
 
       - alert: MainswatchInconsistent
         expr: >-
-          last_over_time(max without (replica) (sum without (state) (
-            mainswatch_events{state!="shelved", kind="inconsistent"}
-          ))[1h:]) > 0
-        labels: {severity: warning}
+          max without (replica, size, place, title, link) (
+            mainswatch:event{kind="inconsistent"}
+          )
         annotations:
-          summary: Meters in {{ $labels.instance }} disagree, and the cause is not known.
-          description: 'Open events: {{ $value }}. It may be a meter, a leak or a change of operation.'
+          summary: *summary
+          description: *description
+          link: *link
           runbook_url: runbooks.md#mainswatchinconsistent
 
       - alert: MainswatchNoData
         expr: >-
-          last_over_time(max without (replica) (sum without (state) (
-            mainswatch_events{state!="shelved", kind="no_data"}
-          ))[1h:]) > 0
+          max without (replica, size, place, title, link) (
+            mainswatch:event{kind="no_data"}
+          )
         for: 15m
-        labels: {severity: warning}
         annotations:
-          summary: Meters in {{ $labels.instance }} have stopped reporting.
-          description: 'Open events: {{ $value }}. Faults and leaks near those meters can go unseen.'
+          summary: *summary
+          description: *description
+          link: *link
           runbook_url: runbooks.md#mainswatchnodata
 
       - alert: MainswatchModelProblem
         expr: >-
-          last_over_time(max without (replica) (sum without (state) (
-            mainswatch_events{state!="shelved", kind=~"unobservable|model_mismatch"}
-          ))[1h:]) > 0
+          max without (replica, size, place, title, link) (
+            mainswatch:event{kind=~"unobservable|model_mismatch"}
+          )
         for: 30m
-        labels: {severity: warning}
         annotations:
-          summary: The model of {{ $labels.instance }} cannot be relied on everywhere ({{ $labels.kind }}).
-          description: 'Open events: {{ $value }}. Estimates there are missing, or have wide bounds.'
+          summary: *summary
+          description: *description
+          link: *link
           runbook_url: runbooks.md#mainswatchmodelproblem
+
+      - alert: MainswatchOperation
+        expr: >-
+          max without (replica, size, place, title, link) (
+            mainswatch:event{kind!~"leak|bias|drift|scale|reversed|swapped|frozen|out_of_range|inconsistent|no_data|unobservable|model_mismatch"}
+          )
+        annotations:
+          summary: *summary
+          description: *description
+          link: *link
+          runbook_url: runbooks.md#mainswatchoperation
 
   - name: mainswatch-health
     rules:
@@ -205,6 +233,15 @@ groups:
           summary: The MQTT alerts of {{ $labels.instance }} are not getting out.
           description: Subscribers do not hear of events. The newest 10,000 alerts are kept for them.
           runbook_url: runbooks.md#mainswatchalertsundelivered
+
+      - alert: MainswatchNoticesUndelivered
+        expr: mainswatch_notices_failing == 1 or increase(mainswatch_notices_dropped_total[15m]) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The notices of {{ $labels.instance }} by channel {{ $labels.channel }} are not getting out.
+          description: Its recipients do not hear of events. The status page gives the cause.
+          runbook_url: runbooks.md#mainswatchnoticesundelivered
 
       - alert: MainswatchReloadFailed
         expr: mainswatch_config_last_reload_successful == 0

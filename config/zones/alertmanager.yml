@@ -1,8 +1,8 @@
-# One notification for each trouble in a zone. Put your own receiver in place of the webhook.
+# One notification for each trouble in a zone. ../prometheus/alertmanager.yml adds a rota and escalation.
 route:
   receiver: control-room
-  # Without `replica`, so that what both of a pair report, such as a source that is down, comes as one.
-  group_by: [alertname, instance, kind, source]
+  # Without `replica` or `id`, so that what both of a pair report comes as one.
+  group_by: [alertname, instance, raised, source]
   group_wait: 30s
   group_interval: 5m
   repeat_interval: 12h

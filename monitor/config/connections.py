@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from monitor.config.addresses import check_filter, check_node_id, check_topic, covers, sparkplug_topics
+from monitor.config.channels import Channel
 from monitor.config.paths import Paths
 from monitor.config.secrets import Secret
 from monitor.config.values import Duration, ExistingFile, KeyProblemError, Name, Section, url_of
@@ -184,3 +185,15 @@ class Alerts(Section):
     mqtt: MqttAlerts | None = Field(
         default=None, description="Publish each change of an event to an MQTT broker."
     )
+    notify: tuple[Channel, ...] = Field(default=(), description="Send news of each event to people.")
+
+    @model_validator(mode="after")
+    def _distinct_channels(self) -> Self:
+        keys = [channel.key for channel in self.notify]
+        if len(set(keys)) < len(keys) or len(self.channels) < len(keys):
+            raise KeyProblemError("two channels have the same URL or name: remove or rename one", "notify")
+        return self
+
+    @property
+    def channels(self) -> dict[str, Channel]:
+        return {channel.name or str(place): channel for place, channel in enumerate(self.notify, 1)}

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import ByteSize, Field, ValidationInfo, field_validator, model_validator
 
@@ -18,6 +18,7 @@ from monitor.config.values import (
     Section,
     Timezone,
     split_address,
+    url_of,
 )
 from monitor.domain.settings import Clock
 from monitor.domain.state import Priors
@@ -43,6 +44,9 @@ class Http(Section):
     )
     hosts: tuple[str, ...] = Field(
         default=(), description="Names that clients reach this machine by, other than its own."
+    )
+    url: Annotated[str, url_of("https", "http", port=9810)] | None = Field(
+        default=None, description="Where people open the status page, for the links in notices and alerts."
     )
 
     @field_validator("hosts")

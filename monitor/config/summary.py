@@ -37,6 +37,10 @@ def summarise(site: Site) -> str:
         ),
         ("network", model or "none"),
         ("alerts", f"{alerts.url}, topic {alerts.topic}" if alerts else "none"),
+        *(
+            ("notify", f"channel {name}, from {each.severity} up")
+            for name, each in config.alerts.channels.items()
+        ),
         ("http", f"http://{config.http.listen}/"),
         ("state", config.state_dir),
         *(("note", note) for note in site.notes),

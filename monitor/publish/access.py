@@ -34,7 +34,7 @@ class Access:
 
     @classmethod
     def of(cls, http: Http, token: str, config: Path) -> Self:
-        hosts = frozenset(map(_plain, http.hosts))
+        hosts = frozenset([*map(_plain, http.hosts), *([_name(http.url)] if http.url else [])])
         own = frozenset(map(_plain, ("localhost", http.host, socket.gethostname())))
         try:
             password = http.password.text() if http.password else ""

@@ -159,7 +159,7 @@ class Alerts:
     async def _send(self, publisher: Publisher, subtopic: str) -> None:
         if subtopic == "events":
             number, event = self._outbox.first()
-            if await self._publish(publisher, subtopic, event_fields(event)):
+            if await self._publish(publisher, subtopic, event_fields(event) | {"news": event.news}):
                 self.sent += 1
                 self._outbox.remove(number)
                 # With each delivery stored before the next begins, a crash can repeat only one alert.

@@ -9,6 +9,7 @@ from monitor.domain.findings import Event
 from monitor.domain.results import Snapshot
 from monitor.publish.alerts import Alerts
 from monitor.publish.health import Health
+from monitor.publish.notices.notifier import Notifier
 from monitor.publish.recent import Recent
 from monitor.store.ledger import Ledger
 
@@ -38,6 +39,8 @@ class DaemonStatus:
     ) -> None:
         self.site, self.sources, self.ledger, self.health = site, sources, ledger, health
         self.alerts: Alerts | None = None
+        self.notifier: Notifier | None = None
+        self.url = ""  # where people open the status page
         self.snapshot: Snapshot | None = None
         self.recent = Recent()
         self.series = b""  # the snapshot as metrics

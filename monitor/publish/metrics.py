@@ -9,6 +9,7 @@ from prometheus_client.core import Metric
 
 from monitor.publish.alerts import Alerts
 from monitor.publish.daemon_status import DaemonStatus
+from monitor.publish.notices.series import event_series
 from monitor.publish.series import counter, expose, gauge, seconds, single, total
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -28,6 +29,10 @@ def render_metrics(status: DaemonStatus) -> bytes:
     families.append(counter("http_refused", "Requests that were not let in.", ["reason"], refused))
     if status.alerts is not None:
         families += _alerts(status.alerts)
+    if status.notifier is not None:
+        families += status.notifier.families()
+    if status.snapshot and status.current:
+        families.append(event_series(status.snapshot.events, status.url))
     return expose(families) + (status.series if status.current else b"")
 
 

@@ -3,11 +3,13 @@
 import asyncio
 import contextlib
 import errno
+import ipaddress
 import socket
 from collections.abc import AsyncIterator
 
 from aiohttp import web
 
+from monitor.config.schema import Http
 from monitor.domain.errors import InputError
 from monitor.publish.access import Gate
 from monitor.publish.actions import Act, Actions
@@ -31,6 +33,14 @@ def listen(host: str, port: int) -> socket.socket:
 def url_of(listener: socket.socket, tls: bool = False) -> str:
     host, port = listener.getsockname()[:2]
     return f"{'https' if tls else 'http'}://{f'[{host}]' if ':' in host else host}:{port}/"
+
+
+def public_url(http: Http, listener: socket.socket) -> str:
+    """Where someone on another machine would look for the page, unless it listens for this one alone."""
+    host, port = listener.getsockname()[:2]
+    if http.url or not ipaddress.ip_address(host).is_unspecified:
+        return http.url or url_of(listener, http.tls is not None)
+    return f"{'https' if http.tls else 'http'}://{(*http.hosts, socket.gethostname())[0]}:{port}/"
 
 
 @contextlib.asynccontextmanager

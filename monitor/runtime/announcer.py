@@ -28,6 +28,8 @@ class Announcer:
         self, position: int, changes: Sequence[Event], outcomes: Sequence[Outcome] = ()
     ) -> None:
         self._ledger.record(position, changes, self._status.alerts is not None, outcomes)
+        if self._status.notifier:
+            self._status.notifier.take(changes)
         if changes or outcomes:
             copy = self._announced.copy()
             await self._journal.commit()  # should it fail, an alert is still better sent than not
@@ -40,6 +42,8 @@ class Announcer:
             log.info("event %s is %s: %s", event.id, event.state, event.finding.summary, extra=about)
         if self._status.alerts:
             self._status.alerts.release()
+        if changes and self._status.notifier:
+            self._status.notifier.release()
 
     async def reconcile(self, position: int, snapshot: Snapshot) -> None:
         """Another config, version or checkpoint may have left the engine with other events than we said."""

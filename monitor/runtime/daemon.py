@@ -18,7 +18,8 @@ from monitor.publish.access import Access, Gate
 from monitor.publish.alerts import Alerts
 from monitor.publish.daemon_status import DaemonStatus
 from monitor.publish.health import Health
-from monitor.publish.web import listen, serving, url_of
+from monitor.publish.notices.notifier import Notifier
+from monitor.publish.web import listen, public_url, serving, url_of
 from monitor.runtime.cycles import Cycles
 from monitor.runtime.operator_actions import OperatorActions
 from monitor.runtime.recorder import Recorder
@@ -67,7 +68,7 @@ class Daemon:
             )
             self._sources = build_sources(site, self._recorder.journalled)
             self._held = held.pop_all()
-        self._alerting = contextlib.AsyncExitStack()
+        self._alerting, self._notifying = contextlib.AsyncExitStack(), contextlib.AsyncExitStack()
 
     @property
     def token(self) -> str:
@@ -77,7 +78,8 @@ class Daemon:
     async def run(self, stop: asyncio.Event) -> None:
         """Run until `stop` is set. A fault in any of our own tasks ends it, for systemd to restart."""
         with self._held:
-            async with self._serving(), self._alerting, asyncio.TaskGroup() as tasks:
+            async with self._serving(), self._alerting, self._notifying, asyncio.TaskGroup() as tasks:
+                await self._start_notices()
                 await self._start_alerts()
                 recording = tasks.create_task(self._recorder.run())
                 analysis = tasks.create_task(self._cycles.run())
@@ -125,6 +127,14 @@ class Daemon:
         if self.status.alerts:
             await self._alerting.enter_async_context(self.status.alerts.running())
 
+    async def _start_notices(self) -> None:
+        """In place of any that are running, which leave what they have not sent in the journal."""
+        await self._notifying.aclose()
+        config, status, journal = self._site.config, self.status, self._journal
+        status.url = public_url(config.http, self._listener)
+        status.notifier = Notifier(config, status.url, journal.notes, journal.commit)
+        await self._notifying.enter_async_context(status.notifier.running(status.ledger.open.values()))
+
     async def _keep_reloading(self, tasks: asyncio.TaskGroup) -> NoReturn:
         health = self.status.health
         while True:
@@ -152,7 +162,7 @@ class Daemon:
             if not same:
                 raise ConfigError(f"`{key}` cannot change in a reload: put it back, or restart", site.path)
         sources, access = build_sources(site, self._recorder.journalled), _access(site)
-        alerts = self.status.alerts if site.config.alerts == old.alerts else self._new_alerts(site)
+        alerts = self.status.alerts if site.config.alerts.mqtt == old.alerts.mqtt else self._new_alerts(site)
         await self._cycles.change_site(site)
 
         # Nothing from here on can refuse the site.
@@ -167,6 +177,7 @@ class Daemon:
             await self._alerting.aclose()
             self.status.alerts = alerts
             await self._start_alerts()
+        await self._start_notices()
 
 
 def stop_on_signal() -> asyncio.Event:

@@ -21,6 +21,7 @@ _SHIPPED = _HERE / "shipped" if (_HERE / "shipped").is_dir() else _HERE.parents[
 _COPIED = {
     "config/config.schema.json": "config.schema.json",
     "config/mosquitto.conf": "mosquitto.conf",
+    "config/prometheus/alertmanager.yml": "prometheus/alertmanager.yml",
     "config/prometheus/rules.yml": "prometheus/rules.yml",
     "config/grafana/dashboards": "grafana/dashboards",
     "config/grafana/provisioning": "grafana/provisioning",

@@ -10,6 +10,8 @@ from pydantic import TypeAdapter
 
 from monitor.domain.actions import Outcome
 from monitor.domain.findings import Event, Finding
+from monitor.domain.news import Change
+from monitor.store.audience import Audience
 from monitor.store.entries import as_json
 from monitor.store.notes import Notes
 
@@ -19,6 +21,7 @@ BACKLOG = 10_000
 CLEARED_KEPT = 1000
 AUDIT_KEPT = 10_000
 _EVENT, _OUTCOME = TypeAdapter(Event), TypeAdapter(Outcome)
+_CHANGE = TypeAdapter(Change)
 _Item = TypeVar("_Item")
 
 
@@ -65,8 +68,11 @@ class Ledger:
         self._notes = notes
         self.open = {key: _EVENT.validate_python(fields) for key, fields in notes.on("open").items()}
         self.cleared = NoteQueue(notes, "cleared", _EVENT, CLEARED_KEPT)
-        self.outbox = NoteQueue(notes, "outbox", _EVENT, backlog)
+        self.outbox = NoteQueue(notes, "outbox", _CHANGE, backlog)
         self.audit = NoteQueue(notes, "audit", _OUTCOME, AUDIT_KEPT)
+        self._subscribers = Audience(notes, "heard")
+        for event in self.open.values():  # format 1 did not keep what they had heard
+            self._subscribers.hear(event)
 
     @property
     def position(self) -> int:
@@ -88,8 +94,9 @@ class Ledger:
                 self.open.pop(event.id, None)
                 self._notes.remove("open", event.id)
                 self.cleared.append(event)
+            news = self._subscribers.hear(event)
             if to_send:
-                self.outbox.append(event)
+                self.outbox.append(Change.of(event, news is not None))
         if self.outbox.dropped > dropped:
             log.error("the alert backlog is full, so its oldest alert was dropped")
 

@@ -65,6 +65,7 @@ def test_each_change_is_a_message_and_the_open_events_are_retained(loop, mosquit
     late = mosquitto.subscribe("site/#")
     until(lambda: len(late) == 2)
     assert on("status", late) == ["online"]
+    assert [change.pop("news") for change in changes] == [True, True, True]
     assert json.loads(on("active", late)[0]) == [changes[1]]
 
 

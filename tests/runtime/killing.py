@@ -108,7 +108,10 @@ def kill_repeatedly(folder, broker, kills, rate, longest_life, seed=0):
         load.sent,
         len(set(range(load.sent)) - kept.keys()),
         kept.total() - len(kept),
-        [json.loads(message.payload) for message in heard[:-1]],
+        [
+            {key: value for key, value in json.loads(each.payload).items() if key != "news"}
+            for each in heard[:-1]
+        ],
         asyncio.run(changes_without_a_stop(load_config(running.config))),
     )
 

@@ -47,6 +47,7 @@ def test_actions_are_announced_audited_and_outlast_a_kill(daemon, mosquitto, eve
     mosquitto.publish(*minutes(0, 40))
     event = json.loads(until(lambda: heard)[0].payload)
     name = event["id"]
+    assert event.pop("news")
     assert f"{name}  open  no_data  since {event['start']}  {SILENT}" in events("list")
     assert {stat.S_IMODE((state / each).stat().st_mode) for each in ("token", "control")} == {0o600}
 
@@ -69,7 +70,7 @@ def test_actions_are_announced_audited_and_outlast_a_kill(daemon, mosquitto, eve
     assert running.metrics()["mainswatch_events", "no_data", "shelved"] == 1
     assert promtool_complaints(running.get("/metrics")[1]) is None
     mosquitto.publish(*minutes(40, 105))
-    until(lambda: json.loads(heard[-1].payload) == event)
+    until(lambda: json.loads(heard[-1].payload) == event | {"news": True})
 
     assert "has no 'F3'" in events("maintain", "F3", "--for", "1h", code=2)
     assert "not a duration" in events("shelve", name, "--for", "8", code=2)

@@ -90,7 +90,8 @@ def test_batadal_live_gives_the_events_of_its_replay(tmp_path, mosquitto, daemon
     assert {event["id"]: as_row(event, columns) for event in live} == replayed
 
     def last_alerts():
-        return {event["id"]: event for event in (json.loads(message.payload) for message in list(heard))}
+        alerts = (json.loads(message.payload) for message in list(heard))
+        return {alert["id"]: {key: alert[key] for key in alert.keys() - {"news"}} for alert in alerts}
 
     until(lambda: all(last_alerts().get(event["id"]) == event for event in live))
     assert promtool_complaints(running.get("/metrics")[1]) is None

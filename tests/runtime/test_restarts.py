@@ -103,7 +103,7 @@ def test_nothing_is_lost_or_repeated_by_an_outage_a_kill_and_a_damaged_checkpoin
     assert running.metrics()["mainswatch_store_damaged_files"] == 1
     assert "A damaged file was set aside" in running.get("/")[1]
     until(lambda: heard)
-    assert json.loads(heard[0].payload) == raised
+    assert json.loads(heard[0].payload) == raised | {"news": True}
     assert (events(running), len(heard)) == ([raised], 1)
     mosquitto.publish(("scada/F1", '{"value": 40, "timestamp": 1700002400}'))
     until(lambda: 40 in values(tmp_path))

@@ -12,7 +12,8 @@ tests:
   - interval: 1m
     input_series:
       - &scraped {series: 'up{job="mainswatch"}', values: 1x180}
-      - {series: 'mainswatch_events{state="open", kind="leak"}', values: 0x10 1x10}
+      - &analysing {series: mainswatch_analysis_up, values: 1x180}
+      - {series: 'mainswatch_event_info{id="1", kind="leak"}', values: _x11 1x10}
     promql_expr_test:
       - {expr: *firing, eval_time: 10m}
       - {expr: *firing, eval_time: 11m, exp_samples: [{labels: '{alertname="MainswatchLeak"}', value: 1}]}
@@ -20,7 +21,8 @@ tests:
   - interval: 1m
     input_series:
       - *scraped
-      - {series: 'mainswatch_events{state="open", kind="bias"}', values: 0x10 1x10}
+      - *analysing
+      - {series: 'mainswatch_event_info{id="1", kind="bias"}', values: _x11 1x10}
     promql_expr_test:
       - {expr: *firing, eval_time: 10m}
       - {expr: *firing, eval_time: 11m, exp_samples: [{labels: '{alertname="MainswatchMeterFault"}', value: 1}]}
@@ -28,7 +30,8 @@ tests:
   - interval: 1m
     input_series:
       - *scraped
-      - {series: 'mainswatch_events{state="open", kind="inconsistent"}', values: 0x10 1x10}
+      - *analysing
+      - {series: 'mainswatch_event_info{id="1", kind="inconsistent"}', values: _x11 1x10}
     promql_expr_test:
       - {expr: *firing, eval_time: 10m}
       - {expr: *firing, eval_time: 11m, exp_samples: [{labels: '{alertname="MainswatchInconsistent"}', value: 1}]}
@@ -36,7 +39,8 @@ tests:
   - interval: 1m
     input_series:
       - *scraped
-      - {series: 'mainswatch_events{state="open", kind="no_data"}', values: 1x10 0 1x20}
+      - *analysing
+      - {series: 'mainswatch_event_info{id="1", kind="no_data"}', values: 1x10 stale 1x20}
     promql_expr_test:
       - {expr: *firing, eval_time: 26m}
       - {expr: *firing, eval_time: 27m, exp_samples: [{labels: '{alertname="MainswatchNoData"}', value: 1}]}
@@ -44,7 +48,8 @@ tests:
   - interval: 1m
     input_series:
       - *scraped
-      - {series: 'mainswatch_events{state="open", kind="model_mismatch"}', values: 1x40}
+      - *analysing
+      - {series: 'mainswatch_event_info{id="1", kind="model_mismatch"}', values: 1x40}
     promql_expr_test:
       - {expr: *firing, eval_time: 29m}
       - {expr: *firing, eval_time: 30m, exp_samples: [{labels: '{alertname="MainswatchModelProblem"}', value: 1}]}
@@ -202,28 +207,62 @@ tests:
       - {expr: *firing, eval_time: 5m}
       - {expr: *firing, eval_time: 6m, exp_samples: [{labels: '{alertname="MainswatchReloadFailed"}', value: 1}]}
 
-  # A leak stays firing while the analysis is away, and resolves once it reports none.
   - interval: 1m
     input_series:
-      - {series: 'mainswatch_events{state="open", instance="north", kind="leak"}', values: 1 stale _x20 0x5}
+      - *scraped
+      - {series: 'mainswatch_notices_failing{channel="1"}', values: 0 1x10}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 5m}
+      - {expr: *firing, eval_time: 6m, exp_samples: [{labels: '{alertname="MainswatchNoticesUndelivered"}', value: 1}]}
+
+  - interval: 1m
+    input_series:
+      - *scraped
+      - {series: 'mainswatch_event_info{id="1", kind="valve"}', values: _x11 1x10}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 10m}
+      - {expr: *firing, eval_time: 11m, exp_samples: [{labels: '{alertname="MainswatchOperation"}', value: 1}]}
+
+  # A leak keeps its one alert through a revision and while the analysis is away, and resolves once that reports none.
+  - interval: 1m
+    input_series:
+      - {series: 'mainswatch_analysis_up{instance="north"}', values: 1x3 stale _x10 0x6 1x5}
+      - series: 'mainswatch_event_info{instance="north", id="1", kind="leak", severity="critical", raised="T", title="Leak of 3 L/s", link="L"}'
+        values: 1 1 stale
+      - series: 'mainswatch_event_info{instance="north", id="1", kind="leak", severity="critical", raised="T", title="Leak of 9 L/s", link="L"}'
+        values: _ _ 1 1 stale
     alert_rule_test:
       - alertname: MainswatchLeak
-        eval_time: 20m
+        eval_time: 21m
         exp_alerts:
-          - exp_labels: {instance: north, kind: leak, severity: critical}
+          - exp_labels: {instance: north, id: "1", kind: leak, severity: critical, raised: T}
             exp_annotations:
-              summary: Water is probably being lost in north.
-              description: "Open leaks: 1. The status page gives the size and the likeliest place."
+              summary: "north: Leak of 9 L/s"
+              description: Leak of 9 L/s, raised at T as critical. L
+              link: L
               runbook_url: runbooks.md#mainswatchleak
       - {alertname: MainswatchLeak, eval_time: 22m}
+    promql_expr_test:
+      - {expr: 'sum(count_over_time(ALERTS{alertname="MainswatchLeak"}[1h]))', eval_time: 30m, exp_samples: [{value: 22}]}
+
+  # The last known events of a site that has gone stand for an hour.
+  - interval: 1m
+    input_series:
+      - *scraped
+      - {series: mainswatch_analysis_up, values: 1 stale}
+      - {series: 'mainswatch_event_info{id="1", kind="leak"}', values: 1 stale}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 59m, exp_samples: [{labels: '{alertname="MainswatchLeak"}', value: 1}]}
+      - {expr: *firing, eval_time: 62m}
 
   # Acknowledging an event keeps its alert, and shelving it ends that.
   - interval: 1m
     input_series:
       - *scraped
-      - {series: 'mainswatch_events{state="open", kind="bias"}', values: 1x4 0x20}
-      - {series: 'mainswatch_events{state="acknowledged", kind="bias"}', values: 0x4 1x4 0x20}
-      - {series: 'mainswatch_events{state="shelved", kind="bias"}', values: 0x9 1x20}
+      - *analysing
+      - {series: 'mainswatch_event_info{id="1", state="open", kind="bias"}', values: 1x4 stale}
+      - {series: 'mainswatch_event_info{id="1", state="acknowledged", kind="bias"}', values: _x5 1x4 stale}
+      - {series: 'mainswatch_event_info{id="1", state="shelved", kind="bias"}', values: _x10 1x20}
     promql_expr_test:
       - {expr: *firing, eval_time: 9m, exp_samples: [{labels: '{alertname="MainswatchMeterFault"}', value: 1}]}
       - {expr: *firing, eval_time: 10m}
@@ -232,8 +271,10 @@ tests:
   - interval: 1m
     input_series:
       - *scraped
-      - {series: 'mainswatch_events{state="open", replica="a", kind="leak"}', values: 1x4 stale}
-      - {series: 'mainswatch_events{state="open", replica="b", kind="leak"}', values: 1x9 0x4 stale}
+      - {series: 'mainswatch_analysis_up{replica="a"}', values: 1x4 stale}
+      - {series: 'mainswatch_analysis_up{replica="b"}', values: 1x14 stale}
+      - {series: 'mainswatch_event_info{id="1", replica="a", link="a", kind="leak"}', values: 1x4 stale}
+      - {series: 'mainswatch_event_info{id="1", replica="b", link="b", kind="leak"}', values: 1x9 stale}
     promql_expr_test:
       - {expr: *firing, eval_time: 3m, exp_samples: [{labels: '{alertname="MainswatchLeak"}', value: 1}]}
       - {expr: *firing, eval_time: 9m, exp_samples: [{labels: '{alertname="MainswatchLeak"}', value: 1}]}

@@ -23,6 +23,29 @@ def test_the_committed_dashboards_are_current():
     assert committed == dashboards(), "run: python -m config.grafana.build"
 
 
+def test_a_redundant_pair_counts_once(tmp_path):
+    readings = {
+        'events_open{kind="leak",': 2,
+        'meter_set_aside{tag="F1",': 1,
+        'meter_cross_checkable{tag="F1",': 0,
+        "learned_ratio{": 1,
+    }
+    series = [
+        {"series": f'mainswatch_{name}job="j",instance="north",replica="{replica}"}}', "values": str(value)}
+        for name, value in readings.items()
+        for replica in "ab"
+    ]
+    wanted = {"Leaks": 2, "Set aside": 1, "Not cross-checked": 1, "Learned": 1}
+    panels = {panel["title"]: panel for text in dashboards().values() for panel in json.loads(text)["panels"]}
+    cases = []
+    for title, value in wanted.items():
+        query = panels[title]["targets"][0]["expr"].replace("$job", "j").replace("${instance:raw}", "north")
+        cases.append({"expr": f"sum({query})", "exp_samples": [{"value": value}]})
+    test = {"interval": "1m", "input_series": series, "promql_expr_test": cases}
+    (tmp_path / "pair.yml").write_text(json.dumps({"tests": [test]}))
+    subprocess.run([program("promtool"), "test", "rules", tmp_path / "pair.yml"], check=True)
+
+
 @pytest.fixture
 def start(tmp_path):
     """Call with a command, and get the file that it writes to."""
@@ -52,7 +75,7 @@ def unanswered(server, dashboard):
         values[variable["name"]] = min(labels[label] for labels, _ in found)
     lacking = []
     for target in (target for panel in dashboard["panels"] for target in panel["targets"]):
-        named = set(re.findall(r"\{\{(\w+)\}\}", target["legendFormat"]))
+        named = set(re.findall(r"\{\{(\w+)\}\}", target["legendFormat"])) - {"replica"}
         found = [labels for labels, value in ask(target["expr"]) if abs(value) < float("inf")]
         if not found or (named and not all(named & labels.keys() for labels in found)):
             lacking.append(target["expr"])
@@ -82,10 +105,7 @@ def test_every_panel_has_data_and_a_fault_reaches_alertmanager(start, prometheus
 
     alert = until(meter_faults)[0]
     assert alert["receivers"] == [{"name": "desk"}]
-    assert (
-        alert["annotations"]["summary"]
-        == f"A meter in 127.0.0.1:{demo_port} is wrong ({alert['labels']['kind']})."
-    )
+    assert alert["annotations"]["link"] == f"http://127.0.0.1:{demo_port}/events/{alert['labels']['id']}"
 
     for path in FOLDER.iterdir():
         dashboard = json.loads(path.read_text())
@@ -94,7 +114,11 @@ def test_every_panel_has_data_and_a_fault_reaches_alertmanager(start, prometheus
             continue
         assert unanswered(server, dashboard) == []
 
-    # The demo has no TLS. The tests of the links cover that series.
+    # The demo has no TLS and sends no notices. The tests of those cover their series.
     exported = {labels["__name__"] for labels, _ in server.query('{__name__=~"mainswatch_.+"}')}
     lacking = set(re.findall(r"mainswatch_\w+", RULES.read_text())) - exported
-    assert lacking == {"mainswatch_certificate_expiry_timestamp_seconds"}
+    assert lacking == {
+        "mainswatch_certificate_expiry_timestamp_seconds",
+        "mainswatch_notices_failing",
+        "mainswatch_notices_dropped_total",
+    }

@@ -9,7 +9,8 @@ from tests.setup.commands import ROOT
 
 RULES = ROOT / "config" / "prometheus" / "rules.yml"
 CASES = ROOT / "tests" / "setup" / "rule_cases.yml"
-ALERTS = [rule for group in yaml.safe_load(RULES.read_text())["groups"] for rule in group["rules"]]
+GROUPS = yaml.safe_load(RULES.read_text())["groups"]
+ALERTS = [rule for group in GROUPS for rule in group["rules"] if "alert" in rule]
 
 
 def test_each_alert_fires_when_it_should_and_only_then():
@@ -19,7 +20,9 @@ def test_each_alert_fires_when_it_should_and_only_then():
 
 def test_each_kind_of_event_has_one_alert():
     patterns = [found for rule in ALERTS for found in re.findall(r'kind=~?"(.*?)"', rule["expr"])]
-    assert sorted("|".join(patterns).split("|")) == sorted(Kind)
+    named, (rest,) = "|".join(patterns).split("|"), re.findall(r'kind!~"(.*?)"', RULES.read_text())
+    assert sorted(named) == sorted(set(rest.split("|")))
+    assert set(named) <= set(Kind)
 
 
 def test_each_alert_and_kind_of_event_has_a_runbook():
@@ -31,4 +34,4 @@ def test_each_alert_and_kind_of_event_has_a_runbook():
     assert set(re.findall(r"\]\(#(\w+)\)", text)) <= {name.lower() for name in entries}
     for rule in ALERTS:
         assert rule["annotations"]["runbook_url"] == f"runbooks.md#{rule['alert'].lower()}"
-        assert ("Critical." in entries[rule["alert"]]) == (rule["labels"]["severity"] == "critical")
+        assert ("Critical." in entries[rule["alert"]]) == (rule.get("labels") == {"severity": "critical"})

@@ -89,6 +89,8 @@ def _warnings(status: DaemonStatus) -> Iterator[str]:
     if snapshot and snapshot.time is not None and snapshot.network and snapshot.network.withdrawn:
         yield f"There is no estimate of the network: {snapshot.network.withdrawn}."
     yield from status.health.warnings()
+    if status.notifier:
+        yield from status.notifier.warnings()
     if status.alerts and not status.alerts.up:
         waiting = counted(status.alerts.backlog, "alert")
         yield f"The alerts' broker is down, with {waiting} waiting: {status.alerts.problem}."

@@ -1,0 +1,1 @@
+"""News of events, to people, by e-mail, chat, SMS or webhook."""
