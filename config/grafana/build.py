@@ -4,7 +4,7 @@ from pathlib import Path
 
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 
-from config.grafana.panels import band, bars, board, lines, number, picker, states, switch
+from config.grafana.panels import band, bars, board, lines, merged, number, picker, states, switch
 
 FOLDER = Path(__file__).parent / "dashboards"
 _METRES, _LITRES = " / 9806.65", " * 1000"  # from Pa and from m³/s
@@ -237,7 +237,7 @@ def health():
             "Rejected readings",
             "By reason. The log names the addresses.",
             "suffix: /s",
-            {"{{reason}}": f"sum by (reason) ({_rate('mainswatch_readings_rejected_total')})"},
+            {"{{reason}}": f"sum without (source) ({_rate('mainswatch_readings_rejected_total')})"},
         ),
         lines(
             "Load",
@@ -274,6 +274,11 @@ def dashboards():
     for build in (overview, meters, network, health):
         dashboard, panels = build()
         for place, panel in enumerate(panels, 1):
+            for query in panel.build().targets:
+                if build is health:  # each of a pair has its own
+                    query.legend_format += " {{replica}}"
+                else:
+                    query.expr = merged(query.expr)
             dashboard.with_panel(panel.id(place))
         texts[f"{build.__name__}.json"] = (
             JSONEncoder(sort_keys=True, indent=2).encode(dashboard.build()) + "\n"

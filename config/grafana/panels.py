@@ -26,6 +26,12 @@ def scoped(expression):
     return re.sub(r'(?<!")\b((?:mainswatch|process)_\w+)\b(?!\{)', r"\1{" + site + "}", expression)
 
 
+def merged(expression):
+    """One series for a redundant pair, whose results would otherwise be drawn twice and counted double."""
+    selector = r"(?:mainswatch_\w+)?\{(?:[^{}]|\$\{[^}]*\})*\}"
+    return re.sub(selector, r"max without (replica) (\g<0>)", expression)
+
+
 def board(name, title, question, *variables):
     sources = dashboard.DatasourceVariable("datasource").label("Data source").type("prometheus")
     built = (
