@@ -8,12 +8,13 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
-from zoneinfo import ZoneInfo
 
 import click
 
 from monitor.config import read_config
 from monitor.domain.errors import InputError
+from monitor.domain.findings import FOUND
+from monitor.domain.times import format_local, to_instant
 from monitor.domain.wording import name_some
 from monitor.publish.fields import audit_fields, event_fields
 from monitor.runtime.control import StoppedError, ask
@@ -30,7 +31,7 @@ _QUEUED = 202
 class Operator:
     def __init__(self, config: Path) -> None:
         site = read_config(config)
-        self._folder, self._zone = site.state_dir, ZoneInfo(site.timezone)
+        self._folder, self._zone = site.state_dir, site.timezone
 
     def list_events(self, cleared: bool, as_json: bool) -> None:
         events, doubt = self._read(
@@ -43,11 +44,15 @@ class Operator:
             click.echo(json.dumps(events, indent=2))
             return
         for event in events:
-            _say(_headline(event), event["summary"], *(f"- {part['summary']}" for part in event["includes"]))
+            _say(
+                self._headline(event),
+                event["summary"],
+                *(f"- {part['summary']}" for part in event["includes"]),
+            )
         if not events:
             _say("No open event is on record." if doubt else "No event is open.")
         for window in [] if doubt else ask(self._folder, "/api/maintenance")[1]:
-            _say(_window(window), window["note"])
+            _say(self._window(window), window["note"])
 
     def list_audit(self, as_json: bool) -> None:
         entries, _ = self._read("/api/audit", lambda ledger: [audit_fields(e) for e in ledger.audit][::-1])
@@ -56,10 +61,11 @@ class Operator:
             return
         for entry in reversed(entries):
             lasting = f" for {entry['for']}" if entry["for"] else ""
+            lasting += f" {entry['outcome']}" if entry["outcome"] else ""
             who = f"by {entry['by'] or 'nobody named'} ({entry['via']})"
             _say(
-                f"{entry['time']}  {entry['action']} {entry['target']}{lasting}  {who}",
-                _window(entry["window"]) if entry["window"] else entry["summary"],
+                f"{self._local(entry['time'])}  {entry['action']} {entry['target']}{lasting}  {who}",
+                self._window(entry["window"]) if entry["window"] else entry["summary"],
                 entry["note"] and f"Note: {entry['note']}",
                 entry["problem"] and f"Refused: {entry['problem']}",
             )
@@ -79,20 +85,10 @@ class Operator:
             raise click.ClickException(answer["problem"])
         if answer["problem"]:
             raise InputError(printable(answer["problem"]))
-        _say(_headline(answer["event"]) if answer["event"] else _window(answer["window"]))
+        if answer["event"] or answer["window"]:
+            _say(self._headline(answer["event"]) if answer["event"] else self._window(answer["window"]))
         if not answer["stored"]:
             click.echo("Warning: the journal cannot be written, so a restart would undo this.", err=True)
-
-    def instant(self, text: str) -> str:
-        try:
-            moment = datetime.fromisoformat(text.strip())
-        except ValueError:
-            raise InputError(f"{text!r} is not a time: write one such as 2025-03-03T08:00") from None
-        if moment.tzinfo is None:
-            moment = moment.replace(tzinfo=self._zone)
-            if moment.utcoffset() != moment.replace(fold=1).utcoffset():
-                raise InputError(f"the clocks change at {text}: add the offset from UTC, such as +01:00")
-        return moment.isoformat()
 
     def token(self) -> str:
         try:
@@ -105,6 +101,22 @@ class Operator:
         if not token:
             raise InputError("there is no token yet: the daemon makes one when it starts", self._folder)
         return token
+
+    def _headline(self, event: Fields) -> str:
+        state = "accepted" if event["accepted"] else event["state"]
+        until = f" until {self._local(event['shelved_until'])}" if event["shelved_until"] else ""
+        found = f", {event['outcome']}" if event["outcome"] in FOUND else ""
+        meters = name_some(event["meters"], 5) if event["meters"] else event["element"]
+        since = self._local(event["start"])
+        return f"{event['id']}  {state}{until}{found}  {event['kind']}  since {since}  {meters}"
+
+    def _window(self, window: Fields) -> str:
+        meters = name_some(window["meters"], 10) if window["meters"] else "the whole site"
+        start, end = self._local(window["start"]), self._local(window["end"])
+        return f"{window['id']}  maintenance  {start} to {end}  {meters}"
+
+    def _local(self, instant: str) -> str:
+        return format_local(to_instant(datetime.fromisoformat(instant)), self._zone)
 
     def _read(self, path: str, stored: Callable[["Ledger"], list[Fields]]) -> tuple[list[Fields], str]:
         """A list, and any reason to doubt that it is current."""
@@ -122,18 +134,6 @@ def _user() -> str:
         return os.environ.get("SUDO_USER") or getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name
         return f"user {os.getuid()}"
-
-
-def _headline(event: Fields) -> str:
-    state = "accepted" if event["accepted"] else event["state"]
-    until = f" until {event['shelved_until']}" if event["shelved_until"] else ""
-    meters = name_some(event["meters"], 5) if event["meters"] else event["element"]
-    return f"{event['id']}  {state}{until}  {event['kind']}  since {event['start']}  {meters}"
-
-
-def _window(window: Fields) -> str:
-    meters = name_some(window["meters"], 10) if window["meters"] else "the whole site"
-    return f"{window['id']}  maintenance  {window['start']} to {window['end']}  {meters}"
 
 
 def _say(headline: str, *details: str) -> None:

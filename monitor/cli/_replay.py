@@ -12,7 +12,7 @@ from monitor import config
 from monitor.cli._process import progress_bar
 from monitor.domain.errors import ConfigError, InputError
 from monitor.domain.settings import Clock, Model, Settings
-from monitor.domain.times import DAY, format_duration, format_instant, parse_duration, to_instant
+from monitor.domain.times import DAY, format_duration, format_local, parse_duration, to_instant
 from monitor.domain.wording import name_some
 from monitor.ingest.historian import History, open_history
 from monitor.publish.charts.document import REPORT
@@ -70,7 +70,7 @@ def _run(options: Options) -> None:
         f"Replayed {counted(replayed.snapshot.rows, 'row')} of {counted(len(cast.meters), 'meter')},"
         f" {format_duration(settings.step)} apart."
     )
-    _summarise(replayed)
+    _summarise(replayed, zone)
     _say(f"The results are in {options.out}. Start with {REPORT}.")
 
 
@@ -110,7 +110,7 @@ def _instant(text: str, zone: str) -> int:
     return to_instant(moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(zone)))
 
 
-def _summarise(replayed: Replayed) -> None:
+def _summarise(replayed: Replayed, zone: str) -> None:
     for (_, reason), count in replayed.snapshot.rejected.items():
         _say(f"Left out {counted(count, 'reading')}: {reason.replace('_', ' ')}.")
     if not replayed.judged_rows:
@@ -123,7 +123,7 @@ def _summarise(replayed: Replayed) -> None:
     if kinds or replayed.judged_rows:
         _say(f"Events: {', '.join(f'{count} {kind}' for kind, count in kinds.most_common()) or 'none'}.")
     for event in replayed.events[:_SHOWN_EVENTS]:
-        _say(f"  {format_instant(event.raised)}  {event.finding.summary}")
+        _say(f"  {format_local(event.raised, zone)}  {event.finding.summary}")
     if len(replayed.events) > _SHOWN_EVENTS:
         _say(f"  and {len(replayed.events) - _SHOWN_EVENTS} more in events.csv")
 

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from monitor.domain.findings import FOUND
+
 if TYPE_CHECKING:
     from monitor.cli._events import Operator
 
@@ -71,8 +73,25 @@ def unshelve(target: str, by: str | None, note: str) -> None:
 @_id
 @_signed
 def accept(target: str, by: str | None, note: str) -> None:
-    """Clear an event, and make it the new normal. There is no undoing it."""
+    """Clear an event, and make it the new normal. `unaccept` undoes that for a day."""
     _operator().act_on("events", target, "accept", by, note)
+
+
+@events.command()
+@_id
+@_signed
+def unaccept(target: str, by: str | None, note: str) -> None:
+    """Undo an accept, and open the event again."""
+    _operator().act_on("events", target, "unaccept", by, note)
+
+
+@events.command()
+@_id
+@click.argument("outcome", type=click.Choice([each.value for each in FOUND]))
+@_signed
+def found(target: str, outcome: str, by: str | None, note: str) -> None:
+    """Record what was found, for an open event or a cleared one."""
+    _operator().act_on("events", target, "found", by, note, {"outcome": outcome})
 
 
 @events.command()
@@ -80,18 +99,20 @@ def accept(target: str, by: str | None, note: str) -> None:
 @click.option("--site", is_flag=True, help="Every meter, in place of tags.")
 @_lasting
 @click.option(
-    "--from", "start", metavar="TIME", help="As 2025-03-03T08:00, in the site's zone.  [default: now]"
+    "--from",
+    "start",
+    default="now",
+    show_default=True,
+    metavar="TIME",
+    help="As 08:00 or 2025-03-03T08:00, in the site's zone.",
 )
 @_signed
-def maintain(
-    tags: tuple[str, ...], site: bool, duration: str, start: str | None, by: str | None, note: str
-) -> None:
+def maintain(tags: tuple[str, ...], site: bool, duration: str, start: str, by: str | None, note: str) -> None:
     """Declare a window in which meters are not judged or learned from."""
     if bool(tags) == site:
         raise click.UsageError("give either the meters' tags, or --site for all of them")
-    operator = _operator()
-    window = {"meters": tags, "site": site, "for": duration, "start": start and operator.instant(start)}
-    operator.act("/api/maintenance", by, note, window)
+    window = {"meters": tags, "site": site, "for": duration, "from": start}
+    _operator().act("/api/maintenance", by, note, window)
 
 
 @events.command()

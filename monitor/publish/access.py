@@ -76,7 +76,9 @@ class Gate:
         if origin is not None and origin.partition("://")[2] != host and _name(origin) not in access.hosts:
             return self._refuse("origin", 403, "a page from another site may not act on events")
         if not has_token:
-            problem = "this needs the token, which `mainswatch events CONFIG token` prints"
+            wrong = scheme.lower() == "bearer" and given.strip()
+            cause = "that token is wrong: give the one that" if wrong else "this needs the token, which"
+            problem = f"{cause} `mainswatch events CONFIG token` prints"
             return self._refuse("token", 401, problem, "Bearer")
         return None
 

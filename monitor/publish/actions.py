@@ -1,6 +1,8 @@
 """The routes by which operators act on events and declare maintenance, and those that list both."""
 
 import asyncio
+import contextlib
+import time
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any, Self
 
@@ -9,9 +11,12 @@ from pydantic import AfterValidator, AwareDatetime, Field, StrictBool, Validatio
 
 from monitor.config.values import Duration, Section
 from monitor.domain.actions import Action, Outcome, Verb
+from monitor.domain.findings import FOUND, Event, Kind, Resolution
 from monitor.domain.times import DAY, SECOND, to_instant
+from monitor.domain.typed_times import parse_start
 from monitor.publish.daemon_status import DaemonStatus
 from monitor.publish.fields import audit_fields, event_fields, window_fields
+from monitor.publish.history.archive import UnavailableError
 
 Act = Callable[[Action], Awaitable[Outcome | None]]
 _LONGEST = 30 * DAY  # so that nothing is silenced and then forgotten
@@ -39,16 +44,43 @@ class _Timed(_Signed):
         return super().details() | {"duration": self.duration}
 
 
+class _Accept(_Signed):
+    """The event as its operator was shown it."""
+
+    kind: Kind | None = None
+    meters: list[str] = Field(default_factory=list)
+    size: float | None = Field(default=None, allow_inf_nan=False)
+
+    def details(self) -> dict[str, Any]:
+        return super().details() | {"kind": self.kind, "meters": tuple(self.meters), "size": self.size}
+
+
+def _found(outcome: str) -> str:
+    if outcome not in FOUND:
+        raise ValueError(f"give one of {', '.join(FOUND)}")
+    return outcome
+
+
+class _Found(_Signed):
+    outcome: Annotated[str, AfterValidator(_found)]
+
+    def details(self) -> dict[str, Any]:
+        return super().details() | {"found": Resolution(self.outcome)}
+
+
 class _Window(_Timed):
     meters: list[str] = Field(default_factory=list)
     site: StrictBool = False
     start: AwareDatetime | None = None
+    typed: str = Field(default="", alias="from", max_length=64)  # the start, by the site's clock
 
     @model_validator(mode="after")
     def _one_scope(self) -> Self:
         """An empty list is more likely a slip than a wish to silence everything."""
         if bool(self.meters) == self.site:
             raise ValueError('give either `meters`, or `"site": true` for all of them')
+        if self.start and self.typed:
+            raise ValueError("give either `start` or `from`")
         if self.start and not 1970 < self.start.year < 9000:
             raise ValueError("`start` is too far off")
         return self
@@ -60,7 +92,12 @@ class _Window(_Timed):
         }
 
 
-_BODIES: dict[Verb, type[_Signed]] = {Verb.SHELVE: _Timed, Verb.MAINTAIN: _Window}
+_BODIES: dict[Verb, type[_Signed]] = {
+    Verb.SHELVE: _Timed,
+    Verb.ACCEPT: _Accept,
+    Verb.FOUND: _Found,
+    Verb.MAINTAIN: _Window,
+}
 
 
 class Actions:
@@ -73,7 +110,7 @@ class Actions:
             web.get("/api/maintenance", self._windows),
             web.post("/api/maintenance", self._post),
             web.post("/api/maintenance/{id:[^/]+}/{verb:end}", self._post),
-            web.post("/api/events/{id:[^/]+}/{verb:ack|shelve|unshelve|accept}", self._post),
+            web.post("/api/events/{id:[^/]+}/{verb:ack|shelve|unshelve|accept|unaccept|found}", self._post),
         ]
 
     async def _audit(self, _: web.Request) -> web.Response:
@@ -92,33 +129,56 @@ class Actions:
         verb, target = Verb(request.match_info.get("verb", Verb.MAINTAIN)), request.match_info.get("id", "")
         try:
             body = _BODIES.get(verb, _Signed).model_validate_json(await request.read() or b"{}")
+            details = body.details() | self._typed_start(body)
         except ValidationError as failure:
             return _problem(400, _first_mistake(failure))
+        except ValueError as mistake:
+            return _problem(400, str(mistake))
         except web.HTTPRequestEntityTooLarge:
             return _problem(413, "the body is larger than 1 MiB")
-        if (refusal := self._absent(verb, target)) is not None:
+        if (refusal := await self._absent(verb, target)) is not None:
             return refusal
         if self._act is None:
             return _problem(403, "this listener takes no actions")
         via = f"http {request.remote}" if request.remote else "command line"
-        outcome = await self._act(Action(verb, target[:_LONGEST_ID], via=via, **body.details()))
+        outcome = await self._act(Action(verb, target[:_LONGEST_ID], via=via, **details))
         if outcome is None:
             return _problem(202, "it is queued, but the analysis has not got to it yet: see the audit trail")
+        event = outcome.event
+        if event is None and verb is Verb.FOUND:
+            with contextlib.suppress(UnavailableError):
+                event = await self._cleared(target)
         answer = audit_fields(outcome) | {
-            "event": outcome.event and event_fields(outcome.event),
+            "event": event and event_fields(event),
             "stored": not self._status.health.journal.problem,
         }
         return web.json_response(answer, status=409 if outcome.problem else 200)
 
-    def _absent(self, verb: Verb, target: str) -> web.Response | None:
-        ledger = self._status.ledger
-        if verb in (Verb.MAINTAIN, Verb.END) or target in ledger.open:
+    def _typed_start(self, body: _Signed) -> dict[str, Any]:
+        if not isinstance(body, _Window) or not body.typed:
+            return {}
+        snapshot, zone = self._status.snapshot, self._status.zone
+        now = (snapshot and snapshot.now) or int(time.time() * SECOND)
+        return {"start": parse_start(body.typed, zone, now, body.duration)}
+
+    async def _cleared(self, target: str) -> Event | None:
+        record = await self._status.record(target)
+        return record.event if record else None
+
+    async def _absent(self, verb: Verb, target: str) -> web.Response | None:
+        if verb in (Verb.MAINTAIN, Verb.END) or target in self._status.ledger.open:
             return None
-        if any(event.id == target for event in ledger.cleared):
-            return _problem(409, f"event {target} has already cleared")
-        return _problem(
-            404, f"there is no event {target[:_LONGEST_ID]!r}: take the id from the list of events"
-        )
+        try:
+            event = await self._cleared(target)
+        except UnavailableError as error:
+            return _problem(503, str(error))
+        if event is None:
+            return _problem(
+                404, f"there is no event {target[:_LONGEST_ID]!r}: take the id from the list of events"
+            )
+        if verb is Verb.FOUND or (verb is Verb.UNACCEPT and event.accepted):
+            return None
+        return _problem(409, f"event {target} has already cleared")
 
 
 def _first_mistake(failure: ValidationError) -> str:

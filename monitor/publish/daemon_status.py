@@ -9,9 +9,12 @@ from monitor.domain.findings import Event
 from monitor.domain.results import Snapshot
 from monitor.publish.alerts import Alerts
 from monitor.publish.health import Health
+from monitor.publish.history.archive import Archive
 from monitor.publish.notices.notifier import Notifier
+from monitor.publish.pulse import Pulse
 from monitor.publish.recent import Recent
 from monitor.store.ledger import Ledger
+from monitor.store.records import Record
 
 
 class SourceView(Protocol):
@@ -43,6 +46,7 @@ class DaemonStatus:
         self.url = ""  # where people open the status page
         self.snapshot: Snapshot | None = None
         self.recent = Recent()
+        self.archive = Archive(health.journal.folder, ledger, self.recent)
         self.series = b""  # the snapshot as metrics
         self.analysed_at: float | None = None  # Unix time
         self.cycles = self.failures = self.workers = self.remedies = self.readings_analysed = 0
@@ -50,7 +54,7 @@ class DaemonStatus:
         self.rejected: Counter[tuple[str, str]] = Counter()  # after their source had passed them on
         self.refused: Counter[str] = Counter(dict.fromkeys(("host", "origin", "password", "token"), 0))
         self.certificates: dict[str, int] = {}  # when the listener's expires, by role
-        self._failure = ""
+        self._failure, self._pulse = "", Pulse()
         self._stale_after, self._clock = stale_after, clock
         self._progressed = clock()
 
@@ -60,6 +64,7 @@ class DaemonStatus:
 
     def progressed(self) -> None:
         self.cycles += 1
+        self._pulse.note(self._last_reading())
         self.analysed_at, self._progressed = time.time(), self._clock()
 
     def failed(self, problem: str) -> None:
@@ -77,6 +82,26 @@ class DaemonStatus:
     @property
     def current(self) -> bool:
         return self.snapshot is not None and not self.problem
+
+    @property
+    def reading_age(self) -> float | None:
+        """Of the last reading from any source, in seconds. None if none has come since the start."""
+        return self._pulse.note(self._last_reading())
+
+    @property
+    def feed_is_silent(self) -> bool:
+        return self._pulse.is_silent(self._last_reading(), self.recent.settings.step)
+
+    def _last_reading(self) -> int:
+        return max((source.last_reading or 0 for source in self.sources), default=0)
+
+    @property
+    def zone(self) -> str:
+        return self.recent.settings.timezone
+
+    async def record(self, name: str) -> Record | None:
+        """Raises UnavailableError if only the records could say, and they cannot be read."""
+        return await self.archive.read(name, next((e for e in self.events() if e.id == name), None))
 
     def events(self) -> list[Event]:
         """The open events, then those lately cleared; the newest first in each."""

@@ -16,6 +16,7 @@ from monitor.publish.actions import Act, Actions
 from monitor.publish.charts.numbers import as_json
 from monitor.publish.daemon_status import DaemonStatus
 from monitor.publish.fields import event_fields
+from monitor.publish.history import api as history
 from monitor.publish.metrics import CONTENT_TYPE, render_metrics
 from monitor.publish.page import routes
 from monitor.publish.state import state_fields
@@ -57,6 +58,7 @@ async def serving(
     app.router.add_get("/readyz", pages.readiness)
     app.router.add_get("/api/events", pages.events)
     app.router.add_get("/api/state", pages.state)
+    app.add_routes(history.routes(status))
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:

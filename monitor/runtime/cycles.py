@@ -71,6 +71,9 @@ class Cycles:
 
     async def run(self) -> None:
         pause = _FIRST_PAUSE_SECONDS
+        self._chart_site()
+        await self._status.archive.restore_charts()
+        await self._status.archive.file()
         try:
             while True:
                 last = self._finishing
@@ -113,8 +116,10 @@ class Cycles:
             self._actions.answer()
         notify("WATCHDOG=1")
         unsaved = self._position > self._checkpoints.position
-        if unsaved and (last or self._checkpoints.due()) and await self._checkpoints.save(self._position):
-            self._failures.forget_up_to(self._position)
+        if unsaved and (last or self._checkpoints.due()):
+            await self._status.archive.save()
+            if await self._checkpoints.save(self._position):
+                self._failures.forget_up_to(self._position)
 
     async def _start(self) -> None:
         self._status.workers += 1
@@ -179,8 +184,13 @@ class Cycles:
         before = self._status.snapshot
         if view.snapshot.learned >= 1 and before is not None and before.learned < 1:
             log.info("learning is done")
-        site = self._site
-        self._status.recent.add(site.meters, site.settings, view.rows, site.config.analysis.every)
+        await self._status.archive.file()
+        self._chart_site()
+        self._status.archive.add_rows(view.rows)
         self._status.succeeded(view.snapshot, view.series)
         self._status.rejected.update(view.rejected)
         self._shown = self._reconciled = True
+        await self._status.archive.close_cleared()
+
+    def _chart_site(self) -> None:
+        self._status.recent.add(self._site.meters, self._site.settings, (), self._site.config.analysis.every)

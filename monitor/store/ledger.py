@@ -2,8 +2,8 @@
 
 import logging
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 from pydantic import TypeAdapter
@@ -23,6 +23,15 @@ AUDIT_KEPT = 10_000
 _EVENT, _OUTCOME = TypeAdapter(Event), TypeAdapter(Outcome)
 _CHANGE = TypeAdapter(Change)
 _Item = TypeVar("_Item")
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """For the records: a change of an event, or an action."""
+
+    event: Event | None = None
+    outcome: Outcome | None = None
+    key: str = ""  # tells a change from an equal one before it
 
 
 class NoteQueue(Generic[_Item]):
@@ -60,6 +69,16 @@ class NoteQueue(Generic[_Item]):
             self._items.popleft()
             self._notes.remove(self._subject, str(number))
 
+    def amend(self, matches: Callable[[_Item], bool], change: Callable[[_Item], _Item | None]) -> None:
+        """Change the items that match. One that is changed to None goes."""
+        for at, (number, item) in reversed([pair for pair in enumerate(self._items) if matches(pair[1][1])]):
+            if (changed := change(item)) is None:
+                del self._items[at]
+                self._notes.remove(self._subject, str(number))
+            else:
+                self._items[at] = number, changed
+                self._notes.put(self._subject, str(number), as_json(self._form, changed))
+
 
 class Ledger:
     """A step's changes and its position are committed together, so a repeated step says nothing twice."""
@@ -73,6 +92,7 @@ class Ledger:
         self._subscribers = Audience(notes, "heard")
         for event in self.open.values():  # format 1 did not keep what they had heard
             self._subscribers.hear(event)
+        self.unfiled = NoteQueue(notes, "unfiled", TypeAdapter(Entry), BACKLOG)
 
     @property
     def position(self) -> int:
@@ -83,11 +103,12 @@ class Ledger:
         self, position: int, changes: Iterable[Event], to_send: bool, outcomes: Iterable[Outcome] = ()
     ) -> None:
         self._notes.put("ledger", "position", max(position, self.position))
-        for outcome in outcomes:
-            self.audit.append(replace(outcome, event=None))
         dropped = self.outbox.dropped
         for event in changes:
+            self.unfiled.append(Entry(event, key=f"{position}/{self.unfiled.next}"))
             if event.cleared is None:
+                if event.id not in self.open:
+                    self._reopen(event.id)
                 self.open[event.id] = event
                 self._notes.put("open", event.id, as_json(_EVENT, event))
             else:
@@ -99,6 +120,23 @@ class Ledger:
                 self.outbox.append(Change.of(event, news is not None))
         if self.outbox.dropped > dropped:
             log.error("the alert backlog is full, so its oldest alert was dropped")
+        for outcome in outcomes:
+            self._audit(replace(outcome, event=None))
+
+    def known(self) -> list[Entry]:
+        """All that new records can begin from."""
+        events = (Entry(event) for event in (*self.cleared, *self.open.values()))
+        return [*events, *(Entry(outcome=outcome) for outcome in self.audit)]
+
+    def _reopen(self, name: str) -> None:
+        """An accepted event can come back, and is then no longer among the cleared."""
+        self.cleared.amend(lambda event: event.id == name, lambda _: None)
+
+    def _audit(self, outcome: Outcome) -> None:
+        self.audit.append(outcome)
+        self.unfiled.append(Entry(outcome=outcome))
+        if (action := outcome.action).found is not None and not outcome.problem:
+            self.cleared.amend(lambda e: e.id == action.target, lambda e: replace(e, outcome=action.found))
 
     def differences(self, events: Sequence[Event], time: int) -> list[Event]:
         """The changes that would make these the open events, after an engine has begun from another state."""

@@ -60,4 +60,4 @@ def test_recent_rows_are_bounded_and_outlast_a_reload_only_of_the_same_meters(ta
     assert recent.days.reaches(5000 * MINUTE - 2 * DAY)
     assert not recent.days.reaches(0)
     recent.add([Meter(tag, sigma=1)], settings, [])
-    assert bool(recent.rows.chart(0)["low"]) == kept
+    assert (4999 in recent.rows.chart(0)["low"]) == kept

@@ -144,7 +144,7 @@ def test_events_are_listed_open_first_and_users_text_stays_text(site):
     ]
     page = site.get("")[1]
     assert "<script>" not in page
-    assert page.count("&lt;script&gt;") == 2
+    assert page.count("&lt;script&gt;") == 3  # in the headline too
 
 
 def test_the_state_is_only_a_problem_before_the_first_cycle_and_after_a_failure_or_a_stall(site):

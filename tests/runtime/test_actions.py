@@ -48,7 +48,7 @@ def test_actions_are_announced_audited_and_outlast_a_kill(daemon, mosquitto, eve
     event = json.loads(until(lambda: heard)[0].payload)
     name = event["id"]
     assert event.pop("news")
-    assert f"{name}  open  no_data  since {event['start']}  {SILENT}" in events("list")
+    assert f"{name}  open  no_data  since 14 Nov 2023 22:14 UTC  {SILENT}" in events("list")
     assert {stat.S_IMODE((state / each).stat().st_mode) for each in ("token", "control")} == {0o600}
 
     assert "acknowledged" in events("ack", name, "--by", AWKWARD, "--note", "rang\nthe depot")
@@ -78,12 +78,20 @@ def test_actions_are_announced_audited_and_outlast_a_kill(daemon, mosquitto, eve
     events("end", "M1")
     assert "accepted" in events("accept", name)
     assert "already cleared" in events("accept", name, code=2)
+    assert f"{name}  open" in events("unaccept", name)
+    assert "nothing to undo" in events("unaccept", name, code=2)
+    events("accept", name)
+    assert "accepted, meter_replaced" in events("found", name, "meter_replaced")
     assert events("list") == "No event is open.\n"
-    until(lambda: json.loads(heard[-1].payload)["accepted"])
+    until(
+        lambda: (
+            running.metrics()["mainswatch_alerts_backlog"] == 0 and json.loads(heard[-1].payload)["accepted"]
+        )
+    )
     told = [json.loads(message.payload) for message in heard]
     assert {each["id"] for each in told} == {name}
     changes = [each["state"] for before, each in zip([None, *told], told, strict=False) if each != before]
-    assert changes == ["open", "acknowledged", "shelved", "open", "cleared"]
+    assert changes == ["open", "acknowledged", "shelved", "open", "cleared", "open", "cleared"]
 
     audit = json.loads(events("audit", "--json"))[::-1]
     assert [(entry["action"], entry["via"], bool(entry["problem"])) for entry in audit] == [
@@ -93,6 +101,10 @@ def test_actions_are_announced_audited_and_outlast_a_kill(daemon, mosquitto, eve
         ("maintain", "command line", True),
         ("end", "command line", False),
         ("accept", "command line", False),
+        ("unaccept", "command line", False),
+        ("unaccept", "command line", True),
+        ("accept", "command line", False),
+        ("found", "command line", False),
     ]
     assert (audit[0]["by"], audit[0]["note"]) == (AWKWARD, "rang\nthe depot")
     assert "Note: rang\\nthe depot" in events("audit")
@@ -110,7 +122,7 @@ def test_an_action_does_not_wait_for_a_slow_cadence_and_a_reload_changes_the_tok
     )
     running.wait_for_sources()
     coming = events("maintain", "--site", "--for", "2h", "--from", "2100-07-01T08:00")
-    assert coming == "M1  maintenance  2100-07-01T07:00:00Z to 2100-07-01T09:00:00Z  the whole site\n"
+    assert coming == "M1  maintenance  1 Jul 2100 08:00 BST to 1 Jul 2100 10:00 BST  the whole site\n"
     assert coming in events("list")
     assert "clocks change" in events("maintain", "F1", "--for", "1h", "--from", "2030-10-27T01:30", code=2)
     assert "--site" in events("maintain", "--for", "1h", code=2)

@@ -44,9 +44,10 @@ class Document:
     @property
     def policy(self) -> str:
         styles, scripts = (" ".join(map(_digest, texts)) for texts in self._assets())
+        own = "self" if self.live else "none"
         return (
             f"default-src 'none'; style-src {styles}; script-src {scripts}; img-src data:; base-uri 'none';"
-            f" connect-src '{'self' if self.live else 'none'}'; form-action 'none';"
+            f" connect-src '{own}'; form-action '{own}';"
             " require-trusted-types-for 'script'"
         )
 

@@ -1,13 +1,14 @@
 """Rows as a chart draws them: the extremes of each stretch of time, so that no spike is averaged away."""
 
 from collections import deque
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.domain.arrays import Ints
+from monitor.domain.arrays import Floats, Ints
 from monitor.domain.results import Results
 from monitor.domain.times import MILLISECOND
 from monitor.publish.charts.numbers import Json, short
@@ -33,6 +34,10 @@ class Lines:
             values[:, 0, SCORE] = results.score
         return cls(results.rows.time, values)
 
+    def pieces(self, most: int) -> Iterator["Lines"]:
+        for at in range(0, len(self.time), most):
+            yield Lines(self.time[at : at + most], self.values[at : at + most])
+
 
 class Downsampled:
     def __init__(self, width: int, most: int | None = None) -> None:
@@ -51,8 +56,8 @@ class Downsampled:
             while held and held[-1][0] >= time:
                 held.pop()
             if held and held[-1][0] // self.width == time // self.width:
-                before = held[-1][1]
-                before[:3], before[3:] = np.fmin(before[:3], ends[:3]), np.fmax(before[3:], ends[3:])
+                first, before = held[-1]
+                held[-1] = first, np.vstack([np.fmin(before[:3], ends[:3]), np.fmax(before[3:], ends[3:])])
             else:
                 held.append((time, ends.copy()))
 
@@ -60,29 +65,50 @@ class Downsampled:
         """Whether nothing since then has been dropped."""
         return len(self._stretches) != self._stretches.maxlen or self._stretches[0][0] <= time
 
-    def chart(self, column: int, scale: float = 1.0, since: int | None = None, away: bool = False) -> Json:
-        """Times are in milliseconds, and `at` counts widths from `start`.
+    def held(self) -> dict[int, NDArray[np.float32]]:
+        """The stretches by their times, which stay as they are when more rows come."""
+        return dict(self._stretches)
 
-        `away` adds the readings' distance from their estimates, in half-widths of the band.
-        """
-        held = [each for each in self._stretches if since is None or each[0] >= since]
-        time = np.array([time for time, _ in held], np.int64)
-        ends = np.array([ends[:, column] for _, ends in held], float).reshape(-1, 6).T
-        low, lower, high, upper = ends[[0, 1, 3, 4]] * scale
-        start = int(time[0]) if held else 0
-        chart = {
-            "start": start // MILLISECOND,
-            "width": self.width / MILLISECOND,
-            "at": ((time - start) / self.width).round(2).tolist(),
-            "low": short(low),
-        }
-        if not np.array_equal(low, high, equal_nan=True):
-            chart["high"] = short(high)
-        if np.isfinite(lower).any():
-            chart |= {"lower": short(lower), "upper": short(upper)}
-        if away and np.isfinite(ends[2]).any():
-            chart["away"] = {"low": ends[2].round(1).tolist(), "high": ends[5].round(1).tolist()}
-        return chart
+    def hold(self, stretches: Mapping[int, NDArray[np.float32]]) -> None:
+        """Take back what `held` gave."""
+        self._stretches = deque(sorted(stretches.items()), self._stretches.maxlen)
+
+    def stretches(
+        self, column: int, scale: float = 1.0, since: int | None = None, until: int | None = None
+    ) -> tuple[Ints, Floats]:
+        """Their times, and a line of six extremes for each."""
+        held = [
+            (time, ends[:, column])
+            for time, ends in self._stretches
+            if (since is None or time >= since) and (until is None or time <= until)
+        ]
+        ends = np.array([ends for _, ends in held], float).reshape(-1, 6) * np.tile([scale, scale, 1], 2)
+        return np.array([time for time, _ in held], np.int64), ends
+
+    def chart(self, column: int, scale: float = 1.0, since: int | None = None, away: bool = False) -> Json:
+        return chart_of(*self.stretches(column, scale, since), self.width, away)
+
+
+def chart_of(time: Ints, ends: Floats, width: int, away: bool = False) -> Json:
+    """Times are in milliseconds, and `at` counts widths from `start`.
+
+    `away` adds the readings' distance from their estimates, in half-widths of the band.
+    """
+    low, lower, least_away, high, upper, most_away = ends.T
+    start = int(time[0]) if len(time) else 0
+    chart = {
+        "start": start // MILLISECOND,
+        "width": width / MILLISECOND,
+        "at": ((time - start) / width).round(2).tolist(),
+        "low": short(low),
+    }
+    if not np.array_equal(low, high, equal_nan=True):
+        chart["high"] = short(high)
+    if np.isfinite(lower).any():
+        chart |= {"lower": short(lower), "upper": short(upper)}
+    if away and np.isfinite(least_away).any():
+        chart["away"] = {"low": least_away.round(1).tolist(), "high": most_away.round(1).tolist()}
+    return chart
 
 
 def _extremes(lines: Lines, starts: Ints) -> NDArray[np.float32]:

@@ -7,10 +7,11 @@ from enum import StrEnum
 
 import numpy as np
 
-from monitor.domain.findings import Kind, State
+from monitor.domain.findings import Event, Kind, Severity, State
 from monitor.domain.results import Snapshot
 from monitor.domain.times import MINUTE, SECOND, format_duration
 from monitor.domain.wording import name_some
+from monitor.publish.charts.findings import subject_of, title_of
 from monitor.publish.daemon_status import DaemonStatus
 from monitor.tables.names import counted
 
@@ -57,20 +58,42 @@ def _judge(status: DaemonStatus, warned: bool) -> tuple[Level, str, str]:
 def _judge_rows(status: DaemonStatus, snapshot: Snapshot, warned: bool) -> tuple[Level, str, str]:
     learning = "Meters are not checked against each other until learning is done." * (snapshot.learned < 1)
     if events := [event for event in status.events() if event.cleared is None]:
-        new = [event for event in events if event.state is State.OPEN]
-        urgent = any(event.finding.kind is not Kind.NO_DATA for event in new)
-        handled = f"{len(new):,} not acknowledged." if new else "None is waiting to be acknowledged."
-        level = Level.ALARM if urgent else Level.WARNING
-        return level, counted(len(events), "open event"), f"{handled} {learning}".strip()
+        level, headline, detail = _judge_events(events)
+        return level, headline, f"{detail} {learning}".strip()
     if any(snapshot.is_under_way(window) for window in snapshot.maintenance):
         return Level.WARNING, "Maintenance is under way", "No event is open, but some alarms are held back."
     if warned:
         return Level.WARNING, "No open events, but the monitor needs attention", learning
     if learning:
         return Level.WAITING, f"Learning: {int(100 * snapshot.learned)}%", learning
+    if status.feed_is_silent:
+        return Level.WAITING, "No open events, but the feed is silent", "No meter has reported lately."
     checked = int((np.isfinite(snapshot.measured) & np.isfinite(snapshot.estimate)).sum())
     detail = f"{checked:,} of {counted(len(snapshot.measured), 'meter')} reporting and checked."
     return Level.NORMAL if checked else Level.WAITING, "No open events", detail
+
+
+def _judge_events(events: list[Event]) -> tuple[Level, str, str]:
+    """They come newest first."""
+    new, count = [event for event in events if event.state is State.OPEN], counted(len(events), "open event")
+    if not new:
+        return Level.WARNING, count, "None is waiting to be acknowledged."
+    others = f" Also {name_some(map(name_of, new[1:]))}." if new[1:] else ""
+    level = Level.ALARM if any(map(is_urgent, new)) else Level.WARNING
+    return level, name_of(new[0]), f"{count}, {len(new):,} not acknowledged.{others}"
+
+
+def name_of(event: Event) -> str:
+    return ": ".join(filter(None, [title_of(event), subject_of(event)]))
+
+
+def is_urgent(event: Event) -> bool:
+    finding = event.finding
+    return (
+        event.state is State.OPEN
+        and finding.kind is not Kind.NO_DATA
+        and finding.severity is not Severity.INFO
+    )
 
 
 def _silence(status: DaemonStatus) -> int:
@@ -91,6 +114,7 @@ def _warnings(status: DaemonStatus) -> Iterator[str]:
     yield from status.health.warnings()
     if status.notifier:
         yield from status.notifier.warnings()
+    yield from (f"History is not being stored: {problem}." for problem in status.archive.problems.values())
     if status.alerts and not status.alerts.up:
         waiting = counted(status.alerts.backlog, "alert")
         yield f"The alerts' broker is down, with {waiting} waiting: {status.alerts.problem}."

@@ -1,15 +1,17 @@
-"""Meters with their recent rows: a pageful of them, or those that show an event."""
+"""Meters with their recent rows, a pageful at a time."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from monitor.domain.results import Snapshot
+from monitor.domain.findings import Event
+from monitor.domain.times import MILLISECOND
 from monitor.publish.charts.downsampling import Downsampled
-from monitor.publish.charts.findings import marks_of, suspects_of, title_of, witnesses_of
+from monitor.publish.charts.findings import marks_of, suspects_of, title_of
 from monitor.publish.charts.numbers import Json
 from monitor.publish.daemon_status import DaemonStatus
 
 PAGEFUL = 12
-_LEAD_ROWS = 48  # shown before an event's start
 
 
 def listing(status: DaemonStatus, find: str, page: int, days: bool, furthest: bool) -> Json:
@@ -17,7 +19,11 @@ def listing(status: DaemonStatus, find: str, page: int, days: bool, furthest: bo
     snapshot, recent = status.snapshot, status.recent
     if snapshot is None or not recent.meters:
         return {"count": 0, "page": 0, "pages": 1, "meters": []}
-    blamed = {tag: event for event in status.events() if event.cleared is None for tag in suspects_of(event)}
+    faults: dict[str, list[Event]] = {}
+    for event in status.events():
+        for tag in suspects_of(event):
+            faults.setdefault(tag, []).append(event)
+    blamed = {tag for tag, events in faults.items() if events[0].cleared is None}
     if furthest:
         with np.errstate(all="ignore"):
             away = np.abs(snapshot.measured - snapshot.estimate) / (snapshot.upper - snapshot.lower)
@@ -29,40 +35,38 @@ def listing(status: DaemonStatus, find: str, page: int, days: bool, furthest: bo
         order = [at for at in order if wanted in texts[at]]
         order.sort(key=lambda at: recent.meters[at].tag.casefold() != wanted)
     pages = max(1, -(-len(order) // PAGEFUL))
-    page, cards = min(page, pages - 1), []
-    for column in order[page * PAGEFUL :][:PAGEFUL]:
-        card = _card(status, snapshot, column, recent.days if days else recent.rows)
-        if event := blamed.get(card["tag"]):
-            marks = marks_of(event) | {"suspects": ()}
-            card |= {"suspect": title_of(event), "marks": marks}
-        cards.append(card)
+    page, trail = min(page, pages - 1), recent.days if days else recent.rows
+    cards = [
+        _card(status, at, trail, faults.get(recent.meters[at].tag, ()))
+        for at in order[page * PAGEFUL :][:PAGEFUL]
+    ]
     return {"count": len(order), "page": page, "pages": pages, "meters": cards}
 
 
-def evidence(status: DaemonStatus, event_id: str) -> list[Json]:
-    """From a little before the event began."""
-    snapshot, recent = status.snapshot, status.recent
-    event = next((event for event in status.events() if event.id == event_id), None)
-    if snapshot is None or event is None:
-        return []
-    start = event.finding.start
-    trail = recent.rows if recent.rows.reaches(start - recent.rows.width) else recent.days
-    since = start - max(_LEAD_ROWS * trail.width, 2 * (event.raised - start))
-    columns = [recent.column[tag] for tag in witnesses_of(event) if tag in recent.column]
-    return [_card(status, snapshot, column, trail, since) for column in columns]
+def present(status: DaemonStatus, tag: str) -> Json:
+    """What a chart's caption says of a meter now."""
+    snapshot, column = status.snapshot, status.recent.column.get(tag)
+    if snapshot is None or column is None:
+        return {}
+    scale = status.recent.meters[column].shown_per_si
+    now = {name: float(getattr(snapshot, name)[column]) * scale for name in ("measured", "lower", "upper")}
+    return {"late": tag in snapshot.late, "now": now}
 
 
-def _card(
-    status: DaemonStatus, snapshot: Snapshot, column: int, trail: Downsampled, since: int | None = None
-) -> Json:
+def _spans(event: Event) -> Json:
+    marks = marks_of(event)
+    return {name: marks[name] for name in ("start", "raised", "cleared", "silent")}
+
+
+def _card(status: DaemonStatus, column: int, trail: Downsampled, faults: Sequence[Event]) -> Json:
+    """`faults` are the meter's own, those that are open first."""
     meter = status.recent.meters[column]
-    return {
+    chart = trail.chart(column, meter.shown_per_si)
+    shown = [each for each in faults if each.cleared is None or each.cleared // MILLISECOND >= chart["start"]]
+    return present(status, meter.tag) | {
         "tag": meter.tag,
         "unit": meter.shown_unit,
-        "late": meter.tag in snapshot.late,
-        "now": {
-            name: float(getattr(snapshot, name)[column]) * meter.shown_per_si
-            for name in ("measured", "lower", "upper")
-        },
-        "chart": trail.chart(column, meter.shown_per_si, since, away=since is not None),
+        "chart": chart,
+        "suspect": title_of(faults[0]) if faults and faults[0].cleared is None else None,
+        "events": [_spans(event) for event in shown],
     }

@@ -1,7 +1,5 @@
 """The model's part of the page: a few figures at every refresh, and the map's data when it has changed."""
 
-import numpy as np
-
 from monitor.domain.state import Estimate, Layout
 from monitor.publish.charts.network import can_be_drawn, field, geometry
 from monitor.publish.charts.numbers import Json
@@ -42,19 +40,12 @@ def _edition(status: DaemonStatus, layout: Layout) -> str:
 
 
 def _figures(layout: Layout, estimate: Estimate) -> Json:
-    """The table lists a linear model's states, or else the districts with the lowest pressures."""
-    if layout.states:
-        names, values, order = list(layout.states), estimate.states, np.arange(len(layout.states))
-    else:
-        values, order = estimate.lowest, np.argsort(estimate.lowest.estimate, kind="stable")
-        order = order[estimate.lowest_node[order] >= 0]
-        names = [layout.nodes[node] for node in estimate.lowest_node.tolist()]
-    seen = estimate.observability
+    values, seen = estimate.states, estimate.observability
     return {
         "unobservable": int((estimate.island < 0).sum()),
-        "table": [
-            {"name": names[at], "estimate": float(values.estimate[at]), "margin": float(values.margin[at])}
-            for at in order[:_STATES].tolist()
+        "states": [
+            {"name": name, "estimate": float(values.estimate[at]), "margin": float(values.margin[at])}
+            for at, name in enumerate(layout.states[:_STATES])
         ],
         "least_known": seen.posterior[:1] if seen else (),
         "most_alike": seen.measurement[:1] if seen else (),

@@ -7,19 +7,21 @@ from itertools import islice
 import numpy as np
 
 from monitor.domain.actions import Window
-from monitor.domain.findings import Event, State
+from monitor.domain.findings import State
 from monitor.domain.results import Snapshot
 from monitor.domain.times import MILLISECOND
 from monitor.domain.wording import name_some
 from monitor.publish.charts.downsampling import SCORE
-from monitor.publish.charts.findings import marks_of, spectra, subject_of, title_of
+from monitor.publish.charts.findings import spectra
 from monitor.publish.charts.numbers import Json
 from monitor.publish.daemon_status import DaemonStatus, SourceView
-from monitor.publish.fields import event_fields, window_fields
+from monitor.publish.fields import window_fields
+from monitor.publish.page.districts import districts
+from monitor.publish.page.event import listed
 from monitor.publish.page.headline import verdict
 from monitor.publish.page.network import overview
 
-_OPEN, _CLEARED, _NAMED, _MARKED, _INCLUDED = 200, 30, 8, 100, 5
+_OPEN, _CLEARED, _WINDOWS, _NAMED = 200, 10, 30, 8
 
 
 def summary(status: DaemonStatus, days: bool) -> Json:
@@ -30,13 +32,15 @@ def summary(status: DaemonStatus, days: bool) -> Json:
     open_now.sort(key=lambda event: event.state is not State.OPEN)
     return {
         "site": status.site,
-        "zone": recent.settings.timezone,
+        "zone": status.zone,
         "verdict": verdict(status),
         "analysed_ago": None if status.analysed_at is None else time.time() - status.analysed_at,
+        "reading_ago": status.reading_age,
+        "silent": status.feed_is_silent,
         "sources": [_source(status, source) for source in status.sources],
         "open": len(open_now),
-        "events": [_event(event) for event in (*open_now[:_OPEN], *cleared)],
-        "maintenance": [_window(status, window) for window in windows[:_CLEARED]],
+        "events": [listed(event) for event in (*open_now[:_OPEN], *cleared)],
+        "maintenance": [_window(status, window) for window in windows[:_WINDOWS]],
         "score": (recent.days if days else recent.rows).chart(SCORE),
         "results": status.snapshot and _results(status, status.snapshot),
     }
@@ -50,22 +54,9 @@ def _results(status: DaemonStatus, snapshot: Snapshot) -> Json:
         "meters": len(snapshot.measured),
         "reporting": int(np.isfinite(snapshot.measured).sum()),
         "late": len(snapshot.late),
+        "districts": districts(status, snapshot),
         "spectra": spectra(snapshot.groups),
         "network": overview(status),
-    }
-
-
-def _event(event: Event) -> Json:
-    marks = marks_of(event)
-    return event_fields(event) | {
-        "title": title_of(event),
-        "subject": subject_of(event),
-        "meters": event.finding.meters[:_NAMED],
-        "meter_count": len(event.finding.meters),
-        "element": event.finding.elements[:_NAMED],
-        "includes": [finding.summary for finding in event.includes[:_INCLUDED]],
-        "included": len(event.includes),
-        "marks": marks | {"suspects": marks["suspects"][:_MARKED]},
     }
 
 

@@ -13,7 +13,10 @@ class NetworkMap {
     Object.assign(this, { colouring: "pressure", field: null, events: [], proposals: [], meters: [] });
     this.surface = new Surface("The network's map", (...canvas) => this.draw(...canvas));
     this.view = new MapView(this.network.bounds, this.surface.canvas, () => this.repaint());
+    let pressed = [0, 0];
+    this.surface.canvas.addEventListener("pointerdown", (event) => (pressed = [event.clientX, event.clientY]));
     this.surface.canvas.addEventListener("click", (event) => {
+      if (Math.hypot(event.clientX - pressed[0], event.clientY - pressed[1]) > 4) return; // it was a drag
       for (const tag of this.metersAt(event.offsetX, event.offsetY).slice(0, 1)) picked(tag);
     });
     [this.choices, this.keys] = [el("span.bar"), el("div.keys")];

@@ -1,7 +1,7 @@
 // Talks to the daemon. The token lives in this tab only, and is taken out of the address at once.
 "use strict";
 
-const PATIENCE = 8e3;
+const PATIENCE = 8e3, GIVEN = embedded();
 
 function takeToken() {
   const given = new URLSearchParams(location.hash.slice(1)).get("token");
@@ -11,7 +11,7 @@ function takeToken() {
 }
 
 // A page that was opened with a password in its address may not fetch relative to that.
-const urlOf = (path) => new URL(path, location.origin + location.pathname);
+const urlOf = (path) => new URL(GIVEN.root + path, location.origin + location.pathname);
 
 async function ask(path, query = {}) {
   const given = Object.entries(query).filter(([, value]) => value);

@@ -1,18 +1,16 @@
-// Refreshes the page. Only a refresh that went through to its end counts as news: without one, the page says so.
+// Refreshes a page by its `update`. Only a refresh that went through to its end counts as news: without one, the page says so.
 "use strict";
 
 const PERIOD = 2e3, SILENCE = 10e3;
 const news = { at: Date.now(), problem: "", busy: false, again: false, timer: 0 };
 
-async function update() {
-  const [summary, meters] = await Promise.all([ask("page/summary", { days: wantsDays() }), ask("page/meters", meterQuery())]);
-  const chosen = chosenEvent(summary.events), network = summary.results?.network;
-  const [evidence] = await Promise.all([chosen && ask("page/evidence", { id: chosen.id }), fetchNetwork(network)]);
-  useZone(summary.zone);
-  showNetwork(network, summary.events);
-  showEvents(summary, chosen, evidence);
-  showMeters(meters);
-  showStatus(summary);
+function showVerdict({ level, headline, detail, warnings }, site = byId("site").textContent) {
+  byId("status").className = `panel ${level}`;
+  say(byId("site"), site);
+  say(byId("headline"), headline);
+  say(byId("detail"), detail);
+  refill(byId("warnings"), warnings, () => warnings.map((warning) => el("li", warning)));
+  document.title = `${headline} · ${site} · mainswatch`;
 }
 
 async function refresh() {

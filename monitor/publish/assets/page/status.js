@@ -1,22 +1,25 @@
-// The verdict, the figures beside it, the score, the spectrum and the sources.
+// The status page: the figures beside its verdict, the score, the spectrum and the sources.
 "use strict";
 
 const scoreChart = new Surface("The score over time", undefined, "tall");
 byId("score").append(scoreChart.box);
 
-function showVerdict({ level, headline, detail, warnings }, site = byId("site").textContent) {
-  byId("status").className = `panel ${level}`;
-  say(byId("site"), site);
-  say(byId("headline"), headline);
-  say(byId("detail"), detail);
-  refill(byId("warnings"), warnings, () => warnings.map((warning) => el("li", warning)));
-  document.title = `${headline} · ${site} · mainswatch`;
+async function update() {
+  const [summary, meters] = await Promise.all([ask("page/summary", { days: wantsDays() }), ask("page/meters", meterQuery())]);
+  const id = chosenEvent(summary.events), network = summary.results?.network;
+  const [chosen] = await Promise.all([id && ask("page/event", { id }), fetchNetwork(network)]);
+  useZone(summary.zone);
+  showNetwork(network, summary.events.filter((event) => event.state !== "cleared" || event.id === id));
+  showEvents(summary, chosen);
+  showDistricts(summary.results?.districts, summary.silent);
+  showMeters(meters);
+  showStatus(summary);
 }
 
-function showStatus({ site, verdict, results, sources, score, events, analysed_ago: analysed }) {
+function showStatus({ site, verdict, results, sources, score, events, analysed_ago: analysed, reading_ago: heard, silent }) {
   showVerdict(verdict, site);
   say(byId("heartbeat"), analysed === null ? "" : `Analysed ${ago(analysed)}`);
-  showTiles(results, sources);
+  showTiles(results, sources, heard, silent);
   const learning = !results || results.learned < 1;
   scoreChart.show(overTime(score, events.map((event) => event.marks), { score: true, empty: learning ? "There is no score until learning is done" : "No row has a score yet" }));
   const spectra = results?.spectra;
@@ -24,16 +27,15 @@ function showStatus({ site, verdict, results, sources, score, events, analysed_a
   fill(byId("sources"), table(["Source", "State", "#Readings", "#Last arrival", "Rejected"], sources.map(sourceRow)));
 }
 
-function showTiles(results, sources) {
+function showTiles(results, sources, heard, silent) {
   const tile = (name, value, rest, amiss) => el(amiss ? "div.warning" : "div", el("dt", name), el("dd", value, " ", el("small", rest)));
-  const up = sources.filter((source) => source.up).length, { time, meters, reporting, learned, rows, late } = results ?? {};
+  const up = sources.filter((source) => source.up).length, { time, meters, reporting, learned, late } = results ?? {};
   fill(byId("tiles"),
+    tile("Last reading", heard === null ? "None" : ago(heard), heard === null && "since the start", silent),
     Number.isFinite(time) && tile("Latest row", moment(time, true), zone),
-    results && tile("Meters reporting", whole(reporting), `of ${whole(meters)}${late ? `, ${whole(late)} late` : ""}`, reporting < meters),
+    results && tile("Meters reporting", whole(silent ? 0 : reporting), `of ${whole(meters)}${late ? `, ${whole(late)} late` : ""}`, silent || reporting < meters),
     tile("Sources up", up, `of ${sources.length}`, up < sources.length),
-    results && (learned < 1
-      ? tile("Learning", `${Math.floor(100 * learned)}%`, el("progress", { value: learned }))
-      : tile("Learning", "Done", counted(rows, "row"))));
+    learned < 1 && tile("Learning", `${Math.floor(100 * learned)}%`, el("progress", { value: learned })));
 }
 
 function sourceRow(source) {

@@ -1,0 +1,1 @@
+"""What outlasts a restart for operators to read: each event's record and evidence, and the charts."""
