@@ -11,6 +11,9 @@ from monitor.domain.arrays import Ints
 # Each value is a numpy array (never of objects) or a JSON value (finite numbers; lists, not tuples).
 # What `save` returns is a copy: it does not change as the part goes on.
 Saved = dict[str, Any]
+# A part's own arrays, each with an entry a meter, under the names that they are stored by. The names are
+# the format: they stay as they are when an attribute is renamed.
+Fields = Mapping[str, NDArray[Any]]
 
 
 def nest(name: str, saved: Mapping[str, Any]) -> Saved:
@@ -34,6 +37,16 @@ def carry(into: NDArray[Any], saved: NDArray[Any], was_at: Ints) -> None:
     """Fill an array whose last axis is today's meters from a saved one. `was_at` is `places(now, then)`."""
     known = was_at >= 0
     into[..., known] = saved[..., was_at[known]]
+
+
+def copy_fields(fields: Fields) -> Saved:
+    return {name: array.copy() for name, array in fields.items()}
+
+
+def carry_fields(fields: Fields, saved: Mapping[str, Any], was_at: Ints) -> None:
+    """Take back what `copy_fields` gave. A field that is newer than the saved state keeps its default."""
+    for name in fields.keys() & saved.keys():
+        carry(fields[name], saved[name], was_at)
 
 
 def copy_arrays(owner: object, names: Sequence[str]) -> Saved:

@@ -1,7 +1,8 @@
 """What operators have done about each open event, and when that lapses."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
+from typing import Self
 
 from monitor.domain.actions import Action, Verb
 from monitor.domain.findings import Event, Kind, Resolution
@@ -17,6 +18,21 @@ class _Handled:
     until: int | None = None  # the shelf's end, in the analysis's time
     wall_until: int | None = None  # and by the wall clock; None for a shelf that maintenance made
 
+    def save(self) -> Saved:
+        return {
+            "kind": self.kind,
+            "meters": list(self.meters),
+            "acknowledged": self.acknowledged,
+            "until": self.until,
+            "wall_until": self.wall_until,
+        }
+
+    @classmethod
+    def restore(cls, saved: Saved) -> Self:
+        return cls(
+            saved["kind"], list(saved["meters"]), saved["acknowledged"], saved["until"], saved["wall_until"]
+        )
+
     @property
     def by_maintenance(self) -> bool:
         return self.until is not None and self.wall_until is None
@@ -27,13 +43,13 @@ class Handling:
 
     def __init__(self, maintenance: Maintenance, saved: Saved, events: Iterable[Event]) -> None:
         self._maintenance = maintenance
-        self._handled = {name: _Handled(**fields) for name, fields in saved.get("handled", [])}
+        self._handled = {name: _Handled.restore(fields) for name, fields in saved.get("handled", [])}
         self._found = {name: Resolution(found) for name, found in saved.get("found", [])}
         self.open = {event.id: self._marked(event) for event in events}
 
     def save(self) -> Saved:
         return {
-            "handled": [[name, asdict(handled)] for name, handled in self._handled.items()],
+            "handled": [[name, handled.save()] for name, handled in self._handled.items()],
             "found": [[name, found.value] for name, found in self._found.items()],
         }
 

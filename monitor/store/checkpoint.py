@@ -13,7 +13,7 @@ import numpy as np
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 from monitor.domain.saved import Saved
-from monitor.store.folder import DamagedError, create_tables, garbled_as_damage, has_tables
+from monitor.store.folder import DamagedError, create_tables, garbled_as_damage, has_tables, stamp
 
 PIECE = 256 * 1024
 _TABLES = """
@@ -45,6 +45,7 @@ def _write(path: Path, checkpoint: Checkpoint) -> int:
             database.execute("PRAGMA page_size = 16384")
             create_tables(database, _TABLES)
         database.execute("BEGIN IMMEDIATE")
+        stamp(database)
         before = {digest for (digest,) in database.execute("SELECT digest FROM pieces")}
         present, written = set(before), 0
         contents: dict[str, dict[str, Any]] = {}

@@ -17,6 +17,7 @@ from monitor.store.folder import (
     identity,
     is_emptied,
     set_aside,
+    stamp,
 )
 from monitor.store.tally import Count
 
@@ -71,6 +72,8 @@ class Database:
             if self._files is None:
                 self._prepare(database)
             database.execute("BEGIN IMMEDIATE")
+            if self._files is None:
+                stamp(database)
             database.executemany("REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?)", rows)
             for key, value in notes.items():
                 if value is None:

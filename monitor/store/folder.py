@@ -11,7 +11,7 @@ from pathlib import Path
 
 from monitor.domain.errors import ConfigError, DiskError, InputError
 
-FORMAT = 1  # of every file in the folder; a later version must still open the earlier ones
+FORMAT = 2  # of every file in the folder; a later version must still open the earlier ones
 _DISK_FAULTS = (errno.EROFS, errno.ENOSPC, errno.EDQUOT, errno.EIO)
 JOURNAL, CHECKPOINT = "journal.db", "checkpoint.db"
 _PARTS = ("-wal", "-shm", "-journal", "")  # the database last, so that its log never meets its successor
@@ -75,6 +75,11 @@ def has_tables(database: sqlite3.Connection, path: Path) -> bool:
 
 def create_tables(database: sqlite3.Connection, tables: str) -> None:
     database.executescript(f"BEGIN; {tables}; PRAGMA user_version = {FORMAT}; COMMIT")
+
+
+def stamp(database: sqlite3.Connection) -> None:
+    """In the transaction that writes this format, so that an earlier version never takes it for its own."""
+    database.execute(f"PRAGMA user_version = {FORMAT}")
 
 
 def is_damage(error: Exception) -> bool:

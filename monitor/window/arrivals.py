@@ -7,7 +7,7 @@ import numpy as np
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.compiled import compiled
 from monitor.domain.meters import Meter, Reporting
-from monitor.domain.saved import Saved, carry_arrays, copy_arrays
+from monitor.domain.saved import Fields, Saved, carry_fields, copy_fields
 from monitor.domain.times import DAY, HOUR, WEEK
 from monitor.window.samples import NEVER, Grid, Samples
 
@@ -16,10 +16,6 @@ _SLOW = 7 * HOUR // 2  # between the usual upload periods
 PART_OF_DAY, _EARLY = 3 * HOUR, HOUR // 4  # uploads set for the hour fall well inside a part
 _FIRST_DELAY, _LONGEST_DELAY = DAY + HOUR, 8 * DAY  # a long first upload is taken for a daily one
 _AWAITED, _OVERDUE = 1.1, 1.5  # times the period between uploads
-_KEPT = (
-    *("late", "slow", "newest", "_hole_from", "_hole_to", "_punctual", "_backlog", "_judged"),
-    *("_streak", "_streak_since", "_since", "_heard", "_delay", "_lag", "_doubted", "_back_by"),
-)
 
 
 class Arrivals:
@@ -44,11 +40,31 @@ class Arrivals:
         self._doubted = np.zeros(count, bool)  # the last delay was too long to believe
         self._back_by = np.zeros(count, np.int64)  # how old its stamps were when they first went back
 
+    def _fields(self) -> Fields:
+        return {
+            "late": self.late,
+            "slow": self.slow,
+            "newest": self.newest,
+            "_hole_from": self._hole_from,
+            "_hole_to": self._hole_to,
+            "_punctual": self._punctual,
+            "_backlog": self._backlog,
+            "_judged": self._judged,
+            "_streak": self._streak,
+            "_streak_since": self._streak_since,
+            "_since": self._since,
+            "_heard": self._heard,
+            "_delay": self._delay,
+            "_lag": self._lag,
+            "_doubted": self._doubted,
+            "_back_by": self._back_by,
+        }
+
     def save(self) -> Saved:
-        return copy_arrays(self, _KEPT)
+        return copy_fields(self._fields())
 
     def restore(self, saved: Saved, was_at: Ints) -> None:
-        carry_arrays(self, [name for name in _KEPT if name in saved], saved, was_at)
+        carry_fields(self._fields(), saved, was_at)
 
     @property
     def once_punctual(self) -> Bools:

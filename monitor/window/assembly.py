@@ -7,7 +7,7 @@ import numpy as np
 from monitor.domain.arrays import Bools, Ints
 from monitor.domain.meters import Meter, Quantity
 from monitor.domain.results import Rows
-from monitor.domain.saved import Saved, carry_arrays, copy_arrays, nest, part
+from monitor.domain.saved import Fields, Saved, carry_fields, copy_fields, nest, part
 from monitor.window.cells import OpenCells
 from monitor.window.holding import Held, Holder
 from monitor.window.samples import NEVER, Grid, Samples
@@ -15,7 +15,6 @@ from monitor.window.totaliser import Totaliser
 
 MOST_OPEN_SAMPLES = 4_000_000  # past this the oldest rows close without waiting
 _BLOCK_CELLS = 1_000_000
-_KEPT = ("newest", "latest")
 
 Reject = Callable[[Ints, str], None]  # counts readings of these meters as refused, for this reason
 
@@ -33,13 +32,16 @@ class Assembler:
         self.latest = np.full(len(meters), np.nan)  # and its latest value in a closed row
         self.closed: int | None = None  # the latest closed row
 
+    def _fields(self) -> Fields:
+        return {"newest": self.newest, "latest": self.latest}
+
     def save(self) -> Saved:
         totalisers = {
             "columns": np.array(list(self._totalisers), np.int64),
             "states": np.array([totaliser.save() for totaliser in self._totalisers.values()], float),
         }
         return (
-            {"closed": self.closed, **copy_arrays(self, _KEPT)}
+            {"closed": self.closed, **copy_fields(self._fields())}
             | nest("open", self.cells.samples().save())
             | nest("holder", self.holder.save())
             | nest("totalisers", totalisers)
@@ -47,7 +49,7 @@ class Assembler:
 
     def restore(self, saved: Saved, was_at: Ints, now_at: Ints) -> None:
         self.closed = saved["closed"]
-        carry_arrays(self, _KEPT, saved, was_at)
+        carry_fields(self._fields(), saved, was_at)
         self.cells.add(Samples.restore(part(saved, "open"), now_at))
         self.holder.restore(part(saved, "holder"), was_at)
         columns = now_at[saved["totalisers/columns"]].tolist()

@@ -7,14 +7,13 @@ import numpy as np
 
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.meters import Meter, Quantity, Reporting
-from monitor.domain.saved import Saved, carry_arrays, copy_arrays, nest, part
+from monitor.domain.saved import Fields, Saved, carry_fields, copy_fields, nest, part
 from monitor.window.cells import Block
 from monitor.window.refusals import Refusals
 
 _MEMORY = 16  # reports over which a rhythm is judged
 _MISSED = 3  # reports that a meter may miss
 _START_UP = 4  # times the usual patience, for a meter whose rhythm is not yet known
-_KEPT = ("last", "gap", "_previous_gap", "_reports", "_regularity", "_repeats", "_silent", "_unusable")
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,11 +42,23 @@ class Holder:
         self._silent = np.zeros(len(meters))  # rows since the last report
         self._unusable = np.zeros(len(meters))  # rows since the last usable value
 
+    def _fields(self) -> Fields:
+        return {
+            "last": self.last,
+            "gap": self.gap,
+            "_previous_gap": self._previous_gap,
+            "_reports": self._reports,
+            "_regularity": self._regularity,
+            "_repeats": self._repeats,
+            "_silent": self._silent,
+            "_unusable": self._unusable,
+        }
+
     def save(self) -> Saved:
-        return copy_arrays(self, _KEPT) | nest("refusals", self.refusals.save())
+        return copy_fields(self._fields()) | nest("refusals", self.refusals.save())
 
     def restore(self, saved: Saved, was_at: Ints) -> None:
-        carry_arrays(self, _KEPT, saved, was_at)
+        carry_fields(self._fields(), saved, was_at)
         self.refusals.restore(part(saved, "refusals"), was_at)
 
     def fill(self, block: Block, may_hold: Bools) -> Held:

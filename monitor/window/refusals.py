@@ -4,11 +4,10 @@ import numpy as np
 
 from monitor.domain.arrays import Floats, Ints
 from monitor.domain.compiled import compiled
-from monitor.domain.saved import Saved, carry_arrays, copy_arrays
+from monitor.domain.saved import Fields, Saved, carry_fields, copy_fields
 from monitor.window.samples import NEVER, Samples
 
 _RECENT = 8  # samples of each meter, among which one that is sent again is known
-_KEPT = ("value", "_last", "_count", "_recent")
 
 
 class Refusals:
@@ -18,12 +17,14 @@ class Refusals:
         self._count = np.zeros(meters, np.int64)
         self._recent = np.zeros((_RECENT, meters), np.int64)  # each a stamp and a value, mixed
 
+    def _fields(self) -> Fields:
+        return {"value": self.value, "_last": self._last, "_count": self._count, "_recent": self._recent}
+
     def save(self) -> Saved:
-        return copy_arrays(self, _KEPT)
+        return copy_fields(self._fields())
 
     def restore(self, saved: Saved, was_at: Ints) -> None:
-        if saved:
-            carry_arrays(self, _KEPT, saved, was_at)
+        carry_fields(self._fields(), saved, was_at)
 
     def heard(self, samples: Samples) -> None:
         """Call with all that comes, in the order of its coming."""

@@ -8,14 +8,13 @@ import numpy as np
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.findings import Finding, Kind, Report
 from monitor.domain.meters import Meter
-from monitor.domain.saved import Saved, carry_arrays, copy_arrays
+from monitor.domain.saved import Fields, Saved, carry_fields, copy_fields
 from monitor.domain.times import format_local
 from monitor.domain.wording import name_some
 from monitor.window.samples import NEVER
 
 _BACK_AFTER = 2  # usable values
 _RETIRED = -1  # in place of an outage: an operator has accepted that the meter is silent
-_KEPT = ("_lost_at", "_lost_row", "_back", "_outage_of")
 
 
 @dataclass(slots=True)
@@ -39,16 +38,24 @@ class Silence:
         self._back = np.zeros(len(meters), np.int64)
         self._outage_of = np.zeros(len(meters), np.int64)  # 0 for none
 
+    def _fields(self) -> Fields:
+        return {
+            "_lost_at": self._lost_at,
+            "_lost_row": self._lost_row,
+            "_back": self._back,
+            "_outage_of": self._outage_of,
+        }
+
     def save(self) -> Saved:
         outages = [
             [number, outage.source, outage.start, outage.first_row, outage.link_down, outage.shrank]
             for number, outage in self._outages.items()
         ]
-        return {"counts": [self._raised, self._row], "outages": outages} | copy_arrays(self, _KEPT)
+        return {"counts": [self._raised, self._row], "outages": outages} | copy_fields(self._fields())
 
     def restore(self, saved: Saved, was_at: Ints) -> None:
         self._raised, self._row = saved["counts"]
-        carry_arrays(self, _KEPT, saved, was_at)
+        carry_fields(self._fields(), saved, was_at)
         for number, *fields in saved["outages"]:
             if members := (self._outage_of == number).sum():
                 outage = self._outages[number] = _Outage(*fields)

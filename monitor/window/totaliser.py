@@ -1,7 +1,7 @@
 """A totaliser's count becomes a flow."""
 
 import math
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import Self
 
 from monitor.domain.times import SECOND
@@ -24,11 +24,15 @@ class Totaliser:
     interval: float = math.inf
 
     def save(self) -> tuple[float, ...]:
-        return astuple(self)
+        good, last = (self.good_time, self.good_count), (self.last_time, self.last_count, self.last_rate)
+        return *good, *last, self.peak, self.interval
 
     @classmethod
     def restore(cls, saved: list[float]) -> Self:
-        return cls(*saved)
+        totaliser = cls()
+        totaliser.good_time, totaliser.good_count, totaliser.last_time, totaliser.last_count = saved[:4]
+        totaliser.last_rate, totaliser.peak, totaliser.interval = saved[4:]
+        return totaliser
 
     def rate(self, time: int, count: float) -> float:
         """The mean counts a second since the last good count."""

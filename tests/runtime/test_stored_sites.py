@@ -144,3 +144,11 @@ def test_the_daemon_takes_up_a_modelled_site_and_clears_its_events_once_they_are
     until(lambda: not events(cleared=False))
     assert identities(events(cleared=True)).keys() - before.keys() == identities(site.events).keys()
     assert (damaged_files(site.state), "ERROR" in running.log) == ([], False)
+
+
+@pytest.mark.parametrize("site", ["format-1-model"], indirect=True)
+def test_the_window_still_reads_and_writes_every_field_by_its_stored_name(site):
+    stored, saved = read_checkpoint(site.state / CHECKPOINT).saved, site.engine().save()
+    names = [name for name in stored if name.startswith("window/") and not name.startswith("window/late/")]
+    assert "window/rows/holder/_previous_gap" in names
+    np.testing.assert_equal({name: saved[name] for name in names}, {name: stored[name] for name in names})

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from monitor.domain.times import HOUR, SECOND
-from monitor.store.folder import FORMAT, damaged_files
+from monitor.store.folder import damaged_files
 from tests.runtime import district
 from tests.runtime.make_stored_state import STATES
 from tests.servers import until
@@ -14,11 +14,9 @@ from tests.servers import until
 pytest_plugins = ["tests.servers"]
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
-def test_a_stored_state_resumes_with_its_baseline_its_event_and_its_alerts(
-    version, tmp_path, daemon, mosquitto
-):
-    state = shutil.copytree(STATES / f"format-{version}", tmp_path / "state")
+@pytest.mark.parametrize("name", sorted(path.name for path in STATES.glob("format-?")))
+def test_a_stored_state_resumes_with_its_baseline_its_event_and_its_alerts(name, tmp_path, daemon, mosquitto):
+    state = shutil.copytree(STATES / name, tmp_path / "state")
     expected = json.loads((state / "expected.json").read_text())
     hours, event = expected["hours"], expected["event"]
     heard = mosquitto.subscribe("mainswatch/north/events")
