@@ -5,6 +5,7 @@ from itertools import count
 
 import numpy as np
 
+from monitor.baseline.codes import suspects
 from monitor.domain.arrays import Floats, Ints
 from monitor.domain.meters import Meter
 from monitor.window.rolling import RollingMatrix
@@ -16,6 +17,7 @@ _MOST_ROWS = 2000
 _SKETCH = 64
 _MOST_COMPARED = 1024  # meters, each with every other
 _ROUGH_ROWS = 512
+_WIDE_GAP = 0.25  # of a meter's range
 
 
 def find_groups(meters: Sequence[Meter], history: RollingMatrix) -> dict[str, Ints]:
@@ -93,6 +95,7 @@ def _movements(history: RollingMatrix, members: Ints, most_rows: int) -> Floats:
     """A unit vector a meter, in which what moves every meter counts for no more than what moves a few."""
     rows = np.linspace(0, len(history) - 1, min(len(history), most_rows)).astype(int)
     unit = history.values[np.ix_(rows, members)].astype(float)
+    _drop_codes(unit)
     seen = np.isfinite(unit)
     unit -= unit.sum(axis=0, where=seen) / np.maximum(seen.sum(axis=0), 1)
     unit[~seen] = 0.0
@@ -106,6 +109,15 @@ def _movements(history: RollingMatrix, members: Ints, most_rows: int) -> Floats:
     movements /= np.sqrt(strength + 1.0)
     movements /= np.maximum(np.linalg.norm(movements, axis=1, keepdims=True), 1e-300)
     return movements
+
+
+def _drop_codes(values: Floats) -> None:
+    """In place. Only a meter with a wide gap among its readings can have any, so few are searched."""
+    values[np.isinf(values)] = np.nan
+    gaps = np.nan_to_num(np.diff(np.sort(values.T.astype(np.float32)), axis=1))
+    for meter in np.flatnonzero(gaps.max(axis=1, initial=0) > _WIDE_GAP * gaps.sum(axis=1)):
+        for rows in suspects(values[:, meter].copy()):
+            values[rows, meter] = np.nan
 
 
 def _split(movements: Floats, members: Ints) -> list[Ints]:

@@ -75,7 +75,13 @@ def _redrawn(history: RollingMatrix, holes: Bools, fit: Fit) -> RollingMatrix:
     for lag, columns in enumerate(design.layout.blocks):
         rows[:, columns] = np.where(holes[which - lag], np.nan, rows[:, columns])
     noise = noise_for(history.number[which], len(design.scale))
-    drawn = fit.relations.draw(rows, design.states(rows, fit.relations), noise) * design.scale + design.centre
+    states = design.states(rows, fit.relations)
+    drawn = fit.relations.draw(rows, states, noise) * design.scale + design.centre
+    # A stopped pump's flow has no scatter, and must not be given any.
+    off = ~design.switches.states(history.values.astype(float)) & history.real[:, design.switches.column]
+    for switch, meter in enumerate(design.switches.column):
+        if not history.values[off[:, switch], meter].any():
+            drawn[~states[:, switch], meter] = 0.0
     values = history.values.copy()
     values[which] = np.where(holes[which], drawn, values[which])
     return replace(history, values=values)
@@ -95,6 +101,9 @@ def _faulty(fit: Fit) -> Bools:
         lasting[:, meter] = _around(np.median(_around(size[:, meter]), axis=1)).max(axis=1)
     worst = np.maximum(np.where(size > _LASTING / 2, lasting / _LASTING, 0), size / _WILD)
     faulty: Bools = (worst > 1) & (worst == worst.max(axis=1, keepdims=True))
+    # A standby pump's few runs are unlike the rest of history, and no fault for that.
+    switches = fit.design.switches.column
+    faulty[:, switches[fit.lasting_switches()[switches] == 0]] = False
     faulty &= faulty.sum(axis=0) <= _MOST_FAULTY * seen.sum(axis=0)
     return faulty
 

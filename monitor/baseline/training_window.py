@@ -7,6 +7,7 @@ import numpy as np
 
 from monitor.baseline.baseline import Baseline
 from monitor.baseline.calibration import Calibration
+from monitor.baseline.codes import without_codes
 from monitor.baseline.design import Carryover
 from monitor.baseline.fit import Fit
 from monitor.baseline.pace import Pace
@@ -92,6 +93,7 @@ class TrainingWindow:
         self.history = self.history.extended(self.waiting, self._pace.window)
         self.waiting, self.learned_at = RollingMatrix.empty(len(self._meters)), now
         was_ready = np.zeros(len(aside), bool) if self.baseline is None else self.baseline.design.ready
+        self.history = without_codes(self.history, self._meters, ~was_ready)
         joining = ~was_ready if was_ready.all() else self._ready() & ~was_ready
         if joining.any():
             self.history = repair(self.history, was_ready | joining, self._meters, self._pace)
