@@ -165,7 +165,7 @@ groups:
           runbook_url: runbooks.md#mainswatchaddressesrefused
 
       - alert: MainswatchReadingsDropped
-        expr: increase(mainswatch_readings_rejected_total{reason=~"overflow|overload|too_large"}[15m]) > 0
+        expr: increase(mainswatch_readings_rejected_total{reason=~"overflow|overload|too_large|undated"}[15m]) > 0
         labels: {severity: warning}
         annotations:
           summary: Readings from {{ $labels.source }} of {{ $labels.instance }} were dropped ({{ $labels.reason }}).

@@ -30,11 +30,20 @@ class Reason(StrEnum):
     BAD_TIMESTAMP = "bad_timestamp"
     UNKNOWN_TOPIC = "unknown_topic"
     RETAINED = "retained"
+    UNDATED = "undated"
     BAD_NODE = "bad_node"
     OVERFLOW = "overflow"
     NO_BIRTH = "no_birth"
     TOO_LARGE = "too_large"
     OVERLOAD = "overload"
+
+
+class Limit(StrEnum):
+    """What a server can grant less of than we ask, so that readings can be lost."""
+
+    QOS = "qos"
+    SESSION = "session"
+    QUEUE = "queue"
 
 
 class Feed:
@@ -50,6 +59,7 @@ class Feed:
         self.last_reading: int | None = None  # when it arrived
         self.rejected: dict[str, int] = {reason.value: 0 for reason in Reason}
         self.refused: dict[str, str] = {}  # addresses that the server will not give us, and why
+        self.limits: dict[str, str] = {}  # what each that is in force means
         self.certificates: dict[str, int] = {}  # when each expires, by role
         self.marks: deque[int] = deque(maxlen=IN_FLIGHT)  # of the latest QoS 1 messages
         self._inbox = inbox
@@ -69,6 +79,13 @@ class Feed:
         if problem != self.problem:
             log.warning("source %s is down: %s; retrying", self.name, problem, extra={"about": self.name})
         self.up, self.problem = False, problem
+
+    def limit(self, limit: Limit, in_force: bool, meaning: str) -> None:
+        if not in_force:
+            self.limits.pop(limit.value, None)
+        elif self.limits.get(limit) != meaning:
+            self.limits[limit.value] = meaning
+            log.warning("source %s: %s", self.name, meaning, extra={"about": (self.name, limit)})
 
     def put(self, meter: Ints, time: Ints, value: Floats) -> None:
         if len(meter):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from monitor.config import Site
+from monitor.domain.meters import Reporting
 from monitor.ingest.mqtt import MqttSource
 from monitor.ingest.opcua import OpcUaSource
 from monitor.ingest.source import Source
@@ -19,5 +20,8 @@ def build_sources(site: Site, journalled: Mapping[str, int] | None = None) -> di
             sources[entry.name] = OpcUaSource(entry.opcua, addresses, settings, state_dir, since)
         elif entry.mqtt:
             identity = f"{site.path.resolve()} source {entry.name}"
-            sources[entry.name] = MqttSource(entry.mqtt, addresses, settings, state_dir, identity, since)
+            held = [at for at in addresses if site.meters[at].reporting is Reporting.ON_CHANGE]
+            sources[entry.name] = MqttSource(
+                entry.mqtt, addresses, settings, state_dir, identity, since, held
+            )
     return sources

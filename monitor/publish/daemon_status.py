@@ -27,6 +27,7 @@ class SourceView(Protocol):
     last_reading: int | None
     rejected: dict[str, int]
     refused: dict[str, str]
+    limits: dict[str, str]
     certificates: dict[str, int]
 
 

@@ -47,6 +47,12 @@ def _sources(status: DaemonStatus) -> Iterator[Metric]:
         ((n, len(s.refused)) for n, s in sources),
     )
     yield gauge(
+        "source_limited",
+        "1 for each way in which a source's server grants less than a loss-free link needs.",
+        ["source", "limit"],
+        (([*n, limit], 1) for n, s in sources for limit in s.limits),
+    )
+    yield gauge(
         "source_last_reading_timestamp_seconds",
         "When a source's latest reading arrived.",
         label,

@@ -30,10 +30,20 @@ def watch_opcua(loop, tmp_path):
 def watch_mqtt(loop, tmp_path):
     """Call with a port, addresses, and the source's keys."""
 
-    def start(port, *addresses, settings=WALL, scheme="mqtt", journalled=None, watch=None, **keys):
+    def start(
+        port,
+        *addresses,
+        settings=WALL,
+        scheme="mqtt",
+        journalled=None,
+        watch=None,
+        identity="test",
+        on_change=(),
+        **keys,
+    ):
         link = connections.MqttSource(url=f"{scheme}://127.0.0.1:{port}", **{"topics": ["scada/#"]} | keys)
         meters = dict(enumerate(addresses or ("scada/a", "scada/b")))
-        source = MqttSource(link, meters, settings, tmp_path / "state", "test", journalled)
+        source = MqttSource(link, meters, settings, tmp_path / "state", identity, journalled, on_change)
         return Watch(loop, source, **watch or {})
 
     return start

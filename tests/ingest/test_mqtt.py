@@ -146,14 +146,19 @@ def test_a_message_stored_but_never_acknowledged_is_known_by_its_mark(watch_mqtt
 
 
 @VERSIONS
-def test_after_a_long_outage_queued_values_count_only_with_their_stamps(watch_mqtt, mosquitto, version):
+def test_after_a_long_outage_queued_values_count_only_with_their_stamps(
+    watch_mqtt, mosquitto, monkeypatch, version
+):
     first = watch_mqtt(mosquitto.port, version=version)
     first.first(1)
+    mosquitto.publish(("scada/a", stamped(1, 1)))
+    first.first(2)
     first.stop()
     mosquitto.publish(*[("scada/a", "17.5")] * 50, ("scada/a", stamped(3, 3)))
-    second = watch_mqtt(mosquitto.port, version=version, journalled=now() - 3600 * 10**6)
-    assert second.first(2) == ["up", (0, 3, 3)]
-    assert second.rejected() == {"retained": 50}
+    monkeypatch.setattr("monitor.ingest.mqtt.source.now", lambda: now() + 3600 * 10**6)
+    second = watch_mqtt(mosquitto.port, version=version, journalled=10**6)
+    assert second.first(3) == ["up", (0, 1.000001, None), (0, 3, 3)]
+    assert second.rejected() == {"undated": 50}
     until(lambda: time.sleep(0.7) or mosquitto.publish(("scada/b", "1")) or second.values(1))
 
 
@@ -207,9 +212,9 @@ def test_in_a_long_overload_qos_0_is_dropped_where_it_can_be_counted(watch_mqtt,
     until(lambda: watch.inbox.full)
     mosquitto.publish(*[("scada/a", "2")] * 40, qos=0)
     until(lambda: watch.rejected() == {"overload": 40})
-    assert watch.values() == [1]
+    assert watch.values() == [1, None]
     mosquitto.publish(("scada/a", "3"), qos=0)
-    until(lambda: watch.values() == [1, 3])
+    until(lambda: watch.values() == [1, None, 3])
 
 
 @given(st.lists(st.integers(0, 400)), st.lists(st.integers(1, 300), min_size=1))

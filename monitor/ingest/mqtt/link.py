@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import time
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NoReturn
 
@@ -20,7 +20,7 @@ from monitor.broker.packets import (
 )
 from monitor.broker.wire import BLOCK_BYTES, Wire
 from monitor.ingest.payloads import Batch, Decoder
-from monitor.ingest.source import Feed, Reason
+from monitor.ingest.source import Feed, Limit, Reason
 
 STALL_SECONDS = 5.0  # of a full inbox, after which QoS 0 is dropped here, where it can be counted
 _RETAINED, _QOS, _AGAIN = 1, 6, 8  # in a message's first byte
@@ -30,6 +30,10 @@ _LARGEST_BATCH = 200_000
 _SMALLEST_WINDOW = 10  # no common broker stops sending before this many are unacknowledged
 _QUIET_SECONDS = 0.25
 _CATCH_UP_SECONDS = 10
+_FILTERS_A_PACKET = 8  # the most that AWS IoT takes
+# No broker says that it dropped messages from our queue, but a backlog of just its usual limit betrays it.
+_USUAL_QUEUES = (1000, 1_000_000)  # the default, and that of config/mosquitto.conf
+_QUEUE_SLACK = 20  # messages, which were in flight or came as the queue was being sent
 
 
 class Link:
@@ -37,6 +41,9 @@ class Link:
         self._wire, self._topics, self._decoder, self._batch, self._feed = wire, topics, decoder, batch, feed
         self._five = wire.five
         self._splitter = Splitter()
+        self.on_births: Callable[[], None] = lambda: None  # called when the decoder's have changed
+        self._asked: dict[int, Sequence[str]] = {}  # the filters of each SUBSCRIBE that awaits its answer
+        self._granted: dict[str, int] = {}  # a code for each filter
         self._confirmed = False
         self._acks: list[bytes] = []  # packet ids, of messages not yet delivered
         self._marks: list[int] = []  # and how to know each of them again
@@ -45,20 +52,28 @@ class Link:
         self._taken = set(feed.marks)
         self._unacked = 0  # delivered, and not yet stored
         self._window = 0  # the most that the broker has let go unacknowledged
-        self._backlog_until = 0.0
+        self._backlog_until, self._long_away = 0.0, False
+        self._queued = 0  # messages of that backlog
+        self._shed: set[str] = set()  # topics
+
+    def unsubscribe(self, topics: Sequence[str]) -> None:
+        for some in _packets(topics):
+            self._wire.client.unsubscribe(list(some))
 
     async def run(self, long_away: bool) -> NoReturn:
         """After a `long_away`, what the broker has queued is too old to take its time of arrival."""
         wire = self._wire
-        wire.client.subscribe([(topic, 1) for topic in self._topics])
+        for some in _packets(self._topics):
+            self._asked[wire.client.subscribe([(topic, 1) for topic in some])[1] or 0] = some
         self._decoder.connected(self._batch)
         began = heard = time.monotonic()
-        if long_away and wire.resumed:
-            self._backlog_until = began + _CATCH_UP_SECONDS
+        if wire.resumed:
+            self._backlog_until, self._long_away = began + _CATCH_UP_SECONDS, long_away
         while True:
             block = wire.read()
-            if block:
+            if block or self._decoder.waiting:
                 await self._take(block)
+            if block:
                 heard = time.monotonic()
             wire.check_silence(heard)
             if not self._feed.up and time.monotonic() - began > wire.client.keepalive:
@@ -72,8 +87,10 @@ class Link:
         """Wait for a message, then for a few more: waking and committing cost more than reading."""
         began, settled = time.monotonic(), not self._unacked
         self._wire.send()
-        await self._wire.readable(_QUIET_SECONDS if self._backlog_until or not self._wire.flushed else 1)
+        watchful = self._backlog_until or self._decoder.waiting or not self._wire.flushed
+        await self._wire.readable(_QUIET_SECONDS if watchful else 1)
         if settled and self._confirmed and time.monotonic() - began >= 0.9 * _QUIET_SECONDS:
+            self._check_backlog()
             self._backlog_until = 0.0
         # A broker with a small window stops until it hears from us, so it gets a short pause.
         await asyncio.sleep(min(self._window * _PAUSE_A_MESSAGE or _LONGEST_PAUSE, _LONGEST_PAUSE))
@@ -91,6 +108,12 @@ class Link:
             elif first >> 4 == DISCONNECT:
                 self._deliver()
                 raise ConnectionError(f"the broker hung up: {reason(DISCONNECT, sum(body[:1]))}")
+        while self._shed:
+            self._decoder.missed(self._shed.pop(), batch)
+        self._decoder.release(batch)
+        if self._decoder.births_changed:
+            self._decoder.births_changed = False
+            self.on_births()
         if self._confirmed or len(batch.samples) > _LARGEST_BATCH:
             feed.connected()
         patient = bool(self._acks)  # the broker keeps QoS 1 for as long as we take
@@ -106,7 +129,7 @@ class Link:
         if not self._feed.up:
             return
         self._batch.deliver()
-        if self._acks:
+        if self._acks and not self._decoder.waiting:
             acks, marks, self._acks, self._marks = self._acks, self._marks, [], []
             self._unacked += len(acks)
             self._window = max(self._window, self._unacked)
@@ -118,17 +141,38 @@ class Link:
 
     def _on_subscribe(self, body: bytes) -> None:
         codes = body[after_properties(body, 2) if self._five else 2 :]
+        self._granted.update(zip(self._asked.pop(int.from_bytes(body[:2])), codes, strict=True))
+        if self._asked:
+            return
         self._feed.refused = refused = {
-            topic: reason(SUBACK, code)
-            for topic, code in zip(self._topics, codes, strict=True)
-            if code >= 0x80
+            topic: reason(SUBACK, code) for topic, code in self._granted.items() if code >= 0x80
         }
         if refused:
             # Staying up on the other filters would have these meters' last values held as current.
             raise ConnectionError(f"the broker refused the subscription to {', '.join(refused)}")
         self._confirmed = True
+        weak = ", ".join(topic for topic, code in self._granted.items() if code == 0)
+        self._feed.limit(
+            Limit.QOS, bool(weak), f"the broker grants only QoS 0 for {weak}, so an outage loses them"
+        )
+        if weak and self._wire.resumed:
+            self._feed.reject(Reason.OVERFLOW, weak, "the broker keeps nothing for us at QoS 0")
+            self._decoder.lost_track()
+        self._check_backlog()
         if len(self._acks) + self._unacked < _SMALLEST_WINDOW:
             self._backlog_until = 0.0
+
+    def _check_backlog(self) -> None:
+        """Call where the backlog may just have ended."""
+        if any(0 <= self._queued - size <= _QUEUE_SLACK for size in _USUAL_QUEUES):
+            problem = (
+                f"it held {self._queued:,} messages, the usual limit, so the broker probably dropped others"
+            )
+            self._feed.reject(Reason.OVERFLOW, "the queue", problem)
+            self._queued += _QUEUE_SLACK + 1
+            self._decoder.lost_track()
+            self._decoder.missed(None, self._batch)
+            self._deliver()
 
     def _on_message(self, first: int, body: bytes, whole: bool, shedding: bool) -> None:
         batch, qos = self._batch, first & _QOS
@@ -138,11 +182,14 @@ class Link:
         if qos:
             self._acks.append(body[at : at + 2])
             at += 2
+            self._queued += bool(self._backlog_until) and not first & _RETAINED
         elif shedding:
             batch.reject(Reason.OVERLOAD, "the analysis is too far behind")
+            self._shed.add(batch.topic)
             return
         if not whole:
             batch.reject(Reason.TOO_LARGE, f"the message is past the limit of {MAX_PAYLOAD_BYTES:,} bytes")
+            self._decoder.missed(batch.topic, batch)
             return
         if self._five:
             at = after_properties(body, at) if body[at] else at + 1
@@ -153,5 +200,10 @@ class Link:
             if first & _AGAIN and mark in self._taken:
                 return
             self._marks.append(mark)
-        batch.aged = bool(first & _RETAINED or (qos and self._backlog_until))
+        batch.aged = bool(first & _RETAINED or (qos and self._backlog_until and self._long_away))
+        batch.queued = not first & _RETAINED
         self._decoder.decode(payload, batch)
+
+
+def _packets(topics: Sequence[str]) -> list[Sequence[str]]:
+    return [topics[at : at + _FILTERS_A_PACKET] for at in range(0, len(topics), _FILTERS_A_PACKET)]

@@ -1,6 +1,6 @@
 """What every format does with a value once it has found it: the rules of time, quality and number."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from functools import lru_cache
 from itertools import compress, repeat
@@ -12,6 +12,7 @@ from monitor.domain.settings import Clock, Settings
 from monitor.domain.times import MILLISECOND, SECOND, to_instant
 from monitor.ingest.inbox import now
 from monitor.ingest.payloads.columns import Columns, Times
+from monitor.ingest.payloads.latest import Latest
 from monitor.ingest.source import Feed, Reason
 
 MANY = 8  # values in a message, from which it pays to take them together
@@ -25,13 +26,15 @@ Faults = Sequence[Reason | None] | None  # one a value, or None if no value has 
 class Batch:
     """The samples found since the last delivery, and the message that is being read."""
 
-    def __init__(self, feed: Feed, settings: Settings) -> None:
+    def __init__(self, feed: Feed, settings: Settings, latest: Latest | None = None) -> None:
         self.samples = Columns()
         self.replies: list[tuple[str, bytes]] = []  # to publish
         self.topic = ""
         self.aged = False  # the broker has held this message for an unknown time
+        self.queued = False  # and did so for us, so that it is not one that we may have had
         self.played = settings.clock is Clock.DATA
         self._feed, self._zone = feed, ZoneInfo(settings.timezone)
+        self._latest, self._noted = latest, 0  # and how many of the samples it has
         self._last_stamp: object = nan  # readings in a row often share one
         self._last_instant = 0
 
@@ -40,8 +43,26 @@ class Batch:
 
     def deliver(self) -> None:
         if self.samples:
+            self._note()
             self._feed.put(*self.samples.arrays())
-            self.samples = Columns()
+            self.samples, self._noted = Columns(), 0
+
+    def withdraw(self, meters: Collection[int], unless: float = nan, on_change: bool = False) -> None:
+        """We could not use what these meters last said, so what they said before must not stand for it."""
+        if self._latest is None or self.played:
+            return
+        self._note()
+        for meter in self._latest.at_odds(
+            self._latest.on_change & set(meters) if on_change else meters, unless
+        ):
+            # Our own clock could outdate a good value that is still on its way.
+            self.samples.append(meter, int(self._latest.time[meter]) + 1, nan)
+
+    def _note(self) -> None:
+        if self._latest and self._noted < len(self.samples):
+            (meter, time, value), new = self.samples.arrays(), slice(self._noted, None)
+            self._latest.note(meter[new], time[new], value[new])
+            self._noted = len(self.samples)
 
     def add_all(self, meters: list[Any], values: list[Any], stamps: list[Any], faults: Faults = None) -> None:
         """As `add_each`, but sooner where there are many."""
@@ -83,10 +104,12 @@ class Batch:
         if type(value) is float and time is not None and fault is None and isfinite(value):
             self.samples.append(meter, time, value)
             return
-        if time is None and self.aged:
-            self.reject(Reason.RETAINED, "the broker kept this message, and it has no timestamp")
-            return
         number, fault = (nan, fault) if fault else _number(value)
+        if time is None and self.aged:
+            reason = Reason.UNDATED if self.queued else Reason.RETAINED
+            self.reject(reason, "the broker kept this message, and it has no timestamp")
+            self.withdraw([meter], unless=number)
+            return
         if fault:
             self.reject(fault, value)
         if time is None:

@@ -13,6 +13,8 @@ Names = dict[str, int]  # a meter's position, by what follows the # of its addre
 
 
 class Decoder(ABC):
+    births_changed = False  # since whoever keeps them last looked
+
     def __init__(self, addresses: Mapping[int, str]) -> None:
         self._topics: dict[str, Names] = {}
         for meter, address in addresses.items():
@@ -28,6 +30,27 @@ class Decoder(ABC):
     def disconnected(self, batch: Batch) -> None:  # noqa: B027
         """From now on, messages may be missed."""
 
+    def lost_track(self) -> None:  # noqa: B027
+        """Even messages at QoS 1 may have been missed."""
+
+    def births(self) -> dict[str, Any]:
+        """What later messages cannot be read without, as JSON values."""
+        return {}
+
+    def recall(self, births: dict[str, Any]) -> None:  # noqa: B027
+        """Take back what `births` gave in an earlier run."""
+
+    @property
+    def waiting(self) -> bool:
+        """Whether any message has been put by, for `release` to read."""
+        return False
+
+    def release(self, batch: Batch) -> None:  # noqa: B027
+        """Read the messages that have waited long enough."""
+
+    def missed(self, topic: str | None, batch: Batch) -> None:  # noqa: B027
+        """A message on this topic, or on any, could not be read. It may have changed a value."""
+
     @abstractmethod
     def decode(self, payload: bytes, batch: Batch) -> None:
         """Add a message's readings to the batch. What cannot be used is counted; nothing is raised."""
@@ -41,10 +64,17 @@ class JsonDecoder(Decoder):
         elif not payload:
             batch.reject(Reason.MALFORMED, "an empty message only clears a retained one")
         else:
+            body = None
             try:
-                self._read(self._parse(payload), names, batch)
+                self._read(body := self._parse(payload), names, batch)
             except (ValueError, TypeError, LookupError, AttributeError, OverflowError):
                 batch.reject(Reason.MALFORMED, payload[:100])
+                # JSON of another shape may be a heartbeat, which must not cost regular meters their rows.
+                batch.withdraw(names.values(), on_change=body is not None)
+
+    def missed(self, topic: str | None, batch: Batch) -> None:
+        for names in self._topics.values() if topic is None else [self._topics.get(topic, {})]:
+            batch.withdraw(names.values())
 
     def watch(self, topic: str, names: Names) -> None:
         """Look this topic's names up in `names` from now on."""

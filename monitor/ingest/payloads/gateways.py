@@ -1,11 +1,13 @@
 """The payloads of Kepware's IoT Gateway and of Neuron."""
 
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import msgspec
 
 from monitor.ingest.payloads.batch import MANY, Batch
 from monitor.ingest.payloads.decoder import JsonDecoder, Names, find
+from monitor.ingest.payloads.quality import is_good
 from monitor.ingest.source import Reason
 
 
@@ -45,7 +47,7 @@ class Kepware(JsonDecoder):
 
 
 def _fault(item: _Item) -> Reason | None:
-    return None if item.q in (True, "true") else Reason.BAD_QUALITY
+    return None if item.q == 1 or is_good(item.q) else Reason.BAD_QUALITY
 
 
 def _salvage(body: Any, batch: Batch) -> _Message:
@@ -60,6 +62,12 @@ def _salvage(body: Any, batch: Batch) -> _Message:
 
 
 class Neuron(JsonDecoder):
+    """A tag's name is its own only within its group."""
+
+    def __init__(self, addresses: Mapping[int, str]) -> None:
+        super().__init__(addresses)
+        self._groups: dict[tuple[str, int], str | None] = {}  # by node and meter; None if it is in several
+
     def _read(self, body: Any, names: Names, batch: Batch) -> None:
         if "tags" in body:
             values = {str(tag["name"]): tag.get("value") for tag in body["tags"]}
@@ -68,5 +76,31 @@ class Neuron(JsonDecoder):
             values, errors = body["values"], body.get("errors") or {}
         values = values | errors
         faults = [Reason.BAD_QUALITY if name in errors else None for name in values] if errors else None
-        meters = find(names, body.get("node"), values)
-        batch.add_all(meters, list(values.values()), [body.get("timestamp")] * len(meters), faults)
+        node, group = body.get("node", body.get("node_name")), body.get("group", body.get("group_name"))
+        given, stamps = list(values.values()), [body.get("timestamp")] * len(values)
+        if node is None or group is None:
+            batch.add_all(find(names, node, values), given, stamps, faults)
+            return
+        meters, shared = self._find(names, str(node), str(group), values)
+        for at in shared:
+            faults = faults or [None] * len(meters)
+            given[at] = f"several groups have this tag: end its address with {node}/GROUP/{list(values)[at]}"
+            faults[at] = Reason.MALFORMED
+        batch.add_all(meters, given, stamps, faults)
+
+    def _find(
+        self, names: Names, node: str, group: str, tags: Collection[str]
+    ) -> tuple[list[Any], list[int]]:
+        """Each tag's meter, and the places of those whose address also fits a tag of another group."""
+        prefix, get = f"{node}/{group}/", names.get
+        meters = [get(prefix + tag) for tag in tags]
+        if None not in meters:
+            return meters, []
+        shared = []
+        for at, (own, meter) in enumerate(zip(meters, find(names, node, tags), strict=True)):
+            if own is None and meter is not None:
+                meters[at] = meter
+                if self._groups.setdefault((node, meter), group) != group:
+                    self._groups[node, meter] = None
+                    shared.append(at)
+        return meters, shared

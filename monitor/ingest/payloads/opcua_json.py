@@ -4,9 +4,10 @@ from typing import Any
 
 from monitor.ingest.payloads.batch import Batch
 from monitor.ingest.payloads.decoder import JsonDecoder, Names, find, listed
+from monitor.ingest.payloads.quality import is_good_status
 from monitor.ingest.source import Reason
 
-_NOT_GOOD = 0xC000_0000
+_STATUS, _DATA_VALUE = (19, "StatusCode"), (23, "DataValue")  # the types of a Variant that holds one
 _NO_STAMP = ("0001-", "1601-")
 
 
@@ -24,30 +25,34 @@ class OpcUaJson(JsonDecoder):
         else:
             fields = message.get("Payload", message) or {}
         meters, sent = find(names, message.get("DataSetWriterId"), fields), _stamp(message.get("Timestamp"))
-        whole_is_good = _is_good(message.get("Status"))
+        status = message.get("Status", message.get("StatusCode"))
+        # A header may carry only the upper half of a status.
+        whole_is_good = is_good_status(status << 16 if type(status) is int and status < 2**16 else status)
         values, stamps, faults = [], [], []
         for field in fields.values():
             value, stamp, good = field, sent, whole_is_good
             if type(field) is dict:
-                if type(value := field.get("Value", field)) is dict:  # the reversible form, or only a fault
-                    value = value.get("Body")
-                if "StatusCode" in field or "Status" in field:
-                    good &= _is_good(field.get("StatusCode", field.get("Status")))
-                stamp = _stamp(field.get("SourceTimestamp")) or _stamp(field.get("ServerTimestamp")) or sent
+                value, stamp, good = _unwrap(field, sent, good)
             values.append(value)
             stamps.append(stamp)
             faults.append(None if good else Reason.BAD_QUALITY)
         batch.add_all(meters, values, stamps, faults)
 
 
+def _unwrap(field: dict[str, Any], stamp: object, good: bool) -> tuple[object, object, bool]:
+    """A DataValue and a Variant can each hold the other, and a Variant sends a Bad status as its value."""
+    if "StatusCode" in field or "Status" in field:
+        good &= is_good_status(field.get("StatusCode", field.get("Status")))
+    stamp = _stamp(field.get("SourceTimestamp")) or _stamp(field.get("ServerTimestamp")) or stamp
+    kind, value = field.get("Type") or field.get("UaType"), field.get("Value", field.get("Body"))
+    if kind in _STATUS or "Code" in field:
+        return value or field.get("Code"), stamp, False
+    if type(value) is not dict:
+        return value, stamp, good
+    if kind in _DATA_VALUE or not value.keys().isdisjoint(("Body", "Type", "UaType", "Code")):
+        return _unwrap(value, stamp, good)
+    return None, stamp, good  # a structure, whatever numbers it has
+
+
 def _stamp(given: object) -> object:
     return None if not given or (type(given) is str and given[:5] in _NO_STAMP) else given
-
-
-def _is_good(status: object) -> bool:
-    """Good is usually left out."""
-    if isinstance(status, dict):
-        status = status.get("Code", status.get("Symbol"))
-    if isinstance(status, int):
-        return not status & _NOT_GOOD
-    return status is None or str(status).startswith("Good")

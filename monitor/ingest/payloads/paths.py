@@ -8,6 +8,7 @@ import jmespath
 from monitor.config.paths import Paths
 from monitor.ingest.payloads.batch import Batch
 from monitor.ingest.payloads.decoder import JsonDecoder, Names, find, listed
+from monitor.ingest.payloads.quality import is_bad, judges
 from monitor.ingest.source import Reason
 
 Getter = Callable[[list[Any]], list[Any]]  # what a path finds in each record
@@ -18,7 +19,7 @@ class JsonPaths(JsonDecoder):
         super().__init__(addresses)
         self._timed, self._good = bool(paths.time), {word.lower() for word in paths.good}
         self._records, self._value = getter(paths.records or "@"), getter(paths.value)
-        self._name, self._quality = _or_shared(paths.name), _or_shared(paths.quality)
+        self._name, self._quality = _or_shared(paths.name), paths.quality and _or_shared(paths.quality)
         self._time = _or_shared(paths.time or "timestamp")
 
     def _read(self, body: Any, names: Names, batch: Batch) -> None:
@@ -26,10 +27,7 @@ class JsonPaths(JsonDecoder):
             raise LookupError
         records = listed(found)
         owners, stamps, values = self._name(records, body), self._time(records, body), self._value(records)
-        faults: list[Reason | None] = [
-            None if quality is None or str(quality).lower() in self._good else Reason.BAD_QUALITY
-            for quality in self._quality(records, body)
-        ]
+        faults = self._faults(records, body, names)
         if self._timed and None in stamps:  # arrival would be a silent guess
             faults = [Reason.BAD_TIMESTAMP if s is None else f for s, f in zip(stamps, faults, strict=True)]
         meters = [names.get("" if owner is None else str(owner)) for owner in owners]
@@ -41,6 +39,18 @@ class JsonPaths(JsonDecoder):
                 batch.add_all(own, list(parts.values()), [stamps[at]] * alike, [faults[at]] * alike)
             elif owners[at] is None:
                 batch.reject(Reason.MALFORMED, f"the paths find no named value in {records[at]}")
+
+    def _faults(self, records: list[Any], body: Any, names: Names) -> list[Reason | None]:
+        if self._quality:
+            return [
+                None if quality is None or str(quality).lower() in self._good else Reason.BAD_QUALITY
+                for quality in self._quality(records, body)
+            ]
+        keys = frozenset().union(*[each for each in (body, *records) if type(each) is dict])
+        # A key that a meter is named for holds a value, such as a measure of the water's quality.
+        if not (by := [judge for judge in judges(keys, lone=False) if judge[0] not in names]):
+            return [None] * len(records)
+        return [Reason.BAD_QUALITY if is_bad(each, by) or is_bad(body, by) else None for each in records]
 
 
 def _or_shared(path: str | None) -> Callable[[list[Any], Any], list[Any]]:

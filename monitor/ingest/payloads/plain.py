@@ -4,6 +4,7 @@ from typing import Any
 
 from monitor.ingest.payloads.batch import Batch
 from monitor.ingest.payloads.decoder import JsonDecoder, Names
+from monitor.ingest.payloads.quality import is_bad, judges
 from monitor.ingest.source import Reason
 
 
@@ -18,7 +19,7 @@ class Plain(JsonDecoder):
         if not isinstance(body, dict):
             batch.add(names[""], body, None)
             return
-        bad = "quality" in body and str(body["quality"]).lower().startswith(("bad", "uncertain", "false"))
+        bad = len(body) > 1 + ("timestamp" in body) and is_bad(body, judges(tuple(body), lone=True))
         batch.add(
             names[""], body.get("value", body), body.get("timestamp"), Reason.BAD_QUALITY if bad else None
         )

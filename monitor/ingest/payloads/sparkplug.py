@@ -11,11 +11,13 @@ from monitor.ingest.inbox import now
 from monitor.ingest.payloads.batch import Batch
 from monitor.ingest.payloads.columns import Times
 from monitor.ingest.payloads.decoder import Decoder
+from monitor.ingest.payloads.sparkplug_order import NUMBERS, Early, Waiting
 from monitor.ingest.payloads.sparkplug_wire import (
     REBIRTH,
     DataParser,
     Payload,
     Table,
+    fits,
     integer,
     is_good,
     parse,
@@ -25,6 +27,8 @@ from monitor.ingest.source import Reason
 REBIRTH_EVERY = 10 * SECOND  # at most, for each node
 _KINDS = {sender + kind for sender in "ND" for kind in ("BIRTH", "DATA", "DEATH")}
 _LAST_MILLISECOND = 10**14
+_CHECKED = 100  # messages; checking is slow
+_BAD = "its Quality is not 192", Reason.BAD_QUALITY
 
 
 @dataclass(slots=True)
@@ -33,12 +37,21 @@ class _Device:
 
     meters: dict[bytes, int]
     born: bool = False
+    carried: int = 0  # messages still to be checked against a birth from before an outage
     aliases: dict[int, bytes] = field(default_factory=dict)  # to names
     aliased: dict[int, int] = field(default_factory=dict)  # and to meters
     datatypes: dict[bytes | int, int] = field(default_factory=dict)  # by name, and by alias
 
     def forget_birth(self) -> None:
-        self.born, self.aliases, self.aliased, self.datatypes = False, {}, {}, {}
+        self.born, self.carried, self.aliases, self.aliased, self.datatypes = False, 0, {}, {}, {}
+
+    def belied_by(self, metrics: Any) -> bool:
+        """Whether these use an alias that its birth did not give, or gave to another datatype."""
+        return any(
+            not metric.name
+            and (metric.alias not in self.aliases or not fits(metric, self.datatypes[metric.alias]))
+            for metric in metrics
+        )
 
     def note_birth(self) -> None:
         """Once its metrics have been read."""
@@ -56,9 +69,13 @@ class _Node:
     birth: int | None = None  # its bdSeq
     sequence: int | None = None
     away: bool = False  # we have been disconnected since its last message
+    blind: bool = False  # and its death could have passed us by
     stamp: int = 0  # of that message, by the node's clock
     heard: int = 0  # and by ours
     asked: int = 0
+    dead: bool = False
+    waiting: Waiting = field(default_factory=Waiting)
+    skipped: set[int] = field(default_factory=set)  # the numbers of its latest gap
 
 
 class Sparkplug(Decoder):
@@ -68,6 +85,7 @@ class Sparkplug(Decoder):
         super().__init__(addresses)
         self._rebirth, self._data = rebirth, DataParser()
         self._nodes: dict[tuple[str, str], _Node] = {}
+        self._waiting: dict[str, _Node] = {}  # those with early messages
         self._standing: set[int] = set()  # meters whose last value is held
         self._withdrawn: dict[int, int] = {}  # when, by meter
         for owner, names in self._topics.items():
@@ -86,10 +104,61 @@ class Sparkplug(Decoder):
 
     def disconnected(self, batch: Batch) -> None:
         for node in self._nodes.values():
+            self._give_up(node, batch)
             self._withdraw(node, list(node.devices.values()), batch)
             node.away = True
 
-    def decode(self, payload: bytes, batch: Batch) -> None:
+    def lost_track(self) -> None:
+        self.births_changed = True
+        for node in self._nodes.values():
+            node.blind = node.away
+            for device in node.devices.values():
+                if device.carried:
+                    device.forget_birth()
+
+    def births(self) -> dict[str, Any]:
+        # Latin-1 carries any bytes through JSON.
+        return {
+            "/".join((*owner, name)): {
+                "aliases": [[alias, metric.decode("latin-1")] for alias, metric in device.aliases.items()],
+                "datatypes": {
+                    key.decode("latin-1"): kind
+                    for key, kind in device.datatypes.items()
+                    if isinstance(key, bytes)
+                },
+            }
+            for owner, node in self._nodes.items()
+            for name, device in node.devices.items()
+            if device.born and not node.blind
+        }
+
+    def recall(self, births: dict[str, Any]) -> None:
+        for owner, node in self._nodes.items():
+            for name, device in node.devices.items():
+                if birth := births.get("/".join((*owner, name))):
+                    kinds = {key.encode("latin-1"): int(kind) for key, kind in birth["datatypes"].items()}
+                    aliases = {int(alias): metric.encode("latin-1") for alias, metric in birth["aliases"]}
+                    if kinds.keys() >= set(aliases.values()):
+                        device.aliases, node.away = aliases, True
+                        device.datatypes.update(kinds.items())
+                        device.note_birth()
+
+    @property
+    def waiting(self) -> bool:
+        return bool(self._waiting)
+
+    def release(self, batch: Batch) -> None:
+        for node in [node for node in self._waiting.values() if node.waiting.overdue]:
+            self._give_up(node, batch)
+
+    def missed(self, topic: str | None, batch: Batch) -> None:
+        _, group, kind, name, *_ = [*(topic or "").split("/"), "", "", ""]
+        own = [self._nodes[group, name]] if (group, name) in self._nodes and kind in _KINDS else []
+        for node in self._nodes.values() if topic is None else own:
+            if not batch.played:  # there the gap in the numbers gives the time
+                self._withdraw(node, list(node.devices.values()), batch)
+
+    def decode(self, payload: bytes, batch: Batch, patient: bool = True) -> None:
         space, group, kind, name, device_name, *_ = [*batch.topic.split("/"), "", "", "", ""]
         if group == "STATE" or kind in ("NCMD", "DCMD"):
             return
@@ -101,16 +170,54 @@ class Sparkplug(Decoder):
             message, table = self._data.parse(payload) if kind.endswith("DATA") else (parse(payload), None)
         except ValueError as error:
             batch.reject(Reason.MALFORMED, error)
+            self.missed(batch.topic, batch)
             return
         if not payload:
             batch.reject(Reason.MALFORMED, "an empty message only clears a retained one")
         elif kind == "NDEATH":
             # A last will can arrive after the birth of the node's next connection.
             if node.birth is None or _birth_number(message) in (node.birth, None):
+                self._give_up(node, batch)
                 self._bury(node, list(node.devices.values()), batch)
-                node.birth = node.sequence = None
+                node.birth, node.sequence, node.dead = None, None, True
+        elif patient and kind != "NBIRTH" and _out_of_turn(node, message):
+            self._put_by(node, kind, node.devices.get(device_name), payload, batch)
         else:
+            if kind == "NBIRTH" and node.waiting.messages:  # those of its last life come first
+                self._replay(node, node.waiting.take(node.sequence or 0, message.timestamp), batch)
             self._numbered(node, kind, node.devices.get(device_name), message, table, batch)
+            while patient and node.waiting.messages and (early := node.waiting.next(node.sequence)):
+                self._replay(node, [early], batch)
+
+    def _put_by(self, node: _Node, kind: str, device: _Device | None, payload: bytes, batch: Batch) -> None:
+        message = parse(payload)
+        if message.seq in node.skipped and (message.seq - (node.sequence or 0)) % NUMBERS > NUMBERS // 2:
+            # It comes after we gave it up, so it says nothing of the present.
+            node.skipped.remove(message.seq)
+            if device is not None and kind.endswith("DATA"):
+                self._read(message.metrics, b"", device, _instant(message.timestamp), False, batch, True)
+            return
+        if message.seq in node.waiting.messages:
+            self._give_up(node, batch)
+            self.decode(payload, batch)
+            return
+        node.waiting.add(message.seq, Early(batch.topic, payload, batch.aged, message.timestamp))
+        self._waiting[node.commands] = node
+        if node.waiting.overdue:
+            self._give_up(node, batch)
+
+    def _give_up(self, node: _Node, batch: Batch) -> None:
+        """What the early messages were waiting for is taken as lost."""
+        self._replay(node, node.waiting.take(node.sequence or 0), batch)
+
+    def _replay(self, node: _Node, messages: list[Early], batch: Batch) -> None:
+        current = batch.topic, batch.aged
+        for early in messages:
+            batch.topic, batch.aged = early.topic, early.aged
+            self.decode(early.payload, batch, patient=False)
+        batch.topic, batch.aged = current
+        if not node.waiting.messages:
+            self._waiting.pop(node.commands, None)
 
     def _numbered(
         self, node: _Node, kind: str, device: _Device | None, message: Any, table: Table | None, batch: Batch
@@ -130,7 +237,10 @@ class Sparkplug(Decoder):
             device.forget_birth()
             self._read(message.metrics, b"", device, sent, True, batch)
             device.note_birth()
+            self.births_changed = True
         elif device is not None:
+            if device.carried:
+                self._check_birth(node, device, table.metrics() if table else message.metrics, batch)
             unread = self._read_together(table, device, sent, batch) if table else message.metrics
             self._read(unread, b"", device, sent, False, batch)
             if not device.born:
@@ -138,18 +248,29 @@ class Sparkplug(Decoder):
         if unsure:
             self._cancel(unsure - self._standing, node.stamp, batch)
 
+    def _check_birth(self, node: _Node, device: _Device, metrics: Any, batch: Batch) -> None:
+        device.carried -= 1
+        if device.belied_by(metrics):
+            self._bury(node, [device], batch)
+
     def _follow(self, node: _Node, kind: str, message: Any, batch: Batch) -> set[int]:
         """Take a message's number. Gives the meters whose values a birth or a gap puts in doubt."""
         sequence = message.seq if message.HasField("seq") else None
-        missed = None not in (sequence, node.sequence) and (message.seq - (node.sequence or 0)) % 256 > 1
-        if kind == "NBIRTH" or (missed and node.away):  # a birth may be among what we missed
+        missed = None not in (sequence, node.sequence) and (message.seq - (node.sequence or 0)) % NUMBERS > 1
+        if kind == "NBIRTH" or (node.away and (missed or node.sequence is None)):
+            # A birth may be among what we missed. Data is sent at QoS 0, but a death would have been kept.
             for each in node.devices.values():
-                each.forget_birth()
+                each.carried = _CHECKED * each.born
+                if kind == "NBIRTH" or node.blind:
+                    each.forget_birth()
+            self.births_changed, node.skipped = True, set()
             node.birth = _birth_number(message) if kind == "NBIRTH" else None
         if missed and kind != "NBIRTH":
             batch.reject(Reason.OVERFLOW, f"message {sequence} follows {node.sequence}")
             self._ask(node, batch)
-        node.sequence, node.away = sequence, False
+            last = node.sequence or 0
+            node.skipped = {(last + step) % NUMBERS for step in range(1, (message.seq - last) % NUMBERS)}
+        node.sequence, node.away, node.blind, node.dead = sequence, False, False, False
         return _meters_of(node.devices.values()) if kind == "NBIRTH" or missed else set()
 
     def _read_together(self, table: Table, device: _Device, sent: int | None, batch: Batch) -> list[Any]:
@@ -189,6 +310,7 @@ class Sparkplug(Decoder):
         birth: bool,
         batch: Batch,
         historical: bool = False,
+        good: bool = True,
     ) -> None:
         meters, aliases = device.meters, device.aliases
         stamp = instant = None  # metrics in a row often share one
@@ -214,11 +336,12 @@ class Sparkplug(Decoder):
             time = (birth and not past and sent) or instant or sent
             if form == "template_value":
                 if not metric.template_value.is_definition:
-                    self._read(metric.template_value.metrics, name + b"/", device, time, birth, batch, past)
+                    members, whole = metric.template_value.metrics, good and is_good(metric.properties)
+                    self._read(members, name + b"/", device, time, birth, batch, past, whole)
             elif meter is not None:
                 if not past and meter not in self._standing:
                     time = self._stand(meter, time)
-                value, fault = _value(metric, form, device.datatypes, name)
+                value, fault = _value(metric, form, device.datatypes, name) if good else _BAD
                 batch.add_at(meter, value, time, fault)
 
     def _stand(self, meter: int, time: int | None) -> int | None:
@@ -231,6 +354,7 @@ class Sparkplug(Decoder):
 
     def _bury(self, node: _Node, devices: list[_Device], batch: Batch) -> None:
         self._withdraw(node, devices, batch)
+        self.births_changed = True
         for device in devices:
             device.forget_birth()
 
@@ -250,6 +374,13 @@ class Sparkplug(Decoder):
             node.asked = now()
             request = Payload(timestamp=node.asked // MILLISECOND, metrics=[REBIRTH])
             batch.replies.append((node.commands, request.SerializeToString()))
+
+
+def _out_of_turn(node: _Node, message: Any) -> bool:
+    """After our own outage a gap is no surprise, and nothing will fill it."""
+    if node.sequence is None or node.away:
+        return node.dead and message.HasField("seq")
+    return bool((message.seq - node.sequence) % NUMBERS > 1 and message.HasField("seq"))
 
 
 def _meters_of(devices: Iterable[_Device]) -> set[int]:
@@ -277,7 +408,7 @@ def _value(
     metric: Any, form: str | None, datatypes: Mapping[bytes | int, int], name: bytes
 ) -> tuple[object, Reason | None]:
     if metric.HasField("properties") and not is_good(metric.properties):
-        return "its Quality is not 192", Reason.BAD_QUALITY
+        return _BAD
     if form is None or metric.is_null:
         return None, None
     value = getattr(metric, form)

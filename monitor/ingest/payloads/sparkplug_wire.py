@@ -30,6 +30,14 @@ _SCHEMA = {
     "Outline": "1 timestamp uint64, 2 metrics [bytes], 3 seq uint64, 4 uuid bytes, 5 body bytes",
 }
 _SIGNED_BITS = {1: 8, 2: 16, 3: 32, 4: 64}  # by datatype
+_WHOLE = (*range(1, 9), 13)  # the integers, and a time
+_DATATYPES = {
+    "int_value": _WHOLE,
+    "long_value": _WHOLE,
+    "float_value": (9,),
+    "double_value": (10,),
+    "boolean_value": (11,),
+}
 _GOOD = 192
 _SHORT_BYTES = 128  # not worth a second look
 _REUSED_BYTES = 2**16  # an object keeps all that was ever read into it
@@ -115,9 +123,15 @@ def integer(raw: int, datatype: int) -> int | None:
     return raw if datatype or raw < 128 else None
 
 
+def fits(metric: Any, datatype: int) -> bool:
+    """Whether a change could be of a metric that was born with this datatype."""
+    form = metric.WhichOneof("value")
+    return metric.datatype in (0, datatype) and datatype in _DATATYPES.get(form, (datatype,))
+
+
 def is_good(properties: Any) -> bool:
     for key, quality in zip(properties.keys, properties.values, strict=False):
-        if key == b"Quality":
+        if key.lower() == b"quality":
             return _GOOD in (quality.int_value, quality.long_value)
     return True
 

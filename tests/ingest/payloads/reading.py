@@ -26,6 +26,9 @@ class Reader:
         self.decoder.decode(
             payload if isinstance(payload, bytes) else json.dumps(payload).encode(), self.batch
         )
+        return self.found()
+
+    def found(self):
         samples = list(zip(*(column.tolist() for column in self.batch.samples.arrays()), strict=True))
         self.batch.deliver()
         assert not any(math.isinf(value) for _, _, value in samples)

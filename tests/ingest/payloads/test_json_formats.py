@@ -36,6 +36,25 @@ def test_neuron_in_both_forms_with_nodes_told_apart(content):
     assert read({"timestamp": MS, "node": "ps1", **content}) == [(0, T, 41.7), (1, T, None)]
 
 
+def test_neurons_groups_are_told_apart_and_never_merged(caplog):
+    read = Reader("t#ps1/in/flow", "t#ps1/out/flow", "t#ps1/level", format="neuron")
+
+    def send(group, value):
+        return read(
+            {"timestamp": MS, "node": "ps1", "group": group, "values": {"flow": value, "level": value}}
+        )
+
+    assert send("in", 1) == [(0, T, 1), (2, T, 1)]
+    assert send("out", 2) == [(1, T, 2), (2, T, None)]
+    assert send("in", 3) == [(0, T, 3), (2, T, None)]
+    assert "end its address with ps1/GROUP/level" in caplog.text
+
+
+def test_in_json_a_meter_may_be_named_quality():
+    read = Reader("t#quality", "t#q", format="json", paths={"value": "@"})
+    assert read({"timestamp": T, "quality": 87, "q": 0}) == [(0, T, 87), (1, T, 0)]
+
+
 GOOD = {"Value": 41.7, "SourceTimestamp": ISO}
 
 
@@ -55,6 +74,15 @@ GOOD = {"Value": 41.7, "SourceTimestamp": ISO}
         ({"F1": GOOD | {"Value": COMM_FAIL}}, None),
         ({"Status": 0x8000_0000, "Payload": {"F1": GOOD}}, None),
         ({"Timestamp": ISO, "Payload": {"F1": {"Code": 0x8031_0000}}}, None),
+        ({"Timestamp": ISO, "Payload": {"F1": {"Type": 19, "Body": 0x808C_0000}}}, None),
+        ({"Timestamp": ISO, "Payload": {"F1": {"UaType": 19, "Value": 0x808C_0000}}}, None),
+        ({"F1": GOOD | {"Value": {"Type": 19, "Body": 0x808C_0000}}}, None),
+        ({"F1": GOOD | {"StatusCode": {"Type": 19, "Body": 0x808C_0000}}}, None),
+        ({"F1": {"Type": 23, "Body": GOOD | {"Status": 0x4000_0000}}}, None),
+        ({"F1": {"Type": 23, "Body": GOOD | {"Value": {"Type": 11, "Body": 41.7}}}}, 41.7),
+        ({"F1": GOOD | {"UaType": 11}}, 41.7),
+        ({"Status": 0x8000, "Payload": {"F1": GOOD}}, None),
+        ({"NodeId": "F1", "StatusCode": "BadNoCommunication", "Value": GOOD}, None),
     ],
 )
 def test_opcua_json(body, value):

@@ -72,6 +72,31 @@ def test_an_unusable_payload_is_nan_with_a_reason(payload, reason):
     assert read.rejected == {reason: 1}
 
 
+@pytest.mark.parametrize("name", ["plain", "json"])
+@pytest.mark.parametrize(
+    ("said", "good"),
+    [
+        *(({"quality": word}, True) for word in ("Good", "Good_LocalOverride", "OK", True, 192, "216", None)),
+        *(({"quality": word}, False) for word in (0, "0", 24, 64, "NotConnected", "Stale", "", False)),
+        ({"Quality": "Bad"}, False),
+        ({"QUALITY": {"code": 192, "name": "Good"}}, True),
+        ({"quality": {"code": 0, "name": "Bad"}}, False),
+        ({"q": "Uncertain"}, False),
+        ({"StatusCode": 0}, True),
+        ({"status_code": 0x808C_0000}, False),
+        ({"status": "BadSensorFailure"}, False),
+        ({"status": "running"}, True),
+        ({"status": 0}, True),
+        ({"valid": False}, False),
+        ({"valid": 1}, True),
+    ],
+)
+def test_a_quality_is_good_only_if_it_says_so(name, said, good):
+    read = Reader("t", format=name)
+    assert read({"value": 4.2, "timestamp": NOON} | said) == [(0, NOON, 4.2 if good else None)]
+    assert read.rejected == ({} if good else {"bad_quality": 1})
+
+
 def test_local_stamps_on_the_autumn_night_are_four_instants():
     read = Reader("t", settings=DATA)
     times = ("00:30", "01:00", "01:30", "01:00", "01:30", "02:00")

@@ -27,6 +27,11 @@ def session(number):
     return {"name": b"bdSeq", "datatype": 8, "long_value": number}
 
 
+@pytest.fixture(autouse=True)
+def _no_reordering(monkeypatch):
+    monkeypatch.setattr("monitor.ingest.payloads.sparkplug_order.REORDER_SECONDS", 0)
+
+
 @pytest.fixture
 def edge():
     edge = Edge()
@@ -80,10 +85,69 @@ def test_numbers_wrap(edge):
 
 
 @pytest.mark.parametrize(("seq", "readings"), [(1, [(1, 12, 7)]), (5, [])])
-def test_aliases_outlive_a_lost_link_only_if_nothing_was_missed(edge, seq, readings):
+def test_aliases_outlive_a_lost_session_only_if_nothing_was_missed(edge, seq, readings):
     edge.decoder.disconnected(edge.batch)
+    edge.decoder.lost_track()
     found = edge.send("NDATA", seq, 12, {"alias": 2, "double_value": 7})
     assert found == [(0, 10.000001, None), (1, 10.000001, None), *readings]
+
+
+@pytest.mark.parametrize("stranger", [{"alias": 9, "double_value": 1}, {"alias": 1, "double_value": 1}])
+def test_aliases_from_before_an_outage_go_once_a_message_belies_them(edge, stranger):
+    edge.decoder.disconnected(edge.batch)
+    assert edge.send("NDATA", 5, 12, {"alias": 2, "double_value": 7})[-1] == (1, 12, 7)
+    assert edge.send("NDATA", 6, 13, {"alias": 2, "double_value": 8}, stranger) == [(1, 13.000001, None)]
+    assert edge.send("NDATA", 7, 14, {"alias": 2, "double_value": 9}) == []
+
+
+def test_a_templates_quality_is_its_members_too():
+    read = Reader("g/n#T/B", format="sparkplug")
+    bad = {"keys": [b"quality"], "values": [{"int_value": 0}]}
+    template = {"name": b"T", "template_value": {"metrics": [B]}, "properties": bad}
+    payload = Payload(timestamp=1000, metrics=[template]).SerializeToString()
+    assert (read(payload, "spBv1.0/g/NBIRTH/n"), read.rejected) == ([(0, 1, None)], {"bad_quality": 1})
+
+
+def change(value):
+    return {"alias": 2, "double_value": value}
+
+
+class TestReordering:
+    @pytest.fixture(autouse=True)
+    def _no_reordering(self, monkeypatch):
+        monkeypatch.setattr("monitor.ingest.payloads.sparkplug_order.REORDER_SECONDS", 3600)
+
+    @settings(derandomize=True, deadline=None, max_examples=25)
+    @given(st.permutations(range(250, 262)))
+    def test_any_order_reads_as_the_right_one(self, order):
+        edge = Edge(rebirth=True)
+        edge.send("NBIRTH", 249, 10, A, B)
+        found = [each for n in order for each in edge.send("NDATA", n % 256, n, change(n))]
+        assert found == [(1, n, n) for n in range(250, 262)]
+        assert (edge.rejected, edge.batch.replies, edge.decoder.waiting) == ({}, [], False)
+
+    @pytest.mark.parametrize("died", [False, True])
+    def test_data_that_overtakes_its_birth_waits_for_it(self, edge, died):
+        for n in range(1, 5):
+            edge.send("NDATA", n, 10 + n, change(n))
+        if died:
+            edge.send("NDEATH", None, 1, session(4))
+        assert edge.send("NDATA", 1, 21, {"alias": 5, "double_value": 7}) == []
+        assert edge.send("NBIRTH", 0, 20, A, B | {"alias": 5}) == [(0, 20, 1), (1, 20, 2), (1, 21, 7)]
+        assert edge.rejected == {}
+
+    def test_one_that_comes_after_it_was_given_up_is_only_history(self, edge, monkeypatch):
+        assert edge.send("NDATA", 2, 12, change(7)) == []
+        monkeypatch.setattr("monitor.ingest.payloads.sparkplug_order.REORDER_SECONDS", 0)
+        edge.decoder.release(edge.batch)
+        assert edge.found() == [(1, 12, 7), (0, 12, None)]
+        assert edge.send("NDATA", 1, 11, change(6)) == [(1, 11, 6)]
+        assert edge.send("NDATA", 3, 13, change(8)) == [(1, 13, 8)]
+        assert edge.rejected == {"overflow": 1}
+
+    def test_a_fast_node_does_not_wait_past_half_of_its_numbers(self, edge):
+        found = [each for n in range(2, 300) for each in edge.send("NDATA", n % 256, 10 + n, change(n))]
+        assert [value for meter, _, value in found if meter == 1] == list(range(2, 300))
 
 
 def test_history_keeps_its_own_time_and_null_is_no_value(edge):
