@@ -56,6 +56,10 @@ class OpcUaSource(Login):
     poll: Duration | None = Field(
         default=None, description="Read the nodes this often, for a server that subscribes badly."
     )
+    sampling: Duration | None = Field(
+        default=None,
+        description="How fresh a value the server must get from its device. By default, half a step.",
+    )
     backfill: Duration = Field(
         default="1d", description="The most history to fetch after an outage; 0s for none."
     )  # type: ignore[assignment]

@@ -19,9 +19,11 @@ def _impatient(monkeypatch):
 def watch_opcua(loop, tmp_path):
     """Call with a port, node ids, and the source's keys."""
 
-    def start(port, *nodes, journalled=None, security="none", **keys):
+    def start(port, *nodes, journalled=None, security="none", settings=DATA, **keys):
         link = connections.OpcUaSource(url=f"opc.tcp://127.0.0.1:{port}", security=security, **keys)
-        return Watch(loop, OpcUaSource(link, dict(enumerate(nodes)), DATA, tmp_path / "state", journalled))
+        return Watch(
+            loop, OpcUaSource(link, dict(enumerate(nodes)), settings, tmp_path / "state", journalled)
+        )
 
     return start
 

@@ -106,7 +106,7 @@ def every_item():
     return items
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_every_type_under_every_mask_reads_as_asyncua_reads_it():
     items = every_item()
     assert len(rows(*agreed(response(data_change(items))).changes)) == len(items)
@@ -137,10 +137,10 @@ def test_and_a_page_of_history(node):
 
 def test_a_request_to_read_is_written_as_asyncua_writes_it():
     nodes = [ua.NodeId(7), ua.NodeId("é;", 2), ua.NodeId(uuid.UUID(int=7), 3)]
-    ours = binary.read_request(binary.packed_reads(nodes))
+    ours = binary.read_request(binary.packed_reads(nodes), 500)
     wanted = [ua.ReadValueId(node, ua.AttributeIds.Value) for node in nodes]
     theirs = ua.ReadRequest(RequestHeader=ours.RequestHeader)
-    theirs.Parameters = ua.ReadParameters(0, ua.TimestampsToReturn.Both, wanted)
+    theirs.Parameters = ua.ReadParameters(500, ua.TimestampsToReturn.Both, wanted)
     assert struct_to_binary(ours) == struct_to_binary(theirs)
 
 

@@ -11,6 +11,7 @@ from asyncua.client.ua_client import UaClient
 from monitor.certificates import expiry, thumbprint
 from monitor.config.connections import OpcUaSource
 from monitor.ingest.opcua import Session
+from monitor.ingest.opcua.binary import read_publication
 from monitor.ingest.opcua.subscription import Subscription
 from monitor.ingest.source import Feed
 from tests.ingest.issuing import Issued
@@ -228,3 +229,44 @@ def test_history_that_is_pending_at_a_stop_is_fetched_at_the_next_start(
     until(lambda: 29 in second.values(1) and not any((tmp_path / "state" / "opcua").iterdir()))
     assert 1 < len(first.values()) < 10
     assert first.values()[1:] + second.values(1)[1:] == list(range(11, 30))
+
+
+def test_a_first_notification_that_is_lost_is_had_again(watch_opcua, server, monkeypatch):
+    send, lost = Session.send, []
+
+    async def lossy(session, request, *rest):
+        answer = await send(session, request, *rest)
+        if (
+            type(request).__name__ == "PublishRequest"
+            and not lost
+            and not read_publication(answer.copy()).message.empty
+        ):
+            lost.append(answer)
+            raise ConnectionError("cut")
+        return answer
+
+    monkeypatch.setattr(Session, "send", lossy)
+    server.begin(("A", 4.2, 1))
+    watch = watch_opcua(server.port, A)
+    until(lambda: watch.values() == [4.2])
+    assert (len(lost), watch.rejected(), server.sessions()["ever"]) == (1, {}, 1)
+
+
+@pytest.mark.parametrize(
+    ("capabilities", "granted"),
+    [({}, 11), ({"maxMonitoredItems": 6}, 6), ({"maxSubscriptionsPerSession": 2}, 8)],
+)
+def test_items_past_a_subscriptions_limit_go_in_another(watch_opcua, server, capabilities, granted):
+    server.begin(
+        *((f"N{n}", n, 1) for n in range(11)),
+        capabilities={"maxMonitoredItemsPerSubscription": 4} | capabilities,
+    )
+    watch = watch_opcua(server.port, *(f"nsu=urn:plant;s=N{n}" for n in range(11)))
+    assert sorted(watch.first(1 + granted)[1:]) == [(n, 1, n) for n in range(granted)]
+    assert list(watch.feed.refused.values()) == ["BadTooManyMonitoredItems"] * (11 - granted)
+    for stamp in range(2, 6):
+        server.write([(f"N{n}", stamp, stamp) for n in range(11)])
+        assert sorted(watch.first(1 + stamp * granted)[-granted:]) == [
+            (n, stamp, stamp) for n in range(granted)
+        ]
+    assert server.subscriptions() <= 3

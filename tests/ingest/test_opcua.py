@@ -1,8 +1,18 @@
+import asyncio
+from collections import Counter
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import pytest
 from asyncua import ua
+from asyncua.server.history import HistoryManager
+from asyncua.server.internal_session import InternalSession
 from asyncua.server.internal_subscription import InternalSubscription
 from asyncua.server.subscription_service import SubscriptionService
 
+from monitor.domain.times import MINUTE
 from monitor.ingest.inbox import now
+from tests.ingest.watching import WALL
 from tests.servers import Cable, until
 
 pytest_plugins = ["tests.servers"]
@@ -143,3 +153,96 @@ def test_a_value_from_before_our_restart_is_withdrawn_if_its_node_is_gone_or_bad
     assert watch.first(3) == ["up", (0, 50, None), (1, 50, None)]
     opcua.write(("failed", 1.0, 7))
     assert watch.first(4)[3] == (1, 50, 1.0)
+
+
+@pytest.mark.parametrize("poll", [None, "100ms"])
+def test_a_node_whose_clock_is_reset_is_read_at_its_time_of_arrival(watch_opcua, opcua, poll):
+    began, name = int(now() / 1e6) - 1, f"reset{poll}"
+    watch = watch_opcua(opcua.port, opcua.add(name, 44.79, began), settings=WALL, poll=poll)
+    for count, value in enumerate((1.0, 2.0), start=2):
+        watch.first(count)
+        opcua.write((name, value, count))
+    _, *readings = watch.first(4)
+    assert [value for _, _, value in readings] == [44.79, 1.0, 2.0]
+    assert began == readings[0][1] < readings[1][1] < readings[2][1] <= now() / 1e6
+    assert watch.feed.unstamped == 2
+
+
+@pytest.mark.parametrize(("keys", "milliseconds"), [({}, 150_000), ({"sampling": "10s"}, 10_000)])
+def test_the_server_is_asked_for_values_no_fresher_than_the_step_needs(
+    watch_opcua, opcua, monkeypatch, keys, milliseconds
+):
+    asked, create, read = [], SubscriptionService.create_monitored_items, InternalSession.read
+
+    def noting_items(self, parameters, *rest):
+        asked.extend(item.RequestedParameters.SamplingInterval for item in parameters.ItemsToCreate)
+        return create(self, parameters, *rest)
+
+    def noting_reads(self, parameters):
+        if parameters.NodesToRead[0].NodeId.NamespaceIndex == 2:
+            asked.append(parameters.MaxAge)
+        return read(self, parameters)
+
+    monkeypatch.setattr(SubscriptionService, "create_monitored_items", noting_items)
+    monkeypatch.setattr(InternalSession, "read", noting_reads)
+    node, settings = opcua.add(f"radio{milliseconds}"), replace(WALL, step=5 * MINUTE)
+    for poll in (None, "1m"):
+        watch_opcua(opcua.port, node, settings=settings, poll=poll, **keys)
+    until(lambda: len(asked) == 2)
+    assert asked == [milliseconds] * 2
+
+
+def keep_history(monkeypatch, values):
+    """`values` has (value, Unix time) pairs by name. For any other node, history is not supported."""
+
+    async def read_history(_, parameters):
+        if (kept := values.get(parameters.NodesToRead[0].NodeId.Identifier)) is None:
+            return [ua.HistoryReadResult(ua.StatusCode(ua.StatusCodes.BadNotSupported))]
+        data = [
+            ua.DataValue(value, SourceTimestamp=datetime.fromtimestamp(time, UTC)) for value, time in kept
+        ]
+        return [ua.HistoryReadResult(HistoryData=ua.HistoryData(data))]
+
+    monkeypatch.setattr(HistoryManager, "read_history", read_history)
+
+
+def test_a_node_with_no_history_costs_the_others_none_of_theirs(watch_opcua, opcua, monkeypatch):
+    keep_history(monkeypatch, {"logged": [(2.0, 20)]})
+    nodes = opcua.add("unlogged", 1.0, 30), opcua.add("logged", 3.0, 30)
+    watch = watch_opcua(opcua.port, *nodes, journalled=10 * 10**6, settings=WALL)
+    # The present value comes again, so that history is never the meter's last word.
+    assert watch.first(5)[3:] == [(1, 20, 2.0), (1, 30, 3.0)]
+
+
+def test_a_queue_of_one_is_reported_and_a_pause_in_it_is_filled_from_history(watch_opcua, opcua, monkeypatch):
+    keep_history(monkeypatch, {"shallow": [(3.0, 3)]})
+    monkeypatch.setattr(opcua.server.iserver, "max_monitored_item_queue_size", 1)
+    monkeypatch.setattr("monitor.ingest.opcua.subscriber.LEAST_PAUSE_SECONDS", 0.2, raising=False)
+    watch, behind = watch_opcua(opcua.port, opcua.add("shallow", 1.0)), []
+    watch.first(2)
+
+    async def room():
+        if not behind:
+            behind.append(await asyncio.sleep(0.3))
+
+    watch.feed.room = room
+    opcua.write(("shallow", 2.0, 2))
+    until(lambda: "overflow" in watch.rejected())
+    opcua.write(("shallow", 3.0, 3), ("shallow", 4.0, 4))
+    until(lambda: sorted(watch.values()) == [1, 2, 3, 4])
+    assert watch.feed.limits.keys() == {"queue"}
+
+
+def test_a_server_that_refuses_whole_calls_past_a_subscriptions_limit(watch_opcua, opcua, monkeypatch):
+    create, taken = SubscriptionService.create_monitored_items, Counter()
+
+    async def small(self, parameters, *rest):
+        if taken[parameters.SubscriptionId] + len(parameters.ItemsToCreate) > 4:
+            raise ua.UaStatusCodeError(ua.StatusCodes.BadTooManyMonitoredItems)
+        taken[parameters.SubscriptionId] += len(parameters.ItemsToCreate)
+        return await create(self, parameters, *rest)
+
+    monkeypatch.setattr(SubscriptionService, "create_monitored_items", small)
+    watch = watch_opcua(opcua.port, *(opcua.add(f"many{n}", float(n)) for n in range(11)))
+    assert sorted(watch.first(12)[1:]) == [(n, 1, n) for n in range(11)]
+    assert list(taken.values()) == [4, 4, 3]

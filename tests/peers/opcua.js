@@ -8,7 +8,7 @@ const node = (uri, name) => {
 };
 
 const commands = {
-  async start({ port, folder, secure = false, open = !secure, sessions = 10, limit = 0, namespaces = ["urn:plant"], nodes = [], certificate, key }) {
+  async start({ port, folder, secure = false, open = !secure, sessions = 10, limit = 0, capabilities = {}, namespaces = ["urn:plant"], nodes = [], certificate, key }) {
     const trust = (name) => new ua.OPCUACertificateManager({ rootFolder: `${folder}/${name}`, automaticallyAcceptUnknownCertificate: false });
     server = new ua.OPCUAServer({
       port,
@@ -26,6 +26,7 @@ const commands = {
       serverCapabilities: {
         maxSessions: sessions,
         minSupportedSampleRate: 0,
+        ...capabilities,
         operationLimits: limit ? { maxMonitoredItemsPerCall: limit, maxNodesPerRead: limit, maxNodesPerBrowse: limit } : {},
       },
     });
@@ -90,6 +91,7 @@ const commands = {
     await manager.trustCertificate(ua.readCertificate ? ua.readCertificate(file) : require("node-opcua-crypto").readCertificate(file));
   },
   sessions: () => ({ open: server.engine.currentSessionCount, ever: server.engine.cumulatedSessionCount }),
+  subscriptions: () => server.engine.currentSubscriptionCount,
   dropSessions() {
     for (const session of Object.values(server.engine._sessions)) {
       server.engine.closeSession(session.authenticationToken, true, "Forcing");

@@ -150,10 +150,12 @@ def packed_reads(nodes: Iterable[ua.NodeId]) -> list[bytes]:
     return [struct_to_binary(ua.ReadValueId(node, AttributeIds.Value)) for node in nodes]
 
 
-def read_request(reads: Sequence[bytes]) -> object:
+def read_request(reads: Sequence[bytes], max_age: float) -> object:
     usual, nodes = ua.ReadRequest(), _Array(b"".join(reads))
     nodes.items = len(reads)
-    return _ReadRequest(usual.TypeId, usual.RequestHeader, ua.Double(0), ua.TimestampsToReturn.Both, nodes)
+    return _ReadRequest(
+        usual.TypeId, usual.RequestHeader, ua.Double(max_age), ua.TimestampsToReturn.Both, nodes
+    )
 
 
 def _check_header(response: Buffer) -> None:

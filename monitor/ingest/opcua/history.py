@@ -22,8 +22,13 @@ log = logging.getLogger(__name__)
 
 PAGE = 2000  # values
 _LOOK_SECONDS = 0.5
-_NO_SERVICE = {StatusCodes.BadServiceUnsupported, StatusCodes.BadNotImplemented, StatusCodes.BadNotSupported}
-_NO_HISTORY = {StatusCodes.BadHistoryOperationUnsupported, StatusCodes.BadNotReadable, StatusCodes.BadNoData}
+_NO_HISTORY = {
+    StatusCodes.BadHistoryOperationUnsupported,
+    StatusCodes.BadNotImplemented,
+    StatusCodes.BadNotSupported,
+    StatusCodes.BadNotReadable,
+    StatusCodes.BadNoData,
+}
 
 
 async def fill_gaps(session: Session, nodes: Nodes, file: GapFile, longest: int) -> NoReturn:
@@ -44,7 +49,7 @@ async def fill_gaps(session: Session, nodes: Nodes, file: GapFile, longest: int)
             continue
         except Exception as error:
             code = error.code if isinstance(error, UaStatusCodeError) else None
-            if code in _NO_SERVICE:
+            if code == StatusCodes.BadServiceUnsupported:  # the only answer that speaks for every node
                 nodes.gaps.clear()
                 continue
             if code not in _NO_HISTORY:

@@ -13,6 +13,8 @@ from asyncua.ua.status_codes import StatusCodes, get_name_and_doc
 from asyncua.ua.uaerrors._base import UaError
 
 from monitor.domain.arrays import Bools, Floats, Ints
+from monitor.domain.settings import Clock, Settings
+from monitor.domain.times import MINUTE
 from monitor.ingest.inbox import now
 from monitor.ingest.opcua.changes import NO_STAMP, Changes, code_of, value_of
 from monitor.ingest.opcua.gaps import Gap, no_gaps
@@ -27,7 +29,13 @@ _OVERFLOW = 0x400 | _OVERFLOWED  # with the bit that says what that one means
 
 
 class Nodes:
-    def __init__(self, addresses: Mapping[int, str], feed: Feed, journalled: int | None) -> None:
+    def __init__(
+        self,
+        addresses: Mapping[int, str],
+        feed: Feed,
+        journalled: int | None,
+        settings: Settings | None = None,
+    ) -> None:
         self.addresses, self.feed = addresses, feed
         self.ids: dict[int, ua.NodeId] = {}
         self.gaps = no_gaps()
@@ -35,19 +43,23 @@ class Nodes:
         self._journalled = journalled
         slots = max(addresses, default=0) + 2  # the last is for any handle that we never gave
         self._time, self._value = np.full(slots, NO_STAMP), np.full(slots, nan)  # each meter's last
+        self._newest = np.full(slots, NO_STAMP)  # the time that its last was given, which may be its arrival
+        # How far ahead of our clock the analysis believes a stamp. None where our clock is no guide.
+        self._leeway = 2 * max(settings.step, MINUTE) if settings and settings.clock is Clock.WALL else None
         self._settled = np.zeros(slots, bool)  # its next good value needs no thought
         self._interrupted: dict[int, int] = {}  # since when, by meter
         if journalled is not None:
             # The engine may hold a value from before a restart. We know neither it nor its own stamp.
             self._time[list(addresses)], self._value[list(addresses)] = journalled, inf
 
-    def interrupted(self) -> None:
-        """Changes since each meter's last reading may have been missed."""
-        heard = np.flatnonzero(self._time > NO_STAMP)
+    def interrupted(self, meters: Iterable[int] | None = None) -> None:
+        """Changes since the last reading of these meters, or of all, may have been missed."""
+        which = np.array(list(self.addresses if meters is None else meters), np.int64)
+        heard = which[self._time[which] > NO_STAMP]
         self._interrupted = (
             dict(zip(heard.tolist(), self._time[heard].tolist(), strict=True)) | self._interrupted
         )
-        self._settled[:] = False
+        self._settled[which] = False
 
     async def resolve(self, client: Client, meters: Iterable[int]) -> list[int]:
         """Those that have a node id. A namespace's index can move, so `nsu=` is looked up each time."""
@@ -78,7 +90,9 @@ class Nodes:
         """
         if standing := [meter for meter in meters if not isnan(self._value[meter])]:
             self._value[standing], self._settled[standing] = nan, False
-            self.feed.put(np.array(standing), self._time[standing], self._value[standing])
+            self.feed.put(
+                np.array(standing), np.maximum(self._time, self._newest)[standing], self._value[standing]
+            )
 
     def take(self, changes: Changes) -> None:
         """Deliver live values, less any that only repeat their meter's last."""
@@ -91,7 +105,9 @@ class Nodes:
             meter, time, value = meter[kept], time[kept], value[kept]
         if (repeated := self._repeats(meter, time, value)).any():
             meter, time, value = meter[~repeated], time[~repeated], value[~repeated]
-        self.feed.put(meter, time, value)
+        self.feed.put(
+            meter, time if self._leeway is None else self._in_order(meter, time, self._leeway), value
+        )
 
     def take_history(self, gap: Gap, changes: Changes) -> None:
         """Deliver those that lie in the gap, and narrow it."""
@@ -102,6 +118,9 @@ class Nodes:
         gap.after = int(time.max(initial=gap.after))
         self.feed.backfilled += len(time)
         self.feed.put(np.full(len(time), gap.meter), time, changes.value[within])
+        if len(time) and self._newest[own := [gap.meter]] > NO_STAMP:
+            # History that the analysis cannot place would cast doubt on the present value.
+            self.feed.put(np.array(own), self._newest[own], self._value[own])
 
     def number(self, meter: int, data: ua.DataValue) -> float:
         return self._number(meter, code_of(data), value_of(data))
@@ -132,6 +151,21 @@ class Nodes:
                 self.gaps.append(Gap(meter, after, time))
             times[at], changes.value[at] = lasts[meter] = time, value
             self._settled[meter] = not isnan(value)
+
+    def _in_order(self, meter: Ints, time: Ints, leeway: int) -> Ints:
+        """A live value is its node's present one, so a stamp before the last shows a clock set back."""
+        order = meter.argsort(kind="stable")
+        back = (meter[order[1:]] == meter[order[:-1]]) & (time[order[1:]] < time[order[:-1]])
+        if not (back.any() or (time < self._newest[meter]).any()):
+            self._newest[meter] = time
+            return time
+        time, arrival = time.copy(), now()
+        for at, each in enumerate(meter.tolist()):
+            if time[at] < (newest := self._newest[each]):
+                time[at] = max(arrival, newest + 1) if newest < arrival + leeway else arrival
+                self.feed.unstamped += 1
+            self._newest[each] = time[at]
+        return time
 
     def _repeats(self, meter: Ints, time: Ints, value: Floats) -> Bools:
         """Which are the same as their meter's last. Then the newest become that."""

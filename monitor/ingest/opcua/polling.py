@@ -14,6 +14,7 @@ from monitor.ingest.opcua.changes import Changes
 from monitor.ingest.opcua.session import Session
 
 _IDLE_SECONDS = 5.0  # between signs of life, which also keep the session
+_CACHED = 2**31 - 1  # the MaxAge that asks for no read of the device
 
 
 async def read_values(
@@ -21,14 +22,18 @@ async def read_values(
 ) -> list[ua.DataValue]:
     async def read(chunk: list[ua.NodeId]) -> list[ua.DataValue]:
         wanted = [ua.ReadValueId(node, attribute) for node in chunk]
-        return await session.client.uaclient.read(ua.ReadParameters(0, ua.TimestampsToReturn.Both, wanted))
+        return await session.client.uaclient.read(
+            ua.ReadParameters(_CACHED, ua.TimestampsToReturn.Both, wanted)
+        )
 
     return await session.in_chunks(ids, read)
 
 
-async def poll(session: Session, wanted: nodes.Nodes, seconds: float) -> NoReturn:
+async def poll(session: Session, wanted: nodes.Nodes, seconds: float, max_age: float) -> NoReturn:
+    """The server may answer from its cache with values up to `max_age` milliseconds old."""
+
     async def read(chunk: list[bytes]) -> Changes:
-        return read_results(await session.send(read_request(chunk)))
+        return read_results(await session.send(read_request(chunk, max_age)))
 
     feed, next_try, unknown, reads = wanted.feed, 0.0, set(wanted.addresses), []
     wanted.ids.clear()

@@ -28,7 +28,7 @@ SESSION_SECONDS = 60  # a server allows few sessions, so one that we could not c
 _RENEW_AT = 0.75  # of the life of a channel's keys
 MAX_MESSAGE_BYTES = 64 * 2**20
 _CLOSE_SECONDS = 2
-_CHUNK = 500
+CHUNK = 500
 _TOO_MUCH = {
     StatusCodes.BadTooManyOperations,
     StatusCodes.BadRequestTooLarge,
@@ -53,7 +53,7 @@ class Session:
         self._link, self._folder = link, state_dir / "pki"
         self._client: Client | None = None  # it holds the session's token
         self._chances = 0
-        self._chunk = _CHUNK
+        self._chunk = CHUNK
 
     @property
     def client(self) -> Client:
@@ -134,7 +134,7 @@ class Session:
         except BaseException:
             await _close(client)
             raise
-        self._client, self._chunk = client, _CHUNK
+        self._client, self._chunk = client, CHUNK
         return client
 
     async def _resume(self, client: Client) -> bool:

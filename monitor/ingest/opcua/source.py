@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import NoReturn
 
 from monitor.config import connections
-from monitor.domain.settings import Settings
-from monitor.domain.times import SECOND
+from monitor.domain.settings import Clock, Settings
+from monitor.domain.times import MILLISECOND, SECOND
 from monitor.ingest.opcua.gaps import GapFile
 from monitor.ingest.opcua.history import fill_gaps
 from monitor.ingest.opcua.nodes import Nodes
 from monitor.ingest.opcua.polling import poll
 from monitor.ingest.opcua.session import Session
-from monitor.ingest.opcua.subscription import Subscription
+from monitor.ingest.opcua.subscriber import Subscriber
 from monitor.ingest.source import Feed
 
 
@@ -28,12 +28,15 @@ class OpcUaSource:
     ) -> None:
         self._link, self._addresses, self._settings, self._journalled = link, addresses, settings, journalled
         self._session, self._state_dir = Session(link, state_dir), state_dir
+        # Played-back data can change at any speed; a plant need only be sampled twice a row.
+        usual = 0 if settings.clock is Clock.DATA else settings.step / 2
+        self._sampling = (usual if link.sampling is None else link.sampling) / MILLISECOND
         self._kept: tuple[Nodes, GapFile] | None = None  # from one connection to the next
-        self._subscription: Subscription | None = None
+        self._subscriber: Subscriber | None = None
 
     async def stream(self, feed: Feed) -> NoReturn:
         if self._kept is None:
-            nodes = Nodes(self._addresses, feed, self._journalled)
+            nodes = Nodes(self._addresses, feed, self._journalled, self._settings)
             path = self._state_dir / "opcua" / f"{feed.name}.json"
             self._kept = nodes, GapFile(path, self._addresses, nodes.gaps)
         nodes, file = self._kept
@@ -43,18 +46,18 @@ class OpcUaSource:
             try:
                 if self._link.poll:
                     nodes.interrupted()
-                    await poll(self._session, nodes, self._link.poll / SECOND)
+                    await poll(self._session, nodes, self._link.poll / SECOND, self._sampling)
                 await (await self._subscribe(nodes)).follow()
             finally:
                 history.cancel()
                 file.note()
 
-    async def _subscribe(self, nodes: Nodes) -> Subscription:
-        if self._subscription and self._session.resumed:
-            if self._subscription.sound:
-                return self._subscription
-            await self._subscription.delete()
-        self._subscription = None
+    async def _subscribe(self, nodes: Nodes) -> Subscriber:
+        if self._subscriber and self._session.resumed:
+            if self._subscriber.sound:
+                return self._subscriber
+            await self._subscriber.delete()
+        self._subscriber = None
         nodes.interrupted()
-        self._subscription = await Subscription.create(self._session, nodes, self._settings)
-        return self._subscription
+        self._subscriber = Subscriber(self._session, nodes, self._sampling)
+        return self._subscriber
