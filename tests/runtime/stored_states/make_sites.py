@@ -120,7 +120,7 @@ async def run_daemon(config, site, time):
                 Action(Verb.SHELVE, "none", duration=HOUR),
                 Action(Verb.MAINTAIN, duration=6 * HOUR, meters=("QUAY_PRESSURE1",), note="New battery."),
             ):
-                await daemon._desk.act(replace(action, by="control room", via="command line"))
+                await daemon._actions.act(replace(action, by="control room", via="command line"))
         stop.set()
     return status.snapshot
 
