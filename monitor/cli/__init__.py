@@ -5,12 +5,16 @@ import gc
 import importlib
 import io
 import pkgutil
+import platform
 import sys
 from typing import Any
 
 import click
 
 from monitor.domain.errors import InputError
+
+# These need a state folder, and with it Unix's file locks, signals and sockets.
+_UNIX_ONLY = ("demo", "events", "export", "learn", "run")
 
 
 class _Commands(click.Group):
@@ -24,6 +28,17 @@ class _Commands(click.Group):
             return None
         command: click.Command = getattr(importlib.import_module(f"{__name__}.{cmd_name}"), cmd_name)
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] in _UNIX_ONLY and platform.system() == "Windows":
+            others = ", ".join(name for name in self.list_commands(ctx) if name not in _UNIX_ONLY)
+            raise InputError(
+                f"`{args[0]}` does not work on Windows: use Linux, such as a virtual machine or WSL 2. "
+                f"The commands that do not need it are {others}"
+            )
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -3,17 +3,23 @@
 No scalar is given a type here, so 0123, NO and 12:30 stay as they were typed until the schema reads them.
 """
 
+import re
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 
 import yaml
 
+from monitor.config.secrets import NOT_INLINE
 from monitor.domain.errors import ConfigError
 from monitor.tables.text import MIB, decode, read_bytes
 
 MAX_BYTES = MIB
 MAX_VALUES = 100_000  # with aliases written out
 MAX_DEPTH = 20
+_SECRETS = ("password", "token", "key", "user_key")
+# PyYAML quotes what it found, which may be a password, and what it expected, which is its own punctuation.
+_FOUND = re.compile(r"""(?:,? but (?:found|got) .*|(?<!expected)(?<! or) ['"].*['"])""")
 
 Location = tuple[str | int, ...]
 
@@ -43,7 +49,9 @@ class Document:
                 *location[:1],
             )
         if not node.tag.startswith("tag:yaml.org,2002:") or "python/" in node.tag:
-            raise self.error(f"the YAML tag {node.tag!r} is not supported: write the value itself", *location)
+            raise self.error(
+                f"a YAML tag is not supported: write the value itself. Note that {NOT_INLINE}", *location
+            )
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, location, depth)
         if isinstance(node, yaml.SequenceNode):
@@ -71,7 +79,16 @@ class Document:
             else:
                 self.lines[(*location, key.value)] = line
                 own[key.value] = self._plain(value, (*location, key.value), depth + 1)
+        if node.flow_style:
+            bare = {key.value for key, value in node.value if value.value == "" and not value.style}
+            self._check_secrets(own, bare, seen)
         return merged | own
+
+    def _check_secrets(self, given: dict[str, object], bare: set[str], lines: dict[str, int]) -> None:
+        """Within braces, a comma makes the rest of a secret a key, which a later message would name."""
+        for (key, value), (following, _) in pairwise(given.items()):
+            if key in _SECRETS and not isinstance(value, dict) and (value is not None or following in bare):
+                raise ConfigError(f"{key}: {NOT_INLINE}", self.path, lines[key])
 
 
 def read_document(path: Path) -> Document:
@@ -79,7 +96,7 @@ def read_document(path: Path) -> Document:
     try:
         root = yaml.compose(text, Loader=yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
-        raise _syntax_error(error, path) from error
+        raise _syntax_error(error, path) from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise ConfigError("there is a control character here: delete it", path, line) from error
@@ -93,14 +110,17 @@ def read_document(path: Path) -> Document:
 
 
 def _syntax_error(error: yaml.MarkedYAMLError, path: Path) -> ConfigError:
-    problem = " ".join(filter(None, (error.context, error.problem)))
+    parts = [part for part in (error.context, error.problem) if part]
+    problem = " ".join(_FOUND.sub("", part) for part in parts)
     remedy = "check the indentation and brackets, and quote any value that holds : # or *"
-    if "'\\t'" in problem:
+    if "'\\t'" in (error.problem or ""):
         remedy = "use spaces instead of tabs"
     elif "escape" in problem:
         remedy = "put a value with backslashes in single quotes"
     elif "single document" in problem:
         remedy = "remove the second ---"
+    elif any(word in problem for word in ("alias", "anchor", "tag")):
+        remedy = f"quote a value that begins with *, & or !. Note that {NOT_INLINE}"
     # An unclosed quote or bracket, or a key with no colon, is noticed only further on.
     unclosed = any(word in (error.context or "") for word in ("quoted", "flow", "simple key"))
     mark = error.context_mark if unclosed and error.context_mark else error.problem_mark

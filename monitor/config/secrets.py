@@ -10,10 +10,11 @@ from pydantic import Field, model_validator
 from monitor.config.values import ExistingFile, Section
 
 _FORMS = "{file: PATH} or {credential: NAME}"
+NOT_INLINE = f"a secret is not written in the config: give {_FORMS}"
 
 
 class Secret(Section):
-    """Where a secret is kept. It is read at each connection, so it can be changed without a restart."""
+    """Where a secret is kept. A file is read at each connection, and a credential is copied at a start."""
 
     file: ExistingFile | None = Field(default=None, description="A file that holds it.")
     credential: str | None = Field(default=None, description="The name of a systemd LoadCredential.")
@@ -23,7 +24,7 @@ class Secret(Section):
     def _known_keys(cls, given: Any) -> Any:
         """Unlike other sections, this never repeats what was written."""
         if not isinstance(given, dict) or not given.keys() <= cls.model_fields.keys():
-            raise ValueError(f"a secret is not written in the config: give {_FORMS}")
+            raise ValueError(NOT_INLINE)
         return given
 
     @model_validator(mode="after")

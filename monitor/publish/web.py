@@ -14,6 +14,7 @@ from monitor.domain.errors import InputError
 from monitor.publish.access import Gate
 from monitor.publish.actions import Act, Actions
 from monitor.publish.charts.numbers import as_json
+from monitor.publish.connections import Connections
 from monitor.publish.daemon_status import DaemonStatus
 from monitor.publish.fields import event_fields
 from monitor.publish.history import api as history
@@ -49,8 +50,8 @@ async def serving(
     listener: socket.socket, status: DaemonStatus, gate: Gate | None = None, act: Act | None = None
 ) -> AsyncIterator[None]:
     """Only a socket that its own permissions guard may be given `act` with no gate."""
-    pages = _Pages(status)
-    app = web.Application(middlewares=[gate.guard] if gate else [])
+    pages, connections = _Pages(status), Connections()
+    app = web.Application(middlewares=[connections.note, *([gate.guard] if gate else [])])
     app.add_routes(Actions(status, act).routes())
     app.add_routes(routes(status))
     app.router.add_get("/metrics", pages.metrics)
@@ -61,10 +62,14 @@ async def serving(
     app.add_routes(history.routes(status))
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
     await runner.setup()
+    assert runner.server is not None
+    accepting = asyncio.create_task(connections.accept(listener, runner.server, gate.tls if gate else None))
     try:
-        await web.SockSite(runner, listener, ssl_context=gate.tls if gate else None).start()
         yield
     finally:
+        accepting.cancel()
+        await asyncio.wait([accepting])
+        listener.close()
         await runner.cleanup()
 
 

@@ -1,6 +1,8 @@
+import re
+
 import pytest
 
-from monitor.config import load_config
+from monitor.config import load_config, read_config
 from monitor.domain.errors import ConfigError
 from monitor.domain.meters import Reporting
 
@@ -52,3 +54,22 @@ def test_a_mistake_has_its_remedy(tmp_path, link, address, remedy):
 def test_a_sparkplug_value_stands_until_it_changes(tmp_path):
     site = load(tmp_path, MQTT % "format: sparkplug, version: 3.1.1", "g/n/d#Tank/Level #2")
     assert site.meters[0].reporting is Reporting.ON_CHANGE
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "{url: 'mqtt://b', username: me, password: %s}",
+        "\n    url: mqtt://b\n    username: me\n    password: %s",
+    ],
+)
+def test_no_character_in_such_a_secret_gets_it_repeated(tmp_path, layout):
+    config = tmp_path / "config.yaml"
+    for mark in [*",:{}[]*&!|>%@`#?-'\"", "!!", "!a!", ": ", ", ", " #", '"\\', "!<", "!%"]:
+        for secret in (f"{mark}Zq7", f"Zq7{mark}Zq7", f"{mark}Zq7{mark}", f"{mark}Zq7,Zq7"):
+            config.write_text(f"site: s\nmeters: config.yaml\nalerts:\n  mqtt: {layout % secret}\n")
+            try:
+                read_config(config)
+            except ConfigError as error:
+                said = str(error).removeprefix(str(config))
+                assert not re.search("Z|q7", said), (secret, said)

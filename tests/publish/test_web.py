@@ -1,4 +1,6 @@
+import contextlib
 import json
+import socket
 from dataclasses import replace
 from math import nan
 
@@ -19,7 +21,7 @@ from monitor.publish.series import render_snapshot
 from monitor.publish.web import listen, serving, url_of
 from monitor.store.journal import Journal
 from monitor.store.ledger import Ledger
-from tests.servers import get, parse_metrics, promtool_complaints
+from tests.servers import PATIENCE, get, parse_metrics, promtool_complaints
 
 pytest_plugins = ["tests.servers"]
 
@@ -171,3 +173,13 @@ def test_series_follow_their_meters_from_one_snapshot_to_the_next():
         found = parse_metrics(render_snapshot(meters, SNAPSHOT).decode())
         readings = {key[1]: value for key, value in found.items() if "_reading" in key[0]}
         assert readings == {meter.tag: at for at, meter in enumerate(meters[:-1], 1)}
+
+
+def test_idle_connections_take_only_so_many_descriptors(site):
+    with contextlib.ExitStack() as stack:
+        first = stack.enter_context(socket.create_connection(site.listener.getsockname(), PATIENCE))
+        for _ in range(6):
+            for _ in range(50):
+                stack.enter_context(socket.create_connection(site.listener.getsockname()))
+            assert site.get("healthz")[0] == 200
+        assert first.recv(1) == b""
