@@ -44,7 +44,7 @@ async def journal_costs(folder, size, commits):
         for first in range(0, size * commits, size)
     ]
     with contextlib.closing(Journal(folder)) as journal, timed() as spent:
-        journal.begin([meter.tag for meter in METERS])
+        journal.begin(METERS)
         steps = Steps(journal, METERS, 0)
         for batch in batches:
             ends_step = batch.meter[-1] == len(METERS) - 1

@@ -22,6 +22,7 @@ class Health:
     checkpoint_written: int = 0  # bytes
     checkpoint_problem: str = ""
     checkpoint_loss: str = ""
+    relearning: int = 0  # meters whose past the analysis is still to be given
     config_at: float = field(default_factory=time.time)
     config_problem: str = ""
 
@@ -32,6 +33,8 @@ class Health:
             yield f"The analysis is not being saved: {self.checkpoint_problem}"
         for loss in filter(None, (self.journal.loss, self.checkpoint_loss)):
             yield f"Stored data was lost: {loss}"
+        if self.relearning:
+            yield f"Meters that go unchecked until their past has been relearned: {self.relearning:,}"
         for path in damaged_files(self.journal.folder):
             yield f"A damaged file was set aside: {path}"
         if self.config_problem:
@@ -55,6 +58,7 @@ class Health:
         yield single("checkpoint_up", "Whether the last checkpoint was written.", not self.checkpoint_problem)
         yield single("checkpoint_timestamp_seconds", "When the analysis was last saved.", self.checkpoint_at)
         yield total("checkpoint_written_bytes", "New state that checkpoints wrote.", self.checkpoint_written)
+        yield single("relearning_meters", "Meters whose past is still to be relearned.", self.relearning)
         sizes = (([name.partition(".")[0]], bytes_on_disk(folder / name)) for name in (JOURNAL, CHECKPOINT))
         yield gauge("store_size_bytes", "The size of each file of the state.", ["file"], sizes)
         yield single("store_damaged_files", "Damaged files that were set aside.", len(damaged_files(folder)))

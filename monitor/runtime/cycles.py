@@ -15,6 +15,7 @@ from monitor.publish.daemon_status import DaemonStatus
 from monitor.runtime.announcer import Announcer
 from monitor.runtime.operator_actions import OperatorActions
 from monitor.runtime.recorder import Recorder
+from monitor.runtime.relearning.relearner import Relearner
 from monitor.runtime.steps import Steps
 from monitor.runtime.systemd import notify
 from monitor.runtime.worker.analyzer import AnalysisError, Analyzer
@@ -43,6 +44,7 @@ class Cycles:
         self._analyzer, self._checkpoints, self._status = analyzer, checkpoints, status
         self._announcer, self._actions = Announcer(journal, status), actions
         self._failures = Failures(journal.notes)
+        self._relearner = Relearner(site, journal, status.health, checkpoints.position)
         self._inherited = journal.last  # steps up to here were recorded by an earlier daemon
         self._position = 0  # the end of the worker's last step
         self._steps = Steps(journal, site.meters, 0)
@@ -64,6 +66,7 @@ class Cycles:
                     if error.traceback:  # it was no mere refusal, so the engine may be gone
                         await self._analyzer.stop()
                     raise
+            await self._relearner.change_site(site, self._checkpoints.position)
             self._site, self._steps = site, Steps(self._journal, site.meters, self._position)
             self._analyzer.timeout = site.config.analysis.timeout / SECOND
             self._checkpoints.settings, self._checkpoints.wanted = site.config.store, True
@@ -85,6 +88,7 @@ class Cycles:
                 await (self._recorder.beat.wait() if succeeded else asyncio.sleep(pause))
                 pause = _FIRST_PAUSE_SECONDS if succeeded else min(2 * pause, _LAST_PAUSE_SECONDS)
         finally:
+            await self._relearner.stop()
             await self._analyzer.stop()
 
     async def _try_cycle(self, last: bool) -> bool:
@@ -114,15 +118,25 @@ class Cycles:
         if self._position > self._inherited and not self._recorder.resuming:
             await self._show()
             self._actions.answer()
+            await self._relearn()
         notify("WATCHDOG=1")
         unsaved = self._position > self._checkpoints.position
         if unsaved and (last or self._checkpoints.due()):
             await self._status.archive.save()
             if await self._checkpoints.save(self._position):
                 self._failures.forget_up_to(self._position)
+                self._relearner.saved()
+
+    async def _relearn(self) -> None:
+        live = self._status.snapshot
+        if live and await self._relearner.follow(self._position, live, self._analyzer):
+            self._shown = self._reconciled = False
+            self._checkpoints.wanted = True
+            await self._show()
 
     async def _start(self) -> None:
         self._status.workers += 1
+        self._relearner.restarted()
         await self._analyzer.start(Configure(self._site.meters, self._site.settings))
         restored = await self._checkpoints.restore()
         self._advance(restored.position)

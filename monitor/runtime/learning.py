@@ -1,5 +1,6 @@
 """Makes a site's first checkpoint from historian files, so that the daemon is useful on its first day."""
 
+import asyncio
 import contextlib
 import sqlite3
 from collections.abc import Callable
@@ -18,6 +19,7 @@ from monitor.ingest.historian import History
 from monitor.ingest.historian.history import SOURCE
 from monitor.runtime.replay import Cast
 from monitor.store.checkpoint import Checkpoint, write_checkpoint
+from monitor.store.earlier import Earlier
 from monitor.store.folder import CHECKPOINT, set_aside
 from monitor.store.journal import Journal
 from monitor.store.ledger import Ledger
@@ -35,6 +37,10 @@ def learn_from(site: Site, history: History, cast: Cast, progress: Callable[[flo
         engine.step([Flush()])
     with contextlib.closing(Journal(site.config.state_dir)) as journal:
         position = max(journal.last, Ledger(journal.notes).position) + 1
+        earlier = Earlier(journal, site.meters, site.settings.step)
+        earlier.expire(0)
+        earlier.settle(None)
+        asyncio.run(journal.commit())
     path = site.config.state_dir / CHECKPOINT
     try:
         set_aside(path, "replaced")

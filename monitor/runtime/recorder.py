@@ -129,7 +129,7 @@ class Recorder:
         self._statuses = {name: status for name, status in self._statuses.items() if name in names}
         for name in self.journalled.keys() - names:
             self._journal.notes.remove("newest", name)
-        self._journal.begin([meter.tag for meter in site.meters], after)
+        self._journal.begin(site.meters, after)
 
     def _resume(self, site: Site) -> Resumption | None:
         """The engine must hear that every link went down with us, and the time, before any reading."""

@@ -11,6 +11,7 @@ from monitor.domain.meters import Meter
 from monitor.domain.saved import places
 from monitor.ingest.inbox import joined
 from monitor.store.journal import Entry, Journal
+from monitor.store.rosters import Roster
 
 
 class Steps:
@@ -20,10 +21,10 @@ class Steps:
         self._read = after
         self._entries: deque[Entry] = deque()
         self._inputs: list[Input] = []
-        self._tags = [meter.tag for meter in meters]
+        self._today = Roster.of(meters)
         self._sources = sorted({meter.source for meter in meters})
         self._source_of = places([meter.source for meter in meters], self._sources)
-        self._roster: Sequence[str] | None = None
+        self._roster: Roster | None = None
         self._now_at: Ints | None = None  # the position today of each meter of the roster; None if the same
 
     async def next(self, until: int) -> tuple[int, list[Input]] | None:
@@ -45,14 +46,14 @@ class Steps:
                 return entry.position, inputs
 
     def _in_todays_terms(self, entry: Entry) -> Iterator[Input]:
-        """A meter may since have moved in the table, gone, or changed its source."""
-        if entry.tags is not self._roster:
-            self._roster = entry.tags
-            self._now_at = None if entry.tags == self._tags else places(entry.tags, self._tags)
+        """A meter may since have moved in the table, gone, or changed its tag or its source."""
+        if entry.roster is not self._roster:
+            self._roster = entry.roster
+            self._now_at = None if entry.roster == self._today else entry.roster.places_in(self._today)
         for item in entry.inputs:
             if not isinstance(item, Readings):
                 yield item
-            elif entry.tags:
+            elif entry.roster.tags:
                 meter = item.meter if self._now_at is None else self._now_at[item.meter]
                 known, sources = meter >= 0, self._source_of[meter]
                 if len(meter) and known.all() and (sources == sources[0]).all():

@@ -69,6 +69,17 @@ def _write(path: Path, checkpoint: Checkpoint) -> int:
     return written
 
 
+def copy_checkpoint(path: Path, to: Path) -> None:
+    """Nothing is left of a copy that fails."""
+    to.unlink(missing_ok=True)
+    try:
+        with _connect(path) as database, _connect(to) as copy:
+            database.backup(copy)
+    except BaseException:
+        to.unlink(missing_ok=True)
+        raise
+
+
 def read_checkpoint(path: Path) -> Checkpoint | None:
     """Raises DamagedError, or sqlite3's errors, unless every byte is as it was written."""
     if not path.exists():

@@ -16,12 +16,13 @@ from monitor.broker import IN_FLIGHT
 from monitor.domain.actions import Action
 from monitor.domain.errors import DiskError
 from monitor.domain.inputs import Input, Readings
+from monitor.domain.meters import Meter
 from monitor.store.database import Database, Extent, Row
 from monitor.store.entries import decode, encode
 from monitor.store.folder import CHECKPOINT, JOURNAL, DamagedError, is_damage, is_emptied, set_aside
 from monitor.store.marks import pack_marks, unpack_marks
 from monitor.store.notes import Notes
-from monitor.store.rosters import Rosters
+from monitor.store.rosters import Roster, Rosters
 from monitor.store.tally import Count, Tally
 from monitor.store.witness import Witness
 
@@ -40,7 +41,8 @@ _Result = TypeVar("_Result")
 class Entry:
     position: int
     ends_step: bool
-    tags: Sequence[str]  # what its readings' meter positions stand for
+    time: int  # when it was recorded
+    roster: Roster  # what its readings' meter positions stand for
     inputs: list[Input]
 
 
@@ -75,7 +77,7 @@ class Journal:
             raise
         self.marks = unpack_marks(reversed(marks), IN_FLIGHT)  # as found at the start
         self.last = self.extent.last
-        self._rosters = Rosters(self.notes)
+        self.rosters = Rosters(self.notes)
         self._check(self.notes.on(_TALLY).get(_TALLY))
         self._lose(self._tally.unstored, "it could not be written before the last stop")
         self._tally = replace(self._tally, unstored=Count())
@@ -99,10 +101,10 @@ class Journal:
         self._thread.submit(self._database.close).result()
         self._thread.shutdown()
 
-    def begin(self, tags: Sequence[str], after: int = 0) -> None:
+    def begin(self, meters: Sequence[Meter], after: int = 0) -> None:
         """Say which meters the coming entries are about. Their positions will exceed `after`."""
         self.last = max(self.last, after)
-        self._rosters.begin(self.last + 1, tags)
+        self.rosters.begin(self.last + 1, meters)
 
     def append(
         self, inputs: Sequence[Input], time: int, ends_step: bool, marks: Mapping[str, Sequence[int]]
@@ -120,7 +122,9 @@ class Journal:
         self._shed()
         if self._fresh_readings > _MOST_FRESH or len(self._fresh) > _PAGE_ROWS:
             self._take_fresh()
-        self._fresh.append(Entry(row.position, row.ends_step, self._rosters.at(row.position), list(inputs)))
+        self._fresh.append(
+            Entry(row.position, row.ends_step, row.time, self.rosters.at(row.position), list(inputs))
+        )
         self._fresh_readings += readings
 
     async def commit(self) -> bool:
@@ -166,7 +170,7 @@ class Journal:
                 self.extent = await self._call(self._database.extent) or self.extent
             if not removed:
                 break
-        self._rosters.forget_before(self.extent.first)
+        self.rosters.forget_before(self.extent.first)
         for key in [key for key in self.notes.on("damaged") if int(key) < self.extent.first]:
             self.notes.remove("damaged", key)
 
@@ -283,7 +287,7 @@ class Journal:
                 self.notes.put("damaged", str(row.position), True)
                 self._lose(Count(1, row.readings), f"entry {row.position} is damaged ({error})")
             inputs = []
-        return Entry(row.position, bool(row.ends_step), self._rosters.at(row.position), inputs)
+        return Entry(row.position, bool(row.ends_step), row.time, self.rosters.at(row.position), inputs)
 
 
 def _cost(row: Row) -> int:

@@ -2,7 +2,7 @@
 
 import contextlib
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from monitor.domain.errors import InputError
@@ -12,13 +12,11 @@ from monitor.store.entries import decode
 from monitor.store.folder import JOURNAL, DamagedError
 from monitor.store.ledger import Ledger
 from monitor.store.notes import Notes
-from monitor.store.rosters import Rosters
+from monitor.store.rosters import Roster, Rosters
 
 
-def journalled_readings(
-    folder: Path, on_damage: Callable[[str], None]
-) -> Iterator[tuple[Sequence[str], Readings]]:
-    """Each batch that is there now, in order of arrival, with the tags that its positions stand for."""
+def journalled_readings(folder: Path, on_damage: Callable[[str], None]) -> Iterator[tuple[Roster, Readings]]:
+    """Each batch that is there now, in order of arrival, with the meters that its positions stand for."""
     with _opened(folder) as database:
         last, position = database.extent().last, 0
         rosters = Rosters(Notes(database.notes()))
@@ -31,6 +29,11 @@ def journalled_readings(
                 else:
                     yield from ((rosters.at(row.position), batch) for batch in batches)
             position = rows[-1].position
+
+
+def journalled_rosters(folder: Path) -> list[Roster]:
+    with _opened(folder) as database:
+        return list(Rosters(Notes(database.notes())))
 
 
 def journalled_ledger(folder: Path) -> Ledger:

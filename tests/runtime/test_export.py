@@ -11,6 +11,7 @@ from monitor.domain.meters import Meter
 from monitor.runtime.export import export_journal
 from monitor.runtime.steps import Steps
 from monitor.store.journal import Journal
+from tests.store.test_journal import meters
 
 
 def batch(*samples):
@@ -21,9 +22,9 @@ def batch(*samples):
 def journal(tmp_path):
     (tmp_path / "state").mkdir()
     with contextlib.closing(Journal(tmp_path / "state")) as journal:
-        journal.begin(["F1", '=a,"b"', "F3"])
+        journal.begin(meters("F1", '=a,"b"', "F3"))
         journal.append([batch((0, 0, 0.1 + 0.2), (1, 1_000_001, nan), (2, 0, 3.0))], 0, False, {})
-        journal.begin(['=a,"b"', "F1"])
+        journal.begin(meters('=a,"b"', "F1"))
         journal.append([batch((0, 1_000_001, nan), (1, 0, 7.0), (1, 2**62, 8.0)), Tick(5)], 0, True, {})
         asyncio.run(journal.commit())
         yield journal

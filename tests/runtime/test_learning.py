@@ -52,7 +52,7 @@ def test_a_site_learned_from_a_file_finds_a_fault_at_once_and_keeps_its_baseline
         "Wrote 84 readings"
     )
     replayed = mainswatch("replay", tmp_path / "journal.csv", "--out", tmp_path / "out")
-    assert "Replayed 14 rows of 7 meters, 1h apart" in replayed.output
+    assert "Replayed 14 rows of 6 meters, 1h apart" in replayed.output
 
 
 def test_learning_overwrites_nothing_and_says_when_the_files_are_too_short(tmp_path):

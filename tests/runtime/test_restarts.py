@@ -145,7 +145,7 @@ def test_a_reload_renames_a_tag_and_a_bad_one_changes_nothing(tmp_path, daemon, 
     assert done.exit_code == 0, done.output
     with (tmp_path / "all.csv").open() as file:
         exported = {(row["tag"], float(row["value"])) for row in csv.DictReader(file)}
-    assert exported - {("'=G1", 2), ("F1", 3)} == {("F1", 1), ("F1", 2), ("'=G1", 3)}
+    assert exported == {("'=G1", 1), ("'=G1", 2), ("'=G1", 3)}
 
 
 def test_with_no_room_monitoring_and_alerts_go_on_and_the_store_catches_up(

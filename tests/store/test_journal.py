@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from monitor.domain.errors import ConfigError, InputError
 from monitor.domain.findings import Event, Finding, Kind
 from monitor.domain.inputs import Flush, Readings, SourceStatus, Tick
+from monitor.domain.meters import Meter
 from monitor.store.entries import decode, encode
 from monitor.store.folder import JOURNAL, DamagedError, bytes_on_disk, damaged_files, locked
 from monitor.store.journal import Journal
@@ -18,6 +19,10 @@ from monitor.store.ledger import Ledger
 from monitor.store.tally import Count
 
 INT64 = st.integers(-(2**63), 2**63 - 1)
+
+
+def meters(*tags):
+    return [Meter(tag) for tag in tags]
 
 
 def batch(number, size=1):
@@ -28,7 +33,7 @@ def batch(number, size=1):
 @contextlib.contextmanager
 def opened(folder):
     with contextlib.closing(Journal(folder)) as journal:
-        journal.begin(["F1"])
+        journal.begin(meters("F1"))
         yield journal
 
 
@@ -86,13 +91,13 @@ def test_an_entry_reads_the_same_from_memory_as_from_the_disk(tmp_path):
 def test_entries_keep_their_tags_and_marks_across_a_restart(tmp_path):
     with opened(tmp_path) as journal:
         journal.append([batch(1)], 0, False, {"plant": [1, 2]})
-        journal.begin(["never used"])
-        journal.begin(["F0", "F1"])
+        journal.begin(meters("never used"))
+        journal.begin(meters("F0", "F1"))
         journal.append([batch(2)], 0, True, {"plant": [2**47], "loggers": [4]})
         assert asyncio.run(journal.commit())
     with opened(tmp_path) as journal:
         entries = asyncio.run(journal.read(0))
-        assert [(e.position, e.ends_step, e.tags) for e in entries] == [
+        assert [(e.position, e.ends_step, e.roster.tags) for e in entries] == [
             (1, False, ["F1"]),
             (2, True, ["F0", "F1"]),
         ]
@@ -177,7 +182,11 @@ def test_damage_among_the_entries_spares_the_notes(tmp_path, monkeypatch, read_a
         asyncio.run(scenario(journal))
     with opened(tmp_path) as journal:
         (entry,) = asyncio.run(journal.read(0))
-        assert (entry.position, entry.tags, journal.notes.on("subject")) == (position, ["F1"], {"key": 5})
+        assert (entry.position, entry.roster.tags, journal.notes.on("subject")) == (
+            position,
+            ["F1"],
+            {"key": 5},
+        )
 
 
 def test_no_damage_stops_the_journal_or_passes_for_a_reading(tmp_path):

@@ -15,6 +15,7 @@ from monitor.publish.series import render_snapshot
 from monitor.runtime.model import check_model, open_model
 from monitor.runtime.worker.wire import (
     Configure,
+    FindUnitChanges,
     Forget,
     Look,
     Request,
@@ -29,6 +30,7 @@ from monitor.runtime.worker.wire import (
 )
 from monitor.store.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
 from monitor.store.folder import DamagedError, is_damage, set_aside
+from monitor.store.units import unit_changes
 
 # Which meters come late, and their own baselines, were learned too.
 _OPEN_ROWS = re.compile(r"window/(?!arrivals/|late/(lanes|counts|ended|lane\d+/detector/))")
@@ -62,6 +64,8 @@ class Analysis:
                 return self._step(request)
             case Look():
                 return self._look()
+            case FindUnitChanges():
+                return unit_changes(request.folder)
             case Save():
                 return self._save(request)
         return None

@@ -7,7 +7,7 @@ import pickle
 import signal
 import sys
 from asyncio.subprocess import PIPE, Process
-from typing import NoReturn
+from typing import NoReturn, Self
 
 from monitor.runtime.systemd import notify
 from monitor.runtime.worker.wire import LENGTH, Configure, Failure, Reply, Request, frame
@@ -61,6 +61,10 @@ class Analyzer:
         except OSError as error:
             raise WorkerLostError(f"the analysis worker could not start: {error}") from None
         await self.ask(site, _LEAST_START_SECONDS)
+
+    def exchange(self, other: Self) -> None:
+        """Each takes the other's worker. They must be of one site."""
+        self._process, other._process = other._process, self._process
 
     def check(self) -> None:
         """Raises WorkerLostError if the worker has ended while it was idle."""

@@ -16,6 +16,7 @@ from monitor.domain.meters import Meter
 from monitor.domain.results import Snapshot
 from monitor.domain.settings import Settings
 from monitor.publish.charts.downsampling import Lines
+from monitor.store.units import UnitChange
 
 LENGTH = struct.Struct("!Q")
 Reply = TypeVar("Reply")
@@ -92,6 +93,11 @@ class Step(Request[Stepped]):
 @dataclass(frozen=True)
 class Look(Request[View]):
     pass
+
+
+@dataclass(frozen=True)
+class FindUnitChanges(Request[list[UnitChange]]):
+    folder: Path
 
 
 @dataclass(frozen=True)
