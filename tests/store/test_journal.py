@@ -12,6 +12,7 @@ from monitor.domain.errors import ConfigError, InputError
 from monitor.domain.findings import Event, Finding, Kind
 from monitor.domain.inputs import Flush, Readings, SourceStatus, Tick
 from monitor.domain.meters import Meter
+from monitor.domain.news import Change
 from monitor.store.entries import decode, encode
 from monitor.store.folder import JOURNAL, DamagedError, bytes_on_disk, damaged_files, locked
 from monitor.store.journal import Journal
@@ -240,7 +241,8 @@ def test_the_ledger_survives_and_owns_up_to_events_that_an_engine_forgot(tmp_pat
         asyncio.run(journal.commit())
     with opened(tmp_path) as journal:
         ledger = Ledger(journal.notes)
-    assert (ledger.position, list(ledger.outbox), list(ledger.cleared)) == (12, changes, changes[-1:])
+    assert (ledger.position, list(ledger.cleared)) == (12, changes[-1:])
+    assert list(ledger.outbox) == [Change.of(each, news=True) for each in changes]
     gone, *rest = ledger.differences([event("c"), event("d", size=2.0), event("e")], 20)
     assert (gone.id, gone.cleared, rest) == ("b", 20, [event("d", size=2.0), event("e")])
     assert gone.finding.summary.startswith("No longer tracked")
