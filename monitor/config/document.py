@@ -60,6 +60,8 @@ class Document:
         return None if node.tag.endswith(":null") else node.value
 
     def _mapping(self, node: yaml.MappingNode, location: Location, depth: int) -> dict[str, object]:
+        if node.flow_style:
+            self._check_secrets(node)
         merged: dict[str, object] = {}
         own: dict[str, object] = {}
         seen: dict[str, int] = {}
@@ -79,16 +81,14 @@ class Document:
             else:
                 self.lines[(*location, key.value)] = line
                 own[key.value] = self._plain(value, (*location, key.value), depth + 1)
-        if node.flow_style:
-            bare = {key.value for key, value in node.value if value.value == "" and not value.style}
-            self._check_secrets(own, bare, seen)
         return merged | own
 
-    def _check_secrets(self, given: dict[str, object], bare: set[str], lines: dict[str, int]) -> None:
+    def _check_secrets(self, node: yaml.MappingNode) -> None:
         """Within braces, a comma makes the rest of a secret a key, which a later message would name."""
-        for (key, value), (following, _) in pairwise(given.items()):
-            if key in _SECRETS and not isinstance(value, dict) and (value is not None or following in bare):
-                raise ConfigError(f"{key}: {NOT_INLINE}", self.path, lines[key])
+        for (key, value), (_, following) in pairwise(node.value):
+            unset = value.tag.endswith(":null") and following.value != ""  # and no bare key comes next
+            if key.value in _SECRETS and not (isinstance(value, yaml.MappingNode) or unset):
+                raise ConfigError(f"{key.value}: {NOT_INLINE}", self.path, key.start_mark.line + 1)
 
 
 def read_document(path: Path) -> Document:
