@@ -22,6 +22,8 @@ def learn_site(site: Site, read: Callable[[], History], replace: bool) -> None:
         if (folder / CHECKPOINT).exists() and not replace:
             raise InputError("this site has a saved state already: give --replace to set it aside", folder)
         history = read()
+        for line in history.taken:
+            click.echo(printable(line))
         cast = cast_meters(history, site.meters)
         for note in (*history.notes, *cast.notes):
             click.echo(printable(f"Note: {note}"))

@@ -10,6 +10,7 @@ import click
 
 from monitor import config
 from monitor.cli._process import progress_bar
+from monitor.domain.columns import Columns
 from monitor.domain.errors import ConfigError, InputError
 from monitor.domain.settings import Clock, Model, Settings
 from monitor.domain.times import DAY, format_duration, format_local, parse_duration, to_instant
@@ -39,6 +40,7 @@ class Options:
     ignore: tuple[str, ...]
     timezone: str | None
     date_order: str | None
+    columns: Columns
 
 
 def run(options: Options) -> None:
@@ -57,7 +59,15 @@ def _run(options: Options) -> None:
     site = config.load_config(options.config, live=False) if options.config else None
     zone = options.timezone or (site.settings.timezone if site else "UTC")
     table = config.read_meters(options.meters) if options.meters else site.meters if site else None
-    history = open_history(options.files, timezone=zone, date_order=options.date_order, ignore=options.ignore)
+    history = open_history(
+        options.files,
+        timezone=zone,
+        date_order=options.date_order,
+        ignore=options.ignore,
+        columns=options.columns,
+    )
+    for line in history.taken:
+        _say(line)
     cast, settings = cast_meters(history, table), _settings(options, site, history, zone)
     for note in (*history.notes, *cast.notes):
         _say(f"Note: {note}")

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from monitor.cli._columns import column_options
 from monitor.cli._process import work_alone
 from monitor.cli._values import Duration
 from monitor.domain.errors import InputError
@@ -40,6 +41,7 @@ _GOES_WITH = {
 @click.option("--rebirth", is_flag=True, help="Allow asking Sparkplug nodes for their births.")
 @click.option("--ignore", multiple=True, metavar="COLUMN", help="An export's column that is not a meter.")
 @click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="For dates that read either way.")
+@column_options
 @click.pass_context
 def init(context: click.Context, /, **options: Any) -> None:
     """Write a new site's config, meters table, systemd units, rules and dashboards. No file is replaced."""
@@ -75,6 +77,7 @@ def init(context: click.Context, /, **options: Any) -> None:
     if wishes.files:
         reading = [*map(str, wishes.files), *(f"--ignore={column}" for column in wishes.ignore)]
         reading += [f"--date-order={wishes.date_order}"] if wishes.date_order else []
+        reading += wishes.columns.arguments()
         why = "if you changed a tag, quantity or unit, which makes a meter new"
         commands.insert(1, f"learn {named} {shlex.join(reading)} --replace  # {why}")
     for command in commands:
@@ -82,6 +85,8 @@ def init(context: click.Context, /, **options: Any) -> None:
 
 
 def _check_together(options: dict[str, Any], flags: dict[str, str]) -> None:
+    if (columns := options["columns"].arguments()) and not options["files"]:
+        raise click.UsageError(f"{columns[0].partition('=')[0]} goes with --from.")
     for name, others in _GOES_WITH.items():
         given = [other for other in others if options[other]]
         if options[name] and not given:

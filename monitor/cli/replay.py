@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from monitor.cli._columns import column_options
 from monitor.cli._process import work_alone
 
 _PATH = click.Path(path_type=Path)
@@ -32,6 +33,7 @@ _PATH = click.Path(path_type=Path)
 @click.option(
     "--date-order", type=click.Choice(["dmy", "mdy"]), help="For dates that could be read either way."
 )
+@column_options
 def replay(**options: Any) -> None:
     """Analyse historian files as the daemon would have, and write events, scores and estimates."""
     work_alone()

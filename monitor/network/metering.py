@@ -11,7 +11,7 @@ from monitor.domain.errors import ConfigError
 from monitor.domain.meters import PASCALS_PER_METRE, Meter, Quantity
 from monitor.network.epanet.hydraulics import Solution
 from monitor.network.epanet.model import PRESSURE_VALVES, Link, Model, Node
-from monitor.tables.names import closest
+from monitor.tables.names import closest, miscoded
 
 _LINKS = frozenset(Link)
 _FITS: dict[Quantity, frozenset[Node] | frozenset[Link]] = {
@@ -128,7 +128,7 @@ def _locate(meter: Meter, model: Model, nodes: dict[str, int], links: dict[str, 
                 f"{quantity} is measured at a {wanted}, but {name!r} is a {other}: name a {wanted}"
             )
         match = closest(name, known)
-        remedy = (
+        remedy = miscoded(name, known) or (
             f"did you mean {match!r}?" if match else "use its id in the model, or leave the element empty"
         )
         raise ValueError(f"the model has no {wanted} {name!r}: {remedy}")

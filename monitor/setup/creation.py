@@ -9,6 +9,7 @@ from pathlib import Path
 
 from monitor.config.schema import Analysis, Http
 from monitor.config.zones import check_timezone
+from monitor.domain.columns import Columns
 from monitor.domain.errors import InputError
 from monitor.domain.state import Priors
 from monitor.domain.times import MINUTE, format_duration
@@ -50,6 +51,7 @@ class Wishes:
     rebirth: bool
     ignore: tuple[str, ...]
     date_order: str | None
+    columns: Columns
 
 
 def create_site(wishes: Wishes, say: Callable[[str], None]) -> tuple[list[Row], list[str], History | None]:
@@ -64,7 +66,11 @@ def create_site(wishes: Wishes, say: Callable[[str], None]) -> tuple[list[Row], 
     history = None
     if wishes.files:  # before the plant is troubled
         history = open_history(
-            wishes.files, timezone=wishes.timezone, date_order=wishes.date_order, ignore=wishes.ignore
+            wishes.files,
+            timezone=wishes.timezone,
+            date_order=wishes.date_order,
+            ignore=wishes.ignore,
+            columns=wishes.columns,
         )
         step = history.step
     _survey_live(survey, wishes, say)

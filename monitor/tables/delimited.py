@@ -20,17 +20,18 @@ _WHOLE_CELL = re.compile(r"[^,;\t|]+|\s*[-+]?[\d. ]+,\d+\s*")
 PIECE = 2 * MIB  # letters parsed at a time, so that the working copies stay small and are used again
 PIECE_A_COLUMN = 2**13  # but each piece has a fixed cost for each column
 _LARGEST_PIECE = 32 * MIB
+SPARE_COLUMNS = 2  # they catch the rows that are longer than the header
 
 
-def read_delimited(text: Text, path: Path, most_cells: int) -> Iterator[Grid]:
+def read_delimited(text: Text, path: Path, most_cells: int, spare: int) -> Iterator[Grid]:
     try:
-        yield from _grids(text, path, most_cells)
+        yield from _grids(text, path, most_cells, spare)
     except (csv.Error, pl.exceptions.PolarsError) as error:
         reason = str(error).splitlines()[0][:200]
         raise InputError(f"this is not a table ({reason}): save it as CSV", path) from error
 
 
-def _grids(text: Text, path: Path, most_cells: int) -> Iterator[Grid]:
+def _grids(text: Text, path: Path, most_cells: int, spare: int) -> Iterator[Grid]:
     top, first = _read_top(text)
     separator, size, columns = _choose_separator(top), PIECE, None
     more, unfinished = top, ""
@@ -43,10 +44,9 @@ def _grids(text: Text, path: Path, most_cells: int) -> Iterator[Grid]:
                 columns = max(widths)
                 size = max(PIECE, min(PIECE_A_COLUMN * columns, _LARGEST_PIECE))
             lines = int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))
-            check_size(lines, columns, path, MAX_CELLS)
+            check_size(lines, columns + spare, path, MAX_CELLS)
             check_size(first + lines - 1, columns, path, most_cells)
-            # Spare columns catch the rows that are longer than the header.
-            numbered = _read_piece(content, separator, columns + 2, first)
+            numbered = _read_piece(content, separator, columns + spare, first)
             grid = Grid.trimmed(numbered) if _may_be_padded(content, separator) else Grid.of(numbered)
             yield replace(
                 grid, separator=separator, widths=dict(zip(numbered[LINE][:TOP_ROWS], widths, strict=False))

@@ -11,7 +11,7 @@ from monitor.tables.marks import Marks, read_both_ways
 from monitor.tables.table import Table
 
 _CELLS = 500_000  # read at a time
-_STATES = dict.fromkeys(("true", "on", "yes", "open", "running", "run", "active"), 1.0) | dict.fromkeys(
+STATES = dict.fromkeys(("true", "on", "yes", "open", "running", "run", "active"), 1.0) | dict.fromkeys(
     ("false", "off", "no", "closed", "stopped", "stop", "inactive"), 0.0
 )
 
@@ -67,7 +67,7 @@ def _read_text(cells: pl.Series, comma: bool) -> tuple[Floats, Bools]:
     if not unread.any():
         return values, filled
     rest = cells.filter(unread)
-    states = rest.str.to_lowercase().replace_strict(_STATES, default=None, return_dtype=pl.Float64)
+    states = rest.str.to_lowercase().replace_strict(STATES, default=None, return_dtype=pl.Float64)
     found, digits = states.to_numpy(writable=True), rest.str.contains(r"\d").to_numpy()
     if digits.any():
         likely, other = read_both_ways(rest.filter(digits))[:: -1 if comma else 1]

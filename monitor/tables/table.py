@@ -21,6 +21,7 @@ class Table:
     units: tuple[str, ...] = ()  # the row of units under it, if any
     separator: str = ""
     notes: tuple[str, ...] = ()  # what was skipped
+    titles: tuple[str, ...] = ()  # the text of each row before the header
 
     def text(self, column: int) -> pl.Series:
         return self.columns[column].cast(pl.String)

@@ -150,7 +150,7 @@ def test_a_refused_model_gets_epanets_reason(changes, said, line, tmp_path):
 def test_what_is_no_model_is_refused(content, tmp_path):
     if content is not None:
         (tmp_path / "x.inp").write_bytes(content)
-    with pytest.raises(InputError, match=r"x\.inp: (cannot be read|EPANET refuses)"):
+    with pytest.raises(InputError, match=r"x\.inp: (cannot be read|this is not an EPANET model)"):
         open_estimator(tmp_path / "x.inp", [])
 
 

@@ -22,7 +22,7 @@ def test_a_site_learned_from_a_file_finds_a_fault_at_once_and_keeps_its_baseline
 ):
     config = district.write_site(tmp_path, mosquitto.url)
     done = mainswatch("learn", config, district.write_export(tmp_path / "history.csv", 0, LEARNED))
-    assert (done.exit_code, done.output) == (
+    assert (done.exit_code, done.output.partition("quality none.\n")[2]) == (
         0,
         f"Learned from 384 rows of 6 meters, and saved that in {tmp_path / 'state'}.\n",
     )

@@ -7,16 +7,19 @@ import numpy as np
 
 from monitor.config.zones import check_timezone
 from monitor.domain.arrays import Floats, Ints
+from monitor.domain.columns import Columns
 from monitor.domain.errors import InputError
 from monitor.domain.inputs import Readings
 from monitor.domain.meters import Reporting
 from monitor.domain.units import same_unit
-from monitor.ingest.historian.dates import ORDERS
-from monitor.ingest.historian.export import Export, Exports
-from monitor.ingest.historian.order import UnsettledOrderError
-from monitor.ingest.historian.rhythm import READINGS_A_METER, find_rhythm
+from monitor.domain.wording import name_some
+from monitor.ingest.historian.export import Export, Exports, check_named
 from monitor.ingest.historian.runs import EMPTY, Run, Shelf, merge
-from monitor.tables.names import name_key, suggest
+from monitor.ingest.historian.sites import affixes
+from monitor.ingest.historian.times.dates import ORDERS
+from monitor.ingest.historian.times.order import UnsettledOrderError
+from monitor.ingest.historian.times.rhythm import READINGS_A_METER, find_rhythm
+from monitor.tables.names import name_key
 
 SOURCE = "file"
 BATCH_CELLS = 200_000
@@ -30,6 +33,10 @@ class History:
         self.units: tuple[str, ...] = ()  # empty where the files give none
         self.reporting: tuple[Reporting, ...] = ()
         self.notes = tuple(f"{export.path.name}: {note}" for export in exports for note in export.notes)
+        alike: dict[str, list[str]] = {}
+        for export in exports:
+            alike.setdefault(export.taken, []).append(export.path.name)
+        self.taken = tuple(f"Read {name_some(names)}: {taken}." for taken, names in alike.items())
         self.progress = 0.0
         self._runs: list[Run] = []
         self._positions: list[Ints] = []  # for each run, its tags' among all: a row for each series
@@ -111,6 +118,7 @@ def open_history(
     timezone: str = "UTC",
     date_order: str | None = None,
     ignore: Collection[str] = (),
+    columns: Columns | None = None,
 ) -> History:
     """Read files that follow one another or lie side by side. Raises InputError for what cannot be read."""
     try:
@@ -122,12 +130,23 @@ def open_history(
     files = [Path(path) for path in paths]
     if not files:
         raise InputError("there is nothing to read: name at least one file")
-    exports = _read_all(files, Exports(Shelf(), timezone, {name_key(name) for name in ignore}), date_order)
-    names = {name_key(name): name for export in exports for name in export.names}
-    for name in ignore:
-        if name_key(name) not in names:
-            raise InputError(f"--ignore {name!r} matches no column: {suggest(name, names.values())}")
+    choices, ignored = columns or Columns(), {name_key(name) for name in ignore}
+    exports = _read_all(files, Exports(Shelf(), timezone, ignored, choices, len(files) == 1), date_order)
+    named = [*(("--ignore", name) for name in ignore), *choices.headings()]
+    check_named(named, (name for export in exports for name in export.names))
+    _keep_apart(exports)
     return History(exports)
+
+
+def _keep_apart(exports: Sequence[Export]) -> None:
+    files = [(each.labels, {tag for part in each.parts for tag, _ in part.tags}) for each in exports]
+    for export, (before, after) in zip(exports, affixes(files), strict=True):
+        if before or after:
+            export.notes.append(
+                f"named each meter {before}TAG{after}, as another file has other meters of those tags"
+            )
+            for part in export.parts:
+                part.tags[:] = [(before + tag + after, unit) for tag, unit in part.tags]
 
 
 def _read_all(paths: Sequence[Path], files: Exports, date_order: str | None) -> list[Export]:

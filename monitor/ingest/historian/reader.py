@@ -1,22 +1,23 @@
 """One pass over a file whose layout is known, which turns its cells into runs of readings."""
 
-from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+import polars as pl
 
-from monitor.domain.arrays import Floats, Ints
+from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.wording import name_some
 from monitor.ingest.historian.cell_units import read_with_units
-from monitor.ingest.historian.clocks import IMPOSSIBLE, UNSTAMPED, Times
-from monitor.ingest.historian.layout import Layout
-from monitor.ingest.historian.quality import Qualities
+from monitor.ingest.historian.columns.layout import Layout
+from monitor.ingest.historian.columns.quality import Qualities
 from monitor.ingest.historian.runs import EMPTY, Run, Shelf
-from monitor.ingest.historian.stamps import Stamps
 from monitor.ingest.historian.tags import Tags
 from monitor.ingest.historian.tally import Rows, Unstamped, Words
-from monitor.ingest.historian.timeline import Timeline
+from monitor.ingest.historian.times.clocks import IMPOSSIBLE, UNSTAMPED, Times
+from monitor.ingest.historian.times.stamps import Stamps
+from monitor.ingest.historian.times.timeline import Timeline
+from monitor.ingest.historian.times.zones import Stated
 from monitor.tables import Table
 from monitor.tables.marks import Marks
 
@@ -26,8 +27,8 @@ class Habits:
     """How a file writes its cells. Any row may show that, so earlier ones are read as seems likeliest."""
 
     stamps: Stamps
+    qualities: dict[int, Qualities]  # by column
     marks: Marks = field(default_factory=Marks)
-    qualities: defaultdict[int, Qualities] = field(default_factory=lambda: defaultdict(Qualities))
 
     def revised(self) -> bool:
         """At the file's end: whether some rows were misread. Raises InputError for what stays unclear."""
@@ -49,24 +50,24 @@ class Reader:
     def __init__(self, layout: Layout, habits: Habits, shelf: Shelf, ignore: Collection[str]) -> None:
         self.layout, self.habits, self.tags = layout, habits, Tags(layout, ignore)
         self._columns = [channel.column for channel in layout.channels]
-        zone = habits.stamps.timezone
         self._timelines = [Timeline(shelf) for _ in layout.blocks]
         self._unstamped = [Unstamped(block.time) for block in layout.blocks]
         self._numeric = np.zeros(len(self._columns), bool)
-        self._usable = False
+        self._usable, self._rows = False, 0
         self._words = Words()
         self._bad, self._no_time = Rows("found bad quality in {}"), Rows("skipped {} with no readable time")
         self._no_tag = Rows("skipped {} with no tag")
-        self._impossible = Rows(f"skipped {{}} at a time that the clocks of {zone} jump over")
+        self._impossible = Rows("skipped {} at a time that the clocks jump over")
 
     def add(self, piece: Table) -> None:
+        piece, self._rows = self._with_spares(piece), self._rows + len(piece.lines)
         line, times = piece.lines.cast(int).to_numpy(), self.habits.stamps.read(piece)
         numbers, cell_units = read_with_units(piece, self._columns, self.habits.marks)
         values, unread = numbers.values, np.isnan(numbers.values)
         self._numeric |= ~unread.all(axis=0)
         words = numbers.filled & unread
         values[~numbers.filled] = EMPTY
-        self._condemn(piece, line, values)
+        self._condemn(piece, line, times, values)
         no_time, impossible, start = [], [], 0
         for at, block in enumerate(self.layout.blocks):
             own = slice(start, start := start + len(block.channels))
@@ -76,11 +77,12 @@ class Reader:
             without = without[(values[without, own] != EMPTY).any(axis=1)]
             self._unstamped[at].add(piece, stamped, without)
             no_time.append(line[without])
-            series = self.tags.series_of(piece, stamped)
+            series = stamped - 1
+            if self.layout.tags:
+                series = self.tags.series_of(piece, names := self.tags.names(piece), stamped)
+                self._no_tag.add(line[stamped & names.is_null().to_numpy()])
             for column in (channel.column for channel in block.channels if channel.column in cell_units):
                 self.tags.note_units(piece, series, column, cell_units[column])
-            if self.layout.tag is not None:
-                self._no_tag.add(line[stamped & piece.columns[self.layout.tag].is_null().to_numpy()])
             jumped = times[at].early == IMPOSSIBLE
             impossible.append(line[jumped & (series >= 0)])
             rows = slice(None) if (kept := ~jumped & (series >= 0)).all() else kept
@@ -102,7 +104,11 @@ class Reader:
         ]
         if blank := [table.label(self._columns[at]) for at in np.flatnonzero(~self._numeric)]:
             notes.append(f"no number in {name_some(blank, 5)}: --ignore any that is not a meter")
-        hint = "; give --timezone if the clocks went back" if self.habits.stamps.timezone == "UTC" else ""
+        stamps, hint = self.habits.stamps, ""
+        if sum(len(each.repeated) for each in placed) > max(4, self._rows // 10):
+            hint = ", of which the last stands; give --tag-column if a column tells them apart"
+        elif stamps.local and stamps.timezone == "UTC" and stamps.stated == Stated():
+            hint = "; give --timezone if the clocks went back"
         wild = Rows("skipped {} with a time far from the rest")
         repeated = Rows(f"found a time repeated in {{}}{hint}")
         wild.add(*(each.wild for each in placed))
@@ -113,13 +119,30 @@ class Reader:
             raise table.error("; ".join(["no usable reading is in the file", *notes]))
         return parts
 
-    def _condemn(self, piece: Table, line: Ints, values: Floats) -> None:
+    def _with_spares(self, piece: Table) -> Table:
+        if not self.layout.spares:
+            return piece
+        column, cells = self._columns[0], list(piece.columns)
+        choices = pl.DataFrame([piece.text(at) for at in (column, *self.layout.spares)])
+        held = pl.when(~pl.all().str.contains(r"(?i)^(null|none|nan?|\\N)$")).then(pl.all())
+        cells[column] = choices.select(pl.coalesce(held, pl.first())).to_series()
+        return replace(piece, columns=tuple(cells))
+
+    def _condemn(self, piece: Table, line: Ints, times: list[Times], values: Floats) -> None:
         """A reading of bad quality has no value, even where its cell is empty."""
-        judged = [
-            (at, each.quality) for at, each in enumerate(self.layout.channels) if each.quality is not None
-        ]
-        columns = dict.fromkeys(column for _, column in judged)
-        bad = {column: self.habits.qualities[column].read_bad(piece, column) for column in columns}
-        for at, column in judged:
-            values[bad[column], at] = np.nan
+        judged: dict[int, tuple[Times, list[int]]] = {}
+        channels = (
+            (own, channel)
+            for own, block in zip(times, self.layout.blocks, strict=True)
+            for channel in block.channels
+        )
+        for at, (own, channel) in enumerate(channels):
+            for quality in channel.quality:
+                judged.setdefault(quality.column, (own, []))[1].append(at)
+        bad: dict[int, Bools] = {}
+        for column, (own, places) in judged.items():
+            valued = np.count_nonzero(np.isfinite(values[:, places]), axis=1) > 0
+            bad[column] = self.habits.qualities[column].read_bad(piece, own.early != UNSTAMPED, valued)
+        for column, (_, places) in judged.items():
+            values[np.flatnonzero(bad[column])[:, None], places] = np.nan
         self._bad.add(*(line[rows] for rows in bad.values()))

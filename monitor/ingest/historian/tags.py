@@ -8,7 +8,9 @@ import polars as pl
 from monitor.domain.arrays import Bools, Ints
 from monitor.domain.errors import InputError
 from monitor.domain.units import same_unit
-from monitor.ingest.historian.layout import Channel, Layout
+from monitor.domain.wording import name_some
+from monitor.ingest.historian.columns.channels import Channel
+from monitor.ingest.historian.columns.layout import Layout
 from monitor.tables import Table
 from monitor.tables.names import name_key
 
@@ -24,14 +26,19 @@ class Tags:
     def __init__(self, layout: Layout, ignore: Collection[str]) -> None:
         self._layout, self._ignore = layout, ignore
         self.series: dict[str, int] = {}  # by name, as written; −1 if it is ignored
-        self._kept = [""] if layout.tag is None else []
+        self._kept = [] if layout.tags else [""]
         self._units: _Written = {}
 
-    def series_of(self, piece: Table, stamped: Bools) -> Ints:
-        """−1 for a row that has no stamp or no name, or is ignored."""
-        if (column := self._layout.tag) is None:
-            return stamped - 1
-        cells = piece.text(column)
+    def names(self, piece: Table) -> pl.Series:
+        """Of a long file's rows; null where a row has none."""
+        parts = [_as_name(piece.columns[column]) for column in self._layout.tags]
+        if len(parts) == 1:
+            return parts[0]
+        joined = pl.DataFrame(parts).select(pl.concat_str(pl.all(), separator=".", ignore_nulls=True))
+        return joined.to_series().replace("", None)
+
+    def series_of(self, piece: Table, cells: pl.Series, stamped: Bools) -> Ints:
+        """From the rows' names. −1 for a row that has no stamp or no name, or is ignored."""
         names = (cells if stamped.all() else cells.filter(stamped)).drop_nulls().unique(maintain_order=True)
         for name in (written := names.to_list()):
             if name not in self.series:
@@ -39,9 +46,8 @@ class Tags:
                 self.series[name] = -1 if ignored else len(self._kept)
                 self._kept += [] if ignored else [name]
         if len(self.series) > MAX_TAGS:
-            raise piece.error(
-                f"{piece.label(column)!r} is past the limit of {MAX_TAGS:,} tags: split the file up"
-            )
+            labels = name_some(repr(piece.label(column)) for column in self._layout.tags)
+            raise piece.error(f"{labels} is past the limit of {MAX_TAGS:,} tags: split the file up")
         place = cells.cast(pl.Enum(names), strict=False).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
         series = np.where(stamped, np.array([*map(self.series.__getitem__, written), -1])[place], -1)
         if self._layout.unit is not None:
@@ -75,3 +81,8 @@ class Tags:
                         )
                 found.append((tag, unit))
         return found
+
+
+def _as_name(cells: pl.Series) -> pl.Series:
+    text = cells.cast(pl.String)
+    return text.str.strip_suffix(".0") if cells.dtype.is_float() else text

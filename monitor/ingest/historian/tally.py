@@ -9,7 +9,7 @@ import polars as pl
 from monitor.domain.arrays import Bools, Ints
 from monitor.domain.errors import InputError
 from monitor.domain.wording import name_some
-from monitor.ingest.historian.stray_stamps import distinct
+from monitor.ingest.historian.times.stray_stamps import distinct
 from monitor.tables import Table
 from monitor.tables.names import counted
 

@@ -15,15 +15,13 @@ from epanet_plus import EpanetConstants as EN
 
 from monitor.domain.arrays import Floats
 from monitor.domain.errors import InputError
-from monitor.tables.text import MIB, decode, read_bytes
+from monitor.network.epanet.inp import Modernised, read_inp
 
 __all__ = ["EN", "REFUSED", "EpanetError", "Project", "explain"]
 
-MAX_BYTES = 256 * MIB
 REFUSED = "EPANET refuses this model, so correct it there."
 _LIBRARY = ctypes.CDLL(epanet.__file__)
 _FIRST_ERROR = 100  # lower codes are warnings
-_SAVED_HYDRAULICS = re.compile(r"^[ \t]*HYDRAULICS[ \t]+(USE|SAVE)\b.*", re.IGNORECASE | re.MULTILINE)
 
 
 class EpanetError(Exception):
@@ -34,24 +32,28 @@ class Project:
     def __init__(self, path: Path) -> None:
         self._handle = epanet.EN_createproject()[1]
         weakref.finalize(self, epanet.EN_deleteproject, self._handle)
-        text = _SAVED_HYDRAULICS.sub("", _read_text(path))
-        with tempfile.TemporaryDirectory() as folder:
-            copy, report = Path(folder, "model.inp"), Path(folder, "report.txt")
-            copy.write_text(text + "\n", encoding="utf-8")
-            # A report grows for as long as the project is open, so one is kept only to explain a refusal.
-            if self._open(copy, Path(os.devnull)) >= _FIRST_ERROR:
-                self.status("close")
-                code = self._open(copy, report)
-                self.status("close")
-                raise _refusal(report.read_text("utf-8", "replace"), code, text, path)
+        text = read_inp(path)
+        self._ids: dict[str, str] = {}
+        # A report grows for as long as the project is open, so one is kept only to explain a refusal.
+        if self._open(text, Path(os.devnull)) >= _FIRST_ERROR:
+            modern = Modernised(text)
+            self._ids = modern.ids
+            if self._open(modern.text, Path(os.devnull)) >= _FIRST_ERROR:
+                with tempfile.TemporaryDirectory() as folder:
+                    code = self._open(modern.text, report := Path(folder, "report.txt"))
+                    raise _refusal(report.read_text("utf-8", "replace"), code, modern, path)
         nodes = _Column(self._handle, "node", self("getcount", EN.EN_NODECOUNT))
         links = _Column(self._handle, "link", self("getcount", EN.EN_LINKCOUNT))
         self.nodes, self.set_nodes, self.set_some_nodes = nodes.read, nodes.write, nodes.write_some
         self.links, self.set_links, self.set_some_links = links.read, links.write, links.write_some
 
-    def _open(self, model: Path, report: Path) -> int:
-        code = self.status("open", str(model), str(report), "")
-        return code if code >= _FIRST_ERROR else self.status("openH")
+    def _open(self, text: str, report: Path) -> int:
+        with tempfile.TemporaryDirectory() as folder:
+            (copy := Path(folder, "model.inp")).write_text(text + "\n", encoding="utf-8")
+            code = self.status("open", str(copy), str(report), "")
+            if code >= _FIRST_ERROR or (code := self.status("openH")) >= _FIRST_ERROR:
+                self.status("close")
+        return code
 
     def status(self, function: str, *arguments: Any) -> int:
         """Call EPANET, and give its error or warning code."""
@@ -62,6 +64,8 @@ class Project:
         code, *answer = getattr(epanet, f"EN_{function}")(self._handle, *arguments)
         if code >= _FIRST_ERROR:
             raise EpanetError(explain(code))
+        if self._ids and function in ("getnodeid", "getlinkid"):
+            return self._ids.get(answer[0], answer[0])
         return answer[0] if len(answer) == 1 else answer
 
 
@@ -97,26 +101,19 @@ def explain(code: int) -> str:
     return str(epanet.EN_geterror(code)[1]).strip()
 
 
-def _read_text(path: Path) -> str:
-    content = read_bytes(path, MAX_BYTES)
-    try:
-        return decode(content, path)
-    except InputError:  # EPANET takes any bytes, and whether this is a model is for it to say
-        return content.decode("latin-1")
-
-
-def _refusal(report: str, code: int, text: str, path: Path) -> InputError:
+def _refusal(report: str, code: int, model: Modernised, path: Path) -> InputError:
     """EPANET quotes an offending line under its message, but does not number it."""
     errors = [" ".join(error.split()) for error in re.split(r"(?=Error \d+:)", report)[1:]]
     errors = [error for error in errors if not error.startswith("Error 200")] or [explain(code)]
     line = None
     if quoted := re.search(r"in (\[\w+\]) section: (.+)", errors[0]):
         section = ""
-        for number, written in enumerate(text.split("\n"), 1):
+        for number, written in enumerate(model.text.split("\n"), 1):
             written = " ".join(written.split())
             section = written.upper() if written.startswith("[") else section
             if written == quoted[2] and section.startswith(quoted[1][:5]):
                 line = number
     more = f"; and {len(errors) - 3} more" if len(errors) > 3 else ""
     said = "; ".join(error[:300] for error in errors[:3])
+    said = re.sub(r"~\d+~", lambda short: model.ids.get(short[0], short[0]), said)
     return InputError(f"{REFUSED} {said}{more}", path, line)

@@ -15,7 +15,9 @@ import pytest
 
 from monitor.domain.errors import InputError
 from monitor.domain.times import MINUTE, format_instant
-from monitor.ingest.historian import history, open_history, runs, sample, timeline
+from monitor.ingest.historian import history, open_history, runs
+from monitor.ingest.historian.columns import sample
+from monitor.ingest.historian.times import timeline
 from monitor.tables import delimited, grid, reading, scratch
 from tests.ingest.historian.messy import messy_export
 from tests.ingest.historian.seen import values

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from monitor.domain.errors import InputError
 from monitor.domain.times import HOUR, MINUTE, SECOND, format_instant, to_instant
 from monitor.ingest.historian import open_history
-from monitor.ingest.historian.rhythm import find_rhythm
+from monitor.ingest.historian.times.rhythm import find_rhythm
 from tests.ingest.historian.seen import values
 
 

@@ -11,15 +11,13 @@ import polars as pl
 
 from monitor.domain.arrays import Floats
 from monitor.domain.times import DAY, MILLISECOND, SECOND
-from monitor.ingest.historian.clocks import Times, to_utc
-from monitor.ingest.historian.dates import CLOCK, COMPACT, STAMP, Dates, at_offset, read_dates, read_iso
-from monitor.ingest.historian.order import DateOrder
+from monitor.ingest.historian.times.clocks import Times, to_utc
+from monitor.ingest.historian.times.dates import CLOCK, COMPACT, STAMP, Dates, at_offset, read_dates, read_iso
+from monitor.ingest.historian.times.order import DateOrder
+from monitor.ingest.historian.times.zones import Stated, Zone, zone_of_cell
 from monitor.tables import Table, read_numbers
+from monitor.tables.names import fold, is_time_heading
 
-_TIME_HEADING = re.compile(
-    r"(?i)(?<![a-z])(date|time|datetime|(time|date)?stamp|epoch|unix(time)?|utc|zeit(stempel|punkt)?|datum|fecha)"
-    r"(?![a-z])|^(t|ts|dt|when|data|tijd|hora|heure)$"
-)
 _EPOCH_SECONDS = (3e8, 4.2e9)  # 1979 to 2103
 _SPREADSHEET_DAYS = (29_000, 73_000)  # 1979 to 2099
 _SPREADSHEET_EPOCH = 25_569
@@ -28,32 +26,44 @@ _NO_DAY = r"^(1899-12-3[01]|1900-01-0[01]) "  # a workbook's time of day comes w
 TimeColumn = tuple[int, ...]  # one column, or a date and a time of day
 
 
-def is_time_heading(name: str) -> bool:
-    return _TIME_HEADING.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)) is not None
-
-
-def find_time_columns(table: Table, columns: Sequence[int]) -> list[TimeColumn]:
+def find_time_columns(table: Table, columns: Sequence[int], given: bool = False) -> list[TimeColumn]:
     """Told by a sample's first cells. Bare numbers count as times only under a fitting heading, or none."""
     tops = {column: _top(table, column) for column in columns}
+    written = [
+        c for c in columns if re.search(r"\d[-:/ a-zA-Z]|\.\d+\.", "\n".join(tops[c]))
+    ]  # no bare numbers
     clocks = [
-        c for c in columns if _mostly([re.sub(_NO_DAY, "", x) for x in tops[c]], rf"(?i)(?=\d+:){CLOCK}")
+        c for c in written if _mostly([re.sub(_NO_DAY, "", x) for x in tops[c]], rf"(?i)(?=\d+:){CLOCK}")
     ]
-    dated = [c for c in columns if c not in clocks and _mostly(tops[c], STAMP)]
+    dated = [c for c in written if c not in clocks and _mostly(tops[c], STAMP)]
     if not dated:
-        named = [c for c in columns if is_time_heading(table.names[c]) or not (c or table.names[c])]
+        named = [c for c in columns if given or is_time_heading(table.names[c]) or not (c or table.names[c])]
         dated = [c for c in named if _mostly(tops[c], COMPACT) or _count_unit(tops[c])]
     elif len(dated) > 1 or any(is_time_heading(table.names[c]) for c in columns if not tops[c]):
         dated = sorted(dated + [c for c in columns if not tops[c] and is_time_heading(table.names[c])])
     found: list[TimeColumn] = []
     for column in dated:
         beside = [c for c in (column + 1, column - 1) if c in clocks]
+        if len(dated) == 1 and not beside:
+            beside = clocks or [
+                c for c in columns if c != column and _counts_hours(table.names[c], tops[c], given)
+            ]
         only_days = not any(re.search(r"\d:\d", re.sub(r"0?0:00(:00)?(\.0+)?$", "", x)) for x in tops[column])
         if beside and only_days:
-            clocks.remove(beside[0])
+            clocks = [c for c in clocks if c != beside[0]]
             found.append((column, beside[0]))
         else:
             found.append((column,))
     return found
+
+
+def _counts_hours(heading: str, cells: Sequence[str], given: bool) -> bool:
+    """A time of day with no colon, such as 0915, or a whole hour."""
+    hourly = given or fold(heading) == "hour"
+    pattern = r"([01]\d|2[0-4])([0-5]\d){1,2}" + (r"|[01]?\d|2[0-4]" if hourly else "")
+    return (
+        (hourly or is_time_heading(heading)) and bool(cells) and all(re.fullmatch(pattern, x) for x in cells)
+    )
 
 
 def _top(table: Table, column: int) -> list[str]:
@@ -82,9 +92,16 @@ class Stamps:
     """Reads a file's time columns, a piece at a time."""
 
     def __init__(
-        self, sample: Table, columns: Sequence[TimeColumn], timezone: str, order: str | None
+        self,
+        sample: Table,
+        columns: Sequence[TimeColumn],
+        timezone: str,
+        order: str | None,
+        stated: Stated | None = None,
     ) -> None:
         self.timezone, self._sample, self._columns = timezone, sample, columns
+        self.stated = stated or Stated()
+        self.local = False  # whether any stamp has come with no offset of its own
         first, top = columns[0], _top(sample, columns[0][0])
         self._unit = _count_unit(top) if len(first) == 1 and not _mostly(top, COMPACT) else None
         self._grain = SECOND
@@ -107,7 +124,9 @@ class Stamps:
 
     def read(self, piece: Table) -> list[Times]:
         """For each time column."""
-        times, count = to_utc(self._read_all(piece), self.timezone), len(self._columns)
+        dates, count = self._read_all(piece), len(self._columns)
+        self.local = self.local or (dates.clock.is_not_null() & dates.offset.is_null()).any()
+        times = self._in_zones(piece, dates)
         return list(map(Times, np.split(times.early, count), np.split(times.late, count)))
 
     def check(self) -> None:
@@ -119,6 +138,22 @@ class Stamps:
                 f"the times are marked {foreign[0]}, which is not a time of {self.timezone}: "
                 "name their zone with --timezone, such as Europe/Paris"
             )
+
+    def _in_zones(self, piece: Table, dates: Dates) -> Times:
+        usual = self.timezone if self.stated.zone is None else self.stated.zone
+        if (column := self.stated.column) is None:
+            return to_utc(dates, usual)
+        cells = pl.concat([piece.text(column)] * len(self._columns))
+        zones: dict[Zone, list[str]] = {}
+        for cell in (
+            cells.filter(dates.clock.is_not_null() & dates.offset.is_null()).drop_nulls().unique().sort()
+        ):
+            zones.setdefault(zone_of_cell(piece, column, cell, self.timezone), []).append(cell)
+        times = to_utc(dates, usual)
+        for zone, names in zones.items():
+            own, there = cells.is_in(names).fill_null(False).to_numpy(), to_utc(dates, zone)
+            times = Times(np.where(own, there.early, times.early), np.where(own, there.late, times.late))
+        return times
 
     def _read_all(self, piece: Table) -> Dates:
         """The columns one after another."""

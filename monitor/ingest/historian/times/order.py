@@ -8,8 +8,8 @@ import polars as pl
 from monitor.domain.arrays import Ints
 from monitor.domain.errors import InputError
 from monitor.domain.times import HOUR
-from monitor.ingest.historian.dates import ORDERS, Dates
-from monitor.ingest.historian.stray_stamps import distinct
+from monitor.ingest.historian.times.dates import ORDERS, Dates
+from monitor.ingest.historian.times.stray_stamps import distinct
 from monitor.tables import Table
 
 _MOST_STAMPS = 100_000  # past that, only their hours are kept

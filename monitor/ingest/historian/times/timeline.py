@@ -7,9 +7,9 @@ import polars as pl
 
 from monitor.domain.arrays import Floats, Ints
 from monitor.domain.times import HOUR, MINUTE
-from monitor.ingest.historian.clocks import Times
 from monitor.ingest.historian.runs import Run, Shelf, merge
-from monitor.ingest.historian.stray_stamps import Instants, Steps
+from monitor.ingest.historian.times.clocks import Times
+from monitor.ingest.historian.times.stray_stamps import Instants, Steps
 
 _COMPARED_CELLS = 200_000  # at a time
 _NONE = np.empty(0, np.int64)

@@ -8,7 +8,7 @@ import polars as pl
 
 from monitor.domain.arrays import Ints
 from monitor.domain.times import DAY
-from monitor.ingest.historian.dates import Dates
+from monitor.ingest.historian.times.dates import Dates
 
 UNSTAMPED = np.iinfo(np.int64).min
 IMPOSSIBLE = UNSTAMPED + 1  # the clocks jumped over this time in spring
@@ -23,9 +23,11 @@ class Times:
     late: Ints
 
 
-def to_utc(dates: Dates, timezone: str) -> Times:
-    time = (dates.clock - dates.offset.fill_null(0)).fill_null(UNSTAMPED).to_numpy()
-    if timezone == "UTC" or not dates.offset.has_nulls():
+def to_utc(dates: Dates, timezone: int | str) -> Times:
+    """The zone is a fixed offset or a name."""
+    fixed = timezone if isinstance(timezone, int) else 0
+    time = (dates.clock - dates.offset.fill_null(fixed)).fill_null(UNSTAMPED).to_numpy()
+    if isinstance(timezone, int) or timezone == "UTC" or not dates.offset.has_nulls():
         return Times(time, time)
     rows = np.flatnonzero((time != UNSTAMPED) & dates.offset.is_null().to_numpy())
     clock, early = time[rows], time.copy()

@@ -1,0 +1,1 @@
+"""From the stamps that a file writes to instants in order."""
