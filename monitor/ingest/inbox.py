@@ -24,9 +24,12 @@ Receipt = Callable[[], None]
 class Taken(list[Input]):
     """The inputs of one take."""
 
-    def __init__(self, inputs: list[Input], receipts: list[Receipt], marks: dict[str, list[int]]) -> None:
+    def __init__(
+        self, inputs: list[Input], receipts: list[Receipt], marks: dict[str, list[int]], repeatable: int = 0
+    ) -> None:
         super().__init__(inputs)
         self.marks = marks  # by source, of the messages that would come again if we died now
+        self.repeatable = repeatable  # readings that would surely come again
         self._receipts = receipts
 
     def stored(self) -> None:
@@ -44,7 +47,7 @@ class Inbox:
         self.awaited = asyncio.Event()  # a sender will soon stop, unless it hears that its inputs are stored
         self._receipts: list[Receipt] = []
         self._marks: dict[str, list[int]] = {}
-        self._unstored = 0
+        self._unstored = self._repeatable = 0
         self._capacity = capacity
         self._inputs: list[Input] = []
         self._emptied = asyncio.Event()
@@ -56,11 +59,12 @@ class Inbox:
         if self._load() >= self._capacity // 2:
             self.crowded.set()
 
-    def when_stored(self, receipt: Receipt, source: str, marks: list[int]) -> None:
+    def when_stored(self, receipt: Receipt, source: str, marks: list[int], repeatable: int) -> None:
         """Have `receipt` called once all that was put so far is stored."""
         self._receipts.append(receipt)
         self._marks.setdefault(source, []).extend(marks)
         self._unstored += len(marks)
+        self._repeatable += repeatable
         self.awaited.set()
 
     @property
@@ -74,8 +78,9 @@ class Inbox:
 
     def take(self) -> Taken:
         """Everything so far, joined."""
-        taken = Taken(joined(self._inputs), self._receipts, self._marks)
+        taken = Taken(joined(self._inputs), self._receipts, self._marks, self._repeatable)
         self._inputs, self._receipts, self._marks, self.readings, self._unstored = [], [], {}, 0, 0
+        self._repeatable = 0
         self.crowded.clear()
         self.awaited.clear()
         self._emptied.set()

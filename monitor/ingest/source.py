@@ -93,9 +93,9 @@ class Feed:
             self.readings += len(meter)
             self.last_reading = now()
 
-    def when_stored(self, receipt: Receipt, marks: list[int]) -> None:
+    def when_stored(self, receipt: Receipt, marks: list[int], repeatable: int) -> None:
         self.remember(marks)
-        self._inbox.when_stored(receipt, self.name, marks)
+        self._inbox.when_stored(receipt, self.name, marks, repeatable)
 
     def remember(self, marks: Iterable[int]) -> None:
         """Note messages as taken, oldest first, so that they are known if they come again."""

@@ -163,7 +163,7 @@ class Recorder:
             inputs.append(Tick(moment))
             self._journal.notes.put("clock", "tick", moment)
         if inputs:
-            self._journal.append(inputs, moment, ends_step, taken.marks)
+            self._journal.append(inputs, moment, ends_step, taken.marks, taken.repeatable)
         self._receipts.add(taken)
         if ends_step:
             self._unanalysed.append((self._journal.last, self._journal.bytes_appended - self._step_began_at))

@@ -107,13 +107,17 @@ class Journal:
         self.rosters.begin(self.last + 1, meters)
 
     def append(
-        self, inputs: Sequence[Input], time: int, ends_step: bool, marks: Mapping[str, Sequence[int]]
+        self,
+        inputs: Sequence[Input],
+        time: int,
+        ends_step: bool,
+        marks: Mapping[str, Sequence[int]],
+        repeatable: int = 0,
     ) -> None:
-        batches = [item for item in inputs if isinstance(item, Readings)]
-        readings = sum(len(batch.meter) for batch in batches)
+        """`repeatable` is how many of the readings their senders keep until they are stored."""
+        readings = sum(len(item.meter) for item in inputs if isinstance(item, Readings))
         row = Row(self.last + 1, int(time), bool(ends_step), pack_marks(marks), encode(inputs), readings)
-        owed = sum(len(batch.meter) for batch in batches if not marks.get(batch.source))
-        if owed or any(isinstance(item, Action) for item in inputs):
+        if (owed := readings - repeatable) or any(isinstance(item, Action) for item in inputs):
             self._owed[row.position] = Count(1, owed)
         self.last = row.position
         self._held.append(row)

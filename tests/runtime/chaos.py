@@ -185,6 +185,7 @@ def run_through(folder, broker, faults, longest_pause, seed):
     with contextlib.ExitStack() as stack:
         stack.callback(lambda: site.running.stop())
         site.start()
+        stack.push(lambda failure, *_: failure and print(site.running.log))
         load.start()
         stack.callback(load.done.set)
         until(lambda: heard)

@@ -86,14 +86,14 @@ def test_one_that_is_emptied_while_in_use_is_begun_again_and_counted(tmp_path):
         assert (journal.notes.on("subject"), len(damaged_files(tmp_path))) == ({"key": 5}, 1)
 
 
-@pytest.mark.parametrize(("mended", "lost"), [(False, Count(3, 2 + 8)), (True, Count())])
+@pytest.mark.parametrize(("mended", "lost"), [(False, Count(4, 2 + 1 + 8)), (True, Count())])
 def test_a_stop_on_a_full_disk_counts_what_no_sender_will_give_again(tmp_path, no_room, mended, lost):
     async def scenario(journal):
         await fill(journal, [1])
         with no_room():
             journal.append([batch(2, size=2)], 0, True, {})
-            journal.append([batch(3, size=4)], 0, True, {"plant": [1]})
-            journal.append([batch(4, size=8)], 0, True, {"plant": [2]})
+            journal.append([batch(3, size=4)], 0, True, {"plant": [1]}, repeatable=3)
+            journal.append([batch(4, size=8)], 0, True, {"plant": [2]}, repeatable=8)
             journal.append([Action(Verb.ACK, "1")], 0, True, {})
             assert not await journal.commit()
             await journal.answer_for([4])

@@ -47,6 +47,7 @@ class Link:
         self._confirmed = False
         self._acks: list[bytes] = []  # packet ids, of messages not yet delivered
         self._marks: list[int] = []  # and how to know each of them again
+        self._any_qos_0 = False  # among them
         if not wire.resumed:
             feed.marks.clear()
         self._taken = set(feed.marks)
@@ -128,12 +129,14 @@ class Link:
     def _deliver(self) -> None:
         if not self._feed.up:
             return
+        before = self._feed.readings
         self._batch.deliver()
+        repeatable, self._any_qos_0 = 0 if self._any_qos_0 else self._feed.readings - before, False
         if self._acks and not self._decoder.waiting:
             acks, marks, self._acks, self._marks = self._acks, self._marks, [], []
             self._unacked += len(acks)
             self._window = max(self._window, self._unacked)
-            self._feed.when_stored(partial(self._acknowledge, acks), marks)
+            self._feed.when_stored(partial(self._acknowledge, acks), marks, repeatable)
 
     def _acknowledge(self, acks: list[bytes]) -> None:
         self._unacked -= len(acks)
@@ -187,6 +190,8 @@ class Link:
             batch.reject(Reason.OVERLOAD, "the analysis is too far behind")
             self._shed.add(batch.topic)
             return
+        else:
+            self._any_qos_0 = True
         if not whole:
             batch.reject(Reason.TOO_LARGE, f"the message is past the limit of {MAX_PAYLOAD_BYTES:,} bytes")
             self._decoder.missed(batch.topic, batch)
