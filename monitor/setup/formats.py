@@ -7,72 +7,93 @@ from typing import Any
 from pydantic_core import from_json
 
 from monitor.ingest.payloads.decoder import listed
+from monitor.setup.json_paths import VALUES, leaves, propose_paths, says_whose
 
-_TIMES = ("timestamp", "Timestamp", "time", "Time", "ts", "received_at", "datetime")
-_NAMES = ("tagName", "tag", "name", "id")
-_VALUES = ("value", "Value", "v")
-_QUALITIES = ("quality", "Quality", "q")
-_NESTS = ("uplink_message.decoded_payload", "object", "data", "fields")  # of values by name
-_NOT_METERS = {*_TIMES, *_QUALITIES, "id", "seq", "sequence"}
+_OWNERS = ("group", "group_name", "DataSetWriterId")
 _PROPERTY_UNITS = (b"engUnit", b"EngUnit", b"Units", b"unit")
 
 
 @dataclass(frozen=True, slots=True)
 class Format:
     name: str
-    paths: tuple[tuple[str, str | tuple[str]], ...] = ()
+    paths: tuple[tuple[str, str | tuple[str, ...]], ...] = ()
 
     def keys(self) -> dict[str, Any]:
         return {"format": self.name, **({"paths": dict(self.paths)} if self.paths else {})}
 
-    def is_meter(self, name: str) -> bool:
-        return dict(self.paths).get("value") != "@" or name not in _NOT_METERS
+
+class Heard:
+    """One topic's messages: each that had a key, a kind of value or a name that those before it lacked."""
+
+    def __init__(self) -> None:
+        self.payloads: list[bytes] = []
+        self.bodies: list[Any] = []
+        self.features: set[object] = set()
+
+    def add(self, payload: bytes) -> None:
+        try:
+            body = from_json(payload.removeprefix(b"\xef\xbb\xbf"))
+        except ValueError:
+            body = payload.decode(errors="replace")
+        if not (features := set(_features(body))) <= self.features:
+            self.features |= features
+            self.payloads.append(payload)
+            self.bodies.append(body)
+
+    def formats(self) -> list[Format]:
+        """Those that they may be in, likeliest first. Their decoders then show what each finds."""
+        records = [each for body in self.bodies for each in listed(body)[:1] if isinstance(each, dict)]
+        named = [Format(name) for name in dict.fromkeys(map(_format_name, records)) if name]
+        paths = propose_paths(self.bodies)
+        plain = paths.items() <= {("value", "value"), ("time", "timestamp")}
+        if not paths or (plain and not any(isinstance(body, list) for body in self.bodies)):
+            return [*named, Format("plain")]
+        return [*named, Format("json", tuple(paths.items())), Format("plain")]
+
+    def nests(self, key: str) -> bool:
+        """Whether that key holds an object of values."""
+        return any(isinstance(body, dict) and isinstance(body.get(key), dict) for body in self.bodies)
+
+    def units(self) -> dict[str, str]:
+        """Of each object that has a `unit`: by each name in it, and by its key, which a message lacks."""
+        units: dict[str, str] = {}
+        for found in (dict(leaves(body)) for body in self.bodies):
+            stated = {
+                path[:-1]: unit
+                for path, unit in found.items()
+                if path[-1:] == ("unit",) and type(unit) is str
+            }
+            units |= {str(path[-1]) if path else "": unit for path, unit in stated.items()}
+            named = ((path[:-1], name) for path, name in found.items() if says_whose(path, name))
+            units |= {str(name): stated[owner] for owner, name in named if owner in stated}
+        return units
 
 
-def recognise(payload: bytes) -> Format:
-    """A guess from its shape. That format's own decoder then shows whether it holds any numbers."""
-    try:
-        body = from_json(payload.removeprefix(b"\xef\xbb\xbf"))
-    except ValueError:
-        return Format("plain")
-    record = next(iter(listed(body)), None)
-    if not isinstance(record, dict):
-        return Format("plain")
-    if record.keys() & {"MessageType", "Messages", "Payload", "NodeId"}:
-        return Format("opcua-json")
-    if isinstance(record.get("values"), list):
-        return Format("kepware")
-    if isinstance(record.get("values"), dict) or isinstance(record.get("tags"), list):
-        return Format("neuron")
-    paths = _paths(record)
-    plain = record is body and paths.items() <= {("value", "value"), ("time", "timestamp")}
-    return Format("plain") if plain else Format("json", tuple(paths.items()))
-
-
-def _paths(record: dict[str, Any]) -> dict[str, str | tuple[str]]:
-    def first(keys: tuple[str, ...]) -> str | None:
-        return next((key for key in keys if record.get(key) is not None), None)
-
-    value = next((key for key in _VALUES if key in record), None)
-    nest = next((path for path in _NESTS if isinstance(record.get(path.partition(".")[0]), dict)), "@")
-    paths = {
-        "name": value and first(_NAMES),
-        "value": value or nest,
-        "time": first(_TIMES),
-        "quality": first(_QUALITIES),
+def _features(body: Any) -> Iterator[object]:
+    """Its keys, kinds of value, names and qualities. Each is new under a new owner."""
+    found = list(leaves(body))
+    counter = isinstance(body, dict) and type(body.get("id")) is int and body.keys().isdisjoint(VALUES)
+    named = {
+        path: value
+        for path, value in found
+        if (says_whose(path, value) or (path and path[-1] in _OWNERS)) and not (counter and path == ("id",))
     }
-    # 192 is good wherever it is used. 0 is good in some systems and bad in others, so a person must say.
-    good = {"good": ("192",)} if record.get(paths["quality"] or "") in (192, "192") else {}
-    return {**{key: path for key, path in paths.items() if path}, **good}
+    owners = tuple(value for path, value in named.items() if not any(type(key) is int for key in path))
+    for path, value in found:
+        keys = (*(key for key in path[:-1] if isinstance(key, str)), *path[-1:])
+        telling = path in named or path[-1:] in (("quality",), ("Quality",))
+        numeric = isinstance(value, str) and value.lstrip("+-.")[:1].isdigit()
+        yield owners, keys, type(value), value if telling else numeric
 
 
-def stated_unit(payload: bytes) -> str:
-    """Of a message with one value."""
-    try:
-        unit = from_json(payload).get("unit")
-    except (ValueError, AttributeError):
-        return ""
-    return unit if isinstance(unit, str) else ""
+def _format_name(record: dict[str, Any]) -> str | None:
+    if record.keys() & {"MessageType", "Messages", "Payload", "NodeId"}:
+        return "opcua-json"
+    if isinstance(record.get("values"), list):
+        return "kepware"
+    if isinstance(record.get("values"), dict) or isinstance(record.get("tags"), list):
+        return "neuron"
+    return None
 
 
 def sparkplug_metrics(metrics: Any, prefix: str = "") -> Iterator[tuple[str, str, bool]]:

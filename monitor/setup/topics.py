@@ -13,14 +13,17 @@ from monitor.domain.times import SECOND, format_duration
 from monitor.domain.wording import name_some
 from monitor.ingest.mqtt.discovery import Discovery
 from monitor.ingest.payloads import Batch, Decoder, new_decoder
-from monitor.ingest.payloads.decoder import JsonDecoder
+from monitor.ingest.payloads.decoder import JsonDecoder, listed
+from monitor.ingest.payloads.paths import getter
 from monitor.ingest.payloads.sparkplug_wire import REBIRTH, Payload, parse
 from monitor.ingest.source import Reason, describe
-from monitor.setup.formats import Format, recognise, sparkplug_metrics, stated_unit
+from monitor.setup.formats import Format, Heard, sparkplug_metrics
+from monitor.setup.json_paths import VALUES, is_reading, unreadable_stamp
 from monitor.setup.options import from_options
 from monitor.setup.survey import Access, FoundSource, Signal, Survey
 
 NAME = "loggers"
+_FEATURES_A_METER = 20  # more keys and names than any format spends on one
 _SPARKPLUG = Format("sparkplug")
 
 
@@ -35,6 +38,8 @@ async def survey_broker(
         await visit.listen(link.topics, ear, batch, wait / SECOND, lambda: ear.full)
     except Exception as error:
         raise InputError(f"{url}: {describe(error)}") from None
+    if not ear.full:
+        survey.notes += ear.settle(batch)
     if ear.full:
         raise InputError(f"{url}: this is past the limit of {MAX_METERS:,} topics or values: give --topic")
     unborn = [f"{group}/{node}" for (group, node), born in ear.born.items() if not born]
@@ -85,9 +90,10 @@ def _widenings(topic: str) -> list[str]:
 
 
 class _Numbers(Batch):
-    """Notes which values are numbers, or would be but for their quality, and whether they are booleans."""
+    """Notes which values are numbers, or would be but for their quality, and whether any has a stamp."""
 
-    found: dict[int, bool]
+    found: dict[int, Any]  # a value of each
+    stamped: bool
     add_all = Batch.add_each  # so that every value passes through `add`
 
     def reject(self, reason: Reason, detail: object) -> None:
@@ -96,34 +102,41 @@ class _Numbers(Batch):
     def add(self, meter: int, value: object, stamp: object, fault: Reason | None = None) -> None:
         text = str(value).strip().lower()
         try:
-            if not fault and value is not None and text not in ("true", "false"):
+            if isinstance(value, dict | list):
+                return
+            if (not fault or isinstance(value, str)) and value is not None and text not in ("true", "false"):
                 float(text)
         except ValueError:
             return
-        self.found[meter] = text in ("true", "false")
+        self.found[meter] = value
+        self.stamped |= stamp is not None
 
 
 class _EveryName(dict[str, int]):
     """A decoder's table of names that has whichever is asked for."""
 
+    owners: Collection[str] = ()  # of objects of values, which are not meters themselves
+
     def __missing__(self, name: str) -> int:
         return self.setdefault(name, len(self))
 
     def get(self, name: str, default: Any = None) -> Any:
-        return self[name] if name or name in self else None
+        return self[name] if name in self or (name and name not in self.owners) else None
 
 
 class _Ear(Decoder):
     def __init__(self, link: MqttSource, rebirth: bool) -> None:
-        self.formats: dict[str, Format | None] = {}  # by topic; None until it has held a number
+        self.formats: dict[str, Format | None] = {}  # by topic; None if it has held no number
         self.signals: dict[str, tuple[Format, Signal]] = {}  # by address
         self.born: dict[tuple[str, str], bool] = {}  # by Sparkplug group and node
         self._link, self._rebirth = link, rebirth
+        self._heard: dict[str, Heard] = {}  # by topic, but for Sparkplug's
+        self._features = 0
         self._decoders: dict[Format, Decoder] = {}
 
     @property
     def full(self) -> bool:
-        return max(len(self.formats), len(self.signals)) > MAX_METERS
+        return max(len(self.formats), len(self.signals), self._features // _FEATURES_A_METER) > MAX_METERS
 
     def decode(self, payload: bytes, batch: Batch) -> None:
         assert isinstance(batch, _Numbers)
@@ -133,28 +146,58 @@ class _Ear(Decoder):
         if topic.startswith("spBv1.0/"):
             self._sparkplug(payload, batch)
             return
-        form = self.formats.setdefault(topic, None) or recognise(payload)
-        for name, boolean in self._numbers(form, payload, batch):
-            self.formats[topic] = form
-            address = f"{topic}#{name}" if name else topic
-            if address not in self.signals:
-                path = (*topic.split("/"), *filter(None, name.split("/")))
-                unit = stated_unit(payload) if len(batch.found) == 1 else ""
-                self.signals[address] = form, Signal(path, "", address, unit, boolean=boolean)
+        self.formats.setdefault(topic, None)
+        heard = self._heard.setdefault(topic, Heard())
+        self._features -= len(heard.features)
+        heard.add(payload)
+        self._features += len(heard.features)
 
-    def _numbers(self, form: Format, payload: bytes, batch: _Numbers) -> list[tuple[str, bool]]:
+    def settle(self, batch: _Numbers) -> list[str]:
+        """Gives each topic the first format that finds numbers, and stamps if any does. Returns notes."""
+        unread = {}
+        for batch.topic, heard in self._heard.items():
+            topic = batch.topic
+            tried = [(form, self._numbers(form, heard, batch), batch.stamped) for form in heard.formats()]
+            form, numbers, _ = max(tried, key=lambda each: (bool(each[1]), each[2]))
+            units = heard.units()
+            for name, value in numbers.items():
+                self.formats[topic], address = form, f"{topic}#{name}" if name else topic
+                parts = [part for part in name.split("/") if part]
+                path = (*topic.split("/"), *(parts[:-1] if parts[1:] and parts[-1] in VALUES else parts))
+                unit = units.get(path[-1] if name else "") or units.get("", "") * (len(numbers) == 1)
+                boolean = str(value).strip().lower() in ("true", "false")
+                self.signals[address] = form, Signal(path, "", address, unit, boolean=boolean)
+            if numbers and (stamp := next(filter(None, map(unreadable_stamp, heard.bodies)), None)):
+                unread[topic] = f"{topic} ({stamp[:60]})"
+        remedy = "have them sent as ISO 8601, or as seconds or milliseconds since 1970"
+        return [f"the stamps of {name_some(unread.values())} cannot be read: {remedy}"] if unread else []
+
+    def _numbers(self, form: Format, heard: Heard, batch: _Numbers) -> dict[str, Any]:
+        """A value of each name."""
         if form not in self._decoders:
             link = MqttSource.model_validate({"url": self._link.url, "topics": ["#"], **form.keys()})
             self._decoders[form] = new_decoder(link, {})
         decoder, paths = self._decoders[form], dict(form.paths)
         assert isinstance(decoder, JsonDecoder)
         # A lone value is the topic's own, and has no name. An object's values each have one.
-        lone = "name" not in paths and paths.get("value") in ("value", "Value", "v")
-        names, batch.found = _EveryName({"": 0} if lone else {}), {}
+        lone = paths.get("value") in (*VALUES, "[1]") and not heard.nests(str(paths["value"]))
+        names = _EveryName({"": 0} if lone and "name" not in paths else {})
+        if "name" in paths and not lone:
+            records = getter(str(paths.get("records", "@")))(heard.bodies)
+            every = [*heard.bodies, *(record for found in records for record in listed(found))]
+            names.owners = set(map(str, getter(str(paths["name"]))(every)))
+        batch.found, batch.stamped = {}, False
         decoder.watch(batch.topic, names)
-        decoder.decode(payload, batch)
-        found = [(name, batch.found[at]) for name, at in names.items() if at in batch.found]
-        return [(name, boolean) for name, boolean in found if form.is_meter(name)]
+        for payload in heard.payloads:
+            decoder.decode(payload, batch)
+        found = {name: batch.found[at] for name, at in names.items() if at in batch.found}
+        if form.name != "json" or lone:
+            return found
+        return {
+            name: value
+            for name, value in found.items()
+            if is_reading(name.split("/")["name" in paths :], value)
+        }
 
     def _sparkplug(self, payload: bytes, batch: Batch) -> None:
         _, group, kind, node, *device = [*batch.topic.split("/"), "", ""][

@@ -1,6 +1,6 @@
 """Any other JSON, read by the paths that the config gives."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import jmespath
@@ -12,6 +12,7 @@ from monitor.ingest.payloads.quality import is_bad, judges
 from monitor.ingest.source import Reason
 
 Getter = Callable[[list[Any]], list[Any]]  # what a path finds in each record
+_NESTS = frozenset({dict, list})
 
 
 class JsonPaths(JsonDecoder):
@@ -27,7 +28,7 @@ class JsonPaths(JsonDecoder):
             raise LookupError
         records = listed(found)
         owners, stamps, values = self._name(records, body), self._time(records, body), self._value(records)
-        faults = self._faults(records, body, names)
+        faults = judged = self._faults(records, body, names)
         if self._timed and None in stamps:  # arrival would be a silent guess
             faults = [Reason.BAD_TIMESTAMP if s is None else f for s, f in zip(stamps, faults, strict=True)]
         meters = [names.get("" if owner is None else str(owner)) for owner in owners]
@@ -37,8 +38,32 @@ class JsonPaths(JsonDecoder):
                 alike = len(parts)
                 own = find(names, owners[at], parts)
                 batch.add_all(own, list(parts.values()), [stamps[at]] * alike, [faults[at]] * alike)
+                if not _NESTS.isdisjoint(map(type, parts.values())):
+                    for name, value, stamp, fault in self._nested(parts, "", stamps[at], judged[at], names):
+                        if (meter := find(names, owners[at], [name])[0]) is not None:
+                            batch.add(meter, value, stamp, fault)
             elif owners[at] is None:
                 batch.reject(Reason.MALFORMED, f"the paths find no named value in {records[at]}")
+
+    def _nested(
+        self, parts: Any, prefix: str, stamp: Any, fault: Reason | None, names: Names
+    ) -> Iterator[tuple[str, Any, Any, Reason | None]]:
+        """The values deeper in, as `outer/inner`. An object may have a time and a quality of its own."""
+        for key, part in parts.items() if type(parts) is dict else enumerate(parts):
+            if type(part) is dict:
+                (own,), (bad,) = self._time([part], part), self._faults([part], part, names)
+                # The items of a list are samples of one thing if they have times, and otherwise are numbered.
+                inner = prefix if type(parts) is list and own is not None else f"{prefix}{key}/"
+                yield from self._nested(part, inner, stamp if own is None else own, fault or bad, names)
+            elif type(part) is list:
+                yield from self._nested(part, f"{prefix}{key}/", stamp, fault, names)
+            elif prefix:
+                yield (
+                    f"{prefix}{key}",
+                    part,
+                    stamp,
+                    Reason.BAD_TIMESTAMP if self._timed and stamp is None else fault,
+                )
 
     def _faults(self, records: list[Any], body: Any, names: Names) -> list[Reason | None]:
         if self._quality:

@@ -28,6 +28,9 @@ _TYPE = "(?:float|real|double|num(?:eric|ber)?|analog|int(?:eger)?|long|bool(?:e
 _COUNTER = re.compile(
     r"(row|rec|record|line|scan|sample|seq|sequence|entry|log)?(id|no|nr|num|number|index|idx)?|n|unnamed0"
 )
+_HANDLED = re.compile(
+    r"receiv|arriv|insert|ingest|import|export|upload|download|stor|sav|creat|modif|server|publish|transmi|sent"
+)
 _CALENDAR = re.compile(
     r"year|month|week|(week|julian)?day(of(week|year))?|doy|hour|minute|sec|seconds?|ms|msecs?|milli(s|tm|seconds?)"
 )
@@ -80,6 +83,11 @@ def is_value(heading: str) -> bool:
 def is_typed_value(heading: str) -> bool:
     """A database keeps a column for each type, and a row fills one of them."""
     return is_value(heading) and bool(re.search(_TYPE, folded(heading)))
+
+
+def tells_of_handling(heading: str) -> bool:
+    """Whether a time is that at which a reading was passed on, rather than taken."""
+    return any(map(_HANDLED.match, words(heading)))
 
 
 def is_counter(heading: str) -> bool:

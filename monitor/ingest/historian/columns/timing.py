@@ -7,16 +7,12 @@ import numpy as np
 import polars as pl
 
 from monitor.ingest.historian.columns.channels import owned_times
-from monitor.ingest.historian.columns.headings import is_counter, is_part_of_time
+from monitor.ingest.historian.columns.headings import is_counter, is_part_of_time, tells_of_handling
 from monitor.ingest.historian.columns.sample import Rows, holds_numbers, top_cells
 from monitor.ingest.historian.times.stamps import TimeColumn
 from monitor.tables import Table
 from monitor.tables.names import fold, is_time_heading, words
 
-# When a reading was handled, rather than taken.
-_HANDLED = re.compile(
-    r"receiv|arriv|insert|ingest|import|export|upload|download|stor|sav|creat|modif|server|publish|transmi|sent"
-)
 _EXACT = re.compile(r"\d:\d\d.*(Z|UTC|[-+]\d\d:?\d\d)$")
 
 
@@ -88,4 +84,4 @@ def _is_plain(heading: str) -> bool:
 def _is_secondary(table: Table, time: TimeColumn) -> bool:
     heading, cells = table.names[time[0]], table.columns[time[-1]]
     constant = len(cells) > 3 and cells.n_unique() == 1 and not _is_plain(heading)
-    return constant or any(map(_HANDLED.match, words(heading)))
+    return constant or tells_of_handling(heading)
