@@ -1,4 +1,4 @@
-"""The status page's cost on a large site, and a report's on a long replay.
+"""The status page's cost on a large site, the full records', and a report's on a long replay.
 
     python -m benchmarks.page [--nodes 12000] [--meters 10000] [--screenshot FILE]
 
@@ -6,6 +6,7 @@ The page is served by the daemon's own listener, from a generated town's true st
 """
 
 import argparse
+import asyncio
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +19,7 @@ import polars as pl
 
 from monitor.cli import main as mainswatch
 from monitor.domain.findings import Event, Finding, Kind
+from monitor.domain.meters import Meter
 from monitor.domain.results import NetworkView, Results, Rows, Snapshot
 from monitor.domain.settings import Settings
 from monitor.domain.state import Bounded, Estimate, MeterChecks
@@ -26,10 +28,14 @@ from monitor.network import open_estimator
 from monitor.publish.charts.downsampling import Lines
 from monitor.publish.daemon_status import DaemonStatus
 from monitor.publish.health import Health
+from monitor.publish.history.evidence import Evidence
+from monitor.publish.recent import Recent
 from monitor.publish.web import listen, serving, url_of
 from monitor.runtime import replay
+from monitor.store.folder import CHARTS
 from monitor.store.journal import Journal
-from monitor.store.ledger import Ledger
+from monitor.store.ledger import Entry, Ledger
+from monitor.store.records import Records, Search
 from simulators.simulation import START
 from simulators.town import generate_town
 from tests.browser import Tab, chromium
@@ -80,7 +86,8 @@ def time_page(status, screenshot):
     listener, loop = listen("127.0.0.1", 0), LoopThread()
     server, url = serving(listener, status), url_of(listener)
     loop.run(server.__aenter__())
-    for path in ("summary", "meters", "meters?find=hill", "field", "map"):
+    event = f"event?id={status.snapshot.events[0].id}"
+    for path in ("summary", "meters", "meters?find=hill", event, "field", "map"):
         address = f"{url}page/{path}"
         print(f"{path:17} {len(get(address)[1]) / 1000:5.0f} kB {cpu(lambda at=address: get(at)):4.0f} ms")
     with chromium() as browser:
@@ -106,6 +113,44 @@ def time_page(status, screenshot):
         if screenshot:
             page.screenshot(path=screenshot, full_page=True)
     loop.run(server.__aexit__(None, None, None))
+
+
+def time_charts(status):
+    def save():
+        asyncio.run(status.archive.save())
+
+    first, path = cpu(save, 1), status.health.journal.folder / CHARTS
+    print(
+        f"saving the charts: {first:.0f} ms, then {cpu(save, 3):.0f} ms; {path.stat().st_size / 1e6:.0f} MB"
+    )
+
+
+def time_records(folder):
+    """Each event has 20 changes, and three noisy meters' evidence at its fullest."""
+    random, recent, records = np.random.default_rng(0), Recent(), Records(folder / "full.db")
+    meters, times = [Meter(tag) for tag in "ABC"], START + STEP * np.arange(1590)
+    finding = Finding(Kind.LEAK, int(times[96]), "", ("A", "B", "C"), tuple(f"J{n}" for n in range(30)))
+    evidence, true = Evidence(Event("", finding, finding.start)), random.uniform(30, 60, (len(times), 3))
+    rows = Rows(times, random.normal(true, 0.1))
+    for piece in Lines.of(Results(rows, true, true - 0.2, true + 0.2, true[:, 0], times < 0, ())).pieces(100):
+        recent.add(meters, Settings(STEP, DAY), [piece])
+        evidence.gather(recent)
+    count, saved = 0, evidence.save()
+    while records.read("0") or not count:
+        events = [
+            Event(str(at), finding, START + at * DAY, START + at * DAY) for at in range(count, count + 50)
+        ]
+        summaries = [
+            f"A leak of about {size} L/s near node J0. Start with P1, P2 and P3." * 2 for size in range(20)
+        ]
+        records.file(
+            Entry(replace(e, finding=replace(finding, summary=s))) for e in events for s in summaries
+        )
+        records.keep_evidence((event, saved) for event in events)
+        count += len(events)
+    kept, search = records.search(Search(), 0, 1)[0], Search("leak j29", meter="C")
+    print(f"the records: {kept:,} events in {records.path.stat().st_size / 2**20:.0f} MiB")
+    print(f"a search of them all: {cpu(lambda: records.search(search, 0, 100)):.0f} ms")
 
 
 def time_report(folder, rows=105_120, meters=100):
@@ -138,7 +183,10 @@ def main():
     parser.add_argument("--screenshot", type=Path)
     options = parser.parse_args()
     with TemporaryDirectory() as folder:
-        time_page(large_board(Path(folder), options.nodes, options.meters), options.screenshot)
+        status = large_board(Path(folder), options.nodes, options.meters)
+        time_page(status, options.screenshot)
+        time_charts(status)
+        time_records(Path(folder))
         time_report(Path(folder))
 
 

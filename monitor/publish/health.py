@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from prometheus_client.core import Metric
 
 from monitor.publish.series import gauge, seconds, single, total
-from monitor.store.folder import CHECKPOINT, JOURNAL, bytes_on_disk, damaged_files
+from monitor.store.folder import CHARTS, CHECKPOINT, JOURNAL, RECORDS, bytes_on_disk, damaged_files
 from monitor.store.journal import Journal
 
 
@@ -59,7 +59,8 @@ class Health:
         yield single("checkpoint_timestamp_seconds", "When the analysis was last saved.", self.checkpoint_at)
         yield total("checkpoint_written_bytes", "New state that checkpoints wrote.", self.checkpoint_written)
         yield single("relearning_meters", "Meters whose past is still to be relearned.", self.relearning)
-        sizes = (([name.partition(".")[0]], bytes_on_disk(folder / name)) for name in (JOURNAL, CHECKPOINT))
+        files = (JOURNAL, CHECKPOINT, RECORDS, CHARTS)
+        sizes = (([name.partition(".")[0]], bytes_on_disk(folder / name)) for name in files)
         yield gauge("store_size_bytes", "The size of each file of the state.", ["file"], sizes)
         yield single("store_damaged_files", "Damaged files that were set aside.", len(damaged_files(folder)))
         with contextlib.suppress(OSError):

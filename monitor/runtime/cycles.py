@@ -203,8 +203,10 @@ class Cycles:
         self._status.archive.add_rows(view.rows)
         self._status.succeeded(view.snapshot, view.series)
         self._status.rejected.update(view.rejected)
-        self._shown = self._reconciled = True
+        first, self._shown, self._reconciled = not self._reconciled, True, True
         await self._status.archive.close_cleared()
+        if first:  # a checkpoint may already be past the rows that were repeated
+            await self._status.archive.save()
 
     def _chart_site(self) -> None:
         self._status.recent.add(self._site.meters, self._site.settings, (), self._site.config.analysis.every)

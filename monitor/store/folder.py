@@ -13,7 +13,7 @@ from monitor.domain.errors import ConfigError, DiskError, InputError
 
 FORMAT = 2  # of every file in the folder; a later version must still open the earlier ones
 _DISK_FAULTS = (errno.EROFS, errno.ENOSPC, errno.EDQUOT, errno.EIO)
-JOURNAL, CHECKPOINT = "journal.db", "checkpoint.db"
+JOURNAL, CHECKPOINT, RECORDS, CHARTS = "journal.db", "checkpoint.db", "records.db", "charts.db"
 _PARTS = ("-wal", "-shm", "-journal", "")  # the database last, so that its log never meets its successor
 # Our statements are fixed and our values small, so the last three can only come of the file.
 _SIGNS_OF_DAMAGE = (

@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 from pydantic import TypeAdapter
 
 from monitor.domain.actions import Outcome
-from monitor.domain.findings import Event, Finding
+from monitor.domain.findings import Event, Resolution
 from monitor.domain.news import Change
 from monitor.store.audience import Audience
 from monitor.store.entries import as_json
@@ -142,13 +142,13 @@ class Ledger:
         """The changes that would make these the open events, after an engine has begun from another state."""
         known = {event.id for event in events}
         gone = [event for event in self.open.values() if event.id not in known]
+        others = [event for event in events if self.open.get(event.id) != event]
         return [
-            *(replace(event, cleared=time, shelved_until=None, finding=_untracked(event)) for event in gone),
-            *(event for event in events if self.open.get(event.id) != event),
+            replace(event, changed=time) for event in (*(_untracked(each, time) for each in gone), *others)
         ]
 
 
-def _untracked(event: Event) -> Finding:
-    return replace(
-        event.finding, summary=f"No longer tracked, and perhaps not mended: {event.finding.summary}"
-    )
+def _untracked(event: Event, time: int) -> Event:
+    summary = f"No longer tracked, and perhaps not mended: {event.finding.summary}"
+    finding, outcome = replace(event.finding, summary=summary), event.outcome or Resolution.WITHDRAWN
+    return replace(event, finding=finding, cleared=time, shelved_until=None, outcome=outcome)

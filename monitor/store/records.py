@@ -16,10 +16,9 @@ from pydantic import TypeAdapter
 from monitor.domain.actions import Outcome, Verb
 from monitor.domain.findings import Area, Event
 from monitor.store.entries import as_json
-from monitor.store.folder import DamagedError, create_tables, garbled_as_damage, has_tables
+from monitor.store.folder import DamagedError, create_tables, garbled_as_damage, has_tables, stamp
 from monitor.store.ledger import Entry
 
-RECORDS = "records.db"
 MOST_BYTES = 256 * 2**20  # beyond which the oldest cleared events go
 _FIRST_KEPT, _LAST_KEPT = 50, 150  # of one event's changes, and likewise of the actions on it
 _NAMES_KEPT = 5  # meters and elements of a past change
@@ -81,6 +80,7 @@ class Records:
     def file(self, entries: Iterable[Entry]) -> None:
         """All or none. An entry that was filed before changes nothing, so a crash can repeat it."""
         with self._open() as database:
+            stamp(database)
             for entry in entries:
                 if entry.event is not None:
                     _file_change(database, entry.key, entry.event)

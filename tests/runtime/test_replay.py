@@ -1,4 +1,5 @@
 import csv
+import re
 import shutil
 from pathlib import Path
 
@@ -62,6 +63,15 @@ def lines():
 def whole(lines, tmp_path_factory):
     replayed(folder := tmp_path_factory.mktemp("whole"), lines)
     return folder
+
+
+def test_the_console_and_summaries_give_the_sites_time_and_files_utc(tmp_path, lines):
+    silent = [line if row < 20 else line.rpartition(",")[0] + "," for row, line in enumerate(lines[:40], -1)]
+    said = replayed(tmp_path, silent, "--timezone", "Asia/Kolkata")
+    (event,) = read(tmp_path, "events")
+    assert (event["start"], list(event)[14:16]) == ("2025-03-03T20:00:00Z", ["outcome", "lost_m3"])
+    assert "since 4 Mar 2025 01:30 IST" in event["summary"]
+    assert re.search(r"^  4 Mar 2025 \d\d:30 IST  No usable", said, re.MULTILINE)
 
 
 def test_the_files_tell_of_the_fault(whole, lines):

@@ -35,4 +35,10 @@ def test_a_stored_state_resumes_with_its_baseline_its_event_and_its_alerts(name,
     assert {(alert["id"], alert["raised"]) for alert in alerts} == {(event["id"], event["raised"])}
     assert alerts[0]["state"] == "open"
     assert "No longer tracked" not in alerts[-1]["summary"]
+
+    def revisions():
+        return json.loads(running.get(f"/api/events/{event['id']}")[1])["revisions"]
+
+    until(lambda: revisions()[-1]["state"] == "cleared")
+    assert (revisions()[0]["time"], revisions()[0]["state"]) == (event["raised"], "open")
     assert (damaged_files(state), "ERROR" in running.log) == ([], False)

@@ -17,13 +17,12 @@ from monitor.publish.charts.downsampling import Lines
 from monitor.publish.history.evidence import Evidence
 from monitor.publish.recent import FEWEST_ROWS, Recent
 from monitor.store.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
-from monitor.store.folder import DamagedError, is_damage, set_aside
+from monitor.store.folder import CHARTS, RECORDS, DamagedError, is_damage, set_aside
 from monitor.store.ledger import Entry, Ledger
-from monitor.store.records import RECORDS, Record, Records, Search
+from monitor.store.records import Record, Records, Search
 
 log = logging.getLogger(__name__)
 
-CHARTS = "charts.db"
 _AT_ONCE = 500  # entries in a transaction
 _RETRY_SECONDS = 5.0
 _Result = TypeVar("_Result")

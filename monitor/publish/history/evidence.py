@@ -85,10 +85,11 @@ class Evidence:
             del self._series[tag]
 
     def charts(self) -> list[Json]:
-        """Those of the meters that the event now names come first."""
+        """Those of the meters that the event now names come first. One with no rows has none."""
         named = [tag for tag in self.event.finding.meters[:_WITNESSES] if tag in self._series]
         ordered = ((tag, self._series[tag]) for tag in dict.fromkeys([*named, *self._series]))
         return [
             {"tag": tag, "unit": each.unit, "chart": chart_of(each.time, each.ends, each.width, away=True)}
             for tag, each in ordered
+            if np.isfinite(each.ends).any()
         ]

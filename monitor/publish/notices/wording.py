@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 from urllib.parse import quote
-from zoneinfo import ZoneInfo
 
 from monitor.domain.findings import Event, Finding, Kind, Resolution, Severity
 from monitor.domain.news import News
-from monitor.domain.times import to_datetime
+from monitor.domain.times import MINUTE, format_local
 from monitor.domain.wording import amount, name_some
 from monitor.publish.charts.findings import title_of
 
@@ -17,6 +16,8 @@ _OUTCOMES = {
     Resolution.NEW_NORMAL: "it has lasted, and is now taken as normal",
     Resolution.WITHDRAWN: "it was withdrawn, which does not mean that anything was mended",
     Resolution.ACCEPTED: "an operator accepted it as normal",
+    Resolution.REPAIRED: "it was repaired",
+    Resolution.METER_REPLACED: "the meter was replaced",
 }
 _TONES = {Severity.INFO: "info", Severity.WARNING: "warning", Severity.CRITICAL: "failure"}
 
@@ -57,13 +58,13 @@ def notice_of(event: Event, news: News, site: str, zone: str, url: str) -> Notic
     finding, cleared = event.finding, event.cleared is not None
 
     def when(time: int) -> str:
-        local = to_datetime(time).astimezone(ZoneInfo(zone))
-        return f"{local.day} {local:%b %Y %H:%M %Z}"
+        return format_local(time - time % MINUTE, zone)
 
     lines = [link_to(event, url), finding.summary[:_LONGEST]]
     lines.append(f"It began about {when(finding.start)}, and was raised at {when(event.raised)}.")
     if event.cleared is not None:
         why = f": {_OUTCOMES[event.outcome]}" if event.outcome in _OUTCOMES else ""
         lines.append(f"It cleared at {when(event.cleared)}{why}.")
+        lines += [f"About {amount(event.lost, 'm3')} of water was lost."] if event.lost else []
     title = f"{site}: {_OPENINGS[news]}{headline_of(event)}{'' if cleared else f' ({finding.severity})'}"
     return Notice(title, "\n".join(lines), "success" if cleared else _TONES[finding.severity])

@@ -10,8 +10,7 @@ from playwright.sync_api import expect
 from monitor.domain.findings import Kind, Severity
 from monitor.domain.times import DAY, HOUR, MILLISECOND, MINUTE
 from monitor.publish.page.headline import verdict
-from monitor.store.folder import damaged_files
-from monitor.store.records import RECORDS
+from monitor.store.folder import RECORDS, damaged_files
 from tests.browser import HOSTILE
 from tests.publish.page.control_room import TAGS, TOKEN, act, begin, confirm, refresh, refusal
 from tests.publish.test_access import request

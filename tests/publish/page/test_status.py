@@ -131,7 +131,7 @@ def test_a_new_alarm_is_named_takes_the_panel_and_can_be_handled_without_scrolli
         [
             re.compile("^hillLikely leak.*10 of 100.4$"),
             re.compile("^quayBias: P20.*and 3 more20 of 20unknown$"),
-            re.compile("^RLikely leak.*40 ± 0.1 mB$"),
+            re.compile("^RLikely leak.*at B 40 ± 0.1 m$"),
             "Cnoneunknown",
         ]
     )

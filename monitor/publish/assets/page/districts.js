@@ -8,8 +8,8 @@ function showDistricts(districts, silent) {
     districtTable(groups, ["Group of meters", "Open events", "#Reporting", "#Score"], ({ current, meters, score }) => [
       el(silent || current < meters ? "span.toned.warning" : "span", `${silent ? 0 : whole(current)} of ${whole(meters)}`),
       score === null ? "unknown" : figure(score, 2)]),
-    districtTable(modelled, ["Model's district", "Open leaks", "#Lowest pressure", "At"], ({ lowest, margin, node }) =>
-      (lowest === null ? ["unknown", ""] : [`${figure(lowest, 3)} ± ${figure(margin, 1)} m`, node])),
+    districtTable(modelled, ["Model's district", "Open leaks", "#Lowest pressure"], ({ lowest, margin, node }) =>
+      [lowest === null ? "unknown" : [el("span.note", `at ${node}`), " ", el("span.figure", `${figure(lowest)} ± ${figure(margin, 1)} m`)]]),
   ]);
 }
 

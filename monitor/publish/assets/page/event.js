@@ -9,9 +9,8 @@ const linkOf = (id) => urlOf(`events/${encodeURIComponent(id)}`);
 const some = (names, most) => names.slice(0, most).join(", ") + (names.length > most ? ` and ${whole(names.length - most)} more` : "");
 
 function showEvent(event, most) {
-  const { id, name, badge, tone, summary, includes, actions, evidence, marks } = event, facts = factsOf(event, most);
-  refill(byId("event-title"), [id, name, badge, tone], () => [
-    badgeOf(event), el("h3", name), most === BRIEF && el("a.push", { href: linkOf(id) }, "Full record")]);
+  const { name, badge, tone, summary, includes, actions, evidence, marks } = event, facts = factsOf(event, most);
+  refill(byId("event-title"), [name, badge, tone], () => [badgeOf(event), el("h3", name)]);
   showOffers(event, most);
   refill(byId("event-text"), [summary, includes, facts], () => [
     el("p", summary),
@@ -21,6 +20,7 @@ function showEvent(event, most) {
   ]);
   showCards(byId("evidence"), evidence.slice(0, most.charts).map((card) => ({ ...card, events: [marks] })));
   byId("no-evidence").hidden = evidence.length > 0 || !event.meters.length;
+  say(byId("no-evidence"), `No charts are on record for this event${event.late ? ", as its meter's readings come late" : ""}.`);
   refill(byId("event-log"), actions, () => (actions.length ? [
     el("h2", "Who did what"),
     actions.length > most.actions && el("p.note", `The last ${most.actions} of ${whole(actions.length)}.`),
@@ -52,10 +52,10 @@ function showOffers(event, most) {
   const offered = (event.cleared
     ? [event.can_undo && "unaccept", "found"]
     : [!event.acknowledged && "ack", event.shelved_until ? "unshelve" : "shelve", "found", "accept"]).filter(Boolean);
-  refill(host, [offered, point], () => [
+  refill(host, [event.id, offered, point], () => [
     ...offered.map((name) => el(name === "ack" ? "button.main" : "button", { name, onclick: () => actOnEvent(name, host.event) }, EVENT_ACTIONS[name].verb)),
     point && el("button", { name: "locate", onclick: () => showOnMap(point) }, "Show on map"),
-    most === IN_FULL && el("button", { name: "print", onclick: () => print() }, "Print"),
+    most === BRIEF ? el("a", { href: linkOf(event.id) }, "Full record") : el("button", { name: "print", onclick: () => print() }, "Print"),
   ]);
 }
 
