@@ -77,7 +77,11 @@ def large_board(folder, nodes, count):
         Event(meter.tag, Finding(Kind.BIAS, now - 9 * STEP, "It reads high.", (meter.tag,)), now - 5 * STEP)
         for meter in town.meters[:: max(1, count // EVENTS)]
     )
-    view = NetworkView(layout, replace(estimate, island=np.zeros(nodes, int)), "")
+    first = np.unique(layout.node_district, return_index=True)[1]  # stands for each district's lowest node
+    lowest = Bounded(pressure[first], estimate.pressure.margin[first])
+    view = NetworkView(
+        layout, replace(estimate, island=np.zeros(nodes, int), lowest=lowest, lowest_node=first), ""
+    )
     status.succeeded(Snapshot(now, ROWS, 1.0, true, *bands, (), events, {}, network=view), b"")
     return status
 

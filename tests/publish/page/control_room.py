@@ -107,6 +107,7 @@ class ControlRoom:
         self.loop.run(self._show([Lines.of(results)]))
 
     def show(self, **changes):
+        self.feed.last_reading = int(time.time() * SECOND)
         events = self._register.open_as_of(self.now)
         now = {"time": self.now, "now": self.now, "maintenance": self._maintenance.standing(self.now)}
         self.status.succeeded(replace(WELL, **now | {"events": events} | changes), b"")
@@ -133,7 +134,7 @@ class ControlRoom:
             self._held.enter_context(contextlib.closing(Journal(self.folder))),
             Feed(HOSTILE, Inbox()),
         )
-        self.feed.up, self.feed.last_reading = True, int(time.time() * SECOND)
+        self.feed.up = True
         self.status = DaemonStatus(
             HOSTILE, [self.feed], Ledger(journal.notes), Health(journal), stale_after=3600
         )

@@ -253,7 +253,7 @@ def test_a_failed_analysis_and_a_silent_daemon_both_show(tab, room):
     page.clock.fast_forward(2000)
     expect(page.locator("#status.waiting #headline")).to_contain_text("the feed is silent")
     expect(page.locator("#tiles")).to_contain_text(re.compile(r"Last reading\d+ min ago.*reporting0 of 30"))
-    room.feed.last_reading += 7 * MINUTE
+    room.show()
     page.clock.fast_forward(2000)
     expect(page.locator("#status.normal")).to_be_visible()
     page.evaluate("() => { window.fetch = () => new Promise(() => {}); }")  # no answer, and no failure either
