@@ -17,7 +17,7 @@ from monitor.domain.arrays import Bools, Floats, Ints, Singles
 from monitor.domain.compiled import compiled
 from monitor.domain.meters import Meter
 from monitor.domain.times import DAY, HOUR
-from monitor.spatial import Spectrum, spectrum
+from monitor.spatial import MostOrthogonal, most_orthogonal
 
 _WILDEST = 1e9  # standard deviations, whose squares single precision can still add up
 
@@ -61,12 +61,13 @@ class Baseline:
         return shown, shown_sd
 
     @cached_property
-    def weak_directions(self) -> tuple[Spectrum, Ints]:
+    def weak_directions(self) -> tuple[MostOrthogonal, Ints]:
         """Of the scaled, lagged matrix of the meters that move, and the meter behind each column."""
         layout = self.design.layout
         moving = np.flatnonzero(self.design.ready & (self.high > self.low))
         columns = layout.blocks.T[moving if len(moving) else slice(None)].ravel()
-        return spectrum(self.relations.overall[np.ix_(columns, columns)]), columns % layout.meters
+        moments = self.relations.overall[np.ix_(columns, columns)]
+        return most_orthogonal(moments, gram=True), columns % layout.meters
 
     @cached_property
     def cross_checked(self) -> Bools:

@@ -103,10 +103,12 @@ class Group:
         if self.learner.baseline is None:
             return None
         found, meter_of = self.learner.baseline.weak_directions
-        shares = (found.weakest().basis ** 2).mean(axis=1)
+        shares = (found.basis**2).mean(axis=1)
         weights = np.bincount(meter_of, shares, len(self.meters)).astype(float)
         tags = tuple(meter.tag for meter in self.meters)
-        return GroupView(self.name, tags, found.eigenvalues[:_SHOWN_EIGENVALUES], weights, self.score)
+        return GroupView(
+            self.name, tags, found.spectrum.eigenvalues[:_SHOWN_EIGENVALUES], weights, self.score
+        )
 
     def _examine(self, baseline: Baseline, first: int, rows: Ints, out: Watched) -> None:
         """Take the new rows up to the first that needs a decision, and drop the rest for now."""

@@ -106,7 +106,11 @@ def _settings(options: Options, site: "config.Site | None", history: History, zo
 def _model(options: Options, model: Model | None) -> Model | None:
     if path := options.network:
         linear = path.suffix.lower() in _TABLES
-        model = replace(model, path=path, linear=linear, nodes=()) if model else Model(path, linear)
+        model = (
+            replace(model, path=path, linear=linear, nodes=(), alpha_bounds=())
+            if model
+            else Model(path, linear)
+        )
     if model is None and options.states:
         raise InputError("--states needs a model: give --network, or a --config with a `network`")
     return model and replace(model, meters_path=options.meters or model.meters_path)

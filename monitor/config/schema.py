@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from math import inf
 from typing import Annotated, Any, Self
 
 from pydantic import ByteSize, Field, ValidationInfo, field_validator, model_validator
@@ -145,10 +146,37 @@ class Store(Section):
         return size
 
 
+class BoundOnAlpha(Section):
+    """How far a linear model's states may lie along one of its directions."""
+
+    direction: int = Field(ge=1, description="Counted from 1, the strongest.")
+    lower: float | None = Field(default=None, allow_inf_nan=False, description="The least that α may be.")
+    upper: float | None = Field(default=None, allow_inf_nan=False, description="The most that α may be.")
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        return -inf if self.lower is None else self.lower, inf if self.upper is None else self.upper
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.limits[0] >= self.limits[1] or self.limits == (-inf, inf):
+            raise ValueError("give `lower`, `upper` or both, with `lower` the smaller")
+        return self
+
+
 class Linear(Section):
     """A linear model of the site."""
 
     matrix: ExistingFile = Field(description="The table that relates the meters to the states.")
+    alpha_bounds: tuple[BoundOnAlpha, ...] = Field(
+        default=(), description="Limits on the states along the table's directions (equation 3.9)."
+    )
+
+    @model_validator(mode="after")
+    def _once_each(self) -> Self:
+        if len({bound.direction for bound in self.alpha_bounds}) < len(self.alpha_bounds):
+            raise ValueError("`alpha_bounds` gives a direction twice: keep one entry for each")
+        return self
 
 
 def _prior(name: str, meaning: str) -> Any:

@@ -11,7 +11,7 @@ from monitor.config.reading import read_with_lines
 from monitor.config.schema import Config
 from monitor.domain.errors import ConfigError
 from monitor.domain.meters import Meter, Reporting
-from monitor.domain.settings import Model, Settings
+from monitor.domain.settings import AlphaBound, Model, Settings
 from monitor.domain.state import Priors
 from monitor.tables.names import suggest
 
@@ -61,7 +61,9 @@ def _model(config: Config, document: Document) -> Model | None:
     assert path is not None
     priors, nodes = Priors(**network.priors.model_dump()), tuple(dict.fromkeys(network.nodes))
     at = document.error("", "network", "nodes")
-    return Model(path, network.linear is not None, priors, nodes, config.meters, (at.path, at.line))
+    given = network.linear.alpha_bounds if network.linear else ()
+    bounds = tuple(AlphaBound(each.direction, *each.limits) for each in given)
+    return Model(path, network.linear is not None, priors, nodes, config.meters, (at.path, at.line), bounds)
 
 
 def _check_addresses(meters: tuple[Meter, ...], sources: Mapping[str, Source], path: Path) -> None:

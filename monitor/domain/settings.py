@@ -13,6 +13,15 @@ class Clock(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
+class AlphaBound:
+    """How far a linear model's states may lie along one of its directions, counted from 1, the strongest."""
+
+    direction: int
+    lower: float
+    upper: float
+
+
+@dataclass(frozen=True, slots=True)
 class Model:
     """Where a site's model of its network is. The engine is handed it open."""
 
@@ -22,6 +31,7 @@ class Model:
     nodes: tuple[str, ...] = ()  # or states: those that get gauges of their own
     meters_path: Path | None = None  # for messages, as is the file and line that names the nodes
     nodes_at: tuple[Path | None, int | None] = (None, None)
+    alpha_bounds: tuple[AlphaBound, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

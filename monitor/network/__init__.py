@@ -5,7 +5,7 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from monitor.domain.meters import Meter
-from monitor.domain.settings import Settings
+from monitor.domain.settings import AlphaBound, Settings
 from monitor.domain.state import Estimator, Priors
 
 __all__ = ["Estimator", "Priors", "open_estimator", "open_linear_estimator"]
@@ -36,10 +36,14 @@ def open_estimator(
 
 
 def open_linear_estimator(
-    matrix: Path, meters: Sequence[Meter], *, meters_path: Path | None = None
+    matrix: Path,
+    meters: Sequence[Meter],
+    *,
+    meters_path: Path | None = None,
+    alpha_bounds: Sequence[AlphaBound] = (),
 ) -> Estimator:
     """Read the M of Z = MX."""
     from monitor.network.linear.estimator import LinearEstimator
     from monitor.network.linear.matrix import read_matrix
 
-    return LinearEstimator(read_matrix(Path(matrix), meters, meters_path), meters)
+    return LinearEstimator(read_matrix(Path(matrix), meters, meters_path, alpha_bounds), meters)

@@ -17,7 +17,9 @@ def open_model(meters: Sequence[Meter], settings: Settings) -> Estimator | None:
         return None
     with as_config_errors():
         if model.linear:
-            estimator = open_linear_estimator(model.path, meters, meters_path=model.meters_path)
+            estimator = open_linear_estimator(
+                model.path, meters, meters_path=model.meters_path, alpha_bounds=model.alpha_bounds
+            )
         else:
             estimator = open_estimator(
                 model.path,

@@ -1,6 +1,11 @@
 """The mathematics of Nagar's paper, on plain arrays."""
 
-from monitor.spatial.bounds import BoundedEstimate, bounded_estimate, ellipsoid_half_widths
+from monitor.spatial.bounds import (
+    BoundedEstimate,
+    BoundedLeastSquares,
+    bounded_estimate,
+    ellipsoid_half_widths,
+)
 from monitor.spatial.orthogonal import (
     Addition,
     MostOrthogonal,
@@ -15,6 +20,7 @@ from monitor.spatial.signs import SignTest, sign_test
 __all__ = [
     "Addition",
     "BoundedEstimate",
+    "BoundedLeastSquares",
     "MostOrthogonal",
     "PseudoSVD",
     "SignTest",

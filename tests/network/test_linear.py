@@ -1,5 +1,7 @@
 """Z = MX, on the DC power-flow example."""
 
+import csv
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -7,13 +9,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
+from monitor.cli import main
 from monitor.config.meters import read_meters
 from monitor.domain.errors import InputError
 from monitor.domain.findings import Kind
+from monitor.domain.settings import AlphaBound
 from monitor.domain.times import HOUR
 from monitor.network import open_linear_estimator
-from monitor.spatial import bounded_estimate, most_orthogonal
+from monitor.spatial import bounded_estimate, most_orthogonal, pseudo_svd
 
 ROOT = Path(__file__).resolve().parents[2]
 MATRIX, METERS = ROOT / "config/power/matrix.csv", read_meters(ROOT / "config/power/meters.csv")
@@ -149,3 +154,64 @@ def test_a_meter_with_no_sigma_is_refused():
 def test_a_linear_model_does_not_import_numba():
     code = "import sys, monitor.network.linear.estimator; sys.exit('numba' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=False).returncode == 0
+
+
+def bounded(meters=METERS):
+    """The weakest direction may lie only a little way from the truth."""
+    alpha = pseudo_svd(M).alpha(ANGLES)[3]
+    limits = np.array([[-np.inf] * 3 + [alpha - 0.01], [np.inf] * 3 + [alpha + 0.01]])
+    return open_linear_estimator(MATRIX, meters, alpha_bounds=[AlphaBound(4, *limits[:, 3])]), limits
+
+
+def test_a_bound_on_alpha_that_is_not_reached_changes_nothing():
+    found, free = bounded()[0].estimate(0, readings()), open_linear_estimator(MATRIX, METERS)
+    assert found.states.upper == pytest.approx(free.estimate(0, readings()).states.upper)
+
+
+def test_a_bound_on_alpha_holds_the_estimate_against_a_meter_that_no_other_checks():
+    (estimator, limits), wrong = bounded(), readings() + np.eye(len(M))[5] * 100
+    found = estimator.estimate(0, wrong)
+    assert found.states.estimate == pytest.approx(bounded_estimate(M, wrong, SIGMA**2, limits).estimate)
+    assert pseudo_svd(M).alpha(found.states.estimate)[3] in map(pytest.approx, limits[:, 3])
+    assert (found.dof, found.chi2 > 100) == (6, True)
+
+
+@pytest.mark.parametrize("error", [100, 1e6])
+def test_a_bound_keeps_its_direction_when_meters_are_missing_or_not_listed(error):
+    wrong = readings() + np.eye(len(M))[5] * error
+    (listed, limits), unlisted = bounded(), bounded(METERS[2:])[0]
+    states = listed.estimate(0, np.r_[np.nan, np.nan, wrong[2:]]).states.estimate
+    assert states == pytest.approx(unlisted.estimate(0, wrong[2:]).states.estimate)
+    slack = 1e-12 * np.abs(states).max()
+    assert limits[0, 3] - slack <= pseudo_svd(M).alpha(states)[3] <= limits[1, 3] + slack
+
+
+def configured(bounds, tmp_path):
+    shutil.copytree(MATRIX.parent, tmp_path, dirs_exist_ok=True)
+    config = tmp_path / "mainswatch.yaml"
+    config.write_text(config.read_text().replace("matrix.csv}", f"matrix.csv, alpha_bounds: {bounds}}}"))
+    options = ["--config", config, "--states", "--out", tmp_path / "out"]
+    return CliRunner().invoke(main, ["replay", *map(str, [tmp_path / "readings.csv", *options])])
+
+
+def test_the_config_bounds_alpha(tmp_path):
+    assert configured("[{direction: 4, lower: -0.1}]", tmp_path).exit_code == 0
+    lines = csv.DictReader((tmp_path / "out/states.csv").read_text().splitlines())
+    states = np.array([float(line["estimate"]) for line in lines]).reshape(-1, 4)
+    assert (states @ pseudo_svd(M).vt[3]).min() == pytest.approx(-0.1, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("bounds", "said"),
+    [
+        ("[{direction: 5, upper: 1}]", "has 4 directions"),
+        ("[{direction: 0, upper: 1}]", "mainswatch.yaml:8"),
+        ("[{direction: 1, upper: .nan}]", "mainswatch.yaml:8"),
+        ("[{direction: 1, lower: 2, upper: 1}]", "`lower` the smaller"),
+        ("[{direction: 1}]", "give `lower`, `upper` or both"),
+        ("[{direction: 1, lower: 0}, {direction: 1, upper: 1}]", "a direction twice"),
+    ],
+)
+def test_bad_bounds_on_alpha_are_refused(bounds, said, tmp_path):
+    result = configured(bounds, tmp_path)
+    assert (result.exit_code, said in " ".join(result.output.split())) == (78, True), result.output

@@ -186,3 +186,28 @@ def test_states_of_very_different_scales_are_all_found():
 def test_bad_arguments_are_named(arguments, complaint):
     with pytest.raises(ValueError, match=complaint):
         bounded_estimate(*arguments)
+
+
+def test_a_product_that_the_caller_keeps_gives_the_same_direction():
+    unit = np.random.default_rng(0).standard_normal((4, 9))
+    unit /= np.linalg.norm(unit, axis=0)
+    assert most_orthogonal(unit @ unit.T, gram=True).direction == pytest.approx(
+        most_orthogonal(unit).direction
+    )
+
+
+def test_weighted_additions_are_those_most_correlated_with_the_least_known_direction():
+    random = np.random.default_rng(0)
+    known, offered = np.diag([0.1, 0.5, 1, 3]), random.standard_normal((4, 30)) * random.uniform(0.1, 5, 30)
+    left = list(range(30))
+    for addition in add_missing(known, offered, 8, weighted=True):
+        covariance = np.linalg.inv(known @ known.T)
+        variances, directions = np.linalg.eigh(covariance)
+        spread = variances[-1] * (1 + np.diag(offered.T @ covariance @ offered))
+        correlation = np.abs(directions[:, -1] @ covariance @ offered) / np.sqrt(spread)
+        assert addition.candidate == max(left, key=correlation.__getitem__)
+        assert addition.alignment == pytest.approx(correlation[addition.candidate])
+        left.remove(addition.candidate)
+        known = np.column_stack([known, offered[:, addition.candidate]])
+    with pytest.raises(ValueError, match="span"):
+        add_missing([[1], [0]], [[0], [1]], 1, weighted=True)

@@ -11,7 +11,7 @@ from monitor.network.directions import SHOWN, carriers, directions
 from monitor.network.estimation.fit import Fit
 from monitor.network.jacobian.simd import LANES
 from monitor.network.plant import Plant
-from monitor.spatial import spectrum
+from monitor.spatial import most_orthogonal, spectrum
 
 
 def observe(plant: Plant, fit: Fit, time: int) -> Observability:
@@ -44,7 +44,7 @@ def _of_measurements(plant: Plant, fit: Fit) -> tuple[Direction, ...]:
     if not len(rows):
         return ()
     lengths = np.sqrt(np.diag(gram)[rows])
-    weak = spectrum(gram[np.ix_(rows, rows)] / np.outer(lengths, lengths))
+    weak = most_orthogonal(gram[np.ix_(rows, rows)] / np.outer(lengths, lengths), gram=True).spectrum
     weights = np.zeros((len(noise), min(SHOWN, len(rows))))
     weights[rows] = weak.directions[:, :SHOWN] / lengths[:, None]
     nodes, tags = plant.model.nodes, [plant.metering.gauges[row].tag for row in rows]

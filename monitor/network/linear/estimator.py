@@ -15,17 +15,14 @@ from monitor.network.directions import directions
 from monitor.network.linear.matrix import LinearModel
 from monitor.network.parity import GROSS, Z95, among_all, check_meters, misfits, screen
 from monitor.network.watch import Verdicts, Watch
-from monitor.spatial import pseudo_svd, spectrum
-
-_RANK = 1e-10  # weaker directions, against the strongest, are not seen
-_UNSEEN = 1e-7  # the most that something determined may lie along those
+from monitor.spatial import BoundedLeastSquares, most_orthogonal, spectrum
 
 
 @dataclass(frozen=True, slots=True)
 class _Solver:
     """For one set of meters in use. Its matrices have a place for every meter."""
 
-    gain: Floats  # from readings to states
+    problem: BoundedLeastSquares
     precision: Floats
     dof: int
     state_variance: Floats  # NaN where the meters do not determine it
@@ -55,7 +52,7 @@ class LinearEstimator:
         screening = screen(self._solver(present.tobytes()).precision, known, noise, self._held)
         used = present & ~screening.aside
         solver = self._solver(used.tobytes())
-        states = solver.gain @ (known * used)
+        states, held_back = solver.problem.solve(known)
         fitted = model.matrix @ states
         left = readings - fitted
         chi2 = float(np.sum(left[used] ** 2 / noise[used]))
@@ -66,10 +63,10 @@ class LinearEstimator:
         checks = among_all(checks, model.columns, self._count, self._scale, np.zeros(len(noise)))
         self._held = np.where(present, screening.aside, self._held)
 
-        misfit = misfits(chi2, solver.dof, screening)
-        inflation = (
-            max((chi2 + GROSS**2 * screening.aside.sum()) / max(solver.dof, 1), 1.0) if misfit else 1.0
-        )
+        # A bound on α is a check of its own, even where the meters have none to spare.
+        dof = solver.dof + held_back
+        misfit = misfits(chi2, max(dof, min(len(model.vt), 1)), screening)
+        inflation = max((chi2 + GROSS**2 * screening.aside.sum()) / max(dof, 1), 1.0) if misfit else 1.0
         variance = inflation * solver.state_variance
         for rivals in screening.rivals.items():
             variance = variance + self._doubt(known, used, states, *rivals)
@@ -81,7 +78,7 @@ class LinearEstimator:
             states=Bounded(np.where(solver.island < 0, np.nan, states), Z95 * np.sqrt(variance)),
             island=solver.island,
             chi2=chi2,
-            dof=solver.dof,
+            dof=dof,
             observability=Observability(time, solver.measurement, solver.posterior),
             reports=self._watch.judge(time, verdicts),
         )
@@ -102,42 +99,31 @@ class LinearEstimator:
         for rival in rivals[:2]:
             other = used.copy()
             other[aside], other[rival] = True, False
-            shift = self._solver(other.tobytes()).gain @ (readings * other) - states
+            shift = self._solver(other.tobytes()).problem.solve(readings)[0] - states
             variance = np.maximum(variance, (shift / Z95) ** 2)
         return variance
 
 
 def _prepare(model: LinearModel, noise: Floats, in_use: bytes) -> _Solver:
     used = np.frombuffer(in_use, dtype=bool)
-    weights = used / np.sqrt(noise)
+    problem = BoundedLeastSquares(model.matrix, np.where(used, noise, np.inf), model.vt, *model.alpha_bounds)
+    weights, u, root, known = used / np.sqrt(noise), problem.u, problem.root, problem.determined
     weighted = model.matrix * weights[:, None]
-    lengths = np.linalg.norm(weighted, axis=0)  # equal columns, so that units do not decide the rank
-    lengths[lengths == 0] = 1.0
-    svd = pseudo_svd(weighted / lengths)
-    seen = np.abs(svd.omega) > _RANK * abs(svd.omega[0])
-    u, v = svd.u[:, seen], svd.vt[seen].T
-    root = v / svd.omega[seen] / lengths[:, None]  # times its transpose, the states' covariance
-
-    def variance(rows: Floats) -> Floats:
-        scaled = rows / lengths
-        unseen = np.linalg.norm(scaled - scaled @ v @ v.T, axis=1)
-        return np.where(
-            unseen > _UNSEEN * np.linalg.norm(scaled, axis=1), np.nan, ((rows @ root) ** 2).sum(axis=1)
-        )
-
-    state_variance = variance(np.eye(len(lengths)))
-    known = ~np.isnan(state_variance)
     touches = csr_array((weighted[:, known] != 0).astype(float))
     island = np.full(len(known), -1)
     island[known] = connected_components(touches.T @ touches, directed=False)[1]
-    unit = weighted / np.maximum(np.linalg.norm(weighted, axis=1, keepdims=True), 1e-300)
-    weak, wide = spectrum(unit.T @ unit), spectrum((root * known[:, None]) @ (root * known[:, None]).T)
+    weak, wide = (
+        most_orthogonal(weighted.T).spectrum,
+        spectrum((root * known[:, None]) @ (root * known[:, None]).T),
+    )
     return _Solver(
-        gain=root @ u.T * weights,
+        problem=problem,
         precision=(np.eye(len(used)) - u @ u.T) * np.outer(weights, weights),
-        dof=int(used.sum() - seen.sum()),
-        state_variance=state_variance,
-        meter_variance=variance(model.matrix),
+        dof=int(used.sum() - u.shape[1]),
+        state_variance=np.where(known, (root**2).sum(axis=1), np.nan),
+        meter_variance=np.where(
+            problem.determines(model.matrix), ((model.matrix @ root) ** 2).sum(axis=1), np.nan
+        ),
         island=island,
         measurement=directions(weak.eigenvalues, weak.directions, model.states),
         posterior=directions(

@@ -10,6 +10,8 @@ import numpy as np
 from monitor.domain.arrays import Floats, Ints
 from monitor.domain.errors import ConfigError
 from monitor.domain.meters import Meter
+from monitor.domain.settings import AlphaBound
+from monitor.spatial import pseudo_svd
 from monitor.tables import Table, read_numbers, read_table
 from monitor.tables.names import suggest
 from monitor.tables.text import MIB
@@ -22,9 +24,13 @@ class LinearModel:
     states: tuple[str, ...]
     matrix: Floats  # a row for each meter that names one, in that meter's own unit
     columns: Ints  # where those meters are among the site's
+    vt: Floats  # α is this times the states. It has no rows if α has no bounds
+    alpha_bounds: Floats  # the lower ones, and the upper
 
 
-def read_matrix(path: Path, meters: Sequence[Meter], meters_path: Path | None) -> LinearModel:
+def read_matrix(
+    path: Path, meters: Sequence[Meter], meters_path: Path | None, bounds: Sequence[AlphaBound] = ()
+) -> LinearModel:
     table = read_table(path, limit=256 * MIB)
     states = _states(table)
     labels, numbers = table.text(0).fill_null("").to_list(), read_numbers(table, range(1, len(table.names)))
@@ -64,7 +70,22 @@ def read_matrix(path: Path, meters: Sequence[Meter], meters_path: Path | None) -
             continue
         raise ConfigError(f"the meter {meter.tag!r}: {problem}", meters_path, meter.line)
     matrix = np.nan_to_num(numbers.values[[rows[meters[column].element] for column in columns]])
-    return LinearModel(states, matrix, np.array(columns))
+    whole = np.nan_to_num(numbers.values[list(rows.values())])
+    return LinearModel(states, matrix, np.array(columns), *_directions(whole, bounds, path))
+
+
+def _directions(matrix: Floats, bounds: Sequence[AlphaBound], path: Path) -> tuple[Floats, Floats]:
+    """They are those of the whole table, so that a bound keeps its meaning as meters come and go."""
+    vt = pseudo_svd(matrix).vt if bounds else np.empty((0, matrix.shape[1]))
+    limits = np.tile([[-np.inf], [np.inf]], len(vt))
+    for bound in bounds:
+        if bound.direction > len(vt):
+            raise ConfigError(
+                f"it has {len(vt)} directions, but `alpha_bounds` names direction {bound.direction}",
+                path,
+            )
+        limits[:, bound.direction - 1] = bound.lower, bound.upper
+    return vt, limits
 
 
 def _states(table: Table) -> tuple[str, ...]:

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import eigh
 
 from monitor.domain.arrays import Floats, Ints
 from monitor.network.estimation.observability import dominant
 from monitor.network.placement.layouts import Layouts, Posterior, head_variance
+from monitor.spatial import add_missing
 
 _EXCHANGE_PASSES = 3
+_KNOWN = 1e-7  # of the largest variance: a direction with less needs no meter
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,21 +36,27 @@ class Rules:
         self._layouts, self._candidates, self._count = layouts, candidates, count
         self._counted = np.array([each.counted for each in layouts.instants])
         variances, self._basis = dominant(self._summed, self._counted.shape[1], 96 + 3 * count, 3)
-        self._heads = np.diag(variances)  # their covariance, summed over the instants
-        crosses = (each.with_heads(self._basis) for each in layouts.instants)
-        self._empty = _Layout(layouts.start(), [np.einsum("ij,ij->i", each, each) for each in crosses])
+        # Along each of those that is not yet as good as known, as a mean over the day.
+        self._variances = variances[variances > _KNOWN * variances[0]] / len(self._counted)
+        self._rows, squares = np.zeros((len(candidates), len(self._variances))), []
+        for instant in layouts.instants:
+            cross = instant.with_heads(self._basis)
+            self._rows += cross[candidates, : len(self._variances)]
+            squares.append(np.einsum("ij,ij->i", cross, cross))
+            del cross  # on a large network, two at once would be much of the memory in use
+        self._rows /= self._variances * len(self._counted)  # each candidate's row of M, on the reduced heads
+        self._empty = _Layout(layouts.start(), squares)
 
     def by_direction(self) -> list[int]:
         """The paper's rule: find the least observed direction, add the meter nearest to it, and repeat."""
-        posteriors, heads = self._empty.posteriors, self._heads
-        for _ in range(self._count):
-            weakest = self._basis @ eigh(heads, subset_by_index=[len(heads) - 1] * 2)[1][:, 0]
-            # The variance that a meter explains along it is the cos² of its angle, scaled.
-            along = [each.covariance(weakest * each.instant.counted) ** 2 for each in posteriors]
-            best = _best(_weighed(posteriors, along), self._candidates, posteriors[0].chosen)
-            posteriors, _, reduced, spreads = self._toggle(posteriors, best)
-            heads = heads - (reduced.T / spreads) @ reduced
-        return list(posteriors[0].chosen)
+        instants, rows, variances = self._layouts.instants, self._rows, self._variances
+        # What the reduced heads do not explain of a reading is as good as noise.
+        whole = np.mean([each.variance[self._candidates] for each in instants], axis=0)
+        unexplained = np.maximum(whole - np.einsum("ij,ij,j->i", rows, rows, variances), 0.0)
+        noise = np.median([each.noise[self._candidates] for each in instants], axis=0)
+        rows = rows / np.sqrt(noise + unexplained)[:, None]
+        added = add_missing(np.diag(variances**-0.5), rows.T, self._count, weighted=True)
+        return [int(self._candidates[each.candidate]) for each in added]
 
     def by_variance(self) -> list[int]:
         """Add the meter that lowers the variance most, repeat, then swap any that has become poor."""
