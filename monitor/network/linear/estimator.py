@@ -15,7 +15,7 @@ from monitor.network.directions import directions
 from monitor.network.linear.matrix import LinearModel
 from monitor.network.parity import GROSS, Z95, among_all, check_meters, misfits, screen
 from monitor.network.watch import Verdicts, Watch
-from monitor.spatial import BoundedLeastSquares, most_orthogonal, spectrum
+from monitor.spatial import BoundedLeastSquares, most_orthogonal, pseudo_svd, spectrum
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +41,8 @@ class LinearEstimator:
         self._noise = np.array([meter.sigma for meter in used], dtype=float) ** 2
         self._held = np.zeros(len(used), dtype=bool)
         self._watch = Watch(meters, linear=True)
-        self._solver = lru_cache(maxsize=4)(partial(_prepare, model, self._noise))
+        vt = pseudo_svd(model.whole).vt if len(model.whole) else model.whole
+        self._solver = lru_cache(maxsize=4)(partial(_prepare, model, vt, self._noise))
 
     def estimate(self, time: int, values: Floats, *, learn: bool = True) -> Estimate:
         model, noise, time = self._model, self._noise, int(time)
@@ -65,7 +66,7 @@ class LinearEstimator:
 
         # A bound on α is a check of its own, even where the meters have none to spare.
         dof = solver.dof + held_back
-        misfit = misfits(chi2, max(dof, min(len(model.vt), 1)), screening)
+        misfit = misfits(chi2, max(dof, min(len(model.whole), 1)), screening)
         inflation = max((chi2 + GROSS**2 * screening.aside.sum()) / max(dof, 1), 1.0) if misfit else 1.0
         variance = inflation * solver.state_variance
         for rivals in screening.rivals.items():
@@ -104,9 +105,9 @@ class LinearEstimator:
         return variance
 
 
-def _prepare(model: LinearModel, noise: Floats, in_use: bytes) -> _Solver:
+def _prepare(model: LinearModel, vt: Floats, noise: Floats, in_use: bytes) -> _Solver:
     used = np.frombuffer(in_use, dtype=bool)
-    problem = BoundedLeastSquares(model.matrix, np.where(used, noise, np.inf), model.vt, *model.alpha_bounds)
+    problem = BoundedLeastSquares(model.matrix, np.where(used, noise, np.inf), vt, *model.alpha_bounds)
     weights, u, root, known = used / np.sqrt(noise), problem.u, problem.root, problem.determined
     weighted = model.matrix * weights[:, None]
     touches = csr_array((weighted[:, known] != 0).astype(float))

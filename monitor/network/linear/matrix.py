@@ -11,7 +11,6 @@ from monitor.domain.arrays import Floats, Ints
 from monitor.domain.errors import ConfigError
 from monitor.domain.meters import Meter
 from monitor.domain.settings import AlphaBound
-from monitor.spatial import pseudo_svd
 from monitor.tables import Table, read_numbers, read_table
 from monitor.tables.names import suggest
 from monitor.tables.text import MIB
@@ -24,7 +23,7 @@ class LinearModel:
     states: tuple[str, ...]
     matrix: Floats  # a row for each meter that names one, in that meter's own unit
     columns: Ints  # where those meters are among the site's
-    vt: Floats  # α is this times the states. It has no rows if α has no bounds
+    whole: Floats  # the table's rows if α has bounds, so that those keep their meaning as meters come and go
     alpha_bounds: Floats  # the lower ones, and the upper
 
 
@@ -70,22 +69,19 @@ def read_matrix(
             continue
         raise ConfigError(f"the meter {meter.tag!r}: {problem}", meters_path, meter.line)
     matrix = np.nan_to_num(numbers.values[[rows[meters[column].element] for column in columns]])
-    whole = np.nan_to_num(numbers.values[list(rows.values())])
-    return LinearModel(states, matrix, np.array(columns), *_directions(whole, bounds, path))
+    whole = np.nan_to_num(numbers.values[list(rows.values()) if bounds else []])
+    return LinearModel(states, matrix, np.array(columns), whole, _limits(bounds, min(whole.shape), path))
 
 
-def _directions(matrix: Floats, bounds: Sequence[AlphaBound], path: Path) -> tuple[Floats, Floats]:
-    """They are those of the whole table, so that a bound keeps its meaning as meters come and go."""
-    vt = pseudo_svd(matrix).vt if bounds else np.empty((0, matrix.shape[1]))
-    limits = np.tile([[-np.inf], [np.inf]], len(vt))
+def _limits(bounds: Sequence[AlphaBound], count: int, path: Path) -> Floats:
+    limits = np.tile([[-np.inf], [np.inf]], count)
     for bound in bounds:
-        if bound.direction > len(vt):
+        if bound.direction > count:
             raise ConfigError(
-                f"it has {len(vt)} directions, but `alpha_bounds` names direction {bound.direction}",
-                path,
+                f"it has {count} directions, but `alpha_bounds` names direction {bound.direction}", path
             )
         limits[:, bound.direction - 1] = bound.lower, bound.upper
-    return vt, limits
+    return limits
 
 
 def _states(table: Table) -> tuple[str, ...]:
