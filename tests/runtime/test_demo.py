@@ -16,7 +16,7 @@ def test_the_demo_finds_its_own_fault_and_stops_on_ctrl_c(tmp_path):
             text = shown.read_text()
             assert re.search(r"FAULT +\S+ +(\w+) .*\nALERT +\S+ +\w+ on \1", text), text
             url = re.search(r"Open (\S+)", text)[1]
-            assert json.loads(get(url + "api/events")[1])
+            until(lambda: json.loads(get(url + "api/events")[1]))  # an alert goes before the page is drawn
             metrics = parse_metrics(get(url + "metrics")[1])
             assert metrics["mainswatch_readings_total", "plant"] > 0
             assert metrics["mainswatch_readings_total", "loggers"] > 0
