@@ -13,7 +13,7 @@ import numpy as np
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 from monitor.domain.saved import Saved
-from monitor.store.folder import DamagedError, create_tables, garbled_as_damage, has_tables, stamp
+from monitor.store.folder import DamagedError, create_tables, garbled_as_damage, has_tables, remove, stamp
 
 PIECE = 256 * 1024
 _TABLES = """
@@ -32,7 +32,8 @@ def write_checkpoint(path: Path, checkpoint: Checkpoint) -> int:
     """Replace the checkpoint whole or not at all, and return how many bytes of the state were new."""
     if not path.exists():  # so that a file with nothing in it can only be a damaged one
         draft = path.with_suffix(".draft")
-        draft.unlink(missing_ok=True)
+        remove(draft)
+        remove(path)  # its log must not meet its successor
         written = _write(draft, checkpoint)
         draft.rename(path)
         return written
@@ -71,12 +72,12 @@ def _write(path: Path, checkpoint: Checkpoint) -> int:
 
 def copy_checkpoint(path: Path, to: Path) -> None:
     """Nothing is left of a copy that fails."""
-    to.unlink(missing_ok=True)
+    remove(to)
     try:
         with _connect(path) as database, _connect(to) as copy:
             database.backup(copy)
     except BaseException:
-        to.unlink(missing_ok=True)
+        remove(to)
         raise
 
 

@@ -16,6 +16,7 @@ from monitor.store.folder import (
     has_tables,
     identity,
     is_emptied,
+    remove,
     set_aside,
     stamp,
 )
@@ -107,16 +108,18 @@ class Database:
             if files[0] == self._files[0]:
                 return
             self.path.parent.mkdir(0o700, exist_ok=True)
-            (draft := self.path.with_suffix(".draft")).unlink(missing_ok=True)
+            remove(draft := self.path.with_suffix(".draft"))
             try:
                 with contextlib.closing(sqlite3.connect(draft)) as copy:
                     self._connection.backup(copy)
             except sqlite3.Error:
-                draft.unlink(missing_ok=True)
+                remove(draft)
                 raise
             finally:
                 self.close()
-                set_aside(self.path, "replaced")
+                if self.path.exists():
+                    set_aside(self.path, "replaced")
+                remove(self.path)
         draft.rename(self.path)
 
     def notes(self) -> dict[str, dict[str, Any]]:

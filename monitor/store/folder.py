@@ -115,6 +115,11 @@ def set_aside(path: Path, why: str = "damaged") -> Path:
     return aside
 
 
+def remove(path: Path) -> None:
+    for ending in _PARTS:
+        Path(f"{path}{ending}").unlink(missing_ok=True)
+
+
 def identity(path: Path) -> list[int | None]:
     """Which files these are, the database first. It changes if one is deleted or replaced."""
     numbers: list[int | None] = []

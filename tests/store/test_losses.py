@@ -72,6 +72,7 @@ def test_a_journal_that_is_deleted_while_in_use_is_put_back(tmp_path, pattern):
         crashed = shutil.copytree(running, tmp_path / "crashed")
     with opened(crashed) as journal:
         assert (asyncio.run(numbers(journal)), journal.lost) == (list(range(1, 10)), Count())
+    assert sorted(path.name for path in running.iterdir()) == [JOURNAL, "tally"]
 
 
 def test_one_that_is_emptied_while_in_use_is_begun_again_and_counted(tmp_path):
