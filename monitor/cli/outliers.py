@@ -25,8 +25,9 @@ def outliers(table: Path, out: Path, ignore: tuple[str, ...]) -> None:
     from monitor.publish.outliers import headline, write_outliers
     from monitor.runtime.logs import printable
 
-    found = find_outliers(read_attributes(table, ignore))
-    paths = write_outliers(found, table, out)
+    attributes = read_attributes(table, ignore)
+    found = find_outliers(attributes)
+    paths = write_outliers(attributes, found, table, out)
     for note in found.notes:
         click.echo(printable(f"{table}: {note}"), err=True)
     click.echo(f"{headline(found)} See {' and '.join(map(str, paths))}")

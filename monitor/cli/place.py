@@ -40,7 +40,8 @@ def place(
     from monitor.domain.errors import ConfigError, InputError
     from monitor.network.placement import choice
     from monitor.publish.files import spare_inputs
-    from monitor.publish.placement import NAMES, write_placement
+    from monitor.publish.placement import NAMES, advice, write_placement
+    from monitor.runtime.logs import printable
 
     spare_inputs((network, meters, candidates), out, NAMES)
     try:
@@ -58,6 +59,9 @@ def place(
     except ConfigError as error:  # here the meters table is an input, and no part of a config
         raise InputError(error.problem, error.path, error.line) from error
     path, report = write_placement(found, present, network.name, out)
+    click.echo("Fit these, in this order:")
+    for rank, sentence in enumerate(advice(found), 1):
+        click.echo(printable(f"  {rank}. {sentence}"))
     click.echo(f"RMS standard deviation of the heads: {found.best[0].rms_before:.3g} m now. With {add} more:")
     for rule, choices in (
         ("greatest fall in variance", found.by_variance),

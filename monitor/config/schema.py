@@ -5,9 +5,10 @@ from collections.abc import Callable
 from math import inf
 from typing import Annotated, Any, Self
 
-from pydantic import ByteSize, Field, ValidationInfo, field_validator, model_validator
+from pydantic import AfterValidator, ByteSize, Field, ValidationInfo, field_validator, model_validator
 
 from monitor.config.connections import Alerts, Source
+from monitor.config.crs import check_crs
 from monitor.config.secrets import Secret
 from monitor.config.values import (
     Address,
@@ -211,11 +212,17 @@ class Network(Section):
     nodes: tuple[str, ...] = Field(
         default=(), description="The nodes, or a linear model's states, that get gauges of their own."
     )
+    valves: ExistingFile | None = Field(default=None, description="A table of the pipes that have a valve.")
+    crs: Annotated[str, AfterValidator(check_crs)] | None = Field(
+        default=None, description="The system of the model's coordinates, such as EPSG:27700."
+    )
 
     @model_validator(mode="after")
     def _one_model(self) -> Self:
         if (self.inp is None) == (self.linear is None):
             raise ValueError("a network has one model: give it either `inp` or `linear`")
+        if self.linear and (self.valves or self.crs):
+            raise ValueError("a linear model has no pipes and no coordinates: remove `valves` and `crs`")
         return self
 
 

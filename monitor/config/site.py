@@ -63,7 +63,17 @@ def _model(config: Config, document: Document) -> Model | None:
     at = document.error("", "network", "nodes")
     given = network.linear.alpha_bounds if network.linear else ()
     bounds = tuple(AlphaBound(each.direction, *each.limits) for each in given)
-    return Model(path, network.linear is not None, priors, nodes, config.meters, (at.path, at.line), bounds)
+    return Model(
+        path,
+        network.linear is not None,
+        priors,
+        nodes,
+        config.meters,
+        (at.path, at.line),
+        bounds,
+        network.valves,
+        network.crs or "",
+    )
 
 
 def _check_addresses(meters: tuple[Meter, ...], sources: Mapping[str, Source], path: Path) -> None:

@@ -32,6 +32,8 @@ class Model:
     meters_path: Path | None = None  # for messages, as is the file and line that names the nodes
     nodes_at: tuple[Path | None, int | None] = (None, None)
     alpha_bounds: tuple[AlphaBound, ...] = ()
+    valves: Path | None = None  # a table of the pipes that have one
+    crs: str = ""
 
 
 @dataclass(frozen=True, slots=True)

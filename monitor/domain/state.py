@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.findings import Report
+from monitor.domain.wording import amount, name_some
 
 Saved = Mapping[str, NDArray[Any]]  # numbers, booleans and text: `numpy.savez` stores them without pickle
 
@@ -56,6 +57,9 @@ class Layout:
     length: Floats = field(default_factory=_no_floats)
     districts: tuple[str, ...] = ()  # each is named after its first tank, or else its first node
     node_district: Ints = field(default_factory=_no_ints)
+    vertices: Floats = field(default_factory=_no_floats)  # the links' bends, in order, as x and y a row
+    vertex_link: Ints = field(default_factory=_no_ints)  # the link of each, ascending
+    crs: str = ""  # the system of the coordinates, where it is known
     gravity: float = 1.0  # specific: a metre of pressure is this many metres of water
     states: tuple[str, ...] = ()
 
@@ -117,6 +121,42 @@ class Observability:
 
 
 @dataclass(frozen=True, slots=True)
+class Isolation:
+    """What to shut to work on a pipe, and what that would do to the network as it stood at one row."""
+
+    pipe: str
+    time: int
+    valves: tuple[str, ...] = ()
+    links: tuple[str, ...] = ()  # that those valves are on
+    cut_off: tuple[str, ...] = ()  # the nodes left without water
+    demand: float = np.nan  # of their customers
+    lowest_node: str = ""  # among the customers who still have water
+    lowest_pressure: float = np.nan  # there, in m
+    pressure_before: float = np.nan
+    problem: str = ""  # why some or all of this is unknown
+
+    @property
+    def summary(self) -> str:
+        if not self.valves:
+            return f"Pipe {self.pipe} cannot be isolated: {self.problem or 'it is shut off already'}."
+        shut = f"To isolate pipe {self.pipe}, shut {name_some(self.valves, 20)}."
+        if self.problem:
+            return f"{shut} The effect is unknown: {self.problem}."
+        effect = (
+            f"That cuts off {amount(1000 * self.demand, 'L/s')} of demand"
+            if self.demand
+            else "That cuts off no demand"
+        )
+        if not self.lowest_node:
+            return f"{shut} {effect}, which is all of it."
+        left = f"{self.lowest_pressure:.1f} m" if self.lowest_pressure > 0 else "nothing"
+        return (
+            f"{shut} {effect}. The lowest pressure elsewhere is then {left}, at {self.lowest_node},"
+            f" which had {self.pressure_before:.1f} m."
+        )
+
+
+@dataclass(frozen=True, slots=True)
 class Estimate:
     """One row's result. Arrays follow the `Layout`. A withdrawn one has their shapes, and only NaN."""
 
@@ -135,6 +175,7 @@ class Estimate:
     dof: int = 0
     observability: Observability | None = None
     reports: tuple[Report, ...] = ()
+    isolations: tuple[Isolation, ...] = ()  # of each open leak's likeliest pipe; the engine adds them
 
 
 class Estimator(Protocol):
@@ -145,6 +186,9 @@ class Estimator(Protocol):
 
     def estimate(self, time: int, values: Floats, *, learn: bool = True) -> Estimate:
         """Take one row of `Rows`. Turn `learn` off while a leak is open, so that it never becomes normal."""
+
+    def isolate(self, pipe: str) -> Isolation | None:
+        """As of the latest row. None where there is no estimate, no valve or no such pipe."""
 
     def accept(self, cause: str) -> None:
         """Take a reported cause as normal. It is reported again only if it changes, or ends and returns."""

@@ -1,6 +1,7 @@
 """The network's estimate, row by row, on the meters that are not known to be wrong."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,13 +10,15 @@ from monitor.domain.findings import Finding, Kind
 from monitor.domain.meters import Meter
 from monitor.domain.results import NetworkView
 from monitor.domain.saved import Saved
-from monitor.domain.state import Estimate, Estimator
+from monitor.domain.state import Estimate, Estimator, Isolation
+from monitor.domain.times import MINUTE
 from monitor.events.tracker import NETWORK, analysis_of
 
 # The meters that each diagnosis condemns. A vague one condemns none: the water may be the cause.
 _CONDEMNED = dict.fromkeys(
     (Kind.BIAS, Kind.DRIFT, Kind.SCALE, Kind.REVERSED, Kind.FROZEN, Kind.OUT_OF_RANGE), 1
 ) | {Kind.SWAPPED: 2}
+_ISOLATION_AGE = 15 * MINUTE  # after which it is worked out again, at the cost of one solve
 
 
 class Modelled:
@@ -39,8 +42,16 @@ class Modelled:
                 condemned = finding.meters[: _CONDEMNED.get(finding.kind, 0)]
                 trusted[[self._column[tag] for tag in condemned if tag in self._column]] = np.nan
         leaking = any(finding.kind is Kind.LEAK for finding in standing.values())
-        self._latest = self._estimator.estimate(time, trusted, learn=not leaking)
+        estimate = self._estimator.estimate(time, trusted, learn=not leaking)
+        findings = [*standing.values(), *(report.finding for report in estimate.reports if report.finding)]
+        self._latest = replace(estimate, isolations=self._isolations(time, findings))
         return self._latest
+
+    def _isolations(self, time: int, findings: Sequence[Finding]) -> tuple[Isolation, ...]:
+        known = self._latest.isolations if self._latest else ()
+        fresh = {each.pipe: each for each in known if 0 <= time - each.time < _ISOLATION_AGE}
+        pipes = dict.fromkeys(finding.area.pipes[0] for finding in findings if finding.area.pipes)
+        return tuple(filter(None, (fresh.get(pipe) or self._estimator.isolate(pipe) for pipe in pipes)))
 
     def accept(self, cause: str) -> None:
         self._estimator.accept(cause)

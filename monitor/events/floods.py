@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from monitor.domain.findings import Event, Finding, Kind
+from monitor.domain.news import rank
 from monitor.domain.saved import Saved
 from monitor.domain.times import MINUTE, to_datetime
 from monitor.domain.wording import name_some
@@ -71,6 +72,8 @@ class _Flood:
             summary += f"All have cleared: {_tally(self.cleared)}."
         names = tuple(standing | self.tags), tuple(elements | self.elements)
         finding = Finding(_common(kinds or self.cleared), self.start, summary, *names)
+        if members:  # or a burst within it would not reach those who are told only of what is critical
+            finding = replace(finding, severity=max((member.severity for member in members), key=rank))
         return Event(self.id, finding, self.raised, includes=tuple(members))
 
 

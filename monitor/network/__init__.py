@@ -22,17 +22,22 @@ def open_estimator(
     *,
     meters_path: Path | None = None,
     false_events: float = _FALSE_EVENTS,
+    valves: Path | None = None,
+    crs: str = "",
 ) -> Estimator:
     """Read an EPANET model. `meters_path` is only for messages about a meter's line.
 
     `false_events` is the ceiling on leaks raised from noise alone, a year.
     """
     from monitor.network.estimation.estimator import NetworkEstimator  # numba is slow to import
+    from monitor.network.isolation import Isolator
     from monitor.network.plant import open_plant
+    from monitor.network.valves import find_valves
 
-    return NetworkEstimator(
-        open_plant(Path(inp), meters, priors, meters_path), ZoneInfo(timezone), false_events
-    )
+    plant = open_plant(Path(inp), meters, priors, meters_path)
+    found = find_valves(plant.model, valves)
+    isolator = Isolator(Path(inp), plant.model, found) if found else None
+    return NetworkEstimator(plant, ZoneInfo(timezone), false_events, isolator, crs)
 
 
 def open_linear_estimator(

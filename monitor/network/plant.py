@@ -52,6 +52,8 @@ class Plant:
             length=model.length,
             districts=self.districts.names,
             node_district=self.districts.of_node,
+            vertices=model.vertices,
+            vertex_link=model.vertex_link,
             gravity=model.gravity,
         )
 

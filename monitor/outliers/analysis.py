@@ -36,6 +36,7 @@ class Outliers:
     score: Floats  # 1 is the threshold; NaN for a row with no number
     cluster: Ints  # from 1, the largest first; 0 for a row with no number
     blamed: Ints  # an outlier's attributes as positions in `names`, likeliest first; then -1
+    expected: Floats  # what each of those would be, going by the rest of its row; NaN where it is -1
     plane: Floats  # the row's direction, as its cosines to the two strongest directions
     weak: tuple[WeakDirection, ...]  # of the centred and scaled rows, less the outliers
     most_orthogonal: WeakDirection | None  # the paper's: of the complete rows as they are, in unit columns
@@ -69,6 +70,7 @@ def find_outliers(attributes: Attributes) -> Outliers:
 
     score, cluster = np.full(len(values), np.nan), np.zeros(len(values), dtype=np.int64)
     blamed, plane = np.full((len(values), _NAMED), -1), np.zeros((len(values), 2))
+    expected = np.full(blamed.shape, np.nan)
     for rows in np.array_split(judged, 1 + len(judged) * len(names) // _BLOCK_CELLS):
         block = relations.fill(scaled(rows))
         score[rows] = np.sqrt(relations.distances(block, fitted[rows]) / limit.at(known[rows]))
@@ -76,6 +78,11 @@ def find_outliers(attributes: Attributes) -> Outliers:
         cluster[rows], plane[rows, : strong.shape[1]] = 1 + nearest(along, axes), along[:, :2]
         far = score[rows] > 1
         blamed[rows[far], : len(names)] = _likeliest(relations.blame(block[far]))
+        for place, columns in enumerate(blamed[rows[far]].T):
+            named, columns = rows[far][columns >= 0], columns[columns >= 0]
+            without, cells = scaled(named), (np.arange(len(named)), columns)
+            without[cells] = np.nan
+            expected[named, place] = relations.fill(without)[cells] * spread[columns] + centre[columns]
     weak = relations.spectrum
     return Outliers(
         names,
@@ -83,6 +90,7 @@ def find_outliers(attributes: Attributes) -> Outliers:
         score,
         cluster,
         blamed,
+        expected,
         plane,
         tuple(
             _carried(weak.eigenvalues[at], weak.directions[:, at], names)

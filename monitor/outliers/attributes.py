@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
-from monitor.domain.arrays import Floats
+from monitor.domain.arrays import Floats, Ints
 from monitor.domain.wording import name_some
 from monitor.tables import Table, read_numbers, read_table
 from monitor.tables.names import counted, name_key, suggest
@@ -19,6 +20,8 @@ class Attributes:
     names: tuple[str, ...]
     values: Floats  # a row for each data row; NaN in a hole
     notes: tuple[str, ...] = ()  # what was left out
+    lines: Ints | None = None  # where each row starts in the file
+    labels: pl.Series | None = None  # the column that best names the rows, under its heading
 
 
 def read_attributes(path: Path, ignore: Collection[str] = ()) -> Attributes:
@@ -44,8 +47,17 @@ def read_attributes(path: Path, ignore: Collection[str] = ()) -> Attributes:
             notes.append(f"left out as {why}: {name_some(labels[left], 5)}")
     if holes := int((~known[:, used]).any(axis=1).sum()):
         notes.append(f"{counted(holes, 'row')} with holes, judged on the rest")
+    lines = table.lines.to_numpy().astype(np.int64)
+    naming = _naming(table, ignored | set(np.array(columns)[~numeric].tolist()))
     del table  # its text is larger than the numbers
-    return Attributes(tuple(labels[used].tolist()), numbers.values[:, used], tuple(notes))
+    return Attributes(tuple(labels[used].tolist()), numbers.values[:, used], tuple(notes), lines, naming)
+
+
+def _naming(table: Table, unjudged: Collection[int]) -> pl.Series | None:
+    """Of the columns that are text or ignored, the first with the most different values."""
+    variety = {column: table.columns[column].drop_nulls().n_unique() for column in sorted(unjudged)}
+    best = max(variety, key=variety.__getitem__, default=None)
+    return None if best is None or variety[best] < 2 else table.text(best).rename(table.label(best))
 
 
 def _labels(table: Table) -> list[str]:

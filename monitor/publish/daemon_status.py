@@ -8,9 +8,11 @@ from typing import Protocol
 from monitor.domain.findings import Event
 from monitor.domain.results import Snapshot
 from monitor.publish.alerts import Alerts
+from monitor.publish.charts.numbers import Json
 from monitor.publish.health import Health
 from monitor.publish.history.archive import Archive
 from monitor.publish.notices.notifier import Notifier
+from monitor.publish.places import isolations_in, place_fields
 from monitor.publish.pulse import Pulse
 from monitor.publish.recent import Recent
 from monitor.store.ledger import Ledger
@@ -103,6 +105,11 @@ class DaemonStatus:
     async def record(self, name: str) -> Record | None:
         """Raises UnavailableError if only the records could say, and they cannot be read."""
         return await self.archive.read(name, next((e for e in self.events() if e.id == name), None))
+
+    def place_of(self, event: Event) -> Json:
+        """Its search area. Only an open event, on a current estimate, has an isolation too."""
+        live = self.current and event.cleared is None
+        return place_fields(event, isolations_in(self.snapshot if live else None))
 
     def events(self) -> list[Event]:
         """The open events, then those lately cleared; the newest first in each."""

@@ -4,8 +4,11 @@ import csv
 from collections.abc import Sequence
 from pathlib import Path
 
-from monitor.domain.meters import Meter
-from monitor.network.placement.choice import Placement
+from monitor.domain.meters import Meter, Quantity
+from monitor.domain.state import Layout
+from monitor.domain.wording import amount
+from monitor.network.parity import Z95
+from monitor.network.placement.choice import Choice, Placement
 from monitor.publish.charts.document import MAP_SCRIPTS, REPORT, Document
 from monitor.publish.charts.network import can_be_drawn, geometry
 from monitor.publish.files import drafts_for
@@ -13,6 +16,7 @@ from monitor.tables.formulas import as_text
 from monitor.tables.names import counted
 
 NAMES = ("placement.csv", REPORT)
+_WORTHWHILE = 0.01  # of the bound
 _REPORT = Document("placement", (*MAP_SCRIPTS, "charts/plot", "reports/placement"))
 
 
@@ -26,12 +30,52 @@ def write_placement(
     return lines, page
 
 
+def advice(placement: Placement) -> list[str]:
+    """Each recommended meter and what it buys, in plain words."""
+    sentences = []
+    for each in placement.best:
+        start, end = _ends(placement.layout, each)
+        meter = (
+            f"A flow meter on {each.element}, between {start} and {end},"
+            if start
+            else f"A pressure logger at {each.element}"
+        )
+        gain = 1 - each.rms_after / each.rms_before
+        if gain < _WORTHWHILE:
+            sentences.append(
+                f"{meter} adds little: it narrows the typical bound on a pressure by under {_WORTHWHILE:.0%}."
+            )
+        else:
+            bounds = f"from {bound(each.rms_before)} to {bound(each.rms_after)}"
+            sentences.append(f"{meter} narrows the typical bound on a pressure by {gain:.0%}, {bounds}.")
+    return sentences
+
+
+def bound(rms: float) -> str:
+    return f"±{amount(Z95 * rms, 'm')}"
+
+
+def _ends(layout: Layout, choice: Choice) -> tuple[str, str]:
+    """Empty for a node."""
+    if choice.quantity is not Quantity.FLOW:
+        return "", ""
+    start, end = layout.link_ends[layout.links.index(choice.element)]
+    return layout.nodes[start], layout.nodes[end]
+
+
 def _write_lines(placement: Placement, path: Path) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(("rank", "element", "quantity", "rms_before", "rms_after"))
+        writer.writerow(("rank", "element", "quantity", "rms_before", "rms_after", "from", "to"))
         writer.writerows(
-            (rank, as_text(each.element), each.quantity, f"{each.rms_before:.6g}", f"{each.rms_after:.6g}")
+            (
+                rank,
+                as_text(each.element),
+                each.quantity,
+                f"{each.rms_before:.6g}",
+                f"{each.rms_after:.6g}",
+                *map(as_text, _ends(placement.layout, each)),
+            )
             for rank, each in enumerate(placement.best, 1)
         )
 
@@ -56,6 +100,8 @@ def _write_report(placement: Placement, meters: Sequence[Meter], title: str, fol
         data,
         title=title,
         rules=rules,
+        advice=advice(placement),
+        bound=bound,
         mapped=mapped,
         added=counted(len(placement.best), "new meter"),
         present=counted(sum(bool(meter.element) for meter in meters), "meter"),

@@ -1,4 +1,4 @@
-"""A replay's results as CSV files."""
+"""A replay's results as CSV and GeoJSON files."""
 
 import csv
 from collections.abc import Sequence
@@ -11,13 +11,15 @@ import numpy as np
 from monitor.domain.findings import Event
 from monitor.domain.meters import Meter
 from monitor.domain.results import Results
-from monitor.domain.state import Estimate, Layout
+from monitor.domain.state import Estimate, Isolation, Layout
+from monitor.publish.charts.numbers import as_json
 from monitor.publish.fields import event_fields
 from monitor.publish.lines import MOST_FIGURES, LineWriter
+from monitor.publish.places import OPENING, feature_collection
 from monitor.publish.state import LITRES
 from monitor.tables.formulas import as_text
 
-NAMES = ("events.csv", "scores.csv", "estimates.csv", "states.csv")
+NAMES = ("events.csv", "scores.csv", "estimates.csv", "states.csv", "events.geojson")
 _EVENT_COLUMNS = (
     *("id", "kind", "start", "raised", "cleared", "meters", "element", "size", "unit", "summary"),
     *("district", "severity", "confidence", "end", "outcome", "lost_m3"),
@@ -27,13 +29,14 @@ _READ = MOST_FIGURES  # enough for any reading, and few enough to hide the round
 _BAND = (7, 7, 7)  # the fewest figures of an estimate and its bounds
 
 
-def remove_states(folder: Path) -> None:
-    """An earlier run's must not stand beside newer results. Any other file of that name stays."""
-    if (path := folder / "states.csv").is_file():
-        with path.open("rb") as file:
-            ours = file.read(len(_STATE_HEADER)) == _STATE_HEADER.encode()
-        if ours:
-            path.unlink()
+def remove_optional(folder: Path) -> None:
+    """An earlier run's must not stand beside newer results. Any other file of those names stays."""
+    for name, opening in (("states.csv", _STATE_HEADER), ("events.geojson", OPENING)):
+        if (path := folder / name).is_file():
+            with path.open("rb") as file:
+                ours = file.read(len(opening)) == opening.encode()
+            if ours:
+                path.unlink()
 
 
 class ResultFiles:
@@ -42,6 +45,7 @@ class ResultFiles:
         self._states: LineWriter | None = None
         self._stack = ExitStack()
         self.events: dict[str, Event] = {}
+        self.isolations: dict[str, Isolation] = {}  # the last of each pipe
 
     def __enter__(self) -> Self:
         self._stack.callback(self._write_events)
@@ -74,11 +78,16 @@ class ResultFiles:
         self._estimates.write(rows.time, rows.values, results.estimate, results.lower, results.upper)
 
     def add_state(self, row: Estimate) -> None:
+        self.isolations.update((each.pipe, each) for each in row.isolations)
         if self._states:
             parts = (row.head, row.pressure, row.flow, row.states)
             estimate = np.concatenate([part.estimate for part in parts])[None]
             margin = np.concatenate([part.margin for part in parts])[None]
             self._states.write(np.array([row.time]), estimate, estimate - margin, estimate + margin)
+
+    def write_places(self, layout: Layout) -> None:
+        places = feature_collection(self.events.values(), layout, self._meters, self.isolations)
+        (self._folder / "events.geojson").write_bytes(as_json(places))
 
     def _open(self, name: str, header: str) -> BinaryIO:
         file = self._stack.enter_context((self._folder / name).open("wb"))

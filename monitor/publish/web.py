@@ -20,6 +20,7 @@ from monitor.publish.fields import event_fields
 from monitor.publish.history import api as history
 from monitor.publish.metrics import CONTENT_TYPE, render_metrics
 from monitor.publish.page import routes
+from monitor.publish.places import feature_collection, isolations_in
 from monitor.publish.state import state_fields
 
 
@@ -58,6 +59,7 @@ async def serving(
     app.router.add_get("/healthz", pages.health)
     app.router.add_get("/readyz", pages.readiness)
     app.router.add_get("/api/events", pages.events)
+    app.router.add_get("/api/events.geojson", pages.places)
     app.router.add_get("/api/state", pages.state)
     app.add_routes(history.routes(status))
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
@@ -88,8 +90,18 @@ class _Pages:
         return self._verdict(self._status.current)
 
     async def events(self, _: web.Request) -> web.Response:
-        events = [event_fields(event) for event in self._status.events()]
+        events = [event_fields(event) | self._status.place_of(event) for event in self._status.events()]
         return web.json_response(events, status=503 if self._status.problem else 200)
+
+    async def places(self, _: web.Request) -> web.Response:
+        status, snapshot = self._status, self._status.snapshot
+        if snapshot is None or not status.current:
+            return web.json_response({"problem": status.problem or "starting"}, status=503)
+        if not (snapshot.network and snapshot.network.layout.nodes):
+            return web.json_response({"problem": "there is no EPANET model to place events on"}, status=404)
+        given = snapshot.events, snapshot.network.layout, status.recent.meters, isolations_in(snapshot)
+        body = await asyncio.to_thread(lambda: as_json(feature_collection(*given)))
+        return web.Response(body=body, content_type="application/geo+json")
 
     async def state(self, _: web.Request) -> web.Response:
         snapshot = self._status.snapshot

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
+from monitor.config.crs import lies_within
 from monitor.config.meters import as_config_errors
+from monitor.domain.arrays import Floats
 from monitor.domain.errors import ConfigError
 from monitor.domain.meters import Meter
 from monitor.domain.settings import Model, Settings
@@ -28,7 +30,10 @@ def open_model(meters: Sequence[Meter], settings: Settings) -> Estimator | None:
                 model.priors,
                 meters_path=model.meters_path,
                 false_events=settings.false_events / 2,
+                valves=model.valves,
+                crs=model.crs,
             )
+            _check_crs(model, estimator.layout.coordinates)
     _check_chosen(model, estimator.layout.nodes or estimator.layout.states)
     return estimator
 
@@ -44,9 +49,19 @@ def check_model(meters: Sequence[Meter], settings: Settings) -> None:
             names = read_matrix(model.path, meters, model.meters_path).states
         else:
             from monitor.network.opening import open_network
+            from monitor.network.valves import find_valves
 
-            names = open_network(model.path, meters, model.meters_path).model.nodes
+            opened = open_network(model.path, meters, model.meters_path).model
+            find_valves(opened, model.valves)
+            _check_crs(model, opened.coordinates)
+            names = opened.nodes
     _check_chosen(model, names)
+
+
+def _check_crs(model: Model, coordinates: Floats) -> None:
+    if model.crs and not lies_within(coordinates, model.crs):
+        problem = f"it lies far outside the area of {model.crs[:80]}: correct `network.crs`, or remove it"
+        raise ConfigError(problem, model.path)
 
 
 def _check_chosen(model: Model, names: Sequence[str]) -> None:

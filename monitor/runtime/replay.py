@@ -16,6 +16,7 @@ from monitor.domain.inputs import Flush, Readings, SourceStatus
 from monitor.domain.meters import Meter, Quantity, Reporting
 from monitor.domain.results import Snapshot
 from monitor.domain.settings import Settings
+from monitor.domain.state import Estimate
 from monitor.domain.units import quantity_of, same_unit, to_si
 from monitor.domain.wording import name_some
 from monitor.engine import Engine
@@ -24,7 +25,7 @@ from monitor.ingest.historian.history import BATCH_CELLS, SOURCE
 from monitor.publish.files import drafts_for
 from monitor.publish.reports.replay import Story, write_report
 from monitor.publish.reports.spool import Spool
-from monitor.publish.results import ResultFiles, remove_states
+from monitor.publish.results import ResultFiles, remove_optional
 from monitor.runtime.model import open_model
 from monitor.tables.formulas import as_text, unguarded
 
@@ -111,8 +112,12 @@ def replay(
         files = stack.enter_context(ResultFiles(drafts, cast.meters, layout))
         spool = Spool(stack.enter_context(TemporaryFile(dir=drafts)), len(cast.meters))  # /tmp may be memory
 
+        def take_estimate(estimate: Estimate) -> None:
+            files.add_state(estimate)
+            spool.expect(estimate)
+
         def step(item: Readings | SourceStatus | Flush) -> int:
-            results = engine.step([item], files.add_state)
+            results = engine.step([item], take_estimate)
             files.add(results)
             spool.add(results)
             progress(history.progress)
@@ -126,9 +131,13 @@ def replay(
         files.events.update((event.id, event) for event in snapshot.events)  # with their losses to the end
         events = tuple(files.events.values())
         notes = (*history.notes, *cast.notes)
-        write_report(Story(title, notes, cast.meters, settings, snapshot, events), spool, drafts)
+        write_report(
+            Story(title, notes, cast.meters, settings, snapshot, events, files.isolations), spool, drafts
+        )
+        if estimator and estimator.layout.nodes:
+            files.write_places(estimator.layout)
         files.close()
-        remove_states(out)
+        remove_optional(out)
     return Replayed(snapshot, events, judged)
 
 

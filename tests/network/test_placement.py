@@ -69,7 +69,7 @@ def test_the_command_writes_a_line_for_each_new_meter(tmp_path):
     (tmp_path / "meters.csv").write_text("tag,quantity,element\nP,pressure,H3\nL,level,T\n")
     result, lines = run(tmp_path, "--add", 5, "--meters", tmp_path / "meters.csv")
     assert result.exit_code == 0, result.output
-    assert list(lines[0]) == ["rank", "element", "quantity", "rms_before", "rms_after"]
+    assert list(lines[0]) == ["rank", "element", "quantity", "rms_before", "rms_after", "from", "to"]
     assert [line["rank"] for line in lines] == list("12345")
     assert len({line["element"] for line in lines} - {"H3"}) == 5
     assert [line["rms_before"] for line in lines[1:]] == [line["rms_after"] for line in lines[:-1]]

@@ -4,6 +4,7 @@ import pytest
 
 from monitor.domain.findings import Area, Kind, Severity
 from monitor.domain.news import News
+from monitor.events.floods import Floods
 from monitor.publish.notices.wording import notice_of
 from monitor.store.audience import Audience
 from monitor.store.ledger import Ledger
@@ -69,6 +70,12 @@ def test_the_broker_gets_every_change_with_the_news_marked_across_a_restart():
     Ledger(notes).record(1, [SMALL, revised(SMALL, size=4.0), BURST], True)
     Ledger(notes).record(2, [revised(BURST, size=25.0), cleared(SMALL)], True)
     assert [change.news for change in Ledger(notes).outbox] == [True, False, True, False, True]
+
+
+def test_a_flood_is_as_severe_as_the_worst_within_it():
+    many = [replace(BIAS, id=str(number)) for number in range(12)]
+    (flood,) = Floods({}, []).take(0, [*many, BURST])
+    assert heard(flood, least=Severity.CRITICAL) == [News.RAISED]
 
 
 def test_a_title_is_one_line_whatever_the_tag():

@@ -35,12 +35,12 @@ def sums(header="name,a,b,=<i>total,site"):
 
 def test_every_row_gets_a_line_and_a_broken_relation_is_found(run, tmp_path):
     result, lines = run(sums())
-    assert list(lines[0]) == ["row", "score", "outlier", "cluster", "attributes"]
+    assert list(lines[0])[:5] == ["row", "score", "outlier", "cluster", "attributes"]
     assert [line["row"] for line in lines] == [str(row) for row in range(1, 61)]
     assert [line["row"] for line in lines if line["outlier"] == "1"] == ["8"]
     assert set(lines[7]["attributes"].lstrip("'").split(";")) == {"a", "b", "=<i>total"}
     assert 0 < float(lines[2]["score"]) < 1
-    assert list(lines[3].values()) == ["4", "", "0", "", ""]
+    assert list(lines[3].values()) == ["4", "", "0", "", "", "5", "r3", "", ""]
     assert "not numbers: name" in result.output
     assert "constant: site" in result.output
     page = (tmp_path / "out/report.html").read_text()

@@ -9,9 +9,10 @@ import pytest
 
 from monitor.config.connections import MqttAlerts
 from monitor.domain.errors import InputError
-from monitor.domain.findings import Event, Finding, Kind
+from monitor.domain.findings import Area, Event, Finding, Kind
 from monitor.domain.meters import Meter, Quantity
-from monitor.domain.results import GroupView, Labels, Snapshot
+from monitor.domain.results import GroupView, Labels, NetworkView, Snapshot
+from monitor.domain.state import Estimate, Isolation, Layout, MeterChecks
 from monitor.ingest.inbox import Inbox
 from monitor.ingest.source import Feed
 from monitor.publish.alerts import Alerts
@@ -109,6 +110,42 @@ def test_metrics_have_their_names_and_leave_out_what_is_unknown(site):
     assert {key: metrics.get(key) for key in expected} == expected
     assert not [key for key in metrics if key[-1] == "unknown" or key[0] == "mainswatch_outlier_score"]
     assert promtool_complaints(site.get("metrics")[1]) is None
+
+
+def test_the_api_gives_a_leaks_area_and_its_live_isolation_in_the_models_coordinates(site):
+    layout = Layout(
+        nodes=("1", "2", "3"),
+        coordinates=np.array([[0, 0], [10, 0], [nan, nan]]),
+        links=("2", "1"),  # ids that nodes have too
+        link_ends=np.array([[0, 1], [1, 2]]),
+        vertices=np.array([[4.0, 3.0]]),
+        vertex_link=np.array([0]),
+    )
+    leak = Event("7", Finding(Kind.LEAK, 0, "", elements=("1",), area=Area(("1", "3"), ("2", "1"))), 0)
+    isolation = Isolation("2", 0, ("V9",), ("2",), ("1",), 0.0025, "2", 21.0, 30.0)
+    view = NetworkView(layout, Estimate(0, MeterChecks.unknown(0), isolations=(isolation,)), "")
+    site.cycle()
+    assert site.get("api/events.geojson")[0] == 404
+    site.status.succeeded(replace(SNAPSHOT, events=(leak,), network=view), b"")
+
+    (event,) = json.loads(site.get("api/events")[1])
+    assert event["area"] == {"nodes": ["1", "3"], "pipes": ["2", "1"]}
+    assert [event["isolation"][key] for key in ("valves", "demand", "lowest_pressure")] == [["V9"], 2.5, 21]
+    features = json.loads(site.get("api/events.geojson")[1])["features"]
+    assert [
+        (each["properties"]["role"], each["geometry"] and each["geometry"]["coordinates"])
+        for each in features
+    ] == [
+        ("event", [0, 0]),
+        ("node", [0, 0]),
+        ("node", None),
+        ("pipe", [[0, 0], [4, 3], [10, 0]]),
+        ("pipe", None),
+        ("valve", [4, 3]),
+    ]
+    site.status.failed("it broke")
+    assert json.loads(site.get("api/events")[1])[0]["isolation"] is None
+    assert site.get("api/events.geojson")[0] == 503
 
 
 def test_before_the_first_cycle_it_is_alive_and_claims_nothing(site):

@@ -67,6 +67,8 @@ class Model:
     link_kind: Ints
     start: Ints
     end: Ints
+    vertices: Floats  # the links' bends, in order
+    vertex_link: Ints
     length: Floats
     diameter: Floats
     roughness: Floats  # as EPANET takes it
@@ -152,6 +154,7 @@ def read_model(project: Project) -> Model:
     ends = np.array([project("getlinknodes", link) for link in links], dtype=np.int64).reshape(-1, 2) - 1
     lowest, highest = (project.nodes(limit) * length_unit for limit in (EN.EN_MINLEVEL, EN.EN_MAXLEVEL))
     storage = (project.nodes(EN.EN_MAXVOLUME) - project.nodes(EN.EN_MINVOLUME)) * length_unit**3
+    bends = [(link, at + 1) for link in links for at in range(project("getvertexcount", link))]
     return Model(
         nodes=tuple(project("getnodeid", node) for node in nodes),
         node_kind=kind,
@@ -167,6 +170,8 @@ def read_model(project: Project) -> Model:
         link_kind=np.array([project("getlinktype", link) for link in links]),
         start=ends[:, 0].copy(),
         end=ends[:, 1].copy(),
+        vertices=np.array([project("getvertex", *bend) for bend in bends], dtype=float).reshape(-1, 2),
+        vertex_link=np.array([link - 1 for link, _ in bends], dtype=np.int64),
         length=project.links(EN.EN_LENGTH) * length_unit,
         diameter=project.links(EN.EN_DIAMETER) * (0.001 if metric else FOOT / 12),
         roughness=project.links(EN.EN_ROUGHNESS),

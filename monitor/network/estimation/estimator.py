@@ -1,12 +1,13 @@
 """A network's estimate, row by row."""
 
+from dataclasses import replace
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from monitor.domain.arrays import Floats, Ints
 from monitor.domain.saved import nest, part
-from monitor.domain.state import Bounded, Estimate, MeterChecks, Observability, Saved
+from monitor.domain.state import Bounded, Estimate, Isolation, MeterChecks, Observability, Saved
 from monitor.network.epanet.hydraulics import CLOSED
 from monitor.network.epanet.toolkit import EpanetError
 from monitor.network.estimation.fit import Fit
@@ -14,6 +15,7 @@ from monitor.network.estimation.memory import Memory
 from monitor.network.estimation.observability import observe
 from monitor.network.estimation.situation import Situation, model_seconds
 from monitor.network.estimation.switching import MISREAD, fit_switches
+from monitor.network.isolation import Isolator
 from monitor.network.leaks.observations import Causes, Looks
 from monitor.network.leaks.search import Search
 from monitor.network.parity import Z95, among_all, check_meters, misfits
@@ -26,8 +28,17 @@ _REFRESH = 30  # rows between looks at the weakest directions, unless the gauges
 
 
 class NetworkEstimator:
-    def __init__(self, plant: Plant, zone: ZoneInfo, false_events: float) -> None:
-        self.plant, self._zone, self.layout = plant, zone, plant.layout()
+    def __init__(
+        self,
+        plant: Plant,
+        zone: ZoneInfo,
+        false_events: float,
+        isolator: Isolator | None = None,
+        crs: str = "",
+    ) -> None:
+        self.plant, self._zone, self.layout = plant, zone, replace(plant.layout(), crs=crs)
+        self._isolator = isolator
+        self._now: Situation | None = None  # what `fit` was made from
         self.fit: Fit | None = None  # the latest row's, for analyses that build on its linearisation
         self._memory, self._watch = Memory(plant), Watch(plant.metering.meters, linear=False)
         self._observed: Observability | None = None
@@ -50,7 +61,7 @@ class NetworkEstimator:
             return self._withdraw(time, "the model's equations are singular at this state")
         if not fit.converged:
             return self._withdraw(time, "the fit to the meters did not converge")
-        self.fit, dof = fit, int(fit.used.sum())
+        self.fit, self._now, dof = fit, now, int(fit.used.sum())
         misfit = misfits(fit.chi2, dof, fit.screening)
         inflation = max(fit.cost / max(dof, 1), 1.0) if misfit else 1.0
         head, flow, island = self._states(fit, inflation * fit.linear.variance(fit.whitener) + widening)
@@ -86,6 +97,13 @@ class NetworkEstimator:
             observability=self._observe(fit, now),
             reports=(*leaks, *self._watch.judge(time, verdicts)),
         )
+
+    def isolate(self, pipe: str) -> Isolation | None:
+        fit, now = self.fit, self._now
+        if not (self._isolator and fit and now and pipe in self.layout.links):
+            return None
+        customers = {node: now.case.demand[node] - flow for node, flow in now.leaks.items()}
+        return self._isolator.isolate(pipe, now.time, fit.trial.solution, customers)
 
     def accept(self, cause: str) -> None:
         self._search.accept(cause)

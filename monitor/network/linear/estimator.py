@@ -84,6 +84,9 @@ class LinearEstimator:
             reports=self._watch.judge(time, verdicts),
         )
 
+    def isolate(self, pipe: str) -> None:
+        """A matrix has no pipes."""
+
     def accept(self, cause: str) -> None:
         self._watch.accept(cause)
 

@@ -19,6 +19,8 @@ MAP_SCRIPTS = (
     "charts/map-network",
     "charts/map-colours",
     "charts/map-marks",
+    "charts/map-events",
+    "charts/map-names",
     "charts/map-view",
     "charts/map",
 )

@@ -4,13 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from monitor.domain.findings import Event, Kind
+from monitor.domain.findings import Event, Finding, Kind
 from monitor.domain.results import GroupView
 from monitor.domain.times import MILLISECOND
 from monitor.publish.charts.numbers import Json, short
 
 _CHARTED, _GROUPS, _CARRIERS = 2, 6, 3
-_BLAMED = {Kind.LEAK: 0, Kind.SWAPPED: 2, Kind.NO_DATA: None}  # of a finding's meters; otherwise one
+_ON_LINKS = ("valve", "pump", "transfer")
+_OF_THE_WATER = (Kind.LEAK, "low_pressure", *_ON_LINKS)
+# How many of a finding's meters may be at fault; otherwise one.
+_BLAMED: dict[str, int | None] = dict.fromkeys(_OF_THE_WATER, 0) | {Kind.SWAPPED: 2, Kind.NO_DATA: None}
 _TITLES = {
     Kind.INCONSISTENT: "Unexplained change",
     Kind.SCALE: "Wrong scale",
@@ -38,6 +41,15 @@ def suspects_of(event: Event) -> tuple[str, ...]:
     return tuple(tag for finding in findings for tag in finding.meters[: _BLAMED.get(finding.kind, 1)])
 
 
+def placed_at(finding: Finding) -> tuple[str, ...]:
+    """Its elements. One that may be a meter's fault is at that meter, whatever else would fit."""
+    return finding.elements if finding.kind in _OF_THE_WATER or not finding.meters else ()
+
+
+def names_links(finding: Finding) -> bool:
+    return finding.kind in _ON_LINKS
+
+
 def witnesses_of(event: Event) -> tuple[str, ...]:
     """The meters whose charts show it."""
     return event.finding.meters[:_CHARTED]
@@ -45,14 +57,21 @@ def witnesses_of(event: Event) -> tuple[str, ...]:
 
 def marks_of(event: Event) -> Json:
     """What a chart or the map marks of it. Times are in milliseconds."""
-    finding = event.finding
+    finding, parts = event.finding, event.parts
     return {
+        "id": event.id,
         "start": finding.start // MILLISECOND,
         "raised": event.raised // MILLISECOND,
         "cleared": None if event.cleared is None else event.cleared // MILLISECOND,
         "suspects": suspects_of(event),
         "silent": finding.kind is Kind.NO_DATA,
-        "area": finding.elements if finding.kind in (Kind.LEAK, Kind.INCONSISTENT) else (),
+        "area": tuple(name for part in parts for name in placed_at(part)),
+        "on_links": names_links(finding),
+        "leaks": [
+            {"nodes": part.area.nodes or part.elements[:1], "pipes": part.area.pipes}
+            for part in parts
+            if part.kind is Kind.LEAK and part.elements
+        ],
         "label": title_of(event),
     }
 

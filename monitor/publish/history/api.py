@@ -39,7 +39,7 @@ def routes(status: DaemonStatus) -> list[web.RouteDef]:
             return web.json_response({"problem": str(error)}, status=503)
         if kept is None:
             return web.json_response({"problem": "there is no such event on record"}, status=404)
-        return web.json_response(event_fields(kept.event) | life_fields(kept))
+        return web.json_response(event_fields(kept.event) | status.place_of(kept.event) | life_fields(kept))
 
     return [web.get("/api/history", history), web.get("/api/events/{id}", record)]
 

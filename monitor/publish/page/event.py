@@ -39,6 +39,7 @@ async def whole(status: DaemonStatus, name: str) -> Json | None:
     is_open = event.cleared is None
     return (
         event_fields(event)
+        | status.place_of(event)
         | listed(event)
         | life_fields(record)
         | {

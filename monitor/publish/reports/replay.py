@@ -10,19 +10,23 @@ import numpy as np
 
 from monitor.domain.findings import Event, Kind
 from monitor.domain.meters import Meter
+from monitor.domain.news import rank
 from monitor.domain.results import Snapshot
 from monitor.domain.settings import Settings
-from monitor.domain.times import MINUTE, format_duration, to_datetime
+from monitor.domain.times import MILLISECOND, MINUTE, format_duration, to_datetime
+from monitor.domain.wording import name_some
 from monitor.publish.charts.document import BAND_SCRIPTS, MAP_SCRIPTS, Document
 from monitor.publish.charts.findings import marks_of, spectra, subject_of, suspects_of, title_of, witnesses_of
 from monitor.publish.charts.network import can_be_drawn, field, geometry
 from monitor.publish.charts.numbers import Json
+from monitor.publish.places import Isolations, isolation_of
 from monitor.publish.reports.spool import Spool
 from monitor.publish.reports.survey import Excerpt, Survey
 from monitor.tables.names import counted
 
-_REPORT = Document("replay", (*BAND_SCRIPTS, *MAP_SCRIPTS, "reports/replay"))
-_TOLD, _CHARTED, _LISTED, _SHADED = 24, 12, 200, 1000  # events in full; meters; lines of a table; events
+_REPORT = Document("replay", (*BAND_SCRIPTS, *MAP_SCRIPTS, "charts/zoom", "reports/replay"))
+_TOLD, _EVIDENCED = 2000, 24  # events; those of them that have charts
+_CHARTED, _LISTED, _NAMED = 12, 200, 100  # meters; lines of a table; places of an event
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,29 +39,35 @@ class Story:
     settings: Settings
     snapshot: Snapshot
     events: Sequence[Event]
+    isolations: Isolations
 
 
 def write_report(story: Story, spool: Spool, folder: Path) -> None:
     meters, zone = story.meters, ZoneInfo(story.settings.timezone)
     column = {meter.tag: at for at, meter in enumerate(meters)}
-    ranked = sorted(story.events, key=lambda event: _rank(event, spool.last))
-    told, others = (sorted(part, key=lambda event: event.raised) for part in (ranked[:_TOLD], ranked[_TOLD:]))
-    about = defaultdict[str, list[Event]](list)
-    for event in ranked:
-        for tag in suspects_of(event) or event.finding.meters[:1]:
-            about[tag].append(event)
+    ranked = sorted(story.events, key=_rank)
+    told = ranked[:_TOLD]
+    about = defaultdict[str, list[int]](list)  # each meter's events, by their ranks
+    for number, event in enumerate(ranked):
+        for tag in event.finding.meters:
+            about[tag].append(number)
+    suspected = Counter(tag for event in ranked for tag in suspects_of(event) or event.finding.meters[:1])
 
     survey = Survey(spool, len(meters), story.settings.step)
-    excerpts = [survey.around(event, [column[tag] for tag in witnesses_of(event)]) for event in told]
-    overview = survey.whole(sorted(column.values(), key=lambda at: -len(about[meters[at].tag]))[:_CHARTED])
+    excerpts = [
+        survey.around(event, [column[tag] for tag in witnesses_of(event)]) for event in told[:_EVIDENCED]
+    ]
+    overview = survey.whole(
+        [column[tag] for tag in sorted(column, key=lambda tag: -suspected[tag])[:_CHARTED]]
+    )
     survey.run()
     charts: list[Json] = []
 
-    def chart(excerpt: Excerpt, event: Event | None = None) -> range:
+    def chart(excerpt: Excerpt, event: int | None = None) -> range:
         for at, meter in enumerate(meters[each] for each in excerpt.columns):
-            spans = _spans([event] if event else about[meter.tag][: _SHADED // _CHARTED])
+            shaded = [each for each in about[meter.tag] if each < _TOLD] if event is None else [event]
             drawn = excerpt.trail.chart(at, meter.shown_per_si, away=True)
-            charts.append({"tag": meter.tag, "unit": meter.shown_unit, "chart": drawn, "spans": spans})
+            charts.append({"tag": meter.tag, "unit": meter.shown_unit, "chart": drawn, "events": shaded})
         return range(len(charts) - len(excerpt.columns), len(charts))
 
     def when(time: int) -> str:
@@ -68,10 +78,14 @@ def write_report(story: Story, spool: Spool, folder: Path) -> None:
         "zone": story.settings.timezone,
         "score": survey.score.chart(0),
         "coverage": survey.coverage.chart(0),
-        "spans": _spans(ranked[:_SHADED]),
+        "all": [
+            spool.first // MILLISECOND,
+            max(spool.last, spool.first + story.settings.step) // MILLISECOND,
+        ],
+        "events": [marks_of(event) for event in told],
         "charts": charts,
         "spectra": spectra(story.snapshot.groups),
-    } | _map(story, ranked[:_TOLD])
+    } | _map(story)
     period = [("From", when(spool.first), ""), ("To", when(spool.last), "")] if spool.rows else []
     _REPORT.write(
         folder,
@@ -85,8 +99,19 @@ def write_report(story: Story, spool: Spool, folder: Path) -> None:
             ("Rows", f"{spool.rows:,}", f"{format_duration(story.settings.step)} apart"),
             ("Meters", f"{len(meters):,}", ""),
         ],
-        told=[(event, chart(excerpt, event)) for event, excerpt in zip(told, excerpts, strict=True)],
-        others=others,
+        told=[
+            (
+                event,
+                chart(excerpts[at], at) if at < _EVIDENCED else (),
+                isolation_of(event.finding, story.isolations),
+            )
+            for at, event in enumerate(told)
+        ],
+        total=len(ranked),
+        charted=_EVIDENCED,
+        named=_NAMED,
+        name_some=name_some,
+        modelled=story.snapshot.network is not None,
         overview=chart(overview),
         mapped="map" in data,
         grouped=bool(story.snapshot.groups),
@@ -101,26 +126,18 @@ def write_report(story: Story, spool: Spool, folder: Path) -> None:
     )
 
 
-def _rank(event: Event, last: int) -> tuple[bool, bool, int]:
-    """Those still open first, then the longest; but lost data last."""
-    end = last if event.cleared is None else event.cleared
-    return event.finding.kind is Kind.NO_DATA, event.cleared is not None, event.finding.start - end
+def _rank(event: Event) -> tuple[int, float, bool, bool, int]:
+    """The most severe first, and then the surest. Among equals, lost data comes last, and the open first."""
+    finding, silent = event.finding, event.finding.kind is Kind.NO_DATA
+    sureness = 0.0 if silent else round(finding.confidence or 0.0, 2)
+    return -rank(finding.severity), -sureness, silent, event.cleared is not None, event.raised
 
 
-def _spans(events: Sequence[Event]) -> list[Json]:
-    marks = map(marks_of, events)
-    return [{name: each[name] for name in ("start", "raised", "cleared", "silent")} for each in marks]
-
-
-def _map(story: Story, events: Sequence[Event]) -> Json:
+def _map(story: Story) -> Json:
     view = story.snapshot.network
     if view is None or not can_be_drawn(view.layout):
         return {}
-    return {
-        "map": geometry(view.layout, story.meters),
-        "field": field(view.estimate),
-        "places": [marks_of(event) for event in events],
-    }
+    return {"map": geometry(view.layout, story.meters), "field": field(view.estimate)}
 
 
 def _headline(story: Story, spool: Spool) -> str:
@@ -148,7 +165,7 @@ def _notes(story: Story, spool: Spool) -> list[str]:
     return notes
 
 
-def _health(meters: Sequence[Meter], survey: Survey, about: dict[str, list[Event]]) -> list[Json]:
+def _health(meters: Sequence[Meter], survey: Survey, about: dict[str, list[int]]) -> list[Json]:
     return [
         {"tag": meters[at].tag, "unit": meters[at].shown_unit, "events": len(about[meters[at].tag])}
         | {name: int(getattr(survey, name)[at]) for name in ("read", "checked", "outside")}

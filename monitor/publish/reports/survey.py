@@ -9,7 +9,11 @@ from monitor.domain.findings import Event
 from monitor.publish.charts.downsampling import SCORE, Downsampled, Lines, width_for
 from monitor.publish.reports.spool import Spool
 
-_WIDE, _NARROW = 600, 180  # stretches in a chart
+_WIDE, _ZOOMED, _NARROW = (
+    3000,
+    750,
+    180,
+)  # stretches in the score, in a meter's whole time, and around an event
 _LEAD_ROWS, _MOST_ROWS = 48, 10 * _NARROW
 
 
@@ -39,7 +43,7 @@ class Survey:
         self.coverage = Downsampled(self.score.width)  # the percentage of meters with a reading
         self.read, self.checked, self.outside = np.zeros((3, meters), np.int64)
 
-    def whole(self, columns: Sequence[int], stretches: int = _NARROW) -> Excerpt:
+    def whole(self, columns: Sequence[int], stretches: int = _ZOOMED) -> Excerpt:
         return self._excerpt(columns, self._spool.first, self._spool.last, stretches)
 
     def around(self, event: Event, columns: Sequence[int]) -> Excerpt:

@@ -14,9 +14,9 @@ import pytest
 from playwright.sync_api import expect
 
 from monitor.domain.actions import Window
-from monitor.domain.findings import Event, Finding, Kind, Severity
+from monitor.domain.findings import Area, Event, Finding, Kind, Severity
 from monitor.domain.results import NetworkView
-from monitor.domain.state import Bounded, Layout
+from monitor.domain.state import Bounded, Isolation, Layout
 from monitor.domain.times import DAY, HOUR, MINUTE, SECOND
 from monitor.publish.page.headline import verdict
 from monitor.store.keys import kept_token
@@ -312,3 +312,12 @@ def test_odd_queries_get_plain_answers(room):
         200,
         '{"count": 0, "events": []}',
     )
+
+
+def test_a_leaks_own_page_has_its_whole_area_and_the_valves_to_shut(tab, room):
+    name = room.report(leak=replace(room.leak(), area=Area((HOSTILE, "B", "C"), ("2", "3"))))
+    isolation = Isolation("2", room.now, ("SV7",), ("1",), ("B",), 0.002, "C", 21.0, 30.0)
+    room.show(network=NetworkView(LAYOUT, replace(ESTIMATE, isolations=(isolation,)), ""))
+    page = tab.open(f"{room.url}events/{name}")
+    expect(page.locator("#event")).to_contain_text(f"Nodes to search{HOSTILE}, B")
+    expect(page.locator("#event")).to_contain_text("To isolate pipe 2, shut SV7. That cuts off 2 L/s")

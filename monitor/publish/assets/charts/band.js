@@ -11,22 +11,24 @@ function overTime(chart, events = [], { unit = "", score = false, span = null, e
   const times = chart.at.map((at) => chart.start + at * chart.width);
   const range = extent(low, high, bulkOf(lower), bulkOf(upper));
   return (pen, width, height) => {
-    if (!range) return write(pen, empty, width / 2, height / 2, "center");
-    const up = score ? logAxis([0.1, Math.min(Math.max(range[1], 2), 999)]) : linearAxis(span ?? range);
-    const across = timeAxis(times[0], Math.max(times.at(-1), times[0] + chart.width));
+    if (!range) write(pen, empty, width / 2, height / 3, "center");
+    if (!range && !(score && chart.between)) return null; // an empty score still shows when the events were
+    const up = score ? logAxis([0.1, Math.min(Math.max(range?.[1] ?? 0, 2), 999)]) : linearAxis(span ?? range);
+    const across = timeAxis(...(chart.between ?? [times[0], Math.max(times.at(-1), times[0] + chart.width)]));
     const plot = frame(pen, width, height, across, up);
     const outline = (least, most) => envelope(chart.at, least, most, (at, value) => [plot.x(times[at]), plot.y(value)]);
     shadeEvents(pen, plot, across, events);
     paintEnvelope(pen, outline(lower, upper), colour("band"), 1, 0.85);
     paintEnvelope(pen, outline(score ? high : low, high), colour("line"), chart.high && !score ? 0.8 : 1.3, 0.3);
     if (score) threshold(pen, plot);
-    return (x) => {
+    const tell = (x) => {
       const at = nearest(times.length, (each) => Math.abs(plot.x(times[each]) - x), 20);
       if (at < 0) return "";
       const reading = low[at] === null ? "nothing" : `${between(score ? high[at] : low[at], high[at])} ${unit}`;
       const band = Number.isFinite(lower[at]) ? `\nexpected ${between(lower[at], upper[at])}` : "";
       return `${moment(times[at], true)}\n${reading}${band}`;
     };
+    return Object.assign(tell, { timeAt: (x) => across.low + ((across.high - across.low) * (x - plot.left)) / (plot.right - plot.left) });
   };
 }
 

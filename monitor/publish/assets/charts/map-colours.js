@@ -21,18 +21,15 @@ function shadeOf(ramp, share) {
 
 // Pipes of one shade are stroked together, which is what keeps a city quick.
 function paintPipes(pen, network, view, values, range, ramp) {
-  const { x, y, ends } = network, paths = Array.from({ length: SHADES + 1 }, () => new Path2D());
+  const { courses, ends } = network, paths = Array.from({ length: SHADES + 1 }, () => new Path2D());
   let shown = 0;
   for (let at = 0; at < ends.length; at += 2) {
-    const from = ends[at], to = ends[at + 1];
-    if (x[from] === null || x[to] === null) continue;
-    const x1 = view.x(x[from]), y1 = view.y(y[from]), x2 = view.x(x[to]), y2 = view.y(y[to]);
-    if (Math.max(x1, x2) < 0 || Math.min(x1, x2) > view.width || Math.max(y1, y2) < 0 || Math.min(y1, y2) > view.height) continue;
+    const from = ends[at], to = ends[at + 1], course = courses[at / 2];
+    if (!view.touches(course)) continue;
     const known = range && values[from] !== null && values[to] !== null;
     const share = known && ((values[from] + values[to]) / 2 - range[0]) / (range[1] - range[0]);
     const path = paths[known ? Math.min(Math.max(Math.floor(share * SHADES), 0), SHADES - 1) : SHADES];
-    path.moveTo(x1, y1);
-    path.lineTo(x2, y2);
+    view.trace(path, course);
     shown++;
   }
   const crowded = shown > 3000;

@@ -41,6 +41,31 @@ class MapView {
       .filter(([x, y]) => x >= 0 && x <= this.width && y >= 0 && y <= this.height);
   }
 
+  // False only if all of a line lies beyond one edge.
+  touches(points) {
+    let beyond = 15;
+    for (const point of points) {
+      const x = this.x(point[0]), y = this.y(point[1]);
+      beyond &= (x < 0) | ((x > this.width) << 1) | ((y < 0) << 2) | ((y > this.height) << 3);
+    }
+    return !beyond;
+  }
+
+  trace(path, points) {
+    points.forEach((point, at) => path[at ? "lineTo" : "moveTo"](this.x(point[0]), this.y(point[1])));
+  }
+
+  // From a pixel to a line, in pixels.
+  distance(points, x, y) {
+    let least = Infinity;
+    for (let at = 1; at < points.length; at++) {
+      const x1 = this.x(points[at - 1][0]), y1 = this.y(points[at - 1][1]), across = this.x(points[at][0]) - x1, down = this.y(points[at][1]) - y1;
+      const share = Math.min(Math.max(((x - x1) * across + (y - y1) * down) / (across ** 2 + down ** 2 || 1), 0), 1);
+      least = Math.min(least, Math.hypot(x1 + share * across - x, y1 + share * down - y));
+    }
+    return least;
+  }
+
   pan(right, down) {
     this.goTo([this.centre[0] - right / this.scale, this.centre[1] + down / this.scale], this.zoom);
   }

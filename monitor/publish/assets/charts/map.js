@@ -43,10 +43,21 @@ class NetworkMap {
     this.view.goTo(point, Math.max(2, Math.sqrt(this.network.nodes.length / 150)));
   }
 
-  // Takes any of `field`, `events`, `proposals` and `colouring`.
+  // Brings all of an event into view. One that has cleared shows its area only like this, or when it is alone.
+  focus(event) {
+    const points = this.network.pointsOf(event), box = [0, 1].map((axis) => extent(points.map((point) => point[axis])));
+    const zooms = box.map(([low, high], axis) => (0.7 * (this.network.bounds[axis][1] - this.network.bounds[axis][0])) / (high - low || 1));
+    this.view.goTo(box.map(([low, high]) => (low + high) / 2), Math.max(1, Math.min(...zooms, Math.sqrt(this.network.nodes.length / 25))));
+    this.show({ chosen: event.id });
+  }
+
+  // Takes any of `field`, `events`, `chosen` (an id), `proposals` and `colouring`.
   show(changes) {
     Object.assign(this, changes);
     const { field, colouring, events } = this, { name, sign } = COLOURINGS[colouring];
+    const open = events.filter((event) => event.cleared === null);
+    this.searched = events.filter((event) => event.leaks.length && (event.cleared === null || event.id === this.chosen || events.length === 1));
+    this.isolations = isolationsOf(events, field);
     this.range = field && colourRange(field[colouring], colouring === "margin");
     refill(this.choices, [colouring, !field], () => Object.entries(field ? COLOURINGS : {}).map(([each, { name }]) =>
       el("button", { name, ariaPressed: each === colouring, onclick: () => this.show({ colouring: each }) }, name)));
@@ -55,9 +66,11 @@ class NetworkMap {
       this.network.meter.size > 0 && key("meter", this.network.meter.size > MOST_METERS ? "Meter (zoom in)" : "Meter"),
       key("store", "Tank or reservoir"),
       field?.weak.length > 0 && key("weak", "Weakest direction"),
-      events.some((event) => event.suspects.length && !event.silent) && key("suspect", "Suspect meter"),
-      events.some((event) => event.silent) && key("dot.warning", "No data"),
-      events.some((event) => event.area.length) && key("area", "Likely leak area"),
+      open.some((event) => event.suspects.length && !event.silent) && key("suspect", "Suspect meter"),
+      open.some((event) => event.silent) && key("dot.warning", "No data"),
+      open.some((event) => event.leaks.length) && key("area", "Likely leak area"),
+      this.isolations.some(({ valves }) => valves.length) && key("valve", "Valve to shut"),
+      events.length > open.length && key("cleared", "Cleared"),
       this.proposals.length > 0 && key("dot.normal", "New meter, by rank"),
       this.range && field[colouring].includes(null) && "Dashed: unobservable");
     this.repaint();
@@ -71,26 +84,20 @@ class NetworkMap {
   draw(pen, width, height) {
     const { network, view, field } = this;
     view.fit(width, height);
+    paintAreas(pen, network, view, this.searched ?? []);
     paintPipes(pen, network, view, field?.[this.colouring], this.range, palette(COLOURINGS[this.colouring].ramp));
     paintWeakest(pen, network, view, field?.weak ?? []);
     this.meters = paintPlant(pen, network, view);
-    paintEvents(pen, network, view, this.events);
+    const valves = paintValves(pen, network, view, this.isolations ?? []);
+    const labels = paintEvents(pen, network, view, this.events, this.chosen);
+    const names = namesInView(network, view), close = names.length > 0 && view.zoom > 1;
+    paintLabels(pen, view, [...labels, ...(close ? valves : []), ...names], close ? valves.map(([, at]) => at) : []);
     paintProposals(pen, network, view, this.proposals);
     for (const at of view.seen([this.found])) disc(pen, ...at, 14, null, colour("ink"));
-    return (x, y) => [this.nodeAt(x, y), ...this.metersAt(x, y).slice(0, 4).map((tag) => `Meter ${tag}`)].filter(Boolean).join("\n");
+    return (x, y) => [...tipAt(network, view, field, this.searched ?? [], [x, y]), ...this.metersAt(x, y).slice(0, 4).map((tag) => `Meter ${tag}`)].join("\n");
   }
 
   metersAt(x, y) {
     return this.meters.filter(({ at }) => Math.hypot(at[0] - x, at[1] - y) < 8).map(({ tag }) => tag);
-  }
-
-  nodeAt(x, y) {
-    const { network, view, field } = this;
-    const away = (node) => (network.x[node] === null ? Infinity : Math.hypot(view.x(network.x[node]) - x, view.y(network.y[node]) - y));
-    const at = nearest(network.nodes.length, away, 12);
-    if (at < 0) return "";
-    if (!field) return network.nodes[at];
-    const pressure = field.pressure[at] === null ? "unobservable" : `${figure(field.pressure[at])} ± ${figure(field.margin[at], 2)} m`;
-    return `${network.nodes[at]}: ${pressure}`;
   }
 }

@@ -41,20 +41,22 @@ function factsOf(event, { names, year }) {
     ["Outcome", event.outcome && spaced(event.outcome)],
     ["Can be undone until", event.can_undo && at(event.undo_until)],
     ["Meters", some(event.meters, names)],
-    ["Places, likeliest first", some(event.element, names)],
+    ["Places, likeliest first", !event.area && some(event.element, names)],
+    ["Nodes to search", event.area && some(event.area.nodes, names)], ["Pipes to search", event.area && some(event.area.pipes, names)],
+    ["Valves", event.isolation?.summary],
     ["Id", year && event.id], ["Times in", year && zone],
   ].filter(([, value]) => value);
 }
 
 // A button acts on the event as it was last shown.
 function showOffers(event, most) {
-  const host = Object.assign(byId("event-actions"), { event }), point = placeOf(event);
+  const host = Object.assign(byId("event-actions"), { event }), placed = isPlaced(event);
   const offered = (event.cleared
     ? [event.can_undo && "unaccept", "found"]
     : [!event.acknowledged && "ack", event.shelved_until ? "unshelve" : "shelve", "found", "accept"]).filter(Boolean);
-  refill(host, [event.id, offered, point], () => [
+  refill(host, [event.id, offered, placed], () => [
     ...offered.map((name) => el(name === "ack" ? "button.main" : "button", { name, onclick: () => actOnEvent(name, host.event) }, EVENT_ACTIONS[name].verb)),
-    point && el("button", { name: "locate", onclick: () => showOnMap(point) }, "Show on map"),
+    placed && el("button", { name: "locate", onclick: () => showOnMap(host.event) }, "Show on map"),
     most === BRIEF ? el("a", { href: linkOf(event.id) }, "Full record") : el("button", { name: "print", onclick: () => print() }, "Print"),
   ]);
 }

@@ -23,10 +23,10 @@ function markEvents(marks) {
   if (map && (!map.keys.firstChild || JSON.stringify(marks) !== JSON.stringify(map.events))) map.show({ events: marks });
 }
 
-const placeOf = ({ marks }) => map && (map.network.area(marks.area)[0] ?? map.network.point(map.network.meter.get(marks.suspects[0])));
+const isPlaced = ({ marks }) => map?.network.pointsOf(marks).length > 0;
 
-function showOnMap(point) {
-  map.closeIn(point);
+function showOnMap({ marks }) {
+  map.focus(marks);
   byId("map").scrollIntoView({ block: "nearest", behavior: "smooth" });
 }
 

@@ -20,11 +20,11 @@ async function update() {
 
 // The map has no pressures here, as today's say nothing of an earlier day.
 function showPlace(event) {
-  const point = placeOf(event), first = !map?.keys.firstChild;
-  byId("map").hidden = !point;
-  if (!point) return;
+  const placed = isPlaced(event), first = !map?.keys.firstChild;
+  byId("map").hidden = !placed;
+  if (!placed) return;
   markEvents([event.marks]);
-  if (first) map.closeIn(point);
+  if (first) map.focus(event.marks);
 }
 
 function revisionRow({ time, state, kind, severity, summary }, at, revisions) {

@@ -73,9 +73,9 @@ def test_a_replay_too_short_to_judge_claims_nothing(tab, tmp_path):
 def test_a_report_does_not_grow_with_the_rows(tmp_path):
     short, long = (
         run("replay", export(tmp_path / "a.csv", district.readings(0, rows)), out=tmp_path).stat().st_size
-        for rows in (1800, 7200)
+        for rows in (6000, 12_000)
     )
-    assert long < 1.1 * short < 200_000
+    assert long < 1.1 * short < 500_000
 
 
 @pytest.mark.parametrize("command", ["replay", "outliers"])
@@ -86,20 +86,43 @@ def test_a_report_that_cannot_be_written_is_a_clear_error(tmp_path, command):
 
 
 def test_placement_compares_the_rules_and_maps_the_better(tab, tmp_path):
-    generate_town(nodes=60, meters=14).write_inp(tmp_path / "town.inp")
+    town = generate_town(nodes=60, meters=14)
+    town.write_inp(tmp_path / "town.inp")
     page = tab.open(run("place", "--network", tmp_path / "town.inp", "--add", 3, out=tmp_path).as_uri())
     with (tmp_path / "placement.csv").open() as file:
         elements = [line["element"] for line in csv.DictReader(file)]
     expect(page.locator("table")).to_have_count(2)
     expect(page.locator("table").first.locator("td:nth-child(2)")).to_have_text(elements)
     until(lambda: tab.pixels("#map", "accent") and tab.pixels("#curves", "accent"))
+    expect(page.locator("section").first.locator("li")).to_contain_text(elements)
+
+    page = tab.open(
+        run("place", "--network", tmp_path / "town.inp", "--add", 1, "--only", "flow", out=tmp_path).as_uri()
+    )
+    with (tmp_path / "placement.csv").open() as file:
+        (line,) = csv.DictReader(file)
+    assert (line["from"], line["to"]) == town.links[line["element"]]
+    gain = 1 - float(line["rms_after"]) / float(line["rms_before"])
+    expect(page.locator("#advice")).to_contain_text(
+        f"A flow meter on {line['element']}, between {line['from']} and {line['to']},"
+        f" narrows the typical bound on a pressure by {gain:.0%}"
+    )
 
 
 def test_outliers_are_ringed_and_listed(tab, tmp_path):
     rows = [row for _, row in district.readings(0, 200)]
-    rows[7][1] += 20
-    report = run("outliers", write(tmp_path / "t.csv", [TAGS, *rows]), out=tmp_path)
+    true, rows[7][1] = rows[7][1], 70.25
+    named = ([("tap", "tank")[at % 2], f"=S{at}", *row] for at, row in enumerate(rows))
+    table = write(tmp_path / "t.csv", [["Samples of May"], [], ["kind", "sample", *TAGS], *named])
+    report = run("outliers", table, out=tmp_path)
+    with (tmp_path / "outliers.csv").open() as file:
+        line = list(csv.DictReader(file))[7]
+    assert [line[key] for key in ("row", "line", "label", "value")] == ["8", "11", "'=S7", "70.25"]
+    assert float(line["expected"]) == pytest.approx(true, abs=0.3)
     page, data = tab.open(report.as_uri()), data_of(report)
     assert [row for row, far in zip(data["row"], data["outlier"], strict=True) if far] == [8]
-    expect(page.locator("#outliers tr").nth(1)).to_contain_text(HOSTILE)
+    expect(page.locator("#outliers tr").nth(1)).to_contain_text(
+        f"{HOSTILE} is 70.25, where {float(line['expected']):.5g} was"
+    )
+    expect(page.locator("#outliers td").locator("nth=2")).to_have_text("=S7")
     until(lambda: tab.pixels("#plane", "alarm") and tab.pixels("#scores", "alarm"))
