@@ -97,7 +97,7 @@ class MqttBroker(Login):
         default="auto", description="The version of MQTT to speak."
     )
     client_id: Annotated[str, AfterValidator(check_topic)] | None = Field(
-        default=None, description="By default, one made from the host's name and the config's path."
+        default=None, description="By default one is made, which a source keeps in the state folder."
     )
 
     @property

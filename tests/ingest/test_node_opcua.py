@@ -232,7 +232,7 @@ def test_history_that_is_pending_at_a_stop_is_fetched_at_the_next_start(
 
 
 def test_a_first_notification_that_is_lost_is_had_again(watch_opcua, server, monkeypatch):
-    send, lost = Session.send, []
+    send, lost, again = Session.send, [], []
 
     async def lossy(session, request, *rest):
         answer = await send(session, request, *rest)
@@ -243,13 +243,15 @@ def test_a_first_notification_that_is_lost_is_had_again(watch_opcua, server, mon
         ):
             lost.append(answer)
             raise ConnectionError("cut")
+        if type(request).__name__ == "RepublishRequest":
+            again.append(request.Parameters.RetransmitSequenceNumber)
         return answer
 
     monkeypatch.setattr(Session, "send", lossy)
     server.begin(("A", 4.2, 1))
     watch = watch_opcua(server.port, A)
     until(lambda: watch.values() == [4.2])
-    assert (len(lost), watch.rejected(), server.sessions()["ever"]) == (1, {}, 1)
+    assert (again, watch.rejected(), server.sessions()["ever"]) == ([1], {}, 1)
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,14 @@ class OpcUaJson(JsonDecoder):
         for field in fields.values():
             value, stamp, good = field, sent, whole_is_good
             if type(field) is dict:
-                value, stamp, good = _unwrap(field, sent, good)
+                if (
+                    len(field) == 2
+                    and type(value := field.get("Value")) is float
+                    and "SourceTimestamp" in field
+                ):
+                    stamp = _stamp(field["SourceTimestamp"]) or sent  # the usual form, taken sooner
+                else:
+                    value, stamp, good = _unwrap(field, sent, good)
             values.append(value)
             stamps.append(stamp)
             faults.append(None if good else Reason.BAD_QUALITY)

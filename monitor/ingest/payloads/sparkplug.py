@@ -1,7 +1,6 @@
 """Sparkplug B. A node sends only changes, so its values stand only while we know that we have missed none."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from itertools import compress, repeat
 from math import nan
 from typing import Any
@@ -11,13 +10,13 @@ from monitor.ingest.inbox import now
 from monitor.ingest.payloads.batch import Batch
 from monitor.ingest.payloads.columns import Times
 from monitor.ingest.payloads.decoder import Decoder
-from monitor.ingest.payloads.sparkplug_order import NUMBERS, Early, Waiting
+from monitor.ingest.payloads.sparkplug_nodes import Device, Node
+from monitor.ingest.payloads.sparkplug_order import NUMBERS, Early
 from monitor.ingest.payloads.sparkplug_wire import (
     REBIRTH,
     DataParser,
     Payload,
     Table,
-    fits,
     integer,
     is_good,
     parse,
@@ -31,67 +30,20 @@ _CHECKED = 100  # messages; checking is slow
 _BAD = "its Quality is not 192", Reason.BAD_QUALITY
 
 
-@dataclass(slots=True)
-class _Device:
-    """A device, or a node's own metrics."""
-
-    meters: dict[bytes, int]
-    born: bool = False
-    carried: int = 0  # messages still to be checked against a birth from before an outage
-    aliases: dict[int, bytes] = field(default_factory=dict)  # to names
-    aliased: dict[int, int] = field(default_factory=dict)  # and to meters
-    datatypes: dict[bytes | int, int] = field(default_factory=dict)  # by name, and by alias
-
-    def forget_birth(self) -> None:
-        self.born, self.carried, self.aliases, self.aliased, self.datatypes = False, 0, {}, {}, {}
-
-    def belied_by(self, metrics: Any) -> bool:
-        """Whether these use an alias that its birth did not give, or gave to another datatype."""
-        return any(
-            not metric.name
-            and (metric.alias not in self.aliases or not fits(metric, self.datatypes[metric.alias]))
-            for metric in metrics
-        )
-
-    def note_birth(self) -> None:
-        """Once its metrics have been read."""
-        self.born = True
-        for alias, name in self.aliases.items():
-            self.datatypes[alias] = self.datatypes[name]
-            if name in self.meters:
-                self.aliased[alias] = self.meters[name]
-
-
-@dataclass(slots=True)
-class _Node:
-    commands: str  # a topic
-    devices: dict[str, _Device] = field(default_factory=dict)
-    birth: int | None = None  # its bdSeq
-    sequence: int | None = None
-    away: bool = False  # we have been disconnected since its last message
-    blind: bool = False  # and its death could have passed us by
-    stamp: int = 0  # of that message, by the node's clock
-    heard: int = 0  # and by ours
-    asked: int = 0
-    dead: bool = False
-    waiting: Waiting = field(default_factory=Waiting)
-    skipped: set[int] = field(default_factory=set)  # the numbers of its latest gap
-
-
 class Sparkplug(Decoder):
     """Keeps state only for the nodes and devices that have meters."""
 
     def __init__(self, addresses: Mapping[int, str], rebirth: bool) -> None:
         super().__init__(addresses)
         self._rebirth, self._data = rebirth, DataParser()
-        self._nodes: dict[tuple[str, str], _Node] = {}
-        self._waiting: dict[str, _Node] = {}  # those with early messages
+        self._nodes: dict[tuple[str, str], Node] = {}
+        self._waiting: dict[str, Node] = {}  # those with early messages
         self._standing: set[int] = set()  # meters whose last value is held
         self._withdrawn: dict[int, int] = {}  # when, by meter
         for owner, names in self._topics.items():
             group, name, *device = owner.split("/")
-            node = self._nodes.setdefault((group, name), _Node(f"spBv1.0/{group}/NCMD/{name}"))
-            node.devices["".join(device)] = _Device({key.encode(): at for key, at in names.items()})
+            node = self._nodes.setdefault((group, name), Node(f"spBv1.0/{group}/NCMD/{name}"))
+            node.devices["".join(device)] = Device({key.encode(): at for key, at in names.items()})
 
     def restarted(self, journalled: int, batch: Batch) -> None:
         for node in self._nodes.values():
@@ -117,16 +69,8 @@ class Sparkplug(Decoder):
                     device.forget_birth()
 
     def births(self) -> dict[str, Any]:
-        # Latin-1 carries any bytes through JSON.
         return {
-            "/".join((*owner, name)): {
-                "aliases": [[alias, metric.decode("latin-1")] for alias, metric in device.aliases.items()],
-                "datatypes": {
-                    key.decode("latin-1"): kind
-                    for key, kind in device.datatypes.items()
-                    if isinstance(key, bytes)
-                },
-            }
+            "/".join((*owner, name)): device.birth()
             for owner, node in self._nodes.items()
             for name, device in node.devices.items()
             if device.born and not node.blind
@@ -136,12 +80,8 @@ class Sparkplug(Decoder):
         for owner, node in self._nodes.items():
             for name, device in node.devices.items():
                 if birth := births.get("/".join((*owner, name))):
-                    kinds = {key.encode("latin-1"): int(kind) for key, kind in birth["datatypes"].items()}
-                    aliases = {int(alias): metric.encode("latin-1") for alias, metric in birth["aliases"]}
-                    if kinds.keys() >= set(aliases.values()):
-                        device.aliases, node.away = aliases, True
-                        device.datatypes.update(kinds.items())
-                        device.note_birth()
+                    node.away = True
+                    device.recall(birth)
 
     @property
     def waiting(self) -> bool:
@@ -189,7 +129,7 @@ class Sparkplug(Decoder):
             while patient and node.waiting.messages and (early := node.waiting.next(node.sequence)):
                 self._replay(node, [early], batch)
 
-    def _put_by(self, node: _Node, kind: str, device: _Device | None, payload: bytes, batch: Batch) -> None:
+    def _put_by(self, node: Node, kind: str, device: Device | None, payload: bytes, batch: Batch) -> None:
         message = parse(payload)
         if message.seq in node.skipped and (message.seq - (node.sequence or 0)) % NUMBERS > NUMBERS // 2:
             # It comes after we gave it up, so it says nothing of the present.
@@ -206,11 +146,11 @@ class Sparkplug(Decoder):
         if node.waiting.overdue:
             self._give_up(node, batch)
 
-    def _give_up(self, node: _Node, batch: Batch) -> None:
+    def _give_up(self, node: Node, batch: Batch) -> None:
         """What the early messages were waiting for is taken as lost."""
         self._replay(node, node.waiting.take(node.sequence or 0), batch)
 
-    def _replay(self, node: _Node, messages: list[Early], batch: Batch) -> None:
+    def _replay(self, node: Node, messages: list[Early], batch: Batch) -> None:
         current = batch.topic, batch.aged
         for early in messages:
             batch.topic, batch.aged = early.topic, early.aged
@@ -220,7 +160,7 @@ class Sparkplug(Decoder):
             self._waiting.pop(node.commands, None)
 
     def _numbered(
-        self, node: _Node, kind: str, device: _Device | None, message: Any, table: Table | None, batch: Batch
+        self, node: Node, kind: str, device: Device | None, message: Any, table: Table | None, batch: Batch
     ) -> None:
         sent = _instant(message.timestamp)
         node.heard = now()
@@ -248,12 +188,12 @@ class Sparkplug(Decoder):
         if unsure:
             self._cancel(unsure - self._standing, node.stamp, batch)
 
-    def _check_birth(self, node: _Node, device: _Device, metrics: Any, batch: Batch) -> None:
+    def _check_birth(self, node: Node, device: Device, metrics: Any, batch: Batch) -> None:
         device.carried -= 1
         if device.belied_by(metrics):
             self._bury(node, [device], batch)
 
-    def _follow(self, node: _Node, kind: str, message: Any, batch: Batch) -> set[int]:
+    def _follow(self, node: Node, kind: str, message: Any, batch: Batch) -> set[int]:
         """Take a message's number. Gives the meters whose values a birth or a gap puts in doubt."""
         sequence = message.seq if message.HasField("seq") else None
         missed = None not in (sequence, node.sequence) and (message.seq - (node.sequence or 0)) % NUMBERS > 1
@@ -273,7 +213,7 @@ class Sparkplug(Decoder):
         node.sequence, node.away, node.blind, node.dead = sequence, False, False, False
         return _meters_of(node.devices.values()) if kind == "NBIRTH" or missed else set()
 
-    def _read_together(self, table: Table, device: _Device, sent: int | None, batch: Batch) -> list[Any]:
+    def _read_together(self, table: Table, device: Device, sent: int | None, batch: Batch) -> list[Any]:
         """Takes each datatype's metrics at once, where all are plain changes. Gives back the others."""
         if (keys := table.keys()) is None:
             return table.metrics()
@@ -287,7 +227,7 @@ class Sparkplug(Decoder):
         return unread
 
     def _read_table(
-        self, table: Table, keys: list[Any], device: _Device, sent: int | None, batch: Batch
+        self, table: Table, keys: list[Any], device: Device, sent: int | None, batch: Batch
     ) -> bool:
         values = table.values(map(device.datatypes.get, keys, repeat(0)))
         if values is None or not (stamps := table.stamps()) or not (times := _instants(stamps, sent)):
@@ -305,7 +245,7 @@ class Sparkplug(Decoder):
         self,
         metrics: Any,
         prefix: bytes,
-        device: _Device,
+        device: Device,
         sent: int | None,
         birth: bool,
         batch: Batch,
@@ -352,13 +292,13 @@ class Sparkplug(Decoder):
             return withdrawn + 1
         return time
 
-    def _bury(self, node: _Node, devices: list[_Device], batch: Batch) -> None:
+    def _bury(self, node: Node, devices: list[Device], batch: Batch) -> None:
         self._withdraw(node, devices, batch)
         self.births_changed = True
         for device in devices:
             device.forget_birth()
 
-    def _withdraw(self, node: _Node, devices: list[_Device], batch: Batch) -> None:
+    def _withdraw(self, node: Node, devices: list[Device], batch: Batch) -> None:
         """As of now, by the node's clock: a last will bears the time at which its connection began."""
         time = node.stamp + (1 if batch.played else max(now() - node.heard, 1))
         self._cancel(_meters_of(devices) & self._standing, time, batch)
@@ -369,21 +309,21 @@ class Sparkplug(Decoder):
             self._withdrawn[meter] = time
             batch.samples.append(meter, time, nan)
 
-    def _ask(self, node: _Node, batch: Batch) -> None:
+    def _ask(self, node: Node, batch: Batch) -> None:
         if self._rebirth and not 0 <= now() - node.asked < REBIRTH_EVERY:
             node.asked = now()
             request = Payload(timestamp=node.asked // MILLISECOND, metrics=[REBIRTH])
             batch.replies.append((node.commands, request.SerializeToString()))
 
 
-def _out_of_turn(node: _Node, message: Any) -> bool:
+def _out_of_turn(node: Node, message: Any) -> bool:
     """After our own outage a gap is no surprise, and nothing will fill it."""
     if node.sequence is None or node.away:
         return node.dead and message.HasField("seq")
     return bool((message.seq - node.sequence) % NUMBERS > 1 and message.HasField("seq"))
 
 
-def _meters_of(devices: Iterable[_Device]) -> set[int]:
+def _meters_of(devices: Iterable[Device]) -> set[int]:
     return {meter for device in devices for meter in device.meters.values()}
 
 

@@ -80,4 +80,5 @@ def _source(status: DaemonStatus, source: SourceView) -> Json:
         "rejected": dict(Counter(source.rejected) + Counter(later)),
         "refused": list(islice(source.refused.items(), _NAMED)),
         "refused_count": len(source.refused),
+        "limits": list(source.limits.values()),
     }

@@ -43,7 +43,7 @@ function sourceRow(source) {
   if (source.refused_count > refused.length) refused.push(`and ${whole(source.refused_count - refused.length)} more`);
   return [
     source.name,
-    [source.up ? "Up" : el("span.toned.warning", source.problem ? `Down: ${source.problem}` : "Down"), ...refused.map((text) => el("div.toned.warning", text))],
+    [source.up ? "Up" : el("span.toned.warning", source.problem ? `Down: ${source.problem}` : "Down"), ...[...refused, ...source.limits].map((text) => el("div.toned.warning", text))],
     whole(source.readings),
     source.last_ago === null ? "never" : ago(source.last_ago),
     Object.entries(source.rejected).map(([why, count]) => `${whole(count)} ${why.replaceAll("_", " ")}`).join(", ") || "none",
