@@ -70,6 +70,7 @@ def test_a_record_has_its_own_link_prints_and_is_the_same_after_a_restart(tab, r
     expect(page.locator("button:visible, nav:visible, #status:visible")).to_have_count(0)
     for part in ("#event h3", "#evidence canvas", "#event-log q", "#map canvas", "#revisions li"):
         expect(page.locator(part).last).to_be_visible()
+    expect(page.locator("#map .keys")).to_have_css("print-color-adjust", "exact")
     assert all(tab.pixels("#evidence", name) for name in ("line", "band"))
     assert 1 <= len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) <= 2
 
