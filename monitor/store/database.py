@@ -99,10 +99,10 @@ class Database:
         """SQLite would go on writing to a deleted file. While it is open, it can be put back."""
         if self._files is None or self._connection is None:
             return
-        if is_emptied(self.path):
-            raise DamagedError("it has been emptied")
         if (files := identity(self.path)) == self._files:
             return
+        if is_emptied(self.path) or is_emptied(Path(f"{self.path}-wal")):
+            raise DamagedError("it or its log has been emptied")
         log.error("%s or its log was deleted or replaced, and is being put back", self.path)
         with contextlib.closing(self):  # which moves the log's entries into the database
             if files[0] == self._files[0]:

@@ -121,11 +121,12 @@ def remove(path: Path) -> None:
 
 
 def identity(path: Path) -> list[int | None]:
-    """Which files these are, the database first. It changes if one is deleted or replaced."""
+    """Which files the database and its log are. It changes if one is deleted, emptied or replaced."""
     numbers: list[int | None] = []
-    for ending in ("", "-wal", "-shm"):
+    for ending in ("", "-wal"):
         try:
-            numbers.append(os.stat(f"{path}{ending}").st_ino)  # noqa: PTH116 - at every commit, where Path is slow
+            found = os.stat(f"{path}{ending}")  # noqa: PTH116 - at every commit, where Path is slow
+            numbers.append(found.st_ino if found.st_size else None)
         except FileNotFoundError:
             numbers.append(None)
     return numbers

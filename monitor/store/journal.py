@@ -100,6 +100,7 @@ class Journal:
     def close(self) -> None:
         self._thread.submit(self._database.close).result()
         self._thread.shutdown()
+        self._witness.close()
 
     def begin(self, meters: Sequence[Meter], after: int = 0) -> None:
         """Say which meters the coming entries are about. Their positions will exceed `after`."""
@@ -167,6 +168,7 @@ class Journal:
 
     async def prune(self, most_bytes: int, expired: int) -> None:
         """Keep within a size, and remove the entries up to the position `expired`."""
+        await self._call(self._witness.close)  # in case it has been deleted
         while True:
             async with self._turn:
                 removed = await self._call(lambda: self._database.prune(most_bytes, self.analysed, expired))

@@ -13,6 +13,14 @@ class Witness:
 
     def __init__(self, path: Path, room: int) -> None:
         self._path, self._room = path, room
+        self._handle: int | None = None
+
+    def close(self) -> None:
+        """The next write opens it again, or makes it if it has gone."""
+        handle, self._handle = self._handle, None
+        if handle is not None:
+            with contextlib.suppress(OSError):
+                os.close(handle)
 
     def read(self) -> Any:
         """None unless it is as it was written."""
@@ -23,17 +31,22 @@ class Witness:
         return None
 
     def write(self, value: Any, sync: bool = True) -> None:
-        """It is only a second copy, so a failure is left for the journal to report."""
+        """It is only a second copy, so a failure is left for the journal to report.
+
+        Without `sync` the file stays open, as that is done at every commit.
+        """
         body = json.dumps(value).encode()
         line = b"%s %s\n" % (_checksum(body), body)
         with contextlib.suppress(OSError):
-            handle = os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o600)
-            try:
-                os.write(handle, line.ljust(self._room if os.fstat(handle).st_size < self._room else 0))
-                if sync:
-                    os.fsync(handle)
-            finally:
-                os.close(handle)
+            if self._handle is None:
+                self._handle = os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o600)
+                if os.fstat(self._handle).st_size < self._room:
+                    line = line.ljust(self._room)
+            os.pwrite(self._handle, line, 0)
+            if sync:
+                os.fsync(self._handle)
+        if sync:
+            self.close()
 
 
 def _checksum(body: bytes) -> bytes:

@@ -68,6 +68,7 @@ def test_a_journal_that_is_deleted_while_in_use_is_put_back(tmp_path, pattern):
         else:
             for path in running.glob(pattern):
                 path.unlink()
+        asyncio.run(journal.prune(10**6, expired=0))
         asyncio.run(one_by_one(journal, 6, 9))
         crashed = shutil.copytree(running, tmp_path / "crashed")
     with opened(crashed) as journal:
