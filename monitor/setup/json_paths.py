@@ -157,7 +157,7 @@ def _value_key(records: Sequence[Any]) -> str | None:
 def _common_nest(records: Sequence[Any], stamp: str | None) -> Path:
     """The innermost object that holds every reading, short of any that has a stamp of its own."""
     nest: Path = ()
-    paths = [(record, path) for record in records for path in _readings(record)]
+    paths = [(record, path) for record in records for path in _readings(record) if path]
     while len(keys := {path[len(nest)] for _, path in paths}) == 1:
         inner = (*nest, *keys)
         parts = [_at(record, inner) for record, _ in paths]

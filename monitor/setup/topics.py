@@ -185,7 +185,9 @@ class _Ear(Decoder):
         if "name" in paths and not lone:
             records = getter(str(paths.get("records", "@")))(heard.bodies)
             every = [*heard.bodies, *(record for found in records for record in listed(found))]
-            names.owners = set(map(str, getter(str(paths["name"]))(every)))
+            names.owners = set(
+                map(str, getter(str(paths["name"]))([each for each in every if isinstance(each, dict)]))
+            )
         batch.found, batch.stamped = {}, False
         decoder.watch(batch.topic, names)
         for payload in heard.payloads:

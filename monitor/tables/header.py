@@ -70,7 +70,8 @@ def _end_of_head(rows: Sequence[Row], header: int) -> int:
     data = next((at for at in range(header + 1, len(rows)) if holds_data(rows[at])), 0)
     if data and holds_data(rows[data], ["stamp"]):
         return data
-    return header + 1 + any(_gives_units(rows[header], row) for row in rows[header + 1 : header + 2])
+    below = rows[header + 1 : header + 2]
+    return header + 1 + any(_gives_units(rows[header], row) or {*row} - {""} == {"-"} for row in below)
 
 
 def _find_header(rows: Sequence[Row], lines: Sequence[int]) -> int | None:

@@ -112,6 +112,8 @@ class Pieces:
         if not rows:
             raise InputError("the file is empty: export it again", self._path)
         grid = Grid.join(first)
+        if self._whole and rows > 1 and {*grid.cells.row(-1)} <= {"```", None}:  # as pasted from a chat
+            grid = grid.slice(0, rows - 1)
         head = read_head(grid, self._path, self._headings, self._header_line)
         stack = Stack(head, self._path, self._added, stacked=not self._whole)
         rest = (stack.align(later) for later in grids if len(later.lines))

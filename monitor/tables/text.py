@@ -84,7 +84,7 @@ class Text:
         except UnicodeError as error:
             raise self._not_text() from error
         if "\0" in (text := (text + rest).rstrip("\0\x1a")):
-            raise self._not_text()
+            raise InputError("this is not text, or a NUL byte lies within it: save it as UTF-8", self._path)
         if len(rest) == _LONGEST_LINE:
             raise InputError(f"a line is past the limit of {_LONGEST_LINE // MIB} MiB", self._path)
         return text

@@ -52,6 +52,8 @@ SAVED = {
     "semicolons": "sep=;\n" + CLEAN.replace(",", ";").replace(".", ","),
     "titles": "Report, week 3\nExported,2025-01-01\nInterval,5\n\n" + CLEAN.replace("\n", "\n,,\n"),
     "spaces": 'name , "Höhe m³" , b\n Süd, "1,5", 2\nOst, "3,25" ,4',
+    "dashes for units": CLEAN.replace(",b\n", ",b\n-,-,-\n"),
+    "fenced": f"```csv\n{CLEAN}```\n",
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "gzip": gzip.compress(CLEAN.encode()),
     "parquet": parquet(),

@@ -36,6 +36,19 @@ class Export:
     labels: Labels
     notes: list[str]
     parts: list[Part]
+    span: tuple[int, int]  # its first and last instants
+
+    @property
+    def tags(self) -> set[str]:
+        return {tag for part in self.parts for tag, _ in part.tags}
+
+    def rename(self, before: str, after: str) -> None:
+        if before or after:
+            self.notes.append(
+                f"named each meter {before}TAG{after}, as another file has other meters of those tags"
+            )
+            for part in self.parts:
+                part.tags[:] = [(before + tag + after, unit) for tag, unit in part.tags]
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +73,7 @@ class Exports:
         parts = reader.finish(table, notes)
         wide = not layout.tags and len(layout.blocks) == 1
         reporting = Reporting.PERIODIC if wide else Reporting.AUTO
+        ends = [int(end) for part in parts for run in part.runs for end in (run.marks[0], run.last)]
         return Export(
             path,
             reporting,
@@ -69,6 +83,7 @@ class Exports:
             labels_of(sample, layout, self._columns(table)),
             notes,
             parts,
+            (min(ends), max(ends)),
         )
 
     def _read_rightly(self, pieces: Pieces, date_order: str | None) -> tuple[Sample, Reader]:

@@ -1,6 +1,7 @@
 """Several exports merged by time."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from monitor.domain.units import same_unit
 from monitor.domain.wording import name_some
 from monitor.ingest.historian.export import Export, Exports, check_named
 from monitor.ingest.historian.runs import EMPTY, Run, Shelf, merge
-from monitor.ingest.historian.sites import affixes
+from monitor.ingest.historian.sites import affixes, disagree
 from monitor.ingest.historian.times.dates import ORDERS
 from monitor.ingest.historian.times.order import UnsettledOrderError
 from monitor.ingest.historian.times.rhythm import READINGS_A_METER, find_rhythm
@@ -139,14 +140,35 @@ def open_history(
 
 
 def _keep_apart(exports: Sequence[Export]) -> None:
-    files = [(each.labels, {tag for part in each.parts for tag, _ in part.tags}) for each in exports]
-    for export, (before, after) in zip(exports, affixes(files), strict=True):
-        if before or after:
-            export.notes.append(
-                f"named each meter {before}TAG{after}, as another file has other meters of those tags"
-            )
-            for part in export.parts:
-                part.tags[:] = [(before + tag + after, unit) for tag, unit in part.tags]
+    """By what their columns say or, failing that, by their files' names."""
+    for export, affix in zip(exports, affixes([(each.labels, each.tags) for each in exports]), strict=True):
+        export.rename(*affix)
+    clashing = {
+        id(each): each for pair in combinations(exports, 2) if _clash(*pair) for each in pair
+    }.values()
+    stems = [each.path.name.partition(".")[0] for each in clashing]
+    for export, stem in zip(clashing, stems, strict=True):
+        export.rename(f"{stem if stems.count(stem) == 1 else export.path}.", "")
+
+
+def _clash(one: Export, other: Export) -> bool:
+    """Whether two files cover much the same time under the same tags, with the readings of other meters."""
+    starts, ends = zip(one.span, other.span, strict=True)
+    if 2 * (min(ends) - max(starts)) <= max(ends) - min(starts) or not (
+        tags := sorted(one.tags & other.tags)
+    ):
+        return False
+    ours, theirs = (_first_readings(each, tags[:5], max(starts)) for each in (one, other))
+    return 2 * sum(map(disagree, ours, theirs)) > len(ours)
+
+
+def _first_readings(export: Export, tags: Sequence[str], since: int) -> list[tuple[Ints, Floats]]:
+    history = History([export])
+    for batch in history.batches():
+        if batch.time[-1] >= since:
+            break
+    own = ((batch.meter == history.tags.index(tag)) & np.isfinite(batch.value) for tag in tags)
+    return [(batch.time[rows], batch.value[rows]) for rows in own]
 
 
 def _read_all(paths: Sequence[Path], files: Exports, date_order: str | None) -> list[Export]:

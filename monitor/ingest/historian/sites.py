@@ -1,8 +1,11 @@
-"""Files that each hold one site or one quantity under the same tags, and say which in a column."""
+"""Files that each hold one site or one quantity under the same tags."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from monitor.domain.arrays import Floats, Ints
 from monitor.ingest.historian.columns.headings import Naming, folded, is_value, naming, split_unit
 from monitor.ingest.historian.columns.layout import Layout
 from monitor.ingest.historian.columns.sample import Sample
@@ -47,3 +50,13 @@ def affixes(files: Sequence[tuple[Labels, set[str]]]) -> list[tuple[str, str]]:
         )
         found.append(("".join(f"{cell}." for cell in before), f".{labels.quantity}" if differs else ""))
     return found
+
+
+def disagree(one: tuple[Ints, Floats], other: tuple[Ints, Floats]) -> bool:
+    """Whether two runs of times and values cannot be one meter's, however rounded or sampled."""
+    (times, values), (at, theirs) = one, other
+    if len(times) < 4 or (within := (times[0] <= at) & (at <= times[-1])).sum() < 4:
+        return False
+    gap = np.abs(np.interp(at[within], times, values) - theirs[within])
+    slack = 0 if np.isin(at[within], times).all() else 3 * np.median(np.abs(np.diff(values)))
+    return bool(np.mean(gap > slack + 0.02 * np.abs(values).max()) > 0.8)

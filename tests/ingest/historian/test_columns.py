@@ -46,6 +46,7 @@ def long(header, form, names=("A", "B"), apart=0, by_name=False, good="", bad=""
         ("Zeit,Ort,Pegel", ("Ost", "West")),
         ("time,entity_id,state", "AB"),
         ("time,Logger no,head", ("17", "23")),
+        ("time,Adresse,Pegel", ("17", "23")),
     ],
 )
 def test_two_sensors_stay_two(opened, header, names, apart, by_name):
@@ -64,6 +65,8 @@ def test_two_sensors_stay_two(opened, header, names, apart, by_name):
         ("from,time,Ort,value", "2025-01-01 00:00,{t},{name},{v}", "AB", ["A", "B"]),
         ("received,taken,Ort,value", "{late},{t},{name},{v}", "AB", ["A", "B"]),
         ("time,Ort,RawValue,value", "{t},{name},{n},{v}", "AB", ["A", "B"]),
+        ("Channel,Works,Time,Value", "Flow,{name},{t},{v}", "NS", ["N.Flow", "S.Flow"]),
+        ("date,dateTime,measure,value", "2025-02-13,{t},{name},{v}", "AB", ["A", "B"]),
         ("time,town,value", "{t},{name},{v}", ["Bad Ems", "Goodwood"], ["Bad Ems", "Goodwood"]),
     ],
 )
@@ -113,6 +116,13 @@ def test_files_of_one_site_or_one_quantity_each(opened):
     assert opened(flows, heads).tags == ("A.flow", "B.flow", "A.head", "B.head")
 
 
+def test_two_loggers_that_write_the_same_headings(opened):
+    flows, heads, rounded = (wide("time,Level", "{t}," + cell) for cell in ("{f}", "{h}", "{f:.0f}"))
+    assert series(opened(flows, heads)) == {"0.Level": FLOW, "1.Level": HEAD}
+    assert opened(flows, heads.replace(":00,", ":20,")).tags == ("0.Level", "1.Level")
+    assert opened(flows, rounded).tags == opened(flows, heads.replace("-13 ", "-14 ")).tags == ("Level",)
+
+
 def test_a_column_for_each_type_of_value(opened):
     rows = [f"{at(row)},{cells}" for row in ROWS for cells in (f"F,NULL,{FLOW[row]}", f"P,{row % 2},NULL")]
     assert series(opened("\n".join(["time,tagpath,intvalue,floatvalue", *rows]))) == {
@@ -129,6 +139,7 @@ QUALITIES = [
     ("Validity", "1", "2"),
     ("Good", "True", "False"),
     ("Invalid", "false", "true"),
+    ("Gültig", "ja", "nein"),
     ("Flag", "", "E"),
     ("Zustand", "Good", "Uncertain"),
 ]
@@ -192,6 +203,7 @@ def test_meters_that_only_look_like_something_else(opened):
         ("time,Versatz,A", "{t},+02:00,{f}", "12T22:00"),
         ("time,Region,A", "{t},Asia/Tokyo,{f}", "12T15:00"),
         ("time,Zone,A", "{t},WEST,{f}", "12T23:00"),
+        ("UTCOffset,DateTimeUTC,A", "-7,{t},{f}", "13T00:00"),
         ("Time (UTC+9),A", "{t}Z,{f}", "13T00:00"),
     ],
 )
@@ -205,8 +217,9 @@ def test_a_zone_beside_each_stamp_settles_the_autumn_hour(opened):
     assert read.seen == [("2024-11-03T05:30:00Z", "A", 1), ("2024-11-03T06:30:00Z", "A", 2)]
 
 
-def test_a_time_of_day_with_no_colon(opened):
-    read = opened("Date,Time,A\n2025-02-13,0000,1\n2025-02-13,0015,2\n")
+@pytest.mark.parametrize("rows", ["2025-02-13,0000,1\n2025-02-13,0015,2", "45701,00:00,1\n45701,00:15,2"])
+def test_a_date_or_a_time_of_day_as_a_number(opened, rows):
+    read = opened(f"Date,Time,A\n{rows}")
     assert read.seen[1] == ("2025-02-13T00:15:00Z", "A", 2)
 
 
@@ -224,6 +237,7 @@ def irregular():
         (wide("time,A,A_cd", "{t},{f},{q}", "A", "P"), "codes A and P in 'A_cd' .* --good"),
         (wide("time,A,Flag", "{t},{f},{q}", "0", "1"), "codes 0 and 1 in 'Flag'"),
         (wide("time,tz,A", "{t},CST,{f}"), "'CST' in 'tz' .* --timezone"),
+        (wide("Time zone: Mountain Time\ntime,A", "{t},{f}"), "Mountain Time.* --timezone"),
         (wide("Time (IST),A", "{t},{f}"), "IST.* --timezone"),
         (
             wide("tag,time,value,tag,time,value", "A,{t},{f},B,{t},{h}"),
@@ -231,7 +245,7 @@ def irregular():
         ),
         (wide("Date,Hour,Minute,A", "2025-02-13,0,{n},{f}"), "part of the time is in 'Minute'"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_what_is_ambiguous_is_refused_by_name(opened, content, message):
     with pytest.raises(InputError, match=message):

@@ -32,7 +32,8 @@ _HANDLED = re.compile(
     r"receiv|arriv|insert|ingest|import|export|upload|download|stor|sav|creat|modif|server|publish|transmi|sent"
 )
 _CALENDAR = re.compile(
-    r"year|month|week|(week|julian)?day(of(week|year))?|doy|hour|minute|sec|seconds?|ms|msecs?|milli(s|tm|seconds?)"
+    r"year|month|week|(week|julian)?day(of(week|year))?|doy|hour|minute|"
+    r"time(fract(ion)?)?(ms|secs?|seconds)|sec|seconds?|ms|msecs?|milli(s|tm|seconds?)"
 )
 
 
@@ -76,7 +77,7 @@ def is_identity(heading: str) -> bool:
 
 def is_value(heading: str) -> bool:
     """Whether it says only that these are values, and not of what."""
-    kind = f"({_SIGNAL}|{_TYPE}|data|mess|as)*"
+    kind = f"({_SIGNAL}|{_TYPE}|data|mess|measure|as|big)*"
     return folded(heading) in VALUE or bool(re.fullmatch(f"{kind}(value|val|wert){kind}", folded(heading)))
 
 

@@ -13,6 +13,7 @@ from monitor.ingest.historian.columns.channels import (
     channels_of,
     find_judges,
     named_once,
+    owned_times,
 )
 from monitor.ingest.historian.columns.headings import (
     REMARKS,
@@ -86,6 +87,8 @@ def find_layout(sample: Sample, columns: Sequence[int], choices: Columns, timezo
     if zones == []:
         return layout
     stated = find_stated(table, [block.time for block in layout.blocks], timezone)
+    if stated.in_heading:  # an offset beside a time in UTC is that of the local time
+        zone = None
     return replace(layout, stated=replace(stated, column=zones[0] if zones else zone))
 
 
@@ -100,10 +103,11 @@ def _arrange(
 ) -> Layout:
     """The rest of the columns take the roles that were not given."""
     unit = next((at for name in UNIT for at in rest if fold(table.names[at]) == name), None)
-    if tags is None:
+    if tags is None and len(owned_times(table, times, rest)) < 2:
         naming_none = {unit, *find_judges(table, rest, None, long=False)}
         naming_none |= {at for at in rest if fold(table.names[at]) == "status"}
-        tags = find_tag_columns(table, rows, sorted([*_less(rest, naming_none), *(values or ())]))
+        tags = find_tag_columns(table, rows, _less(rest, naming_none), values or [])
+    tags = tags or []
     rest = _less(rest, tags)
     judges = find_judges(table, sorted([*rest, *(values or ())]), qualities, long=bool(tags))
     if tags and not values and not any(holds_numbers(table, at) for at in _less(rest, judges)):

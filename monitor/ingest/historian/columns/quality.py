@@ -16,12 +16,16 @@ from monitor.ingest.historian.columns.sample import holds_whole_numbers, top_cel
 from monitor.tables import Table
 from monitor.tables.names import fold
 
-_GOOD = re.compile(r"(\d+\W+)?good.*|ok|true|yes|valid|normal|pass(ed)?|g|gut|goed|bon|buen[oa]")
+_GOOD = re.compile(
+    r"(\d+\W+)?good.*|ok|true|yes|ja|oui|s[ií]|wahr|vrai|valid|normal|pass(ed)?|g|gut|goed|bon|buen[oa]"
+)
 _VERDICT = re.compile(r"(?i:good|bad|uncertain|questionable)(?![a-z]| [A-Z][a-z]+$)|(?i:ok|(in)?valid)$")
 _UNFLAGGED = re.compile(r"false|no|n|f|none|null|no ?error|ok|0(\.0)?")
 _MOST_CODES = 1000  # different cells that are remembered
 _BEFORE = "(?:tag|var|point|data|opc|ua|da|value|reading|sample|record|is)*"
-_AFTER = r"(?:desc|description|details?|codes?|id|string|str|text|name|flags?|status|\d)*"
+_AFTER = (
+    r"(?:desc|description|details?|codes?|id|agg|ind(?:icator)?|bits?|string|str|text|name|flags?|status|\d)*"
+)
 
 
 class Sense(Enum):
@@ -38,7 +42,7 @@ _HEADINGS = {
     Sense.QUALITY: "qual(?:ity|it[aä]e?t|it[eé]|idade)?|calidad|kwaliteit|integrity|statuscode|(?:qa)?qc",
     Sense.STATUS: "status|q",
     Sense.FLAG: "flags?|qualifiers?|cd|grade",
-    Sense.VALID: "valid(?:ity|e)?|g[uü]e?ltig(?:keit)?|good",
+    Sense.VALID: "valid(?:ity|it[eé]|e|o)?|g[uü]e?ltig(?:keit)?|good",
     Sense.INVALID: "invalid|bad|questionable|suspect",
 }
 _ANY = re.compile("|".join(_HEADINGS.values()))
@@ -61,7 +65,7 @@ def find_quality(table: Table, column: int, stems: Collection[str], long: bool) 
         doubtful = sense is Sense.STATUS and not (long and not stem and not name[-1].isdigit())
         if holds_whole_numbers(table, column) and (not doubtful or _speaks(table, column)):
             return Quality(column, sense), stem
-    if _gives_verdicts(table, column) and naming(table.names[column]) > Naming.PLACE:
+    if _gives_verdicts(table, column, long) and naming(table.names[column]) > Naming.PLACE:
         return Quality(column), max(
             (stem for stem in stems if stem != name and stem in name), key=len, default=""
         )
@@ -104,17 +108,14 @@ def _speaks(table: Table, column: int) -> bool:
     return any(map(_VERDICT.match, cells)) or ("192" in cells and len(set(cells)) <= 8)
 
 
-def _gives_verdicts(table: Table, column: int) -> bool:
+def _gives_verdicts(table: Table, column: int, long: bool) -> bool:
     if not any(str(cell)[:1].isalpha() for cell in table.columns[column].head(1)):
         return False
     cells = top_cells(table, column)
+    sure = "(?i)good|valid|ok" if long else "(?i)good|valid"  # in a wide file, OK is more often a pump's
     verdicts = [cell for cell in cells if _VERDICT.match(cell)]
     numbers = any(cell.lstrip("-")[:1].isdigit() for cell in cells)
-    return (
-        not numbers
-        and 2 * len(verdicts) > len(cells)
-        and any(re.match("(?i)good|valid", cell) for cell in verdicts)
-    )
+    return not numbers and 2 * len(verdicts) > len(cells) and any(re.match(sure, cell) for cell in verdicts)
 
 
 class Qualities:
@@ -184,7 +185,7 @@ def _judge(cells: Collection[str], sense: Sense, blanks: bool) -> set[str] | Non
     codes = {meaning for meaning in meanings.values() if isinstance(meaning, int)}
     good_codes = {1, -1} if sense is Sense.VALID and codes <= {-1, 0, 1, 2} else _good_codes(codes)
     if good_codes is None:
-        return None
+        return set(cells) if sense is Sense.FLAG and len(cells) == 1 and not blanks else None
     yes = ("y", "t") if sense is Sense.VALID else ()
     good = {
         cell for cell, each in meanings.items() if each in (*good_codes, *yes) or _GOOD.fullmatch(str(each))
@@ -195,7 +196,12 @@ def _judge(cells: Collection[str], sense: Sense, blanks: bool) -> set[str] | Non
         and {"true", "false", "yes", "no"} & {*meanings.values()}
     ):
         return None
-    if good or codes or blanks or sense is Sense.VALID or all(map(_VERDICT.match, cells)):
+    if (
+        good
+        or codes
+        or blanks
+        or all(_VERDICT.match(cell) or _UNFLAGGED.fullmatch(cell.lower()) for cell in cells)
+    ):
         return good
     return set(cells) if sense is Sense.FLAG and len(cells) == 1 else None
 

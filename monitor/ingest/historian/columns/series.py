@@ -9,6 +9,7 @@ from monitor.domain.times import HOUR
 from monitor.domain.wording import name_some
 from monitor.ingest.historian.columns.headings import (
     TAG,
+    VALUE,
     Naming,
     folded,
     is_identity,
@@ -16,46 +17,63 @@ from monitor.ingest.historian.columns.headings import (
     naming,
     split_unit,
 )
-from monitor.ingest.historian.columns.sample import Rows, holds_numbers, holds_whole_numbers
+from monitor.ingest.historian.columns.sample import Rows, holds_numbers, holds_whole_numbers, top_cells
 from monitor.tables import Table
 
 
-def find_tag_columns(table: Table, rows: Rows, columns: Sequence[int]) -> list[int]:
-    """The one that its heading declares, if any, and each other that parts the rows into more series."""
+def find_tag_columns(table: Table, rows: Rows, columns: Sequence[int], given: Sequence[int]) -> list[int]:
+    """The one that its heading declares, if any, and each other that parts the rows into more series.
+
+    `given` are the columns that the user says hold values.
+    """
 
     def rank(column: int) -> tuple[bool, int, int, int]:
         name = folded(table.names[column])
         listed = TAG.index(name) if name in TAG else len(TAG)
         return column in numeric, naming(table.names[column]), listed, table.columns[column].n_unique()
 
-    near = [column for column in columns if column in rows.columns]
+    near = [column for column in (*columns, *given) if column in rows.columns]
     numeric = [column for column in near if holds_numbers(table, column)]
-    declared = _declared(table, columns, numeric)
+    declared = _declared(table, columns, numeric, bool(given))
     if not set(declared) <= set(near):
         return declared
     tags, shared = list(declared), rows.shares_stamps
     for column in sorted(near, key=rank):
         name, is_text = table.names[column], column not in numeric
         values = [at for at in numeric if at not in (column, *tags)]
-        if column in tags or not len(table.columns[column]) or is_value(name) or split_unit(name)[1]:
+        if (
+            column in (*tags, *given)
+            or not len(table.columns[column])
+            or is_value(name)
+            or split_unit(name)[1]
+        ):
             continue
-        if is_text or (values and (shared or naming(name) < Naming.NOTHING)):
+        if is_text or (values and (shared or _may_be_ids(table, column, len(columns)))):
             values.sort(key=lambda at: not is_value(table.names[at]))
             tags += [column] if _parts_rows(table, rows, tags, column, is_text, values[:3]) else []
     for column in reversed(tags[len(declared) :] if len(tags) > 1 else []):
         others = [at for at in tags if at != column]
         if _count(rows.spread, others) == _count(rows.spread, tags):
             tags = others
-    return sorted(tags)
+    return sorted(tags, key=lambda at: (at in declared or naming(table.names[at]) is Naming.SIGNAL, at))
 
 
-def _declared(table: Table, columns: Sequence[int], numeric: Sequence[int]) -> list[int]:
+def _may_be_ids(table: Table, column: int, among: int) -> bool:
+    """Under no telling heading, only in a narrow table, and not a pump's 0 and 1."""
+    if naming(table.names[column]) < Naming.NOTHING:
+        return holds_whole_numbers(table, column)
+    return among <= 4 and holds_whole_numbers(table, column) and not {*top_cells(table, column)} <= {"0", "1"}
+
+
+def _declared(table: Table, columns: Sequence[int], numeric: Sequence[int], valued: bool) -> list[int]:
     """A heading such as `tag`, or one such as `sensor` beside `value`."""
     names = {folded(table.names[column]): column for column in reversed(columns)}
     if "id" in names and len(columns) > 2 and not table.columns[names["id"]].is_duplicated().any():
         del names["id"]  # a row's own
-    valued = any(is_value(table.names[column]) for column in columns)
-    if found := [names[name] for name in (TAG if valued else TAG[:2]) if name in names]:
+    valued = valued or any(is_value(table.names[column]) for column in columns)
+    plain = not names.keys().isdisjoint(VALUE)
+    listed = [name for name in (TAG if valued else TAG[:2]) if name in names]
+    if found := [names[name] for name in listed if plain or name != "id"]:
         return found[:1]
     if not (valued or ("state" in names and set(numeric) <= {names["state"]})):
         return []
@@ -70,9 +88,8 @@ def _parts_rows(
     cells, series = spread[str(column)], _count(spread, finer)
     if 2 * cells.count() < len(spread) or cells.drop_nulls().n_unique() < 2 or series == _count(spread, tags):
         return False
-    is_text = (
-        is_text and not cells.cast(pl.String).str.contains(r"^-?\d+[.,]\d+$").any()
-    )  # a meter that woke late
+    # A meter that woke late has only words at the top.
+    is_text = is_text and not cells.cast(pl.String).str.contains(r"^-?\d+[.,]\d+$").any()
     named = is_text or (holds_whole_numbers(table, column) and is_identity(name))
     kind = naming(name) if named else Naming.NOTHING
     recurs = 2 * series <= len(spread)
@@ -84,7 +101,7 @@ def _parts_rows(
         # A measurement also differs between rows of one stamp, but its values do not come round at each.
         usual = after / before >= 0.6 * series / _count(spread, tags)
         return recurs and usual and (after >= 0.95 * len(spread) or naming(name) <= Naming.PLACE)
-    if not recurs or not (is_text or (naming(name) < Naming.NOTHING and holds_whole_numbers(table, column))):
+    if not recurs or not (is_text or holds_whole_numbers(table, column)):
         return False
     if kind <= Naming.PLACE and not tags:
         return True
@@ -92,12 +109,12 @@ def _parts_rows(
     added, changes = series - _count(spread, tags), _changes(spread.sort("time", "line"), tags, column)
     if changes <= 2 * added:
         return False
-    if kind <= Naming.PLACE or changes >= 2 * _changes(spread, tags, column):
+    if kind <= Naming.PLACE or _changes(spread, tags, column) <= max(added, changes / 4):
         return True
-    if 3 <= after - before >= 0.9 * (len(spread) - before):  # one of them is in only a part of the file
-        return 2 * (after - before) >= _minority(spread, tags, column) and _levelled(
-            spread, tags, column, values
-        )
+    # A name that shares its stamps in only a part of the file.
+    parted = after - before >= max(3, 0.9 * (len(spread) - before), _minority(spread, tags, column) / 2)
+    if parted and _levelled(spread, tags, column, values):
+        return True
     return _take_turns(table, rows.first.sort("time", "line"), tags, column, values)
 
 
@@ -113,7 +130,7 @@ def _take_turns(
         return levelled and changes >= 0.9 * (len(rows) - _count(rows, tags))
     if _regularity(rows, finer) >= 0.8:
         return True
-    if not levelled or tags:
+    if not levelled or tags or (holds_numbers(table, column) and not is_identity(table.names[column])):
         return False
     if naming(label := table.label(column)) < Naming.NOTHING or is_value(table.names[values[0]]):
         return True
@@ -128,7 +145,7 @@ def check_told_apart(
     table: Table, rows: Rows, tags: Sequence[int], values: Sequence[int], unused: Sequence[int]
 ) -> None:
     """Refuses a file that goes over the same times again with other readings, as one set would be lost."""
-    values = [column for column in values if column in rows.columns]
+    values = [column for column in values if column in rows.columns and column not in tags]
     if not (values and set(tags) <= set(rows.columns)):
         return
     spread = rows.spread.filter(pl.any_horizontal(pl.col(_names(values)).is_not_null()))

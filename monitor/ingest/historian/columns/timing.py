@@ -17,12 +17,13 @@ _EXACT = re.compile(r"\d:\d\d.*(Z|UTC|[-+]\d\d:?\d\d)$")
 
 
 def best_time(table: Table, times: Sequence[TimeColumn]) -> TimeColumn:
-    """The leftmost, but for one that stands still, tells of handling, or is local beside one that is not."""
+    """The leftmost, unless it is only a date, tells of handling, stands still, or is the only local one."""
 
-    def rank(time: TimeColumn) -> tuple[bool, bool, bool]:
+    def rank(time: TimeColumn) -> tuple[bool, bool, bool, bool]:
         cells, heading = top_cells(table, time[0]), table.names[time[0]]
         exact = bool(cells and _EXACT.search(cells[0])) or "utc" in words(heading)
-        return _is_secondary(table, time), not _is_plain(heading) and still[time], not exact
+        daily = len(time) == 1 and not any(re.search(r"\d[ T]+\d|\d:\d", cell) for cell in cells)
+        return daily, _is_secondary(table, time), not _is_plain(heading) and still[time], not exact
 
     counts = {time: table.columns[time[-1]].n_unique() for time in times} if len(times) > 1 else {}
     still = {time: 2 * count < max(counts.values()) for time, count in counts.items()}
@@ -59,7 +60,7 @@ def counts_rows_or_time(table: Table, rows: Rows, column: int, leading: bool) ->
     ):
         return False
     cells = rows.first[str(column)].cast(pl.String).str.replace(",", ".").cast(pl.Float64, strict=False)
-    if len(cells) < 3 or cells.has_nulls():
+    if len(cells) < 3 or not cells.is_finite().fill_null(False).all():
         return False
     steps, gaps = np.diff(cells.to_numpy()), np.diff(rows.first["time"].to_numpy())
     if timed:

@@ -21,6 +21,7 @@ from monitor.tables.names import fold, is_time_heading
 _EPOCH_SECONDS = (3e8, 4.2e9)  # 1979 to 2103
 _SPREADSHEET_DAYS = (29_000, 73_000)  # 1979 to 2099
 _SPREADSHEET_EPOCH = 25_569
+_SERIAL_DAY = r"^([3-6][0-9]{4})(?:[.,]0+)?$"
 _NO_DAY = r"^(1899-12-3[01]|1900-01-0[01]) "  # a workbook's time of day comes with this date
 
 TimeColumn = tuple[int, ...]  # one column, or a date and a time of day
@@ -183,6 +184,9 @@ def _written(table: Table, column: TimeColumn) -> pl.Series:
     if len(column) == 1:
         return table.text(column[0])
     day = table.text(column[0]).str.replace(r"[T ]0?0:00(:00)?(\.0+)?$", "")
+    if day.head(20).str.contains(_SERIAL_DAY).any():
+        days = day.str.extract(_SERIAL_DAY).cast(pl.Int32) - _SPREADSHEET_EPOCH
+        day = days.cast(pl.Date).cast(pl.String).fill_null(day)
     return day + " " + table.text(column[1]).str.replace(_NO_DAY, "")
 
 

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
+from monitor.domain.errors import InputError
 from monitor.domain.times import HOUR, MINUTE, SECOND
 from monitor.tables import Table
 from monitor.tables.names import fold, is_time_heading
@@ -17,7 +18,7 @@ _OFFSET = r"(?P<sign>[-+−]) ?(?P<hours>\d\d?)(?::?(?P<minutes>\d\d)(?::00)?|(?
 _STATED = re.compile(
     rf"(?:(?<![a-z])(?:utc|gmt) ?|(?:^|(?<=[ (\[:=]))(?=.\d\d:?\d\d)){_OFFSET}"
     r"|(?P<name>\b(?:africa|america|asia|atlantic|australia|europe|indian|pacific|etc|us|canada)/[\w/+-]+)"
-    r"|(?P<utc>(?<![a-z])(?:utc|gmt)(?![a-z]| standard| offset))",
+    r"|(?P<utc>(?<![a-z])(?:utc|gmt|universal time|greenwich mean)(?![a-z]| standard| offset))",
     re.IGNORECASE,
 )
 _LETTERS = re.compile(r"(?<![A-Za-z])[A-Z]{2,4}T(?![A-Za-z\d])")
@@ -27,7 +28,6 @@ _HEADING = re.compile(
 _TITLE = re.compile(
     r"(?i)(?:time[ _]?zone|\btz\b|utc[ _]?offset|\btime(?:stamp)?s (?:are |in )+)\W*?((?:[-+−(]|\w).*)"
 )
-_REMEDY = "name the zone with --timezone, such as Europe/Paris"
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +37,7 @@ class Stated:
     column: int | None = None
     zone: Zone | None = None  # of the whole file
     source: str = ""  # where that is written
+    in_heading: bool = False
 
 
 def find_zone_column(table: Table, columns: Sequence[int]) -> int | None:
@@ -72,10 +73,12 @@ def find_stated(table: Table, times: Sequence[Sequence[int]], timezone: str) -> 
         one, other, *_ = found.values()
         raise table.error(f"{one!r} and {other!r} are in different zones: export them in one")
     for zone, heading in found.items():
-        return Stated(None, zone, f"the heading {heading!r}")
+        return Stated(None, zone, f"the heading {heading!r}", in_heading=True)
     for title in filter(None, map(_TITLE.search, table.titles)):
         if (zone := _stated_in(table, title[1], _LETTERS.findall(title[1]), timezone)) is not None:
             return Stated(None, zone, f"the title {title[0][:60]!r}")
+        if timezone == "UTC" and re.match(r"(?i)time[ _]?zone\W*[:= ] ?[a-z]{3}", title[0]):
+            raise _unknown(table, repr(title[0][:80]))
     return Stated()
 
 
@@ -91,7 +94,7 @@ def zone_of_cell(table: Table, column: int, cell: str, timezone: str) -> Zone:
         offsets = {own} if (own := _abbreviations(timezone).get(cell)) is not None else _offsets(cell)
         zone = min(offsets) if len(offsets) == 1 else None
     if zone is None and timezone == "UTC":
-        raise table.error(f"{cell!r} in {table.label(column)!r} is not the name of one time zone: {_REMEDY}")
+        raise _unknown(table, f"{cell!r} in {table.label(column)!r}")
     return timezone if zone is None else zone
 
 
@@ -111,9 +114,16 @@ def _stated_in(table: Table, text: str, letters: Sequence[str], timezone: str) -
     offsets = set().union(*map(_offsets, letters))
     if _follows_summer(text) or len(offsets) > 1:
         if timezone == "UTC":
-            raise table.error(f"{text.strip()[:80]!r} is not the name of one time zone: {_REMEDY}")
+            raise _unknown(table, repr(text.strip()[:80]))
         return None
     return min(offsets, default=None)
+
+
+def _unknown(table: Table, what: str) -> InputError:
+    return table.error(
+        f"{what} does not name one known time zone: give --timezone, such as Europe/Paris, "
+        "or take the times as UTC with --zone-column none"
+    )
 
 
 def _follows_summer(text: str) -> bool:
