@@ -103,6 +103,11 @@ def test_stamps_that_lost_their_seconds_do_not_make_a_reading_a_tag(opened):
     assert "--timezone" not in read.notes[-1]
 
 
+def test_the_hour_of_the_day_is_no_tag(opened):
+    rows = [f"{at(4 * row)},{row % 24},{40.5 + row % 24}" for row in range(240)]
+    assert len(series(opened("\n".join(["Zeit,Stunde,flow", *rows])))["flow"]) == 240
+
+
 def test_a_meter_that_wakes_late_is_no_tag(opened):
     rows = [f"{at(row)},{'No Data' if row < 300 else 2.5},1" for row in range(400)]
     assert series(opened("\n".join(["time,Level sensor,B", *rows])))["Level sensor"][-1] == 2.5

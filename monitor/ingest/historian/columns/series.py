@@ -127,7 +127,10 @@ def _take_turns(
         return False
     levelled = _levelled(rows, tags, column, values)
     if _regularity(rows, tags) >= 0.8:  # a row at each step, as in a wide file
-        return levelled and changes >= 0.9 * (len(rows) - _count(rows, tags))
+        # The hour or the weekday takes turns too, and has its own level.
+        few = _count(rows, [column]) < 7 and (len(values) == 1 or not holds_numbers(table, column))
+        telling = few or naming(table.names[column]) < Naming.NOTHING
+        return telling and levelled and changes >= 0.9 * (len(rows) - _count(rows, tags))
     if _regularity(rows, finer) >= 0.8:
         return True
     if not levelled or tags or (holds_numbers(table, column) and not is_identity(table.names[column])):
