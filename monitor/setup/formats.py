@@ -46,7 +46,9 @@ class Heard:
         named = [Format(name) for name in dict.fromkeys(map(_format_name, records)) if name]
         paths = propose_paths(self.bodies)
         plain = paths.items() <= {("value", "value"), ("time", "timestamp")}
-        if not paths or (plain and not any(isinstance(body, list) for body in self.bodies)):
+        if not paths or (
+            plain and not self.nests("value") and not any(isinstance(body, list) for body in self.bodies)
+        ):
             return [*named, Format("plain")]
         return [*named, Format("json", tuple(paths.items())), Format("plain")]
 

@@ -126,16 +126,17 @@ def _readings(record: Any) -> Iterator[Path]:
 
 
 def _sample_list(records: Sequence[Any]) -> Path | None:
-    """The one list of named values, of stamped rows or of pairs of a time and a value."""
+    """The one list of named values or of pairs of a time and a value; or of stamped rows, if it holds all."""
     found: dict[Path, bool] = {}
-    for record in records:
-        for path in _readings(record):
-            at = next((at for at, key in enumerate(path) if isinstance(key, int)), None)
-            if at is not None and path[:at] not in found:
-                item = _at(record, path[:at])[path[at]]
-                pair = isinstance(item, list) and len(item) == 2 and _seconds(item[0]) is not None
-                named = isinstance(item, dict) and (key := _value_key([item])) and _name_path([item], key)
-                found[path[:at]] = bool(pair or named or _time_path([item])[0])
+    readings = [(record, path) for record in records for path in _readings(record)]
+    all_listed = all(any(isinstance(key, int) for key in path) for _, path in readings)
+    for record, path in readings:
+        at = next((at for at, key in enumerate(path) if isinstance(key, int)), None)
+        if at is not None and path[:at] not in found:
+            item = _at(record, path[:at])[path[at]]
+            pair = isinstance(item, list) and len(item) == 2 and _seconds(item[0]) is not None
+            named = isinstance(item, dict) and (key := _value_key([item])) and _name_path([item], key)
+            found[path[:at]] = bool(pair or named or (all_listed and _time_path([item])[0]))
     lists = [path for path, fits in found.items() if fits]
     return lists[0] if len(lists) == 1 and not _value_key(records) else None
 

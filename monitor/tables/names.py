@@ -9,7 +9,7 @@ from monitor.domain.wording import name_some
 _NOT_LETTERS = re.compile(r"[\W_]+")
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _TIME_HEADING = re.compile(
-    r"(?i)(?<![a-z])(date|time|datetime|(time|date)?stamp|epoch|unix(time)?|utc|zeit(stempel|punkt)?|datum|fecha)"
+    r"(?i)(?<![a-z])(date|time|datetime|(time|date|tm)?stamps?|epoch|unix(time)?|utc|zeit(stempel|punkt)?|datum|fecha)"
     r"(?![a-z])|^(t|ts|dt|when|data|tijd|hora|heure)$"
 )
 _CODE_PAGES = [

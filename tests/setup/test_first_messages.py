@@ -62,6 +62,11 @@ HEARD = {
         {"": 19.5},
     ),
     "stamp-later": ([{"value": 0.5}, {"value": 20.5, "measuredAt": ISO}], {"": 20.5}),
+    "object-value": ([{"timestamp": S, "value": {"flow": 21.5}}], {"flow": 21.5}),
+    "beside-a-list": (
+        [{"at": MS, "relays": [{"snr": 7, "at": MS}], "decoded": {"flow": 22.5}}],
+        {"relays/snr": 7, "decoded/flow": 22.5},
+    ),
     "volts": ([{"v": 3.5, "total": 1_234_567_890, "epoch": S}], {"v": 3.5, "total": 1_234_567_890}),
 }
 

@@ -205,6 +205,7 @@ def test_meters_that_only_look_like_something_else(opened):
         ("Time zone: (UTC+01:00) Amsterdam\ntime,A", "{t},{f}", "12T23:00"),
         ("time,tz_cd,A", "{t},MST,{f}", "13T07:00"),
         ("time,A,UTC offset", "{t},{f},-3.5", "13T03:30"),
+        ("time,tz_offset_minutes,A", "{t},600,{f}", "12T14:00"),
         ("time,Versatz,A", "{t},+02:00,{f}", "12T22:00"),
         ("time,Region,A", "{t},Asia/Tokyo,{f}", "12T15:00"),
         ("time,Zone,A", "{t},WEST,{f}", "12T23:00"),

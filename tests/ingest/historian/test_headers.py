@@ -18,6 +18,7 @@ from tests.ingest.historian.test_streaming import cut_small
         "LOG5,Hilltop,M1000,40417,v32\nTIMESTAMP,A,B\nTS,m^3/h,kPa\n,Avg,Avg",
         "LOG5,Hilltop,M1000\nTIMESTAMP,A,B\nTS,Volts,meters",
         "#group,false,false\n#datatype,dateTime:RFC3339,double\n#default,,\n_time,A,B",
+        "LOG1,Hilltop,Min15\nTMSTAMP,A,B",
         "Site,North,Zone 3\nTime,A,B",
         "Site,North,Zone 3\n\nAika,A,B",
         "Made by us, for you, on a Monday, in haste\nDate,A,B",

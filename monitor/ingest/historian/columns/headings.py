@@ -26,7 +26,7 @@ _PLACE = "site|station|logger|device|location|gauge|asset|instrument|node|well|d
 _IDENTITY = "id|name|no|nr|num|number|code|path|key|index|ref|serial|sn"
 _TYPE = "(?:float|real|double|num(?:eric|ber)?|analog|int(?:eger)?|long|bool(?:ean)?|digital|string|text)"
 _COUNTER = re.compile(
-    r"(row|rec|record|line|scan|sample|seq|sequence|entry|log)?(id|no|nr|num|number|index|idx)?|n|unnamed0"
+    r"(row|rec|record|line|scan|sample|seq|sequence|entry|log)?(id|no|nb?r|num|number|index|idx)?|n|unnamed0"
 )
 _HANDLED = re.compile(
     r"receiv|arriv|insert|ingest|import|export|upload|download|stor|sav|creat|modif|server|publish|transmi|sent"

@@ -23,7 +23,7 @@ _STATED = re.compile(
 )
 _LETTERS = re.compile(r"(?<![A-Za-z])[A-Z]{2,4}T(?![A-Za-z\d])")
 _HEADING = re.compile(
-    r"(time ?zone|tz|zeitzone)(cd|code|name|id|offset)?|(utc|gmt)offset[a-z]*|offset(from)?utc"
+    r"(time ?zone|tz|zeitzone)(cd|code|name|id|offset[a-z]*)?|(utc|gmt)offset[a-z]*|offset(from)?utc"
 )
 _TITLE = re.compile(
     r"(?i)(?:time[ _]?zone|\btz\b|utc[ _]?offset|\btime(?:stamp)?s (?:are |in )+)\W*?((?:[-+−(]|\w).*)"
