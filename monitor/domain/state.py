@@ -149,7 +149,7 @@ class Isolation:
         )
         if not self.lowest_node:
             return f"{shut} {effect}, which is all of it."
-        left = f"{self.lowest_pressure:.1f} m" if self.lowest_pressure > 0 else "nothing"
+        left = f"{self.lowest_pressure:.1f} m" if self.lowest_pressure >= 0 else "below zero"
         return (
             f"{shut} {effect}. The lowest pressure elsewhere is then {left}, at {self.lowest_node},"
             f" which had {self.pressure_before:.1f} m."
