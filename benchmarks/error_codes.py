@@ -7,9 +7,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.detection.runs import DATA, Table, read
-from monitor.baseline.pace import Pace
 from monitor.baseline.training_window import TrainingWindow
 from monitor.config.meters import read_meters
+from monitor.diagnosis.pace import Pace
 from monitor.domain.arrays import Bools, Floats
 from monitor.domain.times import DAY, MINUTE
 from monitor.window.rolling import RollingMatrix

@@ -15,6 +15,7 @@ from typing import Any
 from unittest.mock import patch
 
 import numpy as np
+from monitor.network.leaks import angles, baseline, candidate, search, spread
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import dijkstra
 from threadpoolctl import threadpool_limits
@@ -25,7 +26,6 @@ from monitor.domain.findings import Kind, Report
 from monitor.domain.meters import Meter, Quantity
 from monitor.domain.times import DAY, HOUR, MINUTE
 from monitor.network import open_estimator
-from monitor.network.leaks import angles, baseline, candidate, search, spread
 from simulators.faults import Fault
 from simulators.leaks import Leak
 from simulators.simulation import START, Simulation

@@ -9,7 +9,6 @@ from unittest.mock import patch
 from threadpoolctl import threadpool_limits
 
 from benchmarks.detection import contests, faults, water
-from benchmarks.detection.ablations import WITHOUT
 from benchmarks.detection.runs import be_verbose
 from monitor.domain.times import MINUTE
 

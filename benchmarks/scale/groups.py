@@ -16,12 +16,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from monitor.baseline.grouping import find_groups
-from monitor.baseline.site import Detector
 from monitor.baseline.warmup import Schooling
 from monitor.domain.meters import PASCALS_PER_METRE, Quantity
 from monitor.domain.results import Rows
 from monitor.domain.settings import Settings
 from monitor.domain.times import DAY, MINUTE
+from monitor.engine.detector import Detector
 from simulators.town import generate_town
 
 SETTINGS = Settings(15 * MINUTE, 14 * DAY)

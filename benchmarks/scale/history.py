@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from monitor.baseline.saving import identities
-from monitor.baseline.site import Detector
 from monitor.domain.results import Rows
 from monitor.domain.saved import nest, part
 from monitor.domain.times import DAY, MINUTE
+from monitor.engine.detector import Detector
 from monitor.store.checkpoint import Checkpoint, write_checkpoint
 from monitor.store.folder import CHECKPOINT
 

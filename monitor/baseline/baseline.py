@@ -9,26 +9,31 @@ import numpy as np
 
 from monitor.baseline.calibration import Calibration
 from monitor.baseline.design import Design
-from monitor.baseline.layout import ROUTINE, VIRTUAL, Residuals
+from monitor.baseline.falls import SEVERAL, Falls
+from monitor.baseline.layout import ROUTINE, VIRTUAL
 from monitor.baseline.relations import Relations
 from monitor.baseline.routine import Routine
 from monitor.baseline.rules import Rules
 from monitor.domain.arrays import Bools, Floats, Ints, Singles
 from monitor.domain.compiled import compiled
-from monitor.domain.meters import Meter
+from monitor.domain.meters import Meter, Quantity
 from monitor.domain.times import DAY, HOUR
 from monitor.spatial import MostOrthogonal, most_orthogonal
+from monitor.window.rolling import RollingMatrix
 
+_TOLD = 0.7  # of the variance of a meter's step, that is left at most
 _WILDEST = 1e9  # standard deviations, whose squares single precision can still add up
 
 
 @dataclass(frozen=True)
 class Baseline:
     meters: Sequence[Meter]
+    history: RollingMatrix
     design: Design
     relations: Relations
     routine: Routine
     rules: Rules
+    falls: Falls
     calibration: Calibration
     low: Floats  # the range that each meter has kept
     high: Floats
@@ -37,24 +42,65 @@ class Baseline:
     def __deepcopy__(self, memo: object) -> Self:
         return self
 
-    def examine(self, values: Floats, local: Ints, follows: Bools, skip: int = 0) -> Residuals:
-        """In the meters' SI units. The first `skip` rows serve only as lags."""
-        design = self.design
-        rows = design.rows(values, follows, design.profile.at(local))[skip:]
+    def examine(
+        self, values: Floats, readings: Floats, local: Ints, follows: Bools, skip: int
+    ) -> tuple[Singles, Singles, Floats, Floats]:
+        """Each probe's z and its doubt, and each meter's estimate and spread, in SI.
+
+        `values` are the `readings` less the known causes. The first `skip` rows serve only as lags.
+        """
+        design, routine = self.design, self.routine
+        rows = design.rows(values, follows, shapes := design.profile.at(local))
         states = design.states(rows, self.relations)
-        found = self.relations.residuals(rows, states)
-        found.z[:, ROUTINE] = self.routine.z(rows, states)
+        found, departures = self.relations.residuals(rows[skip:], states[skip:]), routine.z(rows, states)
+        if values is not readings:  # water that is taken off an inflow is put back in the tank that fed it
+            taken = np.nan_to_num((readings - values) / design.scale)
+            departures -= taken @ routine.drawn * design.layout.storage / routine.sd
+        found.z[:, ROUTINE] = departures[skip:]
         _to_si(
-            *(found.z, found.expected, found.sd, self.calibration.by_hour, local[skip:] % DAY // HOUR),
+            *(
+                found.z,
+                found.expected,
+                found.sd,
+                self.calibration.spreads.by_hour,
+                local[skip:] % DAY // HOUR,
+            ),
             *(np.where(design.ready, design.scale, np.nan), design.centre, self.low, self.high),
         )
-        return found
+        if values is not readings and len(
+            self.falls.meters
+        ):  # a meter whose error is steady still shows a step
+            steady = np.isnan(values) & (np.abs(readings - design.centre) < self.high - self.low)
+            departures = routine.z(design.rows(np.where(steady, readings, values), follows, shapes), states)
+        fall, matters = self.falls.z(departures * routine.sd, states, follows)
+        z, doubt = np.zeros((2, len(found.z), found.z[0].size + 1), np.float32)
+        z[:, :-1], doubt[:, :-1] = found.z.reshape(len(z), -1), found.doubt.reshape(len(z), -1)
+        z[:, -1] = np.where(matters, fall.clip(0, _WILDEST), 0.0)[skip:]
+        return z, doubt, found.expected, found.sd
+
+    def departures(self, values: Floats, local: Ints, follows: Bools) -> tuple[Floats, list[Floats]]:
+        """In standard units: from each row's mode, and from routine, which has tanks' filling for their levels.
+
+        Also gives each row's covariance of the first.
+        """
+        design = self.design
+        rows = design.rows(values, follows, design.profile.at(local))
+        states = design.states(rows, self.relations)
+        departures, covariances = self.relations.departures(rows, states)
+        return np.stack([departures, self.routine.z(rows, states) * self.routine.sd]), covariances
+
+    @cached_property
+    def past_sums(self) -> Floats:
+        """Running sums of history's departures, and of those from routine. Only a cause needs them."""
+        history = self.history
+        past = self.departures(history.values.astype(float), history.local, history.follows)[0]
+        return np.nan_to_num(np.concatenate([0 * past[:, :1], past], axis=1)).cumsum(axis=1)
 
     def shown(self, expected: Floats, sd: Floats) -> tuple[Floats, Floats]:
         """Estimates, with the spread whose 95% bounds held in history. A status is on or off."""
         half = (self.design.layout.least_error * self.design.scale).round(12)
         status = np.flatnonzero((half > 0) & self.design.ready)
-        shown, shown_sd, half = expected.copy(), sd * self.calibration.coverage, half[status]
+        shown, shown_sd, half = expected.copy(), sd * self.calibration.spreads.coverage, half[status]
         shown[:, status] = state = np.where(expected[:, status] > half, 2 * half, 0.0)
         sure = np.abs(expected[:, status] - state) + 2 * sd[:, status] < half
         shown_sd[:, status] = np.where(sure, 0.0, half / 0.98)
@@ -79,7 +125,23 @@ class Baseline:
         )
         # Districts rise and fall together, so other flows foretell a flow without checking it.
         felt = by_all < 0.5 * self._unexplained(~pressures)
-        return np.where(self.design.inflows, felt | self.routine.balanced, by_all < 0.25 * by_time)
+        # Water cannot move one logger of many, even if history has never shown it move at all.
+        told = (by_all < 0.25 * by_time) | self.design.layout.storage
+        checked = self._told_at_once() | (told & ~self._unnamed) | (pressures & (pressures.sum() >= SEVERAL))
+        return np.where(self.design.inflows, felt | self.routine.balanced, checked)
+
+    @property
+    def _unnamed(self) -> Bools:
+        return np.array([meter.quantity is Quantity.OTHER for meter in self.meters])
+
+    def _told_at_once(self) -> Bools:
+        """Whether the others foretell a meter's next step. Slow tags can share a trend and nothing else."""
+        blocks, moments = self.design.layout.blocks.T, self.relations.overall
+        timing = np.arange(blocks.size, len(moments))
+        own = np.column_stack([blocks, np.tile(timing, (len(blocks), 1))])
+        alone = np.linalg.inv(moments[own[:, :, None], own[:, None, :]])[:, 0, 0]
+        told: Bools = alone < _TOLD * np.linalg.inv(moments).diagonal()[: len(blocks)]
+        return told
 
     def _unexplained(self, given: Bools) -> Floats:
         """Each meter's variance that the time and the `given` other meters leave."""

@@ -8,12 +8,12 @@ import numpy as np
 from monitor.baseline.columns import Columns
 from monitor.baseline.layout import Layout
 from monitor.baseline.profile import Profile, learn_profile
-from monitor.baseline.quantiles import Sample
 from monitor.baseline.relations import Relations
 from monitor.baseline.switches import HALFWAY, Switches, find_switches
+from monitor.diagnosis.quantiles import Sample
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.compiled import compiled
-from monitor.domain.meters import Meter, Quantity
+from monitor.domain.meters import FLOWS, HEADS, Meter, Quantity
 from monitor.domain.times import MINUTE
 
 MOST_LAGS = 2
@@ -21,7 +21,6 @@ _ACCURACY = 1e-3  # of its usual reading: no meter is trusted beyond this
 _ROWS_A_COLUMN = 2
 _SLOW_ROWS = 15 * MINUTE
 _USUAL = 0.01  # of rows lie beyond the everyday range, on each side
-_SLACK = 0.15  # of a shift: a steady amount only roughly undoes a leak
 _FLOW_ACCURACY = 0.007
 
 
@@ -31,11 +30,10 @@ class Carryover:
 
     wander: Floats  # a variance of its level that history is too short to show
     switch_at: Floats  # the value that parts on from off, or 0 if it is no switch
-    shift: Floats  # that is being taken off its readings
 
     @classmethod
     def none(cls, meters: int) -> "Carryover":
-        return cls(*np.zeros((3, meters)))
+        return cls(*np.zeros((2, meters)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,10 +133,9 @@ def learn_design(
         switched=switched,
         least_error=0.5 * status * top / scale,
         wander=carryover.wander / scale**2,
-        slack=(_SLACK * carryover.shift / scale) ** 2,
         usual=everyday.between([_USUAL, 1 - _USUAL]),
     )
-    pressures = _are(meters, Quantity.PRESSURE, Quantity.HEAD)
+    pressures = _are(meters, *HEADS)
     design = Design(ready, centre, scale, layout, profile, switches, inflows, pressures)
     rows = design.rows(values, history.follows, shapes)
     rows[:, layout.blocks[:, ~ready]] = 0.0
@@ -146,7 +143,7 @@ def learn_design(
 
 
 def flows(meters: Sequence[Meter]) -> Bools:
-    return _are(meters, Quantity.FLOW, Quantity.DEMAND, Quantity.VOLUME)
+    return _are(meters, *FLOWS)
 
 
 def _are(meters: Sequence[Meter], *quantities: Quantity) -> Bools:

@@ -6,21 +6,27 @@ from functools import reduce
 import numpy as np
 
 from monitor.baseline.baseline import Baseline
-from monitor.baseline.calibration import Calibration, calibrate
+from monitor.baseline.calibration import Calibration, probes_of
 from monitor.baseline.columns import Columns
 from monitor.baseline.design import Carryover, flows, learn_design
-from monitor.baseline.layout import ROUTINE, VIRTUAL, Residuals
-from monitor.baseline.pace import Pace
+from monitor.baseline.falls import Falls
+from monitor.baseline.layout import ROUTINE, VIRTUAL, Deviations
 from monitor.baseline.relations import Grams, Relations
 from monitor.baseline.routine import learn_routine
 from monitor.baseline.rules import learn_rules
+from monitor.baseline.spreads import Spreads
 from monitor.baseline.wander import wander
+from monitor.diagnosis.pace import Pace
+from monitor.diagnosis.thresholds import calibrate
 from monitor.domain.arrays import Floats
-from monitor.domain.meters import Meter
+from monitor.domain.meters import PASCALS_PER_METRE, Meter, Quantity
+from monitor.domain.times import MINUTE
 from monitor.window.rolling import RollingMatrix
 
 _FOLDS = 4
+_QUICK = 5 * MINUTE
 _EVERYDAY = 0.1  # of a flow
+_FALL, _FALL_SHARE = 0.5, 0.02  # that matters: in m, or of a reading whose quantity is not known
 
 
 class Fit:
@@ -39,13 +45,34 @@ class Fit:
         self._grams = Grams(kept, reduce(np.add, (part.sums for part in self._parts)))
         self.relations = Relations(design.layout, self._grams, design.switches.weight)
         self._routine, self._routine_z = learn_routine(
-            design.layout, rows, self._states, history.local, self._span
+            design.layout, design.inflows & design.ready, rows, self._states, history.local, self._span
+        )
+        self._departures = np.where(
+            self._columns.real, self._routine.z(rows, self._states) * self._routine.sd, np.nan
+        )
+        unnamed = (
+            np.array([meter.quantity is Quantity.OTHER for meter in meters])
+            & ~design.inflows
+            & (design.centre > 0)
+        )
+        watched = (
+            (design.pressures | unnamed) & design.ready & ~design.layout.switched & ~design.layout.storage
+        )
+        # Over slow rows a tank's draining looks like a fall, and any metered inflow shows a burst better.
+        watched &= pace.step <= _QUICK or not design.inflows.any()
+        least = np.where(
+            design.pressures,
+            _FALL * np.where([meter.quantity is Quantity.HEAD for meter in meters], 1, PASCALS_PER_METRE),
+            _FALL_SHARE * design.centre,
+        )
+        self._falls = Falls.learn(
+            self._departures, self._states, history.follows, watched, least / design.scale
         )
 
-    def held_out(self) -> Residuals:
+    def held_out(self) -> Deviations:
         """Each stretch of history, by the relations of the rest."""
         layout, real = self.design.layout, self._columns.real
-        found = Residuals.blank(len(self.rows), layout.meters)
+        found = Deviations.blank(len(self.rows), layout.meters)
         found.z[~self._lagged], found.sd[~self._lagged] = np.nan, np.nan
         for fold, part in zip(self._folds, self._parts, strict=True):
             rest = Grams(part.states, self._grams.sums - part.sums)
@@ -55,7 +82,7 @@ class Fit:
         found.z[row, :, meter] = np.nan
         return found
 
-    def wander(self, held_out: Residuals) -> Floats:
+    def wander(self, held_out: Deviations) -> Floats:
         return wander(
             lambda: held_out.z[:, VIRTUAL] * held_out.sd * self.design.scale, len(self._meters), self._span
         )
@@ -63,13 +90,19 @@ class Fit:
     def lasting_switches(self) -> Floats:
         return self.design.switches.lasting(self._columns.values)
 
-    def calibration(self, held_out: Residuals) -> Calibration:
+    def calibration(self, held_out: Deviations) -> Calibration:
         history, floor = self._history, np.vstack([self.relations.floor_share(), self._routine.floor_share()])
         # A rise of a tenth in a district's flow, for an hour or two, is a hydrant or a hot day.
         sd = held_out.sd[self._lagged]
         typical = np.sqrt(np.einsum("ij,ij->j", sd, sd) / len(history)) * self.design.scale + 1e-300
         everyday = _EVERYDAY * np.abs(self.design.centre) / typical * ~self._routine.balanced
-        return calibrate(held_out.z, history.local, history.stride, floor, everyday, self.design, self._pace)
+        spreads, z = Spreads.learn(held_out.z, history.local)
+        falls = self._falls.z(self._departures, self._states, history.follows)[0].astype(np.float32)
+        z, probes = (
+            np.column_stack([z.reshape(len(z), -1), falls]),
+            probes_of(self.design.inflows, floor, everyday),
+        )
+        return Calibration(spreads, calibrate(z, history.stride, probes, self._pace))
 
     def baseline(self, calibration: Calibration) -> Baseline:
         design, columns, meters = self.design, self._columns, self._meters
@@ -80,10 +113,12 @@ class Fit:
         longest = columns.longest_believable_run(grain, self._pace.false_rate / len(meters))
         return Baseline(
             meters,
+            self._history,
             design,
             self.relations,
             self._routine,
             rules,
+            self._falls,
             calibration,
             columns.low,
             columns.high,

@@ -1,108 +1,150 @@
-"""Watches one group of meters. Rows are worked in stretches, but no result depends on a later row."""
+"""One group of meters as a source of residuals: its latest rows, and the baseline that they are held to."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from monitor.baseline.baseline import Baseline
-from monitor.baseline.docket import Docket
-from monitor.baseline.horizons import LEVEL, Trace
-from monitor.baseline.layout import VIRTUAL
-from monitor.baseline.pace import Pace
-from monitor.baseline.probe import probe
-from monitor.baseline.quarantine import Quarantine
-from monitor.baseline.scan import Scan, scan
+from monitor.baseline.codes import is_code
+from monitor.baseline.falls import AFTER, BEFORE
+from monitor.baseline.layout import ROUTINE, VIRTUAL
+from monitor.baseline.observations import leak_signatures, observe
 from monitor.baseline.training_window import TrainingWindow
-from monitor.domain.arrays import Floats, Ints
-from monitor.domain.findings import Kind, Report
+from monitor.diagnosis.pace import Pace
+from monitor.diagnosis.quarantine import Quarantine
+from monitor.diagnosis.source import Breach, Candidates, Correction, Habits, Observation, Residuals
+from monitor.diagnosis.thresholds import Thresholds
+from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.meters import Meter
 from monitor.domain.results import GroupView
+from monitor.domain.wording import amount
 from monitor.window.rolling import RollingMatrix
 
 _SHOWN_EIGENVALUES = 8
-_FIRST_STRETCH = 8
 _SETTLED = 0.25  # standard deviations of a slow level
 
 
-@dataclass(frozen=True, slots=True)
-class Watched:
-    expected: Floats
-    sd: Floats
-    score: Floats
-    reports: list[Report]
-
-
 class Group:
-    def __init__(self, name: str, meters: Sequence[Meter], history: RollingMatrix, pace: Pace) -> None:
-        self.name, self.meters, self.pace = name, meters, pace
-        self.learner = TrainingWindow(meters, history, pace)
-        self.recent = Quarantine(len(meters), pace.recent + pace.refit, history.end)
-        self.docket = Docket(name, self.recent, pace)
+    def __init__(
+        self, name: str, site: Sequence[Meter], columns: Ints, history: RollingMatrix, pace: Pace
+    ) -> None:
+        self.name, self.columns, self.pace = name, columns, pace
+        self.meters = [site[column] for column in columns]
+        self.window = TrainingWindow(self.meters, history, pace)
+        self.rows = Quarantine(len(columns), history.end)
         self.rolled_at = history.end
-        self.trace: Trace | None = None
-        self.score = np.nan
-        self._stretch = _FIRST_STRETCH
+        self.score = np.nan  # of the latest row
 
-    def learn(self) -> None:
-        self.learner.learn(self.recent.end, self.docket.unlearnable(), self._settled())
-        self.rescan()
+    @property
+    def baseline(self) -> Baseline:
+        assert self.window.baseline is not None
+        return self.window.baseline
 
-    def stagger(self, turn: int) -> None:
-        """So that a large site's groups do not all refit on one row."""
-        self.rolled_at -= 5 * turn % self.pace.refit
-        self.learner.learned_at -= 5 * turn % self.pace.refit
-        self.learner.calibrated_at -= turn * self.pace.relearn() % self.pace.recalibrate()
+    @property
+    def thresholds(self) -> Thresholds | None:
+        return self.window.baseline and self.window.baseline.calibration.thresholds
 
-    def rescan(self) -> Scan | None:
-        """The running means start again, as the baseline or the readings that are trusted have changed."""
-        if self.learner.baseline is None or self.recent.end == self.recent.first:
-            return None
-        found = scan(self.learner.baseline, self.recent, self.recent.aside)
-        self.trace = found.traces.at(-1)
-        if not self.docket.aside:
-            self.recent.examined = None  # it is larger than the rows themselves
-        return found
+    @property
+    def room(self) -> int:
+        return self.rolled_at + self.pace.refit - self.rows.end
 
-    def watch(self, time: Ints, local: Ints, values: Floats) -> Watched:
-        out = Watched(
-            np.full(values.shape, np.nan), np.full(values.shape, np.nan), np.full(len(time), np.nan), []
+    @property
+    def candidates(self) -> Candidates:
+        return leak_signatures(self.baseline)[0]
+
+    @property
+    def habits(self) -> Habits:
+        baseline, layout = self.baseline, self.baseline.design.layout
+        additive = ~(layout.switched | layout.storage)
+        return Habits(
+            baseline.design.ready,
+            baseline.low,
+            baseline.high,
+            baseline.cross_checked,
+            layout.least_error > 0,
+            additive,
+            baseline.longest_run,
         )
-        recent, usable = self.recent, np.flatnonzero(np.isfinite(values).any(axis=1))
-        gaps = np.diff(time[usable], prepend=recent.now if recent.end > recent.first else 0)
-        follows = (gaps > 0) & (gaps < 1.5 * self.pace.step)
-        done = 0
-        while done < len(usable):
-            first = recent.end
-            last = min(
-                [self.rolled_at + self.pace.refit - 1, *(case.review_at for case in self.docket.cases)]
-            )
-            part = slice(done, done + min(last + 1 - first, self._stretch))
-            rows = usable[part]
-            recent.append(time[rows], local[rows], follows[part], values[rows], self.docket.shifts.total())
-            if self.learner.baseline is not None:
-                self._examine(self.learner.baseline, first, rows, out)
-            done += recent.end - first
-            if recent.end >= self.rolled_at + self.pace.refit:
-                self._roll()
-        if len(usable):
-            self.score = float(out.score[usable[-1]])
-        out.reports.extend(self._reports())
-        return out
 
-    def accept(self, cause: str) -> list[Report]:
-        """Make an open case the normal. Where no amount describes it, its meters learn afresh."""
-        for case in [case for case in self.docket.cases if case.cause == cause]:
-            if self.learner.baseline is not None:
-                self.learner.forget(self.docket.accept(case, self.learner.baseline))
-                self._note_shifts()
-                self.rescan()
-        return self._reports()
+    def first_fit(self, turn: int) -> None:
+        """Groups take turns, so that a large site's do not all refit on one row."""
+        self.window.learn(self.rows.end, np.zeros(len(self.columns), bool), settled=False)
+        self.rolled_at -= 5 * turn % self.pace.refit
+        self.window.learned_at -= 5 * turn % self.pace.refit
+        self.window.calibrated_at -= turn * self.pace.relearn() % self.pace.recalibrate()
+
+    def residuals(self, correct: Correction, first: int) -> Residuals:
+        rows, earlier = self.rows, slice(max(first - AFTER - BEFORE, 0), None)
+        readings, follows = rows.readings[earlier], rows.follows(self.pace.step)[earlier]
+        values, skip = correct(rows.time[earlier], readings), first - earlier.start
+        z, doubt, expected, sd = self.baseline.examine(values, readings, rows.local[earlier], follows, skip)
+        surprise = self._out_of_turn(values, follows)[skip:]
+        return Residuals(z, doubt, expected, sd, self._breaches(values[skip:], rows.run[first:], surprise))
+
+    def breaches(self, correct: Correction) -> Floats:
+        """A switch that turned out of turn is in breach until it turns back, for a day at most."""
+        rows, switches, rules = self.rows, self.baseline.design.switches, self.baseline.rules
+        values = correct(rows.time, rows.readings)
+        surprise, states = self._out_of_turn(values, rows.follows(self.pace.step)), switches.states(values)
+        for row, rule in np.argwhere(surprise > 0.5):
+            held = slice(row, row + self.pace.refit)
+            surprise[held, rule] += np.logical_and.accumulate(
+                states[held, rules.switch[rule]] == rules.turns_on[rule]
+            )
+        return self._breaches(values, rows.run, surprise)
+
+    def breach(self, correct: Correction, meter: int) -> Breach:
+        rows, rules, last = self.rows, self.baseline.rules, len(self.rows) - 1
+        values = correct(rows.time[-2:], rows.readings[-2:])
+        surprise = self._out_of_turn(values, rows.follows(self.pace.step)[-2:])[-1] * (rules.trigger == meter)
+        if surprise.max(initial=0) < 1:
+            return Breach(last - int(rows.run[last, meter]))
+        rule, trigger = int(np.argmax(surprise)), self.meters[meter]
+        switch = self.meters[self.baseline.design.switches.column[rules.switch[rule]]]
+        now, low, high = (
+            amount(value * trigger.shown_per_si, trigger.shown_unit)
+            for value in (values[-1, meter], rules.low[rule], rules.high[rule])
+        )
+        return Breach(
+            last,
+            f"{switch.tag} went {'on' if rules.turns_on[rule] else 'off'} with {trigger.tag} at {now};"
+            f" it has always done so between {low} and {high}."
+            f" Check who or what switched it, and what the controller reads for {trigger.tag}.",
+        )
+
+    def observe(self, correct: Correction, onset: int) -> list[Observation]:
+        rows = self.rows
+        return observe(
+            self.baseline, correct(rows.time, rows.readings), rows.local, rows.follows(self.pace.step), onset
+        )
+
+    def probe_of(self, meter: int, alone: bool) -> int:
+        return (VIRTUAL if alone or self.baseline.design.layout.switched[meter] else ROUTINE) * len(
+            self.columns
+        ) + meter
+
+    def roll(self, correct: Correction, level: Floats | None) -> bool:
+        rows, before = self.rows, self.window.baseline
+        self.rolled_at, count = rows.end, len(rows) - self.pace.recent
+        if count > 0:
+            values = correct(rows.time, rows.readings)
+            self.window.take(rows, values[:count])
+            aside = np.isnan(values[-1]) & np.isfinite(rows.readings[-1])
+            rows.keep(slice(count, None))
+            settled = level is not None and self._is_settled(level)
+            if rows.end >= self.window.learned_at + self.pace.relearn(settled):
+                self.window.learn(rows.end, aside, settled)
+        return self.window.baseline is not before
+
+    def absorb(self, amounts: Floats, onset: int) -> None:
+        earlier = self.rows.time < onset
+        self.rows.readings = np.where(earlier[:, None], self.rows.readings + amounts, self.rows.readings)
+        self.window.absorb(amounts)
 
     def view(self) -> GroupView | None:
-        if self.learner.baseline is None:
+        if self.window.baseline is None:
             return None
-        found, meter_of = self.learner.baseline.weak_directions
+        found, meter_of = self.baseline.weak_directions
         shares = (found.basis**2).mean(axis=1)
         weights = np.bincount(meter_of, shares, len(self.meters)).astype(float)
         tags = tuple(meter.tag for meter in self.meters)
@@ -110,60 +152,25 @@ class Group:
             self.name, tags, found.spectrum.eigenvalues[:_SHOWN_EIGENVALUES], weights, self.score
         )
 
-    def _examine(self, baseline: Baseline, first: int, rows: Ints, out: Watched) -> None:
-        """Take the new rows up to the first that needs a decision, and drop the rest for now."""
-        recent, docket, aside = self.recent, self.docket, self.docket.aside
-        for case in aside:
-            recent.set_aside(first, case.meters)
-        found = scan(baseline, recent, recent.aside, first, self.trace)
-        probes = [probe(case, baseline, recent, found, self.pace) for case in aside]
-        stops = [row for case, seen in zip(aside, probes, strict=True) for row in seen.first_decision(case)]
-        stops += np.flatnonzero(found.worst >= 1)[:1].tolist()
-        count = min(stops, default=len(rows) - 1) + 1
-        recent.end, rows = first + count, rows[:count]
-        self.trace = found.traces.at(count - 1)
-        self._write(found, slice(count), rows, out)
-        shifted = np.full(count, float(len(aside) < len(docket.cases)))
-        out.score[rows] = np.max(
-            [found.worst[:count], shifted, *(seen.score[:count] for seen in probes)], axis=0
-        )
-        for case, seen in zip(aside, probes, strict=True):
-            seen.absorb(case, count)
+    def _out_of_turn(self, values: Floats, follows: Bools) -> Floats:
+        baseline = self.baseline
+        surprise = baseline.rules.surprise(baseline.design.switches, values, follows)
+        return surprise / baseline.calibration.thresholds.normal
 
-        self._stretch = _FIRST_STRETCH if stops else min(4 * self._stretch, self.pace.refit)
-        if stops or any(recent.end > case.review_at for case in docket.cases):
-            docket.attend(baseline, bool(found.worst[count - 1] >= 1))
-            self._note_shifts()
-            if (again := self.rescan()) is not None:
-                self._write(again, slice(-1, None), rows[-1:], out)
+    def _breaches(self, values: Floats, run: Ints, surprise: Floats) -> Floats:
+        """A reading that has stayed the same for too long, or a trigger whose switch has not heeded it."""
+        baseline = self.baseline
+        longest = np.where(baseline.design.ready, baseline.longest_run, np.inf)
+        scores: Floats = np.where((run >= longest) & np.isfinite(values), run / longest, 0.0)
+        for meter in np.flatnonzero(~baseline.design.ready):  # one that has only ever sent an error code
+            scores[:, meter] = is_code(values[:, meter] * self.meters[meter].shown_per_si) & (
+                run[:, meter] > 0
+            )
+        row, rule = np.nonzero(surprise)
+        np.maximum.at(scores, (row, baseline.rules.trigger[rule]), surprise[row, rule])
+        return scores
 
-    def _reports(self) -> list[Report]:
-        reports, self.docket.reports = self.docket.reports, []
-        return reports
-
-    def _note_shifts(self) -> None:
-        shifts = self.docket.shifts
-        self.learner.note_shifts(shifts.total(), shifts.absorbed, self.docket.unlearnable(), self.recent.end)
-        shifts.absorbed[:] = 0.0
-
-    def _write(self, found: Scan, part: slice, rows: Ints, out: Watched) -> None:
-        if self.learner.baseline is not None:
-            expected = found.residuals.expected[part] + self.docket.shifts.total(other_than=Kind.BIAS)
-            out.expected[rows], out.sd[rows] = self.learner.baseline.shown(expected, found.residuals.sd[part])
-
-    def _roll(self) -> None:
-        """Rows that are old enough to be trusted go to the learner."""
-        recent = self.recent
-        self.rolled_at, count = recent.end, recent.end - recent.first - self.pace.recent
-        if count > 0:
-            self.learner.take(recent, self.docket.learnable(count))
-            settled = self._settled() and not recent.pardoned[:count].any()  # those rows have news
-            recent.forget_before(recent.first + count)
-            if recent.end >= self.learner.learned_at + self.pace.relearn(settled):
-                self.learn()
-
-    def _settled(self) -> bool:
-        """Whether the window is whole, no case is open, and each meter keeps to its estimate."""
-        if self.docket.cases or self.trace is None or not self.learner.mature:
-            return False
-        return bool((np.abs(self.trace.means[LEVEL]) <= _SETTLED * self.trace.seen)[VIRTUAL].all())
+    def _is_settled(self, level: Floats) -> bool:
+        """Whether the window is whole, and each meter keeps to its estimate."""
+        own = level[:-1].reshape(-1, len(self.columns))[VIRTUAL]
+        return self.window.mature and bool((np.abs(own) <= _SETTLED).all())

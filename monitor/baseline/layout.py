@@ -16,7 +16,6 @@ STEP = 0  # the other meters and its own last values
 VIRTUAL = 1  # the other meters alone
 ROUTINE = 2  # the time of the week and the pumps alone
 VIEWS = 3
-RELATIONS = slice(ROUTINE)  # the views that come from the relations between meters
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,6 @@ class Layout:
     switched: Bools  # meters that define the mode
     least_error: Floats  # that counts at all: a status is right or wrong, never a little off
     wander: Floats  # for each meter, a variance of its level that history is too short to show
-    slack: Floats  # for each meter, the variance of a correction that was made to it
     usual: Floats  # each meter's lowest and highest everyday values
 
     @cached_property
@@ -41,27 +39,14 @@ class Layout:
         """The columns of the shapes and the constant."""
         return slice(self.meters * (self.lags + 1), None)
 
-    @cached_property
-    def whole_floor(self) -> Floats:
-        """With the slack."""
-        floor = self.floor.copy()
-        floor[self.blocks] += self.slack
-        return floor
-
 
 @dataclass(frozen=True, slots=True)
-class Residuals:
+class Deviations:
     z: Singles  # rows by views by meters, in standard deviations; NaN where there is nothing to test
     expected: Floats  # of each meter from the others
     sd: Floats  # of that
     doubt: Singles  # the share of each z's variance that is due to other meters being missing
     distance: Floats  # squared, of each whole row
-
-    def followed_by(self, rows: int, later: Self) -> Self:
-        """So many of these rows, and then those."""
-        return type(self)(
-            *(np.concatenate([getattr(self, f)[:rows], getattr(later, f)]) for f in self.__slots__)
-        )
 
     @classmethod
     def blank(cls, rows: int, meters: int) -> Self:

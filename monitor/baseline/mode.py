@@ -4,11 +4,13 @@ The weak directions of the rows' mean products are the relations. The inverse of
 how tightly it holds, and so gives the least-squares estimate of any columns from the rest.
 """
 
+from functools import cached_property
+
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotri
 
 from monitor.baseline.conditional import fill_holes, find_residuals, own_scatter
-from monitor.baseline.layout import STEP, VIRTUAL, Layout, Residuals
+from monitor.baseline.layout import STEP, VIRTUAL, Deviations, Layout
 from monitor.domain.arrays import Bools, Floats, Ints
 
 _CURVATURE = 0.6  # the error of an estimate, for each unit by which it lies beyond the everyday range
@@ -19,7 +21,7 @@ _GROSS = 10.0**2  # of a row's squared distance, that a meter explains if it is 
 def moments(layout: Layout, gram: Floats) -> Floats:
     """The rows' mean products, with the noise floor, from their sums."""
     means: Floats = gram * (1 / gram[-1, -1])
-    means.flat[:: len(means) + 1] += layout.whole_floor
+    means.flat[:: len(means) + 1] += layout.floor
     if layout.wander.any():
         means[layout.blocks[:, None], layout.blocks] += layout.wander
     return means
@@ -35,7 +37,7 @@ class Mode:
         inflation, usual_distance = rarity * rows / max(rows - fitted, 1.0), 1.3 * max(fitted, 0.5 * len(own))
         self._widening = (float(inflation), 1 / rows, _NOVELTY, usual_distance, _CURVATURE, _GROSS)
 
-    def residuals(self, rows: Floats, missing: Bools, which: Ints, out: Residuals) -> None:
+    def residuals(self, rows: Floats, missing: Bools, which: Ints, out: Deviations) -> None:
         layout, known = self._layout, rows.take(which, axis=0)
         find_residuals(
             *(self._precision, known, known @ self._precision, missing, which, layout.lags + 1),
@@ -48,13 +50,24 @@ class Mode:
         fill_holes(self._precision, known, known @ self._precision, missing, which, noise)
         return known[:, : self._layout.meters]
 
+    @cached_property
+    def static(self) -> tuple[Floats, Floats]:
+        """With no regard to lags: the weights of the time's columns for each meter, and what they leave."""
+        products, now, timing = (
+            np.linalg.inv(self._precision),
+            slice(self._layout.meters),
+            self._layout.timing,
+        )
+        weights = np.linalg.solve(products[timing, timing], products[timing, now])
+        return weights, (products[now, now] - products[now, timing] @ weights) * self._widening[0]
+
     def floor_share(self) -> Floats:
         """Views by meters: the share of each z's spread that is the noise floor."""
         layout, precision = self._layout, self._precision
         own, variance = own_scatter(precision, np.empty((0, 0)), np.empty(0, np.int64), *layout.blocks.shape)
         step = precision[:, : layout.meters] * variance[STEP] ** 0.5
         virtual = np.einsum("cbj,bj->cj", precision[:, layout.blocks], own[0]) / variance[VIRTUAL] ** 0.5
-        share: Floats = np.sqrt(layout.whole_floor @ np.stack([step, virtual]) ** 2)
+        share: Floats = np.sqrt(layout.floor @ np.stack([step, virtual]) ** 2)
         return share
 
 

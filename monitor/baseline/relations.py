@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from monitor.baseline.layout import Layout, Residuals
+from monitor.baseline.layout import Deviations, Layout
 from monitor.baseline.mode import Mode, moments
 from monitor.domain.arrays import Bools, Floats, Ints
 
@@ -14,7 +14,7 @@ _BORROWED_ROWS = 30.0  # a mode takes this many rows' worth from its neighbours
 _KINSHIP = 0.03  # the weight of a mode that differs by one switch
 _RARE = 30.0  # a mode with so few rows has its variances doubled
 _MOST_MODES = 48
-_MOST_CACHED = 32
+_MOST_CACHED = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,10 +56,10 @@ class Relations:
     def floor_share(self) -> Floats:
         return self._mode(self._grams.states[0]).floor_share()
 
-    def residuals(self, rows: Floats, states: Bools) -> Residuals:
+    def residuals(self, rows: Floats, states: Bools) -> Deviations:
         """With no columns of `states`, by the relations across all modes. The routine view is left blank."""
         meters = self._layout.meters
-        out, missing = Residuals.blank(len(rows), meters), np.isnan(rows)
+        out, missing = Deviations.blank(len(rows), meters), np.isnan(rows)
         # A missing meter is estimated from the others alone, not from its own past.
         for lagged in range(meters, self._layout.timing.start, meters):
             missing[:, lagged : lagged + meters] |= missing[:, :meters]
@@ -68,11 +68,20 @@ class Relations:
             mode.residuals(rows, missing, which, out)
         return out
 
-    def apply(self, rows: Floats, states: Bools, which: Ints, out: Residuals) -> None:
+    def apply(self, rows: Floats, states: Bools, which: Ints, out: Deviations) -> None:
         """Write the residuals of those rows, which have no holes."""
         missing = np.zeros(rows.shape, bool)
         for mode, alike in self._alike(states, which):
             mode.residuals(rows, missing, alike, out)
+
+    def departures(self, rows: Floats, states: Bools) -> tuple[Floats, list[Floats]]:
+        """Each meter's distance from what the time and the mode foretell, and each row's covariance of those."""
+        departures, covariances = rows[:, : self._layout.meters].copy(), {}
+        for mode, which in self._alike(states, np.arange(len(rows))):
+            weights, covariance = mode.static
+            departures[which] -= rows[which, self._layout.timing] @ weights
+            covariances.update(dict.fromkeys(which.tolist(), covariance))
+        return departures, [covariances[row] for row in range(len(rows))]
 
     def draw(self, rows: Floats, states: Bools, noise: Floats) -> Floats:
         """Fill the holes with values as scattered as real ones, so that they teach no false certainty."""

@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from monitor.baseline.design import Carryover
 from monitor.baseline.fit import Fit
 from monitor.baseline.layout import VIRTUAL
-from monitor.baseline.pace import Pace
+from monitor.diagnosis.pace import Pace
 from monitor.domain.arrays import Bools, Floats, Ints, Singles
 from monitor.domain.meters import Meter
 from monitor.window.rolling import RollingMatrix

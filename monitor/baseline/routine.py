@@ -27,8 +27,10 @@ class Routine:
     weights: Floats  # of the shapes, the constant and the switches, for each meter
     sd: Floats
     balanced: Bools  # meters whose movements the others make with them, from row to row
-    linked: Bools  # pairs that move together from row to row, and so by the same water
-    likeness: Floats  # the correlations of the meters' departures from their routine
+    carried: Floats  # a row for each inflow: how much of a rise in it each flow shows, itself included
+    drawn: (
+        Floats  # a row for each inflow: what a rise in it alone does to each pressure and each tank's filling
+    )
 
     def z(self, rows: Floats, states: Bools) -> Floats:
         target, given = _terms(self.layout, rows, states)
@@ -41,7 +43,7 @@ class Routine:
 
 
 def learn_routine(
-    layout: Layout, rows: Floats, states: Bools, local: Ints, span: int
+    layout: Layout, inflows: Bools, rows: Floats, states: Bools, local: Ints, span: int
 ) -> tuple[Routine, Callable[[], Floats]]:
     """Also offers each row's z against a level that was learned without it."""
     left, given = _terms(layout, rows, states)
@@ -59,10 +61,13 @@ def learn_routine(
     scatter, moves = _scatter(left, levels, part, untested)
     products = scatter.T @ scatter / len(rows) + np.diag(layout.floor[: layout.meters])
     sd = np.sqrt(products.diagonal())
-    likeness = products / np.outer(sd, sd)
     together = moves.T @ moves / len(rows) + np.diag(layout.floor[: layout.meters])
     echoed = 1 - 1 / (np.linalg.inv(together).diagonal() * together.diagonal())
     linked = together**2 > _LINKED**2 * np.outer(together.diagonal(), together.diagonal())
+    # Flows that move together from row to row, and closely, carry the same water.
+    same = (linked & np.outer(*[inflows & (echoed > _ECHOED)] * 2)) | np.eye(len(sd), dtype=bool)
+    carried, drawn = same * together / together.diagonal()[:, None], np.zeros(products.shape)
+    drawn[inflows] = np.linalg.solve(products[np.ix_(inflows, inflows)], products[inflows]) * ~inflows
 
     if long:
         totals = np.vstack([np.zeros(layout.meters), np.cumsum(levels, axis=0)])
@@ -78,7 +83,7 @@ def learn_routine(
 
     sd = np.sqrt(sd**2 + wander(errors, layout.meters, span))
     weights[rows[:, layout.timing].shape[1] - 1] += now
-    return Routine(layout, weights, sd, echoed > _ECHOED, linked, likeness), lambda: errors() / sd
+    return Routine(layout, weights, sd, echoed > _ECHOED, carried, drawn), lambda: errors() / sd
 
 
 def _terms(layout: Layout, rows: Floats, states: Bools) -> tuple[Floats, Floats]:

@@ -10,9 +10,9 @@ from monitor.baseline.calibration import Calibration
 from monitor.baseline.codes import without_codes
 from monitor.baseline.design import Carryover
 from monitor.baseline.fit import Fit
-from monitor.baseline.pace import Pace
-from monitor.baseline.quarantine import Quarantine
 from monitor.baseline.repair import noise_for, repair
+from monitor.diagnosis.pace import Pace
+from monitor.diagnosis.quarantine import Quarantine
 from monitor.domain.arrays import Bools, Floats
 from monitor.domain.meters import Meter
 from monitor.window.rolling import MOST_ROWS, RollingMatrix
@@ -39,50 +39,38 @@ class TrainingWindow:
         whole = self.history.end >= self._pace.window
         return whole and self.baseline is not None and bool(self.baseline.design.ready.all())
 
-    def take(self, recent: Quarantine, values: Floats) -> None:
-        """The oldest recent rows. Meters that were set aside are filled in from the others."""
+    def take(self, rows: Quarantine, values: Floats) -> None:
+        """The oldest rows in quarantine. Meters that were set aside are filled in from the others."""
         count = len(values)
-        local, follows = recent.local[:count], recent.follows[:count]
-        real, number = np.isfinite(values), recent.first + np.arange(count)
+        local, follows = rows.local[:count], rows.follows(self._pace.step)[:count]
+        real, number = np.isfinite(values), rows.first + np.arange(count)
         if self.baseline is not None and not real.all():
             design, relations = self.baseline.design, self.baseline.relations
             low, high = self.baseline.low, self.baseline.high
-            rows = design.rows(values, follows, design.profile.at(local))
-            drawn = relations.draw(rows, design.states(rows, relations), noise_for(number, len(self._meters)))
+            whole = design.rows(values, follows, design.profile.at(local))
+            drawn = relations.draw(
+                whole, design.states(whole, relations), noise_for(number, len(self._meters))
+            )
             # One that has never moved would learn a noise that it does not have, and then ever less of it.
             drawn = np.where(low == high, low, drawn * design.scale + design.centre)
             values = np.where(design.ready & ~real, drawn, values)
         new = RollingMatrix(number, local, follows, values.astype(np.float32), real, self.history.stride)
-        self.waiting = self.waiting.extended(new)
+        self.waiting = self.waiting.extended(new.only(real.any(axis=1)))
 
-    def note_shifts(self, shift: Floats, absorbed: Floats, aside: Bools, now: int) -> None:
-        """`shift` is being taken off the readings, and `absorbed` has become the normal."""
-        if absorbed.any():
-            self.history, self.waiting = (
-                replace(rows, values=(rows.values + absorbed).astype(np.float32))
-                for rows in (self.history, self.waiting)
-            )
-        if self.baseline is not None and (
-            absorbed.any() or (np.abs(shift - self.carryover.shift) > 0.3 * np.abs(shift)).any()
-        ):
-            self.carryover = replace(self.carryover, shift=shift)
-            self._calibrate(now, self.baseline.design.ready, aside)
-
-    def forget(self, meters: list[int]) -> None:
-        if meters and self.baseline is not None:
-            kept = ~np.isin(np.arange(len(self._meters)), meters)
-            self.history, self.waiting = (
-                replace(rows, values=np.where(kept, rows.values, np.nan), real=rows.real & kept)
-                for rows in (self.history, self.waiting)
-            )
-            self.carryover = Carryover(
-                self.carryover.wander * kept, self.carryover.switch_at * kept, self.carryover.shift
-            )
+    def absorb(self, amounts: Floats) -> None:
+        """History is moved by these amounts, as if it had always been so. Where one is NaN, it is forgotten."""
+        kept = np.isfinite(amounts)
+        self.history, self.waiting = (
+            replace(rows, values=(rows.values + amounts).astype(np.float32), real=rows.real & kept)
+            for rows in (self.history, self.waiting)
+        )
+        self.carryover = Carryover(self.carryover.wander * kept, self.carryover.switch_at * kept)
+        if self.baseline is not None:
             self.refit(self.baseline.calibration)
 
-    def resume(self, calibration: Calibration | None, aside: Bools) -> None:
+    def resume(self, calibration: Calibration | None) -> None:
         if calibration is None:
-            self._calibrate(self.calibrated_at, np.zeros_like(aside), aside)
+            self._calibrate(self.calibrated_at, *np.zeros((2, len(self._meters)), bool))
         else:
             self.refit(calibration)
 
@@ -120,9 +108,7 @@ class TrainingWindow:
         fit = Fit(history, self._meters, self._pace, replace(carryover, wander=np.zeros(len(kept))))
         held_out = fit.held_out()
         wander, switch_at = np.where(kept, carryover.wander, fit.wander(held_out)), fit.lasting_switches()
-        self.carryover = Carryover(
-            wander, np.where(switch_at > 0, switch_at, carryover.switch_at), carryover.shift
-        )
+        self.carryover = Carryover(wander, np.where(switch_at > 0, switch_at, carryover.switch_at))
         if self.carryover.wander.any():
             fit = Fit(history, self._meters, self._pace, self.carryover)
             held_out = fit.held_out()

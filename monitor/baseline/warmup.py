@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from monitor.baseline.saving import identities, restore_matrix, save_matrix
+from monitor.baseline.saving import identities
 from monitor.domain.arrays import Floats, Ints
 from monitor.domain.meters import Meter
 from monitor.domain.saved import Saved, nest, part, places
@@ -27,16 +27,14 @@ class Warmup:
         )
         self.over: bool = saved.get("over", False)
         if saved and not self.over:
-            self._history = restore_matrix(
+            self._history = RollingMatrix.restore(
                 part(saved, "history"), places(identities(meters), saved["meters"])
             )
 
     def save(self) -> Saved:
         count = [self._rows, self.covered, self._first_time, self._last_time, self._last_gap]
         kept = (
-            {}
-            if self.over
-            else {"meters": identities(self._meters), **nest("history", save_matrix(self.history))}
+            {} if self.over else {"meters": identities(self._meters), **nest("history", self.history.save())}
         )
         return {"count": count, "over": self.over, **kept}
 

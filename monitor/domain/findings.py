@@ -102,11 +102,16 @@ class Finding:
 
 @dataclass(frozen=True, slots=True)
 class Report:
-    """An analysis raises, revises or (with no finding) withdraws one cause, after its own hysteresis."""
+    """An analysis raises, revises or clears one cause."""
 
     time: int  # of the row that showed it
     cause: str  # the same for as long as the cause lasts, and unique across analyses
-    finding: Finding | None
+    finding: Finding | None  # None clears it as it was last told
+    outcome: Resolution | None = None  # how it cleared, if it has
+
+    @property
+    def clears(self) -> bool:
+        return self.finding is None or self.outcome is not None
 
 
 class State(StrEnum):

@@ -19,6 +19,10 @@ class Quantity(StrEnum):
     OTHER = "other"
 
 
+FLOWS = (Quantity.FLOW, Quantity.DEMAND, Quantity.VOLUME)
+HEADS = (Quantity.PRESSURE, Quantity.HEAD)
+
+
 class Reporting(StrEnum):
     """What a meter's silence means."""
 

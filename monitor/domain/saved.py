@@ -1,6 +1,6 @@
 """A part's state as a checkpoint holds it: flat, with `/` in keys, and nothing that needs pickle."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,7 @@ def part(saved: Mapping[str, Any] | None, name: str) -> Saved:
     return {key.removeprefix(prefix): value for key, value in (saved or {}).items() if key.startswith(prefix)}
 
 
-def places(wanted: Sequence[str], among: Sequence[str]) -> Ints:
+def places(wanted: Sequence[Hashable], among: Sequence[Hashable]) -> Ints:
     """The position of each wanted tag among the others, or −1."""
     position = {tag: index for index, tag in enumerate(among)}
     return np.array([position.get(tag, -1) for tag in wanted], np.int64)
@@ -49,12 +49,8 @@ def carry_fields(fields: Fields, saved: Mapping[str, Any], was_at: Ints) -> None
         carry(fields[name], saved[name], was_at)
 
 
-def copy_arrays(owner: object, names: Sequence[str]) -> Saved:
-    """These attributes, each an array with an entry a meter."""
-    return {name: getattr(owner, name).copy() for name in names}
-
-
-def carry_arrays(owner: object, names: Sequence[str], saved: Mapping[str, Any], was_at: Ints) -> None:
-    """Take back what `copy_arrays` gave."""
-    for name in names:
-        carry(getattr(owner, name), saved[name], was_at)
+def moved(saved: NDArray[Any], was_at: Ints, blank: float) -> NDArray[Any]:
+    """A saved array with its last axis in today's order, and `blank` for what is new."""
+    array = np.full((*saved.shape[:-1], len(was_at)), blank, saved.dtype)
+    carry(array, saved, was_at)
+    return array

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from monitor.domain.state import Priors
 
+FALSE_EVENTS = 4.0  # a year
+
 
 class Clock(StrEnum):
     WALL = "wall"  # ticks tell the time
@@ -48,5 +50,5 @@ class Settings:
     clock: Clock = Clock.DATA
     origin: int = 0  # rows fall on origin + k * step
     timezone: str = "UTC"
-    false_events: float = 4.0  # the ceiling on events from noise alone, a year, for the whole site
+    false_events: float = FALSE_EVENTS  # the ceiling on events from noise alone, a year, for the whole site
     model: Model | None = None

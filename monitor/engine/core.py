@@ -1,31 +1,30 @@
 """Takes each step's inputs through the window and the analyses to the register of events."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import groupby
 from operator import attrgetter
 
 import numpy as np
 
-from monitor.baseline.site import Detector
 from monitor.domain.actions import Action, Outcome
-from monitor.domain.arrays import Floats
-from monitor.domain.findings import Report
+from monitor.domain.findings import Report, Resolution
 from monitor.domain.inputs import Input, Tick
 from monitor.domain.meters import Meter
 from monitor.domain.results import Labels, Results, Snapshot
 from monitor.domain.saved import Saved, carry, nest, part, places
 from monitor.domain.settings import Settings
 from monitor.domain.state import Estimate, Estimator
+from monitor.engine.detector import Detector
 from monitor.engine.late import LateAnalyses
+from monitor.engine.migrations import stamped, up_to_date
 from monitor.engine.modelled import Modelled
+from monitor.engine.renaming import addresses, under_new_tags
 from monitor.events.maintenance import Maintenance
 from monitor.events.register import Register
-from monitor.events.tracker import NETWORK, analysis_of, reported_by
 from monitor.window.builder import Closed, RowBuilder
 
-_SILENCE, _LEARNED = "silence", "learned"
+_SILENCE = "silence/"  # before the names of its causes
 
 
 class Engine:
@@ -37,26 +36,34 @@ class Engine:
         estimator: Estimator | None = None,
     ) -> None:
         """What `saved` says of meters or settings that have since changed is left out."""
-        self._labels = Labels.of(meters)
+        saved = under_new_tags(up_to_date(saved), meters) if saved else {}
+        self._labels, self._addresses = Labels.of(meters), addresses(meters)
         self._window = RowBuilder(meters, settings, part(saved, "window"))
-        self._detector = Detector(meters, settings, part(saved, "detector") or None)
-        self._late = LateAnalyses(meters, settings, self._window, self._detector, part(saved, "window/late"))
-        self._modelled = estimator and Modelled(estimator, meters, part(saved, "network"))
+        self._modelled = estimator and Modelled(estimator, settings.step, part(saved, "network"))
+        self._detector = Detector(meters, settings, saved, self._modelled)
+        self._late = LateAnalyses(meters, settings, self._window, self._detector, part(saved, "late"))
         self._maintenance = Maintenance(self._labels.tags, part(saved, "maintenance"), settings.timezone)
         self._events = Register(self._maintenance, part(saved, "events"))
         self._time: int | None = None
         self._rows = 0
         self._bands = np.full((3, len(meters)), np.nan)  # the latest row's estimates, lower and upper bounds
-        if saved and "bands" in saved:
+        if "bands" in saved:
             self._time, self._rows = saved["time"], saved["rows"]
             carry(self._bands, saved["bands"], places(self._labels.tags, saved["tags"]))
 
     def save(self) -> Saved:
         tags = list(self._labels.tags)
-        return (
-            {"tags": tags, "time": self._time, "rows": self._rows, "bands": self._bands.copy()}
-            | nest("window", self._window.save() | nest("late", self._late.save()))
-            | nest("detector", self._detector.save())
+        return stamped(
+            {
+                "tags": tags,
+                "addresses": self._addresses,
+                "time": self._time,
+                "rows": self._rows,
+                "bands": self._bands.copy(),
+            }
+            | nest("window", self._window.save())
+            | nest("late", self._late.save())
+            | self._detector.save()
             | nest("network", self._modelled.save() if self._modelled else {})
             | nest("events", self._events.save())
             | nest("maintenance", self._maintenance.save())
@@ -67,30 +74,18 @@ class Engine:
         inputs, orphans = list(inputs), self._orphans()
         measured = self._window.step(inputs)
         closed = self._outside_maintenance(measured)
-        rows, judged = closed.rows, self._detector.judge(closed.rows)
-        reports = [*reported_by(_SILENCE, closed.reports), *reported_by(_LEARNED, judged.reports)]
-        pending = deque(sorted([*reports, *self._late.step(closed)], key=attrgetter("time")))
-        alarm = np.full(len(rows.time), self._events.alarm)
-
-        def apply(reports: Iterable[Report]) -> None:
-            for time, together in groupby(reports, attrgetter("time")):
-                self._events.report(int(time), together)
-                alarm[np.searchsorted(rows.time, time) :] = self._events.alarm
-
+        rows, judged = closed.rows, self._detector.judge(closed.rows, on_estimate)
+        silent = [replace(report, cause=_SILENCE + report.cause) for report in closed.reports]
+        reports = sorted([*silent, *judged.reports, *self._late.step(closed)], key=attrgetter("time"))
         if (now := int(rows.time[0]) if len(rows.time) else self._window.now) is not None:
-            apply(Report(now, cause, None) for cause in orphans)
+            reports[:0] = [Report(now, cause, None, Resolution.WITHDRAWN) for cause in orphans]
+        alarm = np.full(len(rows.time), self._events.alarm)
+        for time, together in groupby(reports, attrgetter("time")):
+            self._events.report(int(time), together)
+            alarm[np.searchsorted(rows.time, time) :] = self._events.alarm
         bands = np.stack([judged.estimate, judged.lower, judged.upper])
         if len(rows.time):
             self._time, self._rows = int(rows.time[-1]), self._rows + len(rows.time)
-        if self._modelled:
-            for row, time in enumerate(rows.time.tolist()):
-                apply(_take_until(pending, time))
-                if estimate := self._modelled.estimate(time, rows.values[row], self._events.findings):
-                    apply(reported_by(NETWORK, estimate.reports))
-                    _fill(bands[:, row], estimate)
-                    if on_estimate:
-                        on_estimate(estimate)
-        apply(pending)
         if len(filled := np.flatnonzero(np.isfinite(measured.rows.values).any(axis=1))):
             self._bands = bands[:, filled[-1]].copy()
         bands[:, np.isnan(judged.score)] = np.nan  # rows of learning have only their readings
@@ -150,37 +145,18 @@ class Engine:
         return tuple(self._events.act(item, now) for item in inputs if isinstance(item, Action))
 
     def _accept(self, cause: str) -> list[Report]:
-        analysis, _, name = cause.partition("/")
-        reports = []
-        if analysis == _SILENCE:
-            self._window.silence.accept(name)
-        elif analysis == _LEARNED:
-            reports = self._detector.accept(name)
-        elif analysis == NETWORK and self._modelled:
-            self._modelled.accept(name)
-        else:
-            reports = self._late.accept(analysis, name)
-        return reported_by(analysis, reports, self._window.now)
+        if cause.startswith(_SILENCE):
+            self._window.silence.accept(cause.removeprefix(_SILENCE))
+        now = int(self._window.now or 0)
+        return [report for detector in self._detectors() for report in detector.accept(cause, now)]
 
     def _orphans(self) -> list[str]:
         """Causes that no analysis holds any longer, as after a change of meters: none would withdraw them."""
-        standing = [
-            cause for cause in self._events.findings if not (self._modelled and analysis_of(cause) == NETWORK)
-        ]
-        if not standing:
+        if not (standing := self._events.findings):
             return []
-        held = {_SILENCE: self._window.silence.causes, _LEARNED: self._detector.causes} | self._late.causes
-        return [
-            cause for cause in standing if cause.partition("/")[2] not in held.get(analysis_of(cause), ())
-        ]
+        held = {_SILENCE + cause for cause in self._window.silence.causes}
+        held = held.union(*(detector.standing for detector in self._detectors()))
+        return [cause for cause in standing if cause not in held]
 
-
-def _take_until(pending: deque[Report], time: int) -> Iterator[Report]:
-    while pending and pending[0].time <= time:
-        yield pending.popleft()
-
-
-def _fill(bands: Floats, estimate: Estimate) -> None:
-    """The network's estimate of a meter stands in where the baseline has none."""
-    expected, unknown = estimate.meters.expected, np.isnan(bands[0])
-    bands[:, unknown] = np.stack([expected.estimate, expected.lower, expected.upper])[:, unknown]
+    def _detectors(self) -> list[Detector]:
+        return [self._detector, *(lane.detector for lane in self._late.lanes)]

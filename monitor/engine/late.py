@@ -5,10 +5,10 @@ an outage, is judged once, by a copy of the group that would have had it.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from monitor.baseline.site import Detector
 from monitor.domain.arrays import Ints
 from monitor.domain.findings import Report
 from monitor.domain.meters import Meter
@@ -16,8 +16,8 @@ from monitor.domain.results import Rows
 from monitor.domain.saved import Saved, nest, part, places
 from monitor.domain.settings import Settings
 from monitor.domain.times import DAY, HOUR, MINUTE, SECOND
+from monitor.engine.detector import Detector
 from monitor.engine.late_meters import LateMeters
-from monitor.events.tracker import reported_by
 from monitor.window.arrivals import PART_OF_DAY
 from monitor.window.assembly import MOST_OPEN_SAMPLES
 from monitor.window.builder import Closed, RowBuilder
@@ -40,8 +40,7 @@ class LateAnalyses:
         self._lanes: dict[str, LateMeters] = {}  # by pace and group
         self._lane_of = np.full(len(meters), -1)
         self._strays: list[Samples] = []
-        self._strays_from = self._strays_until = self._count = 0  # when they came; analyses so far
-        self._ended: dict[str, tuple[int, list[str]]] = {}  # until when each one's open causes stand
+        self._strays_from = self._strays_until = 0  # when they came
         if saved and window.arrivals.newest.max() > NEVER:  # the window's own state was kept too
             self._restore(saved)
 
@@ -49,16 +48,15 @@ class LateAnalyses:
         saved = {
             "tags": [meter.tag for meter in self._meters],
             "lanes": list(self._lanes),
-            "counts": [self._strays_from, self._strays_until, self._count],
-            "ended": {name: [until, list(causes)] for name, (until, causes) in self._ended.items()},
+            "strays_from": self._strays_from,
+            "strays_until": self._strays_until,
         } | nest("strays", Samples.join(self._strays).save())
         for number, lane in enumerate(self.lanes):
             saved |= nest(f"lane{number}", lane.save())
         return saved
 
     def _restore(self, saved: Saved) -> None:
-        self._strays_from, self._strays_until, self._count = saved["counts"]
-        self._ended = {name: (until, list(causes)) for name, (until, causes) in saved["ended"].items()}
+        self._strays_from, self._strays_until = saved["strays_from"], saved["strays_until"]
         now_at = places(saved["tags"], [meter.tag for meter in self._meters])
         self._strays = [strays] if len(strays := Samples.restore(part(saved, "strays"), now_at)) else []
         kept = {key: part(saved, f"lane{number}") for number, key in enumerate(saved["lanes"])}
@@ -69,38 +67,23 @@ class LateAnalyses:
     def lanes(self) -> list[LateMeters]:
         return list(self._lanes.values())
 
-    @property
-    def causes(self) -> dict[str, set[str]]:
-        """Those that stand, by analysis."""
-        ended = {name: set(causes) for name, (_, causes) in self._ended.items()}
-        return ended | {_analysis(key): lane.detector.causes for key, lane in self._lanes.items()}
-
-    def accept(self, analysis: str, cause: str) -> list[Report]:
-        """A back-fill's detector is gone, and has nothing to learn."""
-        lanes = [lane for key, lane in self._lanes.items() if _analysis(key) == analysis]
-        return [report for lane in lanes for report in lane.detector.accept(cause)]
-
     def step(self, closed: Closed) -> list[Report]:
         """Its reports bear the present time, since nobody could have been told earlier."""
         now, arrivals = self._window.now, self._window.arrivals
-        if now is None or not (len(closed.late) or self._lanes or self._strays or self._ended):
+        if now is None or not (len(closed.late) or self._lanes or self._strays):
             return []
-        self._ended = {
-            name: ended for name, ended in self._ended.items() if 0 < ended[0] - now <= self._patience
-        }
         samples = Samples.join([*self._regroup(now), closed.late])
         strays, reports = [samples[~arrivals.late[samples.meter]]], []
         awaited = arrivals.awaited(now) & (not closed.flushed)
-        for key, lane in self._lanes.items():
+        for lane in self.lanes:
             strays += [lane.add(samples)] if len(samples) else []
-            found = lane.judge(lane.members[awaited[lane.members]], -NEVER if closed.flushed else now)
-            reports += reported_by(_analysis(key), found, now)
+            reports += lane.judge(lane.members[awaited[lane.members]], -NEVER if closed.flushed else now)
         if len(new := Samples.join(strays)):
             self._strays_from = self._strays_from if self._strays else now
             self._strays, self._strays_until = [*self._strays, new], now
         if self._strays and (closed.flushed or self._strays_are_due(now)):
-            reports += self._review(now)
-        return reports
+            reports += self._review()
+        return [replace(report, time=now) for report in reports]
 
     def _memberships(self) -> dict[str, Ints]:
         self._lane_of = self._places()
@@ -124,14 +107,20 @@ class LateAnalyses:
         if not moved.any():
             return []
         old, self._lanes = self._lanes, {}
+        causes = self._live.release(np.flatnonzero(moved & (before < 0)))
+        for lane in old.values():
+            causes += lane.detector.release(np.flatnonzero(moved[lane.members]))
         for key, members in self._memberships().items():
             if key in old and np.array_equal(members, old[key].members):
                 self._lanes[key] = old[key]
                 continue
             saved = self._inheritance(members, old.get(key), list(old.values()), now)
             self._lanes[key] = self._open(key, members, saved)
-        for key in old.keys() - self._lanes.keys():
-            self._end(_analysis(key), old[key].detector.causes, now)
+        # What is still wrong stays the same cause, for the detector that now has its meter.
+        punctual = {self._meters[meter].tag for meter in np.flatnonzero(self._lane_of < 0)}
+        self._live.adopt([cause for cause in causes if cause["meters"][0] in punctual])
+        for lane in self.lanes:
+            lane.detector.adopt(causes)
         loose = Samples.join([*self._strays, *(lane.waiting for lane in old.values())])
         strays = Samples.join(self._strays)
         self._strays = [staying] if len(staying := strays[~moved[strays.meter]]) else []
@@ -159,42 +148,41 @@ class LateAnalyses:
             key.partition(" ")[0], members, self._meters, self._settings, self._window.reject, saved
         )
 
-    def _end(self, analysis: str, causes: set[str], now: int) -> None:
-        """What is still wrong stays open until the detector that now has those meters can have seen it."""
-        if causes:
-            self._ended[analysis] = (now + self._patience, sorted(causes))
-
     def _strays_are_due(self, now: int) -> bool:
         quiet = not 0 <= now - self._strays_until < np.clip(2 * self._grid.step, *_QUIET)
         crowded = sum(map(len, self._strays)) > MOST_OPEN_SAMPLES
         return quiet or crowded or now - self._strays_from >= self._patience
 
-    def _review(self, now: int) -> list[Report]:
+    def _review(self) -> list[Report]:
         strays, self._strays = Samples.join(self._strays), []
         reports = []
         for lane in self.lanes:
             theirs = np.isin(strays.meter, lane.members)
-            reports += self._judge_once(strays[theirs], lane.members, lane.detector, now)
+            reports += self._judge_once(strays[theirs], lane.members, lane.detector)
             strays = strays[~theirs]
-        return reports + self._judge_once(strays, np.arange(len(self._meters)), self._live, now)
+        return reports + self._judge_once(strays, np.arange(len(self._meters)), self._live)
 
-    def _judge_once(self, samples: Samples, members: Ints, detector: Detector, now: int) -> list[Report]:
+    def _judge_once(self, samples: Samples, members: Ints, detector: Detector) -> list[Report]:
         oldest, newest = samples.span(len(self._meters))
-        if detector.learned < 1 or not (newest > oldest).any():  # a lone straggler shows too little
+        if not detector.judging or not (newest > oldest).any():  # a lone straggler shows too little
             self._window.reject(samples.meter, "late")
             return []
-        known, found, causes = detector.causes, [], set()
+        reports = []
         order = np.argsort(samples.meter, kind="stable")
         of_meter = np.split(order, np.searchsorted(samples.meter[order], members[1:]))
         # A group at a time, as a copy of all would double the memory in use.
         for columns, copy in detector.copies(np.flatnonzero(newest[members] > NEVER)):
             own = samples[np.sort(np.concatenate([of_meter[column] for column in columns]))]
-            for rows in self._rows_of(own, members[columns]):
-                found += copy.judge(rows).reports
-            causes |= copy.causes
-        self._count += 1
-        self._end(analysis := f"back-fill {self._count}", causes, now)
-        return reported_by(analysis, (report for report in found if report.cause not in known), now)
+            found = [
+                report for rows in self._rows_of(own, members[columns]) for report in copy.judge(rows).reports
+            ]
+            # A fault that outlasts the back-fill goes on in the live rows, unless they have already shown it.
+            known, leads = detector.leads, copy.leads
+            same = known.keys() | {name for name, tag in leads.items() if tag in known.values()}
+            lasting = copy.release(np.arange(len(columns)))
+            detector.adopt([cause for cause in lasting if cause["name"] in leads.keys() - same])
+            reports += [report for report in found if report.cause not in same]
+        return reports
 
     def _rows_of(self, samples: Samples, members: Ints) -> Iterator[Rows]:
         meters, position = [self._meters[member] for member in members], np.full(len(self._meters), -1)
@@ -202,7 +190,3 @@ class LateAnalyses:
         rows = UploadRows(meters, self._grid, lambda which, why: self._window.reject(members[which], why))
         rows.add(samples.moved(position))
         return rows.close(-NEVER)
-
-
-def _analysis(key: str) -> str:
-    return key.replace("/", "|")

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from monitor.baseline.site import Detector
 from monitor.domain.arrays import Floats, Ints
 from monitor.domain.findings import Report
 from monitor.domain.meters import Meter
 from monitor.domain.results import GroupView
 from monitor.domain.saved import Saved, carry, nest, part, places
 from monitor.domain.settings import Settings
+from monitor.engine.detector import Detector, budget
 from monitor.window.assembly import Reject
 from monitor.window.samples import Grid, Samples
 from monitor.window.uploads import UploadRows
@@ -36,7 +36,7 @@ class LateMeters:
         self._rows = UploadRows(
             meters, self._grid, lambda which, why: reject(members[which], why), part(saved, "rows")
         )
-        self.detector = Detector(meters, settings, part(saved, "detector") or None)
+        self.detector = Detector(meters, settings, part(saved, "detector"), each=budget(settings, len(site)))
         self._bands = np.full((3, len(members)), np.nan)
         if "bands" in saved:
             carry(self._bands, saved["bands"], places([meter.tag for meter in meters], saved["rows/tags"]))

@@ -1,60 +1,64 @@
-"""The network's estimate, row by row, on the meters that are not known to be wrong."""
+"""The model's estimate, row by row."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
+from monitor.diagnosis.cause import Cause
+from monitor.diagnosis.source import Model
 from monitor.domain.arrays import Floats
-from monitor.domain.findings import Finding, Kind
-from monitor.domain.meters import Meter
 from monitor.domain.results import NetworkView
 from monitor.domain.saved import Saved
 from monitor.domain.state import Estimate, Estimator, Isolation
 from monitor.domain.times import MINUTE
-from monitor.events.tracker import NETWORK, analysis_of
 
-# The meters that each diagnosis condemns. A vague one condemns none: the water may be the cause.
-_CONDEMNED = dict.fromkeys(
-    (Kind.BIAS, Kind.DRIFT, Kind.SCALE, Kind.REVERSED, Kind.FROZEN, Kind.OUT_OF_RANGE), 1
-) | {Kind.SWAPPED: 2}
 _ISOLATION_AGE = 15 * MINUTE  # after which it is worked out again, at the cost of one solve
 
 
+@runtime_checkable
+class SharingEstimator(Estimator, Protocol):
+    """One that can leave its residuals to the site's judge."""
+
+    @property
+    def source(self) -> Model: ...
+
+    def pace_at(self, step: int) -> None: ...
+
+    def fit_row(self, time: int, values: Floats, causes: Sequence[Cause]) -> Estimate: ...
+
+
 class Modelled:
-    def __init__(self, estimator: Estimator, meters: Sequence[Meter], saved: Saved) -> None:
-        self._estimator = estimator
-        self._column = {meter.tag: column for column, meter in enumerate(meters)}
-        self._latest: Estimate | None = None
+    def __init__(self, estimator: Estimator, step: int, saved: Saved) -> None:
+        assert isinstance(estimator, SharingEstimator)
         if saved:
             estimator.restore(saved)
+        estimator.pace_at(step)
+        self._estimator, self.source = estimator, estimator.source
+        self._latest: Estimate | None = None
+        self._isolations: tuple[Isolation, ...] = ()
 
     def save(self) -> Saved:
         return dict(self._estimator.export())
 
-    def estimate(self, time: int, values: Floats, standing: Mapping[str, Finding]) -> Estimate | None:
-        """`standing` holds the findings as of this row. A row with no reading gets no estimate."""
+    def fit(self, time: int, values: Floats, causes: Sequence[Cause]) -> Estimate | None:
+        """A row with no reading gets no estimate."""
         if np.isnan(values).all():
             return None
-        trusted = values.copy()
-        for cause, finding in standing.items():
-            if analysis_of(cause) != NETWORK:  # it can withdraw its own findings only if it sees their meters
-                condemned = finding.meters[: _CONDEMNED.get(finding.kind, 0)]
-                trusted[[self._column[tag] for tag in condemned if tag in self._column]] = np.nan
-        leaking = any(finding.kind is Kind.LEAK for finding in standing.values())
-        estimate = self._estimator.estimate(time, trusted, learn=not leaking)
-        findings = [*standing.values(), *(report.finding for report in estimate.reports if report.finding)]
-        self._latest = replace(estimate, isolations=self._isolations(time, findings))
+        self._latest = self._estimator.fit_row(time, values, causes)
         return self._latest
 
-    def _isolations(self, time: int, findings: Sequence[Finding]) -> tuple[Isolation, ...]:
-        known = self._latest.isolations if self._latest else ()
-        fresh = {each.pipe: each for each in known if 0 <= time - each.time < _ISOLATION_AGE}
-        pipes = dict.fromkeys(finding.area.pipes[0] for finding in findings if finding.area.pipes)
-        return tuple(filter(None, (fresh.get(pipe) or self._estimator.isolate(pipe) for pipe in pipes)))
-
-    def accept(self, cause: str) -> None:
-        self._estimator.accept(cause)
+    def isolated(self, latest: Estimate, causes: Sequence[Cause]) -> Estimate:
+        """With how to shut off the likeliest pipe of each cause, once the row has been judged."""
+        fresh = {
+            each.pipe: each for each in self._isolations if 0 <= latest.time - each.time < _ISOLATION_AGE
+        }
+        areas = (cause.told.area for cause in causes if cause.told)
+        pipes = dict.fromkeys(area.pipes[0] for area in areas if area.pipes)
+        self._isolations = tuple(filter(None, (fresh.get(at) or self._estimator.isolate(at) for at in pipes)))
+        self._latest = replace(latest, isolations=self._isolations)
+        return self._latest
 
     def view(self, current: bool, maintained: bool) -> NetworkView:
         """`current` says whether any meter still has a reading that has not gone stale."""

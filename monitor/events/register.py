@@ -131,11 +131,7 @@ class Register:
         return Outcome(action, "", event.finding.summary, self._changes[-1])
 
     def _track(self, time: int, reports: Iterable[Report]) -> list[Event]:
-        changes: list[Event] = []
-        for report in reports:
-            if event := self._tracker.apply(report):
-                changes += [event, *self._tracker.merge(report.cause, time)]
-        return self._floods.take(time, changes)
+        return self._floods.take(time, list(filter(None, map(self._tracker.apply, reports))))
 
     def _show(self, time: int, events: Iterable[Event]) -> None:
         for event in events:

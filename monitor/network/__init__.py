@@ -5,13 +5,12 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from monitor.domain.meters import Meter
-from monitor.domain.settings import AlphaBound, Settings
+from monitor.domain.settings import FALSE_EVENTS, AlphaBound
 from monitor.domain.state import Estimator, Priors
 
 __all__ = ["Estimator", "Priors", "open_estimator", "open_linear_estimator"]
 
 _USUAL = Priors()
-_FALSE_EVENTS = Settings(step=0, learn=0).false_events
 
 
 def open_estimator(
@@ -21,13 +20,13 @@ def open_estimator(
     priors: Priors = _USUAL,
     *,
     meters_path: Path | None = None,
-    false_events: float = _FALSE_EVENTS,
+    false_events: float = FALSE_EVENTS,
     valves: Path | None = None,
     crs: str = "",
 ) -> Estimator:
     """Read an EPANET model. `meters_path` is only for messages about a meter's line.
 
-    `false_events` is the ceiling on leaks raised from noise alone, a year.
+    `false_events` is the ceiling on events from noise alone, a year.
     """
     from monitor.network.estimation.estimator import NetworkEstimator  # numba is slow to import
     from monitor.network.isolation import Isolator
@@ -46,9 +45,10 @@ def open_linear_estimator(
     *,
     meters_path: Path | None = None,
     alpha_bounds: Sequence[AlphaBound] = (),
+    false_events: float = FALSE_EVENTS,
 ) -> Estimator:
     """Read the M of Z = MX."""
     from monitor.network.linear.estimator import LinearEstimator
     from monitor.network.linear.matrix import read_matrix
 
-    return LinearEstimator(read_matrix(Path(matrix), meters, meters_path, alpha_bounds), meters)
+    return LinearEstimator(read_matrix(Path(matrix), meters, meters_path, alpha_bounds), meters, false_events)

@@ -20,7 +20,11 @@ def open_model(meters: Sequence[Meter], settings: Settings) -> Estimator | None:
     with as_config_errors():
         if model.linear:
             estimator = open_linear_estimator(
-                model.path, meters, meters_path=model.meters_path, alpha_bounds=model.alpha_bounds
+                model.path,
+                meters,
+                meters_path=model.meters_path,
+                alpha_bounds=model.alpha_bounds,
+                false_events=settings.false_events / 2,
             )
         else:
             estimator = open_estimator(

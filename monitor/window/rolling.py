@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.domain.arrays import Bools, Ints
+from monitor.domain.saved import Saved, moved
 
 MOST_ROWS = 12_288
 RUN = 16  # rows that stay together when the matrix is thinned, so that lags survive
@@ -29,6 +30,18 @@ class RollingMatrix:
         return cls(
             none, none, np.empty(0, bool), np.empty((0, meters), np.float32), np.empty((0, meters), bool)
         )
+
+    def save(self) -> Saved:
+        """It is large, and never changed in place, so it is not copied."""
+        rows = {"number": self.number, "local": self.local, "follows": self.follows}
+        return rows | {"values": self.values, "real": self.real, "stride": self.stride}
+
+    @classmethod
+    def restore(cls, saved: Saved, was_at: Ints) -> Self:
+        values, real = saved["values"], saved["real"]
+        if not np.array_equal(was_at, np.arange(values.shape[1])):
+            values, real = moved(values, was_at, np.nan), moved(real, was_at, False)
+        return cls(saved["number"], saved["local"], saved["follows"], values, real, int(saved["stride"]))
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
@@ -59,6 +72,17 @@ class RollingMatrix:
             _stacked(self.values, old, new.values[added]),
             _stacked(self.real, old, new.real[added]),
             stride,
+        )
+
+    def only(self, kept: Bools) -> Self:
+        follows = self.follows & np.append(True, kept[:-1])
+        return type(self)(
+            self.number[kept],
+            self.local[kept],
+            follows[kept],
+            self.values[kept],
+            self.real[kept],
+            self.stride,
         )
 
     def of_group(self, columns: Ints, step: int) -> tuple[Self, int]:

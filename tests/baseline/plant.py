@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from monitor.baseline.site import Detector, Judged
 from monitor.domain.meters import Meter, Quantity
 from monitor.domain.results import Rows
 from monitor.domain.settings import Settings
 from monitor.domain.times import DAY, HOUR, MINUTE
+from monitor.engine.detector import Detector, Judged
 from monitor.events.tracker import Tracker
 
 START = 19723 * DAY  # a Monday

@@ -7,9 +7,9 @@ import pytest
 
 from monitor.baseline import grouping, site
 from monitor.baseline.grouping import find_groups, seat
-from monitor.baseline.site import Detector
 from monitor.domain.meters import Meter
 from monitor.domain.times import DAY
+from monitor.engine.detector import Detector
 from monitor.window.rolling import RollingMatrix
 from tests.baseline.plant import METERS, PER_DAY, SETTINGS, events_of, plant, rows_of
 from tests.feeding import stored

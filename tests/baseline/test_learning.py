@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from monitor.baseline.site import Detector
 from monitor.domain.meters import Meter
 from monitor.domain.times import DAY, HOUR, SECOND
+from monitor.engine.detector import Detector
 from monitor.window.rolling import MOST_ROWS, RollingMatrix
 from simulators.faults import Fault, inject
 from simulators.town import generate_town

@@ -4,10 +4,10 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pytest
 
-from monitor.baseline.site import Detector
 from monitor.domain.meters import Meter
 from monitor.domain.results import Rows
 from monitor.domain.times import DAY, SECOND, to_datetime
+from monitor.engine.detector import Detector
 from tests.baseline.plant import SETTINGS, START, STEP
 
 

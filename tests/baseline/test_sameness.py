@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from monitor.baseline.site import Detector
 from monitor.domain.meters import Meter
 from monitor.domain.times import DAY
+from monitor.engine.detector import Detector
 from simulators.faults import Fault, inject
 from tests.baseline.plant import METERS, PER_DAY, SETTINGS, TAGS, day, events_of, plant, rows_of, run
 

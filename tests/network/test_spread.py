@@ -4,11 +4,11 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-
-from monitor.domain.times import HOUR
 from monitor.network.leaks.angles import Angles, Sums, swing_misfit
 from monitor.network.leaks.candidate import Suspect
 from monitor.network.leaks.spread import Spread
+
+from monitor.domain.times import HOUR
 
 NORMAL, SHAPE = np.full((4, 1), 5.0), (2000, 4, 20)
 

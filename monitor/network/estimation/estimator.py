@@ -1,33 +1,35 @@
 """A network's estimate, row by row."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from monitor.domain.arrays import Floats, Ints
-from monitor.domain.saved import nest, part
 from monitor.domain.state import Bounded, Estimate, Isolation, MeterChecks, Observability, Saved
 from monitor.network.epanet.hydraulics import CLOSED
 from monitor.network.epanet.toolkit import EpanetError
-from monitor.network.estimation.fit import Fit
+from monitor.network.estimation.fit import Fit, try_point
 from monitor.network.estimation.memory import Memory
 from monitor.network.estimation.observability import observe
+from monitor.network.estimation.parity import Z95, among_all, blamed_alone, check_meters, misfits
 from monitor.network.estimation.situation import Situation, model_seconds
 from monitor.network.estimation.switching import MISREAD, fit_switches
 from monitor.network.isolation import Isolator
-from monitor.network.leaks.observations import Causes, Looks
-from monitor.network.leaks.search import Search
-from monitor.network.parity import Z95, among_all, check_meters, misfits
+from monitor.network.judged import JudgedEstimator
 from monitor.network.plant import Plant
-from monitor.network.watch import Verdicts, Watch
+from monitor.network.residuals import conditions
+from monitor.network.residuals.places import Places
+from monitor.network.residuals.source import Gauges, Prediction
 
 _HEAD_FLOOR, _FLOW_FLOOR = 1e-3, 2e-6  # m and m³/s: a solution is no more exact than this
 _FASTEST = 5.0  # m/s
+_LASTING = 0.01  # of a lasting error's variance is taken to wander, as no regression follows it exactly
 _REFRESH = 30  # rows between looks at the weakest directions, unless the gauges in use change
 
 
-class NetworkEstimator:
+class NetworkEstimator(JudgedEstimator):
     def __init__(
         self,
         plant: Plant,
@@ -40,20 +42,21 @@ class NetworkEstimator:
         self._isolator = isolator
         self._now: Situation | None = None  # what `fit` was made from
         self.fit: Fit | None = None  # the latest row's, for analyses that build on its linearisation
-        self._memory, self._watch = Memory(plant), Watch(plant.metering.meters, linear=False)
+        self._memory, self._where, metering = Memory(plant), Places(plant), plant.metering
+        gauges = Gauges(metering.keys, metering.column, metering.scale, metering.datum)
+        super().__init__(metering.meters, gauges, self._where, false_events)
         self._observed: Observability | None = None
         self._observed_with, self._rows_since = b"", 0
-        self._causes, self._false_events = Causes(plant), false_events
-        self._looks = Looks(plant, self._causes)
-        self._search = Search(plant.model, self._causes, false_events)
         # A pipe at rest between two tanks has almost no resistance, so its flow's linear variance is absurd.
         self._widest = np.where(plant.model.pipe, _FASTEST * np.pi / 4 * plant.model.diameter**2, np.inf) ** 2
 
-    def estimate(self, time: int, values: Floats, *, learn: bool = True) -> Estimate:
-        plant, time = self.plant, int(time)
+    def _fit(
+        self, time: int, values: Floats, outflows: Sequence[tuple[str, float]], learn: bool
+    ) -> tuple[Estimate, Prediction | None]:
+        plant = self.plant
         try:
             seconds = model_seconds(time, self._zone, plant.model.clock_start)
-            now = Situation(plant, self._memory, time, seconds, values, self._search.leaks())
+            now = Situation(plant, self._memory, time, seconds, values, self._where.leaks(outflows))
             fit, widening = fit_switches(plant, now.case, now.doubts, now.evidence, now.start, self.fit)
         except EpanetError as error:
             return self._withdraw(time, f"EPANET could not solve the model ({str(error).rstrip('.')})")
@@ -71,18 +74,20 @@ class NetworkEstimator:
         unseen = [plant.model.nodes[node] for node in np.flatnonzero((island < 0) & plant.model.consumer)]
 
         self._memory.follow(fit, now.nominal_head, now.source_sigma, time, now.seconds)
-        look = self._looks.add(time, fit, now.readings, now.leaks)
-        leaks = self._search.judge(look, learn) if look else []
-        fits = self._watch.mismatch_accepted or not (misfit or self._watch.mismatched)
-        if learn and fits and not self._search.open:
+        if learn and (not misfit or self.source.mismatch_accepted):
             self._memory.learn(fit, now.elapsed)
-        columns = plant.metering.column
-        doubted = fit.screening.aside & ~self._looks.wrong
-        excused = columns[doubted & self._search.excused()].tolist() if doubted.any() else []
-        placing = self._search.placing(time)
-        verdicts = Verdicts(values, checks, fit.screening, columns, misfit, unseen, placing, excused)
+        meters = plant.metering.meters
+        amiss = conditions.unobservable(time, unseen, linear=False)
+        amiss |= conditions.mismatch(time, meters, checks, linear=False) if misfit else {}
+        for column, _ in plant.metering.statuses:
+            amiss |= (
+                conditions.overruled(time, meters[column], values[column] > 0)
+                if checks.set_aside[column]
+                else {}
+            )
+        self.source.conditions = amiss
         lowest, lowest_node = plant.districts.lowest(pressure)
-        return Estimate(
+        estimate = Estimate(
             time,
             checks,
             head=head,
@@ -95,8 +100,8 @@ class NetworkEstimator:
             chi2=fit.chi2,
             dof=dof,
             observability=self._observe(fit, now),
-            reports=(*leaks, *self._watch.judge(time, verdicts)),
         )
+        return estimate, self._predict(fit, now, blamed_alone(checks.residual[plant.metering.column], misfit))
 
     def isolate(self, pipe: str) -> Isolation | None:
         fit, now = self.fit, self._now
@@ -105,23 +110,37 @@ class NetworkEstimator:
         customers = {node: now.case.demand[node] - flow for node, flow in now.leaks.items()}
         return self._isolator.isolate(pipe, now.time, fit.trial.solution, customers)
 
-    def accept(self, cause: str) -> None:
-        self._search.accept(cause)
-        self._watch.accept(cause)
+    def _export(self) -> Saved:
+        return self._memory.export()
 
-    def export(self) -> Saved:
-        leaks = nest("looks", self._looks.save()) | nest("leaks", self._search.save())
-        return self._memory.export() | self._watch.export() | leaks
-
-    def restore(self, saved: Saved) -> None:
+    def _restore(self, saved: Saved) -> None:
         self._memory, self.fit, self._observed = Memory(self.plant), None, None
         self._memory.restore(saved)
-        self._watch.restore(saved)
-        self._looks = Looks(self.plant, self._causes)
-        self._search = Search(self.plant.model, self._causes, self._false_events)
-        if leaks := part(saved, "leaks"):  # a linear model saves none
-            self._looks.restore(part(saved, "looks"), leaks["gauges"].tolist())
-            self._search.restore(leaks)
+
+    def _predict(self, fit: Fit, now: Situation, blamable: Floats) -> Prediction:
+        plant, linear, nodes = self.plant, fit.linear, list(now.leaks)
+        drawn = np.where(linear.blind, np.nan, fit.trial.predicted - linear.push(fit.trial.point))
+        flows, demand = np.array(list(now.leaks.values())), fit.case.demand.copy()
+        if nodes:
+            demand[nodes] -= flows
+            drawn -= flows @ linear.signatures(np.eye(len(drawn)))[nodes]
+        try:  # a solve of its own, since whatever comes from the fit has any leak in it
+            nominal = try_point(plant, replace(fit.case, demand=demand), 0 * fit.trial.point).predicted
+        except EpanetError:
+            nominal = drawn * np.nan
+
+        def survey() -> tuple[Floats, Floats, Floats]:
+            unknowns, model = plant.unknowns, plant.model
+            shares = np.full(unknowns.size, _LASTING)
+            shares[: len(model.nodes)][model.junction | (plant.reach > 0)] = 1.0
+            shares[unknowns.common_demand] = shares[unknowns.common_roughness + 1 :] = 1.0
+            shares[nodes] = 0.0
+            wander, devices = linear.survey(shares, self._where.unknowns)
+            outflows = linear.signatures(np.eye(len(drawn))) * linear.observable[:, None]
+            return wander, wander.diagonal(), np.vstack([outflows[self._where.nodes], devices])
+
+        stated = np.sqrt(np.maximum(fit.noise - plant.offset_variance, 1e-9 * fit.noise))
+        return Prediction(drawn, nominal, stated, blamable, fit.trial.solution.status.tobytes(), survey)
 
     def _states(self, fit: Fit, variance: Floats) -> tuple[Bounded, Bounded, Ints]:
         """Heads, flows, and each node's island."""
@@ -166,8 +185,9 @@ class NetworkEstimator:
             self._observed_with, self._rows_since = fit.used.tobytes(), 0
         return self._observed
 
-    def _withdraw(self, time: int, reason: str) -> Estimate:
+    def _withdraw(self, time: int, reason: str) -> tuple[Estimate, None]:
         self.fit = self._observed = None
+        self.source.conditions = conditions.withdrawn(time, reason)
         nodes, districts = len(self.layout.nodes), len(self.layout.districts)
         return Estimate(
             time,
@@ -180,8 +200,7 @@ class NetworkEstimator:
             island=np.full(nodes, -1),
             lowest=Bounded.unknown(districts),
             lowest_node=np.full(districts, -1),
-            reports=self._watch.withdrawn(time, reason),
-        )
+        ), None
 
 
 def _bounded(estimate: Floats, variance: Floats, known: Floats) -> Bounded:

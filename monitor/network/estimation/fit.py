@@ -8,9 +8,9 @@ from scipy.linalg import lapack
 from monitor.domain.arrays import Bools, Floats
 from monitor.network.epanet.hydraulics import Solution
 from monitor.network.epanet.toolkit import EpanetError
+from monitor.network.estimation.parity import GROSS, Screening, screen
 from monitor.network.estimation.unknowns import Case
 from monitor.network.jacobian.linearisation import Linearisation
-from monitor.network.parity import GROSS, Screening, screen
 from monitor.network.plant import Plant
 
 _ROUNDS, _CORRECTIONS, _HALVINGS = 8, 3, 4

@@ -64,6 +64,7 @@ class Situation:
         for node, flow in self.leaks.items():
             demand[node] += flow
             node_sigma[node] += _LEAK_ERROR * flow
+            metered[node] = True  # so that it can go all the way to nothing, as it does at a repair
 
         commands, link_sigma = memory.commands.copy(), plant.unknowns.link_sigma.copy()
         plant.controls.follow_clock(commands, self._since, seconds)

@@ -14,8 +14,8 @@ from monitor.network.epanet.hydraulics import CLOSED
 from monitor.network.epanet.model import Link
 from monitor.network.epanet.toolkit import EpanetError
 from monitor.network.estimation.fit import Evidence, Fit, Trial, fit, try_point, whiten
+from monitor.network.estimation.parity import GROSS, Z95, misfits, screen
 from monitor.network.estimation.unknowns import Case
-from monitor.network.parity import GROSS, Z95, misfits, screen
 from monitor.network.plant import Plant
 
 # The χ² that a switch must save. To overrule a status meter takes more than one other meter's word.

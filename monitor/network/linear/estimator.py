@@ -12,10 +12,22 @@ from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.meters import Meter
 from monitor.domain.state import Bounded, Direction, Estimate, Layout, Observability, Saved
 from monitor.network.directions import directions
+from monitor.network.estimation.parity import (
+    GROSS,
+    Z95,
+    among_all,
+    blamed_alone,
+    check_meters,
+    misfits,
+    screen,
+)
+from monitor.network.judged import JudgedEstimator
 from monitor.network.linear.matrix import LinearModel
-from monitor.network.parity import GROSS, Z95, among_all, check_meters, misfits, screen
-from monitor.network.watch import Verdicts, Watch
+from monitor.network.residuals import conditions
+from monitor.network.residuals.source import Gauges, Prediction
 from monitor.spatial import BoundedLeastSquares, most_orthogonal, pseudo_svd, spectrum
+
+_FREE = 1e6  # times the meters' variance: the states may be anything
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,20 +44,24 @@ class _Solver:
     posterior: tuple[Direction, ...]
 
 
-class LinearEstimator:
-    def __init__(self, model: LinearModel, meters: Sequence[Meter]) -> None:
+class LinearEstimator(JudgedEstimator):
+    def __init__(self, model: LinearModel, meters: Sequence[Meter], false_events: float) -> None:
         self.layout, self._model, self._count = Layout(states=model.states), model, len(meters)
         used = [meters[column] for column in model.columns]
         self._names = [f"{meter.tag} {meter.element}" for meter in used]
         self._scale = np.array([1 / meter.shown_per_si for meter in used])
         self._noise = np.array([meter.sigma for meter in used], dtype=float) ** 2
         self._held = np.zeros(len(used), dtype=bool)
-        self._watch = Watch(meters, linear=True)
+        super().__init__(
+            meters, Gauges(self._names, model.columns, self._scale, 0 * self._scale), None, false_events
+        )
         vt = pseudo_svd(model.whole).vt if len(model.whole) else model.whole
         self._solver = lru_cache(maxsize=4)(partial(_prepare, model, vt, self._noise))
 
-    def estimate(self, time: int, values: Floats, *, learn: bool = True) -> Estimate:
-        model, noise, time = self._model, self._noise, int(time)
+    def _fit(
+        self, time: int, values: Floats, outflows: Sequence[tuple[str, float]], learn: bool
+    ) -> tuple[Estimate, Prediction | None]:
+        model, noise = self._model, self._noise
         readings = values[model.columns] / self._scale
         readings[~np.isfinite(readings)] = np.nan
         present = ~np.isnan(readings)
@@ -54,7 +70,8 @@ class LinearEstimator:
         used = present & ~screening.aside
         solver = self._solver(used.tobytes())
         states, held_back = solver.problem.solve(known)
-        fitted = model.matrix @ states
+        drawn = model.matrix @ states
+        fitted = drawn.copy()
         left = readings - fitted
         chi2 = float(np.sum(left[used] ** 2 / noise[used]))
         fitted[np.isnan(solver.meter_variance)] = np.nan
@@ -72,8 +89,10 @@ class LinearEstimator:
         for rivals in screening.rivals.items():
             variance = variance + self._doubt(known, used, states, *rivals)
         unseen = [model.states[state] for state in np.flatnonzero(solver.island < 0)]
-        verdicts = Verdicts(values, checks, screening, model.columns, misfit, unseen)
-        return Estimate(
+        amiss = conditions.mismatch(time, self._meters, checks, linear=True) if misfit else {}
+        self.source.conditions = conditions.unobservable(time, unseen, linear=True) | amiss
+        blamable = blamed_alone(checks.residual[model.columns], misfit)
+        estimate = Estimate(
             time,
             checks,
             states=Bounded(np.where(solver.island < 0, np.nan, states), Z95 * np.sqrt(variance)),
@@ -81,21 +100,23 @@ class LinearEstimator:
             chi2=chi2,
             dof=dof,
             observability=Observability(time, solver.measurement, solver.posterior),
-            reports=self._watch.judge(time, verdicts),
         )
+        return estimate, Prediction(drawn, 0 * drawn, np.sqrt(noise), blamable, b"", self._survey)
 
     def isolate(self, pipe: str) -> None:
         """A matrix has no pipes."""
 
-    def accept(self, cause: str) -> None:
-        self._watch.accept(cause)
+    def _export(self) -> Saved:
+        return {"set_aside": np.array(self._names, dtype=str)[self._held]}
 
-    def export(self) -> Saved:
-        return {"set_aside": np.array(self._names, dtype=str)[self._held]} | self._watch.export()
-
-    def restore(self, saved: Saved) -> None:
+    def _restore(self, saved: Saved) -> None:
         self._held = np.isin(self._names, saved.get("set_aside", np.array([], dtype=str)))
-        self._watch.restore(saved)
+
+    def _survey(self) -> tuple[Floats, Floats, Floats]:
+        seen = (
+            self._solver(np.ones(len(self._noise), bool).tobytes()).problem.u * np.sqrt(self._noise)[:, None]
+        )
+        return _FREE * seen @ seen.T, 0 * self._noise, np.empty((0, len(self._noise)))
 
     def _doubt(self, readings: Floats, used: Bools, states: Floats, aside: int, rivals: list[int]) -> Floats:
         """Where the wrong meter may have been set aside, the bounds reach the other choices' states."""

@@ -2,16 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
+from monitor.diagnosis.tuning import CLIP
 from monitor.domain.arrays import Floats, Ints, Singles
 from monitor.domain.compiled import compiled
 
-CLIP = 5.0  # so that one wild row cannot pass for a lasting change
 SINGLE, SCATTER, LEVEL = 0, 1, -1  # among the tests; the means lie between the last two
-_LEVEL_CLIP = 12.0
+_LEVEL_CLIP = 2 * CLIP
 _SCATTER_SPAN = 4
 _UNTRIED = 0.5
 _LEAST_SEEN = 0.3
@@ -19,7 +18,7 @@ _LEAST_SEEN = 0.3
 
 @dataclass(frozen=True, slots=True)
 class Trace:
-    """Where the running means stand. Each is views by meters."""
+    """Where the running means stand. Each is by probe."""
 
     means: Floats  # one for each test; the first is not used
     seen: Floats  # the running share of rows with a value
@@ -32,7 +31,7 @@ class Trace:
 
 @dataclass(frozen=True, slots=True)
 class Traces:
-    statistic: Singles  # tests by rows by views by meters; 0 where there is no value
+    statistic: Singles  # tests by rows by probes; 0 where there is no value
     end: Trace
     again: Callable[[int], "Traces"]  # over only so many rows
 
@@ -50,35 +49,17 @@ class Horizons:
     """Short tests look at the change from the slow level, as far as history shows that level to persist."""
 
     spans: Ints
-    carry: Floats  # views by meters: how far it does
-    scale: Floats  # tests by views by meters: each statistic's usual spread
+    carry: Floats  # for each probe, how far it does
+    scale: Floats  # tests by probes: each statistic's usual spread
 
-    def follow(
-        self, z: Singles, doubt: Singles, start: Trace | None = None, reference: Floats | None = None
-    ) -> Traces:
-        """With `reference`, changes are taken from that level throughout."""
-        return self._follow(z, doubt, start, reference, len(z))
-
-    def _follow(
-        self, z: Singles, doubt: Singles, start: Trace | None, reference: Floats | None, rows: int
-    ) -> Traces:
-        tests, series = len(self.spans), self.carry.size
+    def follow(self, z: Singles, doubt: Singles, start: Trace | None = None) -> Traces:
         end = Trace(np.zeros(self.scale.shape), np.zeros(self.carry.shape))
         if start is not None:
             end.means[:], end.seen[:] = start.means, start.seen
-        statistic = np.empty((tests, rows, *self.carry.shape), np.float32)
-        _run(
-            z[:rows].reshape(rows, series),
-            doubt[:rows].reshape(rows, series),
-            1.0 / self.spans,
-            self.carry.flatten(),
-            self.scale.reshape(tests, series).copy(),
-            np.empty(0) if reference is None else reference.flatten(),
-            end.means.reshape(tests, series),
-            end.seen.reshape(series),
-            statistic.reshape(tests, rows, series),
-        )
-        return Traces(statistic, end, partial(self._follow, z, doubt, start, reference))
+        statistic = np.empty((len(self.spans), *z.shape), np.float32)
+        given = map(np.ascontiguousarray, (z, doubt, 1.0 / self.spans, self.carry, self.scale))
+        _run(*given, end.means, end.seen, statistic)
+        return Traces(statistic, end, lambda rows: self.follow(z[:rows], doubt[:rows], start))
 
 
 @compiled
@@ -88,7 +69,6 @@ def _run(
     gain: Floats,
     carry: Floats,
     scale: Floats,
-    reference: Floats,
     means: Floats,
     seen: Floats,
     statistic: Singles,
@@ -105,9 +85,7 @@ def _run(
         for each in range(series):
             doubted += doubt[row, each] > 0
         for each in range(series):
-            level[each] = (
-                reference[each] if len(reference) else means[last, each] / max(seen[each], _LEAST_SEEN)
-            )
+            level[each] = means[last, each] / max(seen[each], _LEAST_SEEN)
             seen[each] += gain[last] * (present[each] - seen[each])
         for each in range(series):
             # History has not tried the tails of an estimate that lacks its usual neighbours.

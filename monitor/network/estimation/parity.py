@@ -15,7 +15,7 @@ from monitor.domain.state import Bounded, MeterChecks
 
 Z95 = 1.959963984540054
 GROSS = 5.0  # a normalised residual that sets a meter aside
-_STILL_GROSS = 3.0  # and one that keeps it there
+STILL_GROSS = 3.0  # and one that keeps it there
 _AS_GOOD = 6.0  # explanations whose χ² differ by less than this cannot be told apart
 _FAR_BETTER = 15.0
 _CRITICAL = 0.01  # with less of its own error left in its residual, a meter must be 50 σ out to be caught
@@ -44,7 +44,7 @@ def screen(
     `leaks` gives the most χ² that a leak could explain, from Pν and the u of the P − uuᵀ to come.
     """
     innovation, aside = np.where(np.isnan(innovation), 0.0, innovation), np.zeros(len(noise), dtype=bool)
-    limit, leak_alike = np.where(held, _STILL_GROSS**2, GROSS**2), aside.copy()
+    limit, leak_alike = np.where(held, STILL_GROSS**2, GROSS**2), aside.copy()
     rivals: dict[int, list[int]] = {}
     while True:
         weights, own = precision @ innovation, precision.diagonal()
@@ -69,6 +69,11 @@ def misfits(chi2: float, dof: int, screening: Screening) -> bool | None:
     if screening.unexplained or aside > max(2, (dof + aside) / 5) or (dof > 0 and chi2 > chdtri(dof, _RAISE)):
         return True
     return False if dof > 0 and chi2 < chdtri(dof, _CLEAR) else None
+
+
+def blamed_alone(residuals: Floats, misfit: bool | None) -> Floats:
+    """1 for each meter that may be: where the model does not fit, only one that is far out."""
+    return np.where(np.abs(residuals) > 10 * GROSS, 1.0, float(not misfit))
 
 
 def check_meters(

@@ -1,0 +1,83 @@
+"""A sudden fall of several pressures together. No one meter's test sees it, since each agrees with the rest."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from monitor.diagnosis.tuning import CLIP
+from monitor.domain.arrays import Bools, Floats, Ints
+
+AFTER, BEFORE = 3, 8  # rows, whose means are compared
+SEVERAL = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Falls:
+    meters: Ints
+    covariance: Floats  # of their steps
+    least: Floats  # the fall that matters, at each
+
+    @classmethod
+    def learn(cls, departures: Floats, states: Bools, follows: Bools, watched: Bools, least: Floats) -> Self:
+        """`departures` are rows by meters: how far each is from its routine."""
+        meters = np.flatnonzero(watched & (watched.sum() >= SEVERAL))
+        steps = _steps(departures[:, meters], states, follows)
+        steps = steps[np.isfinite(steps).all(axis=1)]
+        if len(steps) < 4 * len(meters) or not len(meters):
+            return cls(meters[:0], np.empty((0, 0)), least[:0])
+        bound = CLIP * np.abs(steps).mean(axis=0)
+        steps = steps.clip(-bound, bound)
+        return cls(meters, steps.T @ steps / len(steps) + np.diag((least[meters] / 10) ** 2), least[meters])
+
+    def z(self, departures: Floats, states: Bools, follows: Bools) -> tuple[Floats, Bools]:
+        """Each row's step along the falls that it shows, less the one meter that explains the most of it.
+
+        Also whether several of those falls are large enough to matter.
+        """
+        z, steps = np.full(len(states), np.nan), _steps(departures[:, self.meters], states, follows)
+        present = np.isfinite(steps)
+        usable = np.flatnonzero(present.sum(axis=1) >= SEVERAL)
+        patterns = np.packbits(present[usable], axis=1)
+        for rows in np.split(usable, np.flatnonzero((patterns[1:] != patterns[:-1]).any(axis=1)) + 1):
+            if len(rows):
+                seen = present[rows[0]]
+                z[rows] = _along_the_falls(
+                    steps[rows][:, seen], np.linalg.inv(self.covariance[seen][:, seen])
+                )
+        # Where all have been rising, a fall is measured from the two that rose most.
+        risen = np.sort(np.nan_to_num(steps / self.least).clip(0), axis=1)[:, -2:][:, :1]
+        return z, (steps / self.least < np.minimum(risen - 1, -0.5)).sum(axis=1) >= SEVERAL
+
+
+def _along_the_falls(steps: Floats, precision: Floats) -> Floats:
+    falls, own, row = np.minimum(steps, 0), precision.diagonal(), np.arange(len(steps))
+    pull, felt = steps @ precision, falls @ precision
+    worst = (pull**2 / own).argmax(axis=1)
+    along = (falls * pull).sum(axis=1) - felt[row, worst] * pull[row, worst] / own[worst]
+    length = (falls * felt).sum(axis=1) - felt[row, worst] ** 2 / own[worst]
+    z: Floats = along / np.sqrt(np.abs(length) + 1e-6)
+    return z
+
+
+def _steps(departures: Floats, states: Bools, follows: Bools) -> Floats:
+    """NaN over a gap, and where a pump has started or stopped."""
+    steps = contrasts(departures, AFTER, BEFORE)
+    breaks = np.cumsum(~follows | (states != np.roll(states, 1, axis=0)).any(axis=1))
+    span = AFTER + BEFORE - 1
+    steps[span:][breaks[span:] != breaks[:-span]] = np.nan
+    return steps
+
+
+def contrasts(values: Floats, after: int, before: int) -> Floats:
+    """At each row, the mean of the latest rows less that of those before. NaN where either has no value."""
+    seen, first = np.isfinite(values), np.zeros((1, values.shape[1]))
+    sums, counts = (np.vstack([first, each.cumsum(axis=0)]) for each in (np.where(seen, values, 0.0), seen))
+    found, ends = np.full(values.shape, np.nan), np.arange(after + before, len(values) + 1)
+
+    def mean(start: Ints, end: Ints) -> Floats:
+        count = counts[end] - counts[start]
+        return np.asarray((sums[end] - sums[start]) / np.where(count, count, np.nan))
+
+    found[ends - 1] = mean(ends - after, ends) - (mean(ends - after - before, ends - after) if before else 0)
+    return found

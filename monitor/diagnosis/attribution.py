@@ -1,0 +1,160 @@
+"""From the hypotheses' odds to a direction: a meter, a leak, another change in the water, or none known."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import softmax
+
+from monitor.diagnosis import tuning
+from monitor.diagnosis.cause import Cause, Direction, Origin, State
+from monitor.diagnosis.corrections import correction
+from monitor.diagnosis.likelihood import Hypotheses, Weighed
+from monitor.diagnosis.source import Model, Source
+from monitor.diagnosis.tuning import LEAST_ROWS, LOOSE, MISFIT, RARE_PRICE, STANDS_OUT, WOBBLE
+from monitor.domain.arrays import Bools, Floats
+from monitor.domain.meters import FLOWS, Meter
+
+_PLAIN = tuning.AT_ONCE_PRICE + tuning.FAVOUR
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """What has changed since the onset, that these causes do not account for?"""
+
+    onset: int
+    causes: Sequence[Cause]
+    meter: int = -1  # among the site's: the one that showed it, or is believed to be its lead
+    place: str = ""  # that it is believed to be at
+    additive: float = 0.5  # the share of the likelihood that a step or a ramp has at that meter
+    shared: bool = False  # it is known to be no one meter's
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    direction: Direction
+    odds: float  # against nothing having changed
+    beside: tuple[int, ...] = ()  # other meters that went wrong with it
+
+    @property
+    def plain(self) -> bool:
+        return self.odds > _PLAIN
+
+
+def attribute(question: Question, source: Source, model: Model | None, meters: Sequence[Meter]) -> Answer:
+    """The model, which knows places, answers for whatever it can see."""
+    on_model = model and len(model.rows) and (question.meter < 0 or question.meter in model.columns)
+    if (
+        model
+        and on_model
+        and source is not model
+        and (answer := _Inquiry(question, model, model, meters).answer()).plain
+    ):
+        direction = answer.direction
+        if direction.place or direction.meters[0] not in source.columns:
+            return answer
+        # What has no place is followed by the source that raised it, which has shown that it sees it best.
+        own, beside = (
+            [at for at in each if at in source.columns] for each in (direction.meters, answer.beside)
+        )
+        return Answer(replace(direction, meters=tuple(own), source=source.name), answer.odds, tuple(beside))
+    return _Inquiry(question, source, model, meters).answer()
+
+
+class _Inquiry:
+    def __init__(
+        self, question: Question, source: Source, model: Model | None, meters: Sequence[Meter]
+    ) -> None:
+        self._question, self._source, self._model = question, source, model if source is model else None
+        self._meters, self._candidates = [meters[column] for column in source.columns], source.candidates
+        rows, columns, causes = source.rows, source.columns, question.causes
+        onset = min(rows.row(question.onset), len(rows) - 1)
+        mended = columns.tolist() if question.shared else [question.meter]
+        observations = source.observe(correction(causes, columns, model, mended), onset)
+        # No open cause is subtracted exactly.
+        doubt, time, readings = np.zeros((len(columns),) * 2), rows.time[onset:], rows.readings[onset:]
+        for cause in (each for each in causes if each.state is not State.CLOSED):
+            taken = np.nan_to_num(readings - correction([cause], columns, model, mended)(time, readings))
+            loose = WOBBLE if cause.direction.place or cause.direction.origin is Origin.METER else LOOSE
+            beside = loose * taken * (columns != cause.direction.meters[0])
+            doubt += (
+                WOBBLE**2 * taken.T @ taken + beside.T @ beside + np.diag((beside**2).sum(axis=0))
+            ) / len(time)
+        self._observations = [replace(each, covariance=each.covariance + doubt) for each in observations]
+
+    def answer(self) -> Answer:
+        question, candidates, count = self._question, self._candidates, len(self._meters)
+        hypotheses, lead = Hypotheses(self._observations, candidates), self._source.columns == question.meter
+        believed = (candidates.lead >= 0) & lead[candidates.lead]
+        if question.place and self._model:
+            believed[candidates.places.index(question.place)] = True
+        weighed = hypotheses.weigh(np.r_[lead & (not question.place), believed, believed])
+        leak = np.r_[np.zeros(count, bool), candidates.outflow, np.zeros_like(believed)]
+        # A leak adds to a meter's reading, where a wrong meter may do anything.
+        odds = weighed.odds + leak * np.log(2 * question.additive + np.exp(-2 * RARE_PRICE))
+        odds[:count] -= np.inf if question.shared else 0.0
+        # Rows are not independent and no signature is exact, so the odds overstate what is known.
+        shares = softmax(np.append(odds, weighed.unexplained) / (1 + MISFIT * np.sqrt(max(odds.max(), 0))))
+        strength, best, leaks = (
+            float(max(odds.max(), weighed.unexplained)),
+            int(np.argmax(shares)),
+            np.flatnonzero(leak),
+        )
+        if len(leaks) and shares[leaks].sum() >= shares[best]:
+            best = int(leaks[np.argmax(odds[leaks])])
+        if best == len(odds) or (question.shared and odds[best] < _PLAIN):
+            return Answer(self._unexplained(weighed), strength)
+        share, rivals = (
+            float(shares[leaks if leak[best] else best].sum()),
+            self._rivals(shares[:-1], best, leak),
+        )
+        if best < count:
+            first, *beside = self._source.columns[
+                [best, *(at for at in weighed.beside if at != best)]
+            ].tolist()
+            return Answer(
+                Direction(Origin.METER, (first,), self._source.name, "", share, rivals),
+                strength,
+                tuple(beside),
+            )
+        row = (best - count) % len(believed)
+        direction = self._of_water(row, bool(leak[best]), odds[best - row :][: len(believed)])
+        return Answer(replace(direction, share=share, rivals=rivals), strength)
+
+    def _unexplained(self, weighed: Weighed) -> Direction:
+        size = -weighed.moved if self._question.shared else np.abs(weighed.moved)
+        moved = np.argsort(-size, kind="stable")[
+            : max(int((size > min(STANDS_OUT, size.max() / 2)).sum()), 1)
+        ]
+        return Direction(Origin.WATER, tuple(self._source.columns[moved].tolist()), self._source.name)
+
+    def _of_water(self, row: int, leak: bool, odds: Floats) -> Direction:
+        source, last = self._source, self._observations[-1]
+        signature, origin = last.signatures[row], Origin.LEAK if leak else Origin.WATER
+        felt = np.abs(signature) / np.sqrt(last.covariance.diagonal())
+        order = np.argsort(-felt, kind="stable")[: max(np.count_nonzero(felt), 1)].tolist()
+        if self._model is None:
+            order = list(dict.fromkeys([self._candidates.lead[row], *order]))
+            shares = tuple((signature[order] / signature[order[0]]).tolist())
+            return Direction(origin, tuple(source.columns[order].tolist()), source.name, signature=shares)
+        # The inlets that a good part of its water passes come first.
+        inlets = [
+            at for at in order if self._meters[at].quantity in FLOWS and abs(signature[at]) > 2 * WOBBLE
+        ]
+        meters = source.columns[list(dict.fromkeys([*inlets, *order[:LEAST_ROWS]]))]
+        location = self._model.locate(odds, odds >= odds[row] - MISFIT**2 * abs(odds[row]) - RARE_PRICE)
+        return Direction(
+            origin, tuple(meters.tolist()), source.name, self._candidates.places[row], location=location
+        )
+
+    def _rivals(self, shares: Floats, best: int, leak: Bools) -> tuple[str, ...]:
+        rivals = ["a leak close to it"] if not leak[best] and shares[leak].sum() > WOBBLE else []
+        for other in np.argsort(-shares, kind="stable")[:LEAST_ROWS].tolist():
+            if other != best and not leak[other] and shares[other] > WOBBLE:
+                if other < len(self._meters):
+                    rivals.append(f"an error in {self._meters[other].tag}")
+                elif place := self._candidates.places[
+                    (other - len(self._meters)) % len(self._candidates.lead)
+                ]:
+                    rivals.append(f"a change at {place}")
+        return tuple(rivals)

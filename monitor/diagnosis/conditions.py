@@ -1,0 +1,75 @@
+"""What is amiss with a model's estimate itself, such as a part that is cut off. No residual shows these."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from monitor.diagnosis.tuning import END_ROWS
+from monitor.domain.findings import Finding, Kind, Report, Resolution
+from monitor.domain.saved import Saved
+from monitor.domain.times import HOUR, MINUTE
+
+_RAISE_AFTER, _CLEAR_AFTER = 5 * MINUTE, HOUR  # and `END_ROWS` rows
+
+
+@dataclass(slots=True)
+class _Condition:
+    finding: Finding  # as it was told, or first seen
+    turned: int  # when it was first seen or, once told, first missed
+    rows: int = 0  # since then
+    told: bool = False
+    accepted: bool = False
+
+
+class Conditions:
+    def __init__(self, saved: Saved) -> None:
+        self._standing = {
+            each["name"]: _Condition(
+                Finding.restore(each["finding"]), each["turned"], each["rows"], each["told"], each["accepted"]
+            )
+            for each in saved.get("conditions", [])
+        }
+
+    def save(self) -> Saved:
+        return {
+            "conditions": [
+                {"name": name, "finding": each.finding.save(), "turned": each.turned, "rows": each.rows}
+                | {"told": each.told, "accepted": each.accepted}
+                for name, each in self._standing.items()
+            ]
+        }
+
+    @property
+    def told(self) -> set[str]:
+        return {name for name, each in self._standing.items() if each.told and not each.accepted}
+
+    def has_accepted(self, kind: Kind) -> bool:
+        return any(each.accepted and each.finding.kind is kind for each in self._standing.values())
+
+    def accept(self, name: str, untold: Finding | None = None) -> None:
+        """It is raised again if it spreads by half, or ends and returns."""
+        if untold:
+            if name not in self.told:
+                self._standing[name] = _Condition(untold, untold.start, told=True, accepted=True)
+            return
+        if name in self._standing:
+            self._standing[name].accepted = True
+
+    def take(self, time: int, present: Mapping[str, Finding]) -> list[Report]:
+        reports = []
+        for name, finding in present.items():
+            each = self._standing.setdefault(name, _Condition(finding, time))
+            each.rows = 0 if each.told else each.rows + 1
+            spread = abs((finding.size or 0) - (each.finding.size or 0)) > abs(each.finding.size or 0) / 2
+            if spread if each.told else each.rows >= END_ROWS and time - each.turned >= _RAISE_AFTER:
+                each.finding = finding if each.accepted else replace(finding, start=each.finding.start)
+                each.told, each.accepted, each.rows = True, False, 0
+                reports.append(Report(time, name, each.finding))
+        for name in [name for name in self._standing if name not in present]:
+            each = self._standing[name]
+            each.turned, each.rows = each.turned if each.rows else time, each.rows + 1
+            if not each.told:
+                del self._standing[name]
+            elif each.rows >= END_ROWS and time - each.turned >= _CLEAR_AFTER:
+                del self._standing[name]
+                reports.append(Report(time, name, replace(each.finding, end=each.turned), Resolution.ENDED))
+        return reports

@@ -1,0 +1,99 @@
+"""Fits shapes and onsets to a cause's series. It changes nothing: the tracker decides."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from monitor.diagnosis.cause import Origin
+from monitor.diagnosis.change_points import change_point, onset_of_step
+from monitor.diagnosis.follower import Follower
+from monitor.diagnosis.shapes import FIXED, Series, Shape, fit_fixed, fit_shape, fit_swap, odds_of_a_break
+from monitor.diagnosis.tuning import END_ODDS, FITS, LEAST_ROWS, LOOSE
+from monitor.domain.findings import Kind
+from monitor.domain.times import DAY
+
+
+def fit(follower: Follower, series: Series) -> Shape:
+    direction, habits, own = follower.cause.direction, follower.source.habits, follower.own
+    if direction.origin is Origin.METER:
+        run = follower.source.rows.run[follower.source.rows.row(series.time[-1]), own[0]]
+        stuck = run >= habits.longest_run[own[0]] or (run and not habits.ready[own[0]])
+        return fit_swap(series) or _of_one(follower, series, own[0], bool(stuck))
+    shape = fit_shape(series, of_water=True)
+    if (
+        direction.signature and not direction.place
+    ):  # where the rest say little of a meter, its signature stands
+        due = np.array(direction.signature)
+        doubt = (LOOSE * due * shape.level(series.time)[:, 0].mean()) ** 2
+        own_sd = np.where(np.isfinite(series.error), series.sd, np.inf)
+        trust = doubt / (doubt + np.median(own_sd, axis=0) ** 2 + 1e-300)
+        offset, slope = (trust * each + (1 - trust) * due * each[0] for each in (shape.offset, shape.slope))
+        shape = replace(shape, offset=offset, slope=slope)
+    if direction.place or direction.origin is Origin.LEAK:
+        return replace(shape, kind=Kind.BIAS) if shape.kind is Kind.INCONSISTENT else shape
+    shape = replace(shape, misfit=np.where(habits.additive[own], shape.misfit, shape.misfit.clip(FITS)))
+    return shape if shape.steady.all() else replace(shape, kind=Kind.INCONSISTENT)
+
+
+def are_proven_wrong(follower: Follower, series: Series) -> bool:
+    """Whether each of its meters is checked by others, and errs in a way that wrong meters do."""
+    if len(series.time) < 2 * LEAST_ROWS or not follower.source.habits.checked[follower.own].all():
+        return False
+    alone = ((series.of(at).since(0), meter) for at, meter in enumerate(follower.own))
+    return all(
+        len(own.time) and _of_one(follower, own, meter).kind is not Kind.INCONSISTENT for own, meter in alone
+    )
+
+
+def swapped_with(follower: Follower) -> int:
+    """The meter, among the site's, that has most nearly read what its first should have."""
+    source, series = follower.source, follower.series
+    rows = (series.time >= follower.cause.onset) & np.isfinite(series.expected[:, 0])
+    due = series.expected[rows, :1] * series.per_si[0]
+    misses = np.nan_to_num(np.abs(source.rows.readings[rows] * follower.all_per_si - due), nan=np.inf)
+    misses[:, follower.own[0]] = np.inf
+    return int(source.columns[np.argmin(np.median(misses, axis=0))]) if rows.any() else -1
+
+
+def two_stretches(follower: Follower, onset: int) -> tuple[Shape, Shape] | None:
+    """Its shapes before and since this instant, if they are likelier than one."""
+    series = follower.series.since(follower.cause.shape.since)
+    before, after = series[series.time < onset], series.since(onset)
+    if len(before.time) < LEAST_ROWS or not len(after.time):
+        return None
+    whole, earlier, later = (fit(follower, rows) for rows in (series, before, after))
+    return (earlier, later) if odds_of_a_break(series, whole, earlier, later) > 0 else None
+
+
+def onset_of(follower: Follower) -> int:
+    """By its shape as that now stands. A ramp began before it showed."""
+    cause, rows = follower.cause, follower.source.rows
+    shape = cause.shape
+    first, last = np.abs(shape.level(rows.time[[rows.row(shape.since), -1]])[:, 0])
+    if shape.kind is Kind.DRIFT and first < last / 2:
+        return max(
+            shape.since - int(np.clip(shape.offset[0] / shape.slope[0], -1e3, 1e3) * DAY), int(rows.time[0])
+        )
+    if shape.kind not in FIXED and (shape.kind is Kind.INCONSISTENT or cause.breach is not None):
+        return cause.onset
+    absent = follower.absence()[: max(rows.row(cause.raised + 1), 1)].clip(-END_ODDS, END_ODDS)
+    return int(rows.time[change_point(-absent - 1e-3)])
+
+
+def onset_of_a_step(follower: Follower) -> int:
+    """Whatever its size."""
+    series = follower.series
+    row = onset_of_step((series.error / series.sd)[:, 0], follower.horizons)
+    return int(series.time[row])
+
+
+def _of_one(follower: Follower, series: Series, meter: int, stuck: bool = False) -> Shape:
+    habits = follower.source.habits
+    shape = fit_fixed(series, habits.low[meter], habits.high[meter], stuck) or fit_shape(
+        series, of_water=False
+    )
+    return (
+        replace(shape, kind=Kind.INCONSISTENT)
+        if habits.discrete[meter] and shape.kind not in FIXED
+        else shape
+    )

@@ -1,0 +1,194 @@
+"""An open cause's own series, row by row: whether it has ended, and whether it has changed."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitor.diagnosis import tuning
+from monitor.diagnosis.cause import Cause, Origin, State
+from monitor.diagnosis.change_points import change_point, gathered, odds_of_absence, onset_of_sign
+from monitor.diagnosis.corrections import correction
+from monitor.diagnosis.horizons import SCATTER, SINGLE, Horizons
+from monitor.diagnosis.scan import Sign
+from monitor.diagnosis.shapes import FIXED, Series
+from monitor.diagnosis.source import Correction, Model, Source
+from monitor.diagnosis.thresholds import Thresholds
+from monitor.diagnosis.tuning import END_ODDS, END_ROWS, STANDS_OUT
+from monitor.domain.arrays import Bools, Floats, Ints
+from monitor.domain.findings import Kind
+from monitor.domain.meters import Meter
+from monitor.domain.saved import places
+
+
+@dataclass(frozen=True, slots=True)
+class Course:
+    """Each array has an entry for every row in the source's quarantine."""
+
+    absent: Floats  # the log odds that the cause is, in that row alone
+    ending: Floats  # those odds gathered, where 1 is enough to end it
+    confirmed: Bools
+    change: Floats  # the score of what its shape leaves
+    score: Floats  # its own
+    sign: Sign | None  # of a change, in the latest row
+
+
+class Follower:
+    """It reads each row once, with every other of the `causes` taken off it, until it is told to `forget`."""
+
+    def __init__(
+        self,
+        cause: Cause,
+        source: Source,
+        model: Model | None,
+        meters: Sequence[Meter],
+        causes: Sequence[Cause],
+    ) -> None:
+        self.cause, self.source, self._model, self._causes = cause, source, model, causes
+        self.own: Ints = places(cause.direction.meters, source.columns.tolist())
+        self.all_per_si = np.array([meters[column].shown_per_si for column in source.columns])
+        self._per_si = np.ones(1) if cause.direction.place else self.all_per_si[self.own]
+        self._probe = source.probe_of(int(self.own[0]), len(self.own) == 1)
+        self._read: dict[str, Floats] = {}
+
+    def forget(self) -> None:
+        self._read.clear()
+
+    @property
+    def checked(self) -> bool:
+        return bool(self.source.habits.checked[self.own[0]])
+
+    @property
+    def horizons(self) -> Horizons:
+        return self._thresholds.horizons_of(np.array([self._probe]))
+
+    @property
+    def series(self) -> Series:
+        actual, expected, sd = self._rows("series", self._series).transpose(1, 0, 2)
+        return Series(self.source.rows.time, actual, expected, sd, self._per_si)
+
+    @property
+    def breached(self) -> Bools:
+        if self.cause.breach is None:
+            return np.zeros(len(self.source.rows), bool)
+        return (
+            self._rows(
+                "breached", lambda first: self.source.breaches(self._left_in())[first:, self.own].max(axis=1)
+            )
+            > 0.5
+        )
+
+    def course(self) -> Course:
+        cause, series, thresholds = self.cause, self.series, self._thresholds
+        shape, time, probe = cause.shape, series.time, np.array([self._probe])
+        foretold = shape.errors(series)[:, :1]
+        wobble = tuning.WOBBLE * np.abs(foretold) * (cause.direction.origin is not Origin.METER)
+        left = series.error[:, :1] - foretold
+        left = np.copysign(np.maximum(np.abs(left) - wobble, 0), left) / shape.noise(series)[:, :1]
+        left[time < shape.since] = np.nan
+        left = (left / np.sqrt(max(shape.misfit[0], 1.0))).astype(np.float32)
+        statistic = self.horizons.follow(left, np.zeros_like(left)).statistic
+        scores = thresholds.scores(statistic, probe)[:, :, 0] * (
+            shape.kind not in (*FIXED, Kind.INCONSISTENT)
+        )
+        change, absent, later = scores.max(axis=0), self.absence(), time > cause.raised
+        most = END_ODDS + np.log1p(np.maximum(time - cause.onset, 0) / self.source.pace.step)
+        # The end is a change like any other, so where the same test shows one towards nothing, it is plain.
+        rows = END_ROWS + (shape.kind is Kind.INCONSISTENT) - 0.5
+        absent = np.where((change >= 1) & (absent > 0), np.inf, absent).clip(-most, most / rows)
+        ending = gathered(absent * later) / most
+        change, sign = change * (ending == 0) * (cause.state is not State.SUSPECTED), None
+        if change[-1] >= 1:
+            test = int(np.argmax(scores[:, -1]))
+            onset = max(
+                int(time[onset_of_sign(statistic[:, :, 0], left[:, 0], test, self.horizons)]), shape.since
+            )
+            sign = Sign(
+                self.source, float(change[-1]), onset, int(self.own[0]), sudden=test == SINGLE, cause=cause
+            )
+        score = np.nan_to_num(np.abs(series.error / series.sd)[:, 0]) / thresholds.rising[SINGLE, self._probe]
+        return Course(absent, ending, later & (absent < 0), change, score, sign)
+
+    def absence(self) -> Floats:
+        """For each row, the log odds that the cause is absent."""
+        cause, series, probe = self.cause, self.series, self._probe
+        shape, read = cause.shape, np.isfinite(series.actual[:, 0])
+        if shape.kind in FIXED:
+            return np.where(series.actual[:, 0] == shape.factor, -np.inf, np.where(read, np.inf, 0.0))
+        z, signal = series.error / series.sd, shape.errors(series) / series.sd
+        misfit = np.maximum(shape.misfit, 1.0) * (shape.noise(series) / series.sd) ** 2
+        if shape.kind in (
+            Kind.SCALE,
+            Kind.REVERSED,
+        ):  # a pump's meter cannot show a gain while the pump rests
+            z = np.where(np.abs(series.expected) > STANDS_OUT * series.sd, z, np.nan)
+        during = (series.time >= shape.since) & read
+        columns: Bools = np.arange(len(self._per_si)) < (2 if shape.kind is Kind.SWAPPED else 1)
+        if shape.kind is Kind.INCONSISTENT:
+            columns = np.sqrt(_mean(signal[during] ** 2) + shape.misfit) > np.hypot(
+                STANDS_OUT, tuning.FITS**0.5
+            )
+        heeded = END_ODDS / self.source.pace.quiet * read * (cause.breach is not None)
+        heeded = np.where(self.breached, -np.inf, heeded)
+        if not columns.any():  # its meters read as they should, and only the test that raised it shows it
+            if cause.breach is not None:
+                return heeded
+            probe = cause.probe if 0 <= cause.probe < len(self._thresholds.probes.meter) else probe
+            z = self._rows("probe", lambda first: self.source.residuals(self._left_in(), first).z[:, [probe]])
+            shown = np.nan_to_num(z[during & (series.time <= cause.raised)])
+            signal = np.full(z.shape, shown.mean() if len(shown) else STANDS_OUT)
+            misfit, columns = np.full(z.shape, shown.var() if len(shown) else 1.0), np.ones(1, bool)
+        z, signal, misfit = (each[:, columns] for each in (z, signal, misfit))
+        size = np.sqrt(_mean(signal[during] ** 2 + np.maximum(misfit[during] - 1, 0)).max())
+        return odds_of_absence(z, signal, misfit) / self._memory(float(size), probe) + heeded
+
+    def end(self) -> int:
+        absent, rows = self.course().absent, self.source.rows
+        first = min(rows.row(self.cause.raised + 1), len(absent) - 1)
+        return int(rows.time[first + change_point(absent[first:] + 1e-3)])
+
+    def left_by_its_end(self) -> float:
+        series = self.series.since(self.end())
+        return float(_mean((series.error / series.sd) ** 2)[0])
+
+    def visibility(self, size: float) -> float:
+        """The best score that a cause of this many standard deviations would reach."""
+        return float(size / np.delete(self._thresholds.rising[:, self._probe], SCATTER).min())
+
+    @property
+    def _thresholds(self) -> Thresholds:
+        assert self.source.thresholds is not None
+        return self.source.thresholds
+
+    def _memory(self, size: float, probe: int) -> float:
+        """The rows that count as one, over the span in which a cause of this size is plain."""
+        horizons, limits = self._thresholds.horizons, self._thresholds.rising[:, probe].copy()
+        limits[SCATTER], limits[SINGLE if self._thresholds.probes.episode[probe] else -1] = np.inf, 0.0
+        test = int(np.argmax(size >= tuning.MARGIN * limits))
+        return float(max((horizons.spans[test] - 0.5) * min(horizons.scale[test, probe], 1.0) ** 2, 1.0))
+
+    def _rows(self, name: str, read: Callable[[int], Floats]) -> Floats:
+        count, known = len(self.source.rows), self._read.get(name)
+        if known is None or len(known) < count:
+            known = self._read[name] = read(0) if known is None else np.concatenate([known, read(len(known))])
+        return known[:count]
+
+    def _left_in(self, aside: Sequence[int] = ()) -> Correction:
+        others = [each for each in self._causes if each.name != self.cause.name]
+        return correction(others, self.source.columns, self._model, self.cause.direction.meters, aside)
+
+    def _series(self, first: int) -> Floats:
+        """Rows by actual, expected and sd, by meters."""
+        direction, rows = self.cause.direction, self.source.rows
+        if self._model and direction.place:
+            size, sd, self._probe = self._model.outflow(self._left_in(), direction.place, first)
+            return np.stack([size, 0 * sd, sd], axis=1)
+        found = self.source.residuals(self._left_in(direction.meters), first)
+        actual = rows.readings[first:]
+        expected = found.expected + actual - self._left_in()(rows.time[first:], actual)
+        return np.stack([actual, expected, found.sd], axis=1)[:, :, self.own]
+
+
+def _mean(values: Floats) -> Floats:
+    mean: Floats = np.nansum(values, axis=0) / np.maximum(np.isfinite(values).sum(axis=0), 1)
+    return mean

@@ -1,0 +1,141 @@
+"""Which direction a change lies in: one likelihood ratio, (gᵀΣ⁻¹r)² / gᵀΣ⁻¹g, for every signature g.
+
+That is the paper's angular metric. A hypothesis is an error in one meter, or one of a source's candidates
+taken upwards or downwards. They compete with a change in no known direction.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from monitor.diagnosis import tuning
+from monitor.diagnosis.source import Candidates, Observation
+from monitor.diagnosis.tuning import AT_ONCE_PRICE, LOOSE, MISFIT
+from monitor.domain.arrays import Bools, Floats
+
+_MOST_AT_ONCE = 3
+_SHORTLIST = 8  # learned signatures that are worth the cost of allowing for their misfit
+
+
+@dataclass(frozen=True, slots=True)
+class Weighed:
+    """Log odds for each meter, then each candidate upwards, then each downwards."""
+
+    odds: Floats
+    unexplained: float
+    beside: list[int]  # the meters that went wrong at the same time
+    moved: Floats  # each meter's change, in standard deviations
+
+
+@dataclass(frozen=True, slots=True)
+class _Whitened:
+    """An observation in information form, which a hypothesis can be taken out of."""
+
+    residual: Floats
+    precision: Floats
+    signatures: Floats  # with the meters' own axes first
+    dof: int
+
+    @classmethod
+    def of(cls, observation: Observation) -> Self:
+        seen, residual = np.isfinite(observation.residual), np.nan_to_num(observation.residual)
+        covariance = (observation.covariance + np.diag((MISFIT * residual) ** 2))[np.ix_(seen, seen)]
+        unit = np.outer(*[covariance.diagonal() ** -0.5] * 2)
+        precision = np.zeros((len(seen), len(seen)))
+        precision[np.ix_(seen, seen)] = np.linalg.inv(covariance * unit) * unit
+        return cls(
+            residual, precision, np.vstack([np.eye(len(seen)), observation.signatures]), int(seen.sum())
+        )
+
+    @property
+    def energy(self) -> float:
+        return float(self.residual @ self.precision @ self.residual)
+
+    def angles(self, restraint: Floats) -> tuple[Floats, Floats]:
+        """gᵀΣ⁻¹r and gᵀΣ⁻¹g."""
+        pulled = self.signatures @ self.precision
+        return pulled @ self.residual, (pulled * self.signatures).sum(axis=1).clip(0) + restraint + 1e-300
+
+    def without(self, row: int, lead: int, restraint: float) -> tuple[Self, float]:
+        """With a cause of that signature allowed for, at the size that it seems to have; and the odds for it."""
+        signature = self.signatures[row]
+        pulled = self.precision @ signature
+        size = abs(pulled @ self.residual) / (abs(pulled @ signature) + restraint + 1e-300)
+        scatter = signature[:, None]
+        if lead >= 0:  # a learned signature is sure only of the meter that it is measured at
+            size = max(size, abs(self.residual[lead] / (signature[lead] or 1.0)))
+            others = np.flatnonzero((signature != 0) & (np.arange(len(signature)) != lead))
+            scatter = np.column_stack([signature, np.diag(LOOSE * signature)[:, others]])
+        shared = self.precision @ scatter * size
+        inner = np.eye(scatter.shape[1]) + size * scatter.T @ shared
+        precision = self.precision - shared @ np.linalg.solve(inner, shared.T)
+        rest = type(self)(self.residual, precision, self.signatures, self.dof)
+        return rest, (self.energy - rest.energy - float(np.linalg.slogdet(inner)[1])) / 2
+
+
+class Hypotheses:
+    def __init__(self, observations: Sequence[Observation], candidates: Candidates) -> None:
+        self._whole = [_Whitened.of(each) for each in observations]
+        self.meters = meters = len(observations[0].residual)
+        count = len(candidates.lead)
+        self.row = np.r_[np.arange(meters + count), meters + np.arange(count)]  # of each one's signature
+        self._way = np.repeat([0, 1, -1], [meters, count, count])
+        self._lead = np.r_[np.full(meters, -1), candidates.lead]
+        self._restraint = np.r_[np.zeros(meters), candidates.restraint]
+        falling = candidates.price + tuning.RARE_PRICE * candidates.outflow
+        self._price = np.r_[np.full(meters, np.log(meters) + tuning.METER_PRICE), candidates.price, falling]
+        self._spread = np.array([np.sqrt(each.covariance.diagonal()) for each in observations])
+
+    def weigh(self, favoured: Bools) -> Weighed:
+        """For the favoured change, or else the plainest, with any others that came with it allowed for."""
+        rest, chosen, total = self._whole, list[int](), 0.0
+        bonus = tuning.FAVOUR * favoured
+        while len(chosen) < _MOST_AT_ONCE:
+            odds = self._odds(rest, favoured) - AT_ONCE_PRICE * bool(chosen)
+            best = int(np.argmax(odds + bonus))
+            if chosen and odds[best] + bonus[best] < 0:
+                break
+            rest, total = self._without(rest, [best])[0], total + odds[best] + bonus[best]
+            chosen.append(best)
+        subject = next((each for each in chosen if favoured[each]), chosen[0])
+        others = self._without(self._whole, [each for each in chosen if each != subject])[0]
+        odds = self._odds(others, favoured) + bonus
+        beyond = _swollen(self._whole, np.inf) - tuning.RARE_PRICE - total - _swollen(rest, tuning.UNDERRATED)
+        changes = np.array([each.residual for each in self._whole]) / self._spread
+        moved = changes[np.abs(changes).argmax(axis=0), np.arange(self.meters)]
+        return Weighed(
+            odds,
+            float(odds[subject] + beyond),
+            [each for each in chosen if subject != each < self.meters],
+            moved,
+        )
+
+    def _odds(self, whitened: Sequence[_Whitened], favoured: Bools) -> Floats:
+        odds, drift = np.zeros((2, len(self.row)))
+        for each in whitened:
+            along, length = (part[self.row] for part in each.angles(self._restraint))
+            ratio = np.where(along * self._way < 0, 0.0, along**2 / length)
+            # A size that is fitted costs the digits that it takes to state.
+            odds += (ratio**2 / (1 + ratio) - np.log1p(ratio)) / 2
+            drift += along * self._way / np.sqrt(length)
+        learned = np.flatnonzero((self._lead[self.row] >= 0) & (drift > 0))
+        for hypothesis in learned[np.lexsort([-odds[learned], ~favoured[learned]])][:_SHORTLIST]:
+            odds[hypothesis] = self._without(whitened, [hypothesis])[1]
+        return odds - self._price
+
+    def _without(self, whitened: Sequence[_Whitened], hypotheses: list[int]) -> tuple[list[_Whitened], float]:
+        rest, odds = list(whitened), 0.0
+        for row in self.row[hypotheses]:
+            for at, each in enumerate(rest):
+                rest[at], gain = each.without(row, self._lead[row], self._restraint[row])
+                odds += gain
+        return rest, odds
+
+
+def _swollen(whitened: Sequence[_Whitened], most: float) -> float:
+    """The odds that the residuals are larger than usual in every direction, by up to this factor."""
+    energy, dof = np.array([(each.energy, max(each.dof, 1)) for each in whitened]).T
+    factor = np.clip(energy / dof, 1.0, most)
+    return float(np.sum(energy - energy / factor - dof * np.log(factor)) / 2)

@@ -1,0 +1,145 @@
+"""The contract between the judge and whatever makes residuals: a learned baseline, or a model.
+
+Values are in SI. A source's arrays have a column for each of its own meters, and a row for each row in its
+quarantine.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol, Self
+
+import numpy as np
+
+from monitor.diagnosis.pace import Pace
+from monitor.diagnosis.quarantine import Quarantine
+from monitor.diagnosis.thresholds import Thresholds
+from monitor.domain.arrays import Bools, Floats, Ints, Singles
+from monitor.domain.findings import Area, Finding
+
+# From times and readings to the readings less the known causes: NaN where a meter is set aside.
+Correction = Callable[[Ints, Floats], Floats]
+
+
+@dataclass(frozen=True, slots=True)
+class Residuals:
+    """A probe is a direction g that is watched at every row. Its z is gᵀΣ⁻¹r / √(gᵀΣ⁻¹g)."""
+
+    z: Singles  # rows by probes; NaN where there is nothing to test
+    doubt: Singles  # the share of each z's variance that averaging may not reduce
+    expected: Floats  # rows by meters: each from the others
+    sd: Floats
+    breach: Floats  # rows by meters: from 1 up, it breaks a rule that needs no residual
+
+
+@dataclass(frozen=True, slots=True)
+class Breach:
+    onset: int  # a row
+    summary: str = ""  # none where the meter's own shape will say it
+
+
+@dataclass(frozen=True, slots=True)
+class Observation:
+    """A mean residual r since an onset, its covariance Σ, and the signatures g that it is compared with."""
+
+    residual: Floats  # NaN where there is none
+    covariance: Floats
+    signatures: Floats  # candidates by meters: what one unit of each does
+
+
+@dataclass(frozen=True, slots=True)
+class Candidates:
+    """What a source knows may happen to the water. The judge adds an error in each meter."""
+
+    places: Sequence[str]  # in a model; empty for a signature that was learned
+    outflow: Bools  # it is a leak, where its size is positive
+    lead: Ints  # the meter that a learned signature is measured at, and otherwise −1
+    price: Floats  # minus the logarithm of its prior chance
+    restraint: Floats  # the prior precision of its size: what moves no meter would explain anything
+
+
+@dataclass(frozen=True, slots=True)
+class Habits:
+    """What a source knows of each meter."""
+
+    ready: Bools  # it can be judged
+    low: Floats  # the range that it has kept
+    high: Floats
+    checked: Bools  # the others would have moved too, had the water done what this one says
+    discrete: Bools  # it is right or wrong, and never a little off
+    additive: Bools  # a change in the water can shift it, as it cannot a tank's level or a pump's flow
+    longest_run: Floats  # of one unchanged value, that is believable
+
+    @classmethod
+    def unknown(cls, meters: int) -> Self:
+        everywhere, yes = np.full(meters, np.inf), np.ones(meters, bool)
+        return cls(yes, -everywhere, everywhere, yes, ~yes, yes, everywhere)
+
+
+@dataclass(frozen=True, slots=True)
+class Location:
+    elements: tuple[str, ...] = ()  # the likeliest few
+    area: Area = field(default_factory=Area)
+    district: str = ""
+
+
+class Source(Protocol):
+    name: str
+    columns: Ints  # where its meters are among the site's
+    pace: Pace
+    rows: Quarantine
+
+    @property
+    def thresholds(self) -> Thresholds | None:
+        """None until it can give residuals."""
+
+    @property
+    def room(self) -> int:
+        """The rows that it can take before it must `roll`."""
+
+    @property
+    def candidates(self) -> Candidates: ...
+
+    @property
+    def habits(self) -> Habits: ...
+
+    def residuals(self, correct: Correction, first: int) -> Residuals:
+        """Of the rows from `first` on."""
+
+    def observe(self, correct: Correction, onset: int) -> list[Observation]: ...
+
+    def probe_of(self, meter: int, alone: bool) -> int:
+        """The probe whose noise is most like this meter's error, when it is set aside alone or with others."""
+
+    def breaches(self, correct: Correction) -> Floats:
+        """Rows by meters: above a half for as long as a breach lasts."""
+
+    def breach(self, correct: Correction, meter: int) -> Breach:
+        """The rule that this meter breaks in the latest row."""
+
+    def roll(self, correct: Correction, level: Floats | None) -> bool:
+        """Learn from the rows that are old enough, and say whether residuals or thresholds have changed.
+
+        `level` is each probe's slow mean, or None while a cause is open.
+        """
+
+    def absorb(self, amounts: Floats, onset: int) -> None:
+        """Take a change since this time as the normal. A meter whose amount is NaN learns afresh."""
+
+
+class Model(Source, Protocol):
+    """A source that knows places."""
+
+    mismatch_accepted: bool  # its estimator then learns, although it does not fit
+
+    @property
+    def conditions(self) -> Mapping[str, Finding]:
+        """By name, what is amiss with the latest row's estimate itself."""
+
+    def signature(self, place: str, time: Ints) -> Floats:
+        """Rows by meters, at any times."""
+
+    def outflow(self, correct: Correction, place: str, first: int) -> tuple[Floats, Floats, int]:
+        """The size of a cause at this place in each row, its standard error, and the probe most like it."""
+
+    def locate(self, odds: Floats, alike: Bools) -> Location:
+        """From each candidate's log odds."""

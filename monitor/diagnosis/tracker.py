@@ -1,0 +1,447 @@
+"""The state machine of causes. Nothing else opens, revises or closes one.
+
+A cause is SUSPECTED until a second row confirms it, and then OPEN. A placed leak that an operator accepts is
+ACCEPTED. From any state it is CLOSED by its end, and from OPEN also by becoming the normal.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from monitor.diagnosis import tuning
+from monitor.diagnosis.attribution import Answer, Question, attribute
+from monitor.diagnosis.cause import NEXT, Cause, Direction, Origin, State
+from monitor.diagnosis.corrections import effect, set_aside
+from monitor.diagnosis.fitting import (
+    are_proven_wrong,
+    fit,
+    onset_of,
+    onset_of_a_step,
+    swapped_with,
+    two_stretches,
+)
+from monitor.diagnosis.follower import Follower
+from monitor.diagnosis.scan import Sign
+from monitor.diagnosis.shapes import ADDITIVE, CERTAIN, fit_swap, unshaped
+from monitor.diagnosis.source import Model, Source
+from monitor.diagnosis.tuning import END_ROWS
+from monitor.diagnosis.wording import describe, is_news
+from monitor.domain.findings import Kind, Report, Resolution, Severity
+from monitor.domain.meters import Meter
+from monitor.domain.saved import places
+
+_VAGUE = (Kind.INCONSISTENT, Kind.MODEL_MISMATCH)
+
+
+class Tracker:
+    def __init__(
+        self, meters: Sequence[Meter], zone: str, sources: Mapping[str, Source], model: Model | None
+    ) -> None:
+        self._meters, self._zone, self._sources, self._model = meters, zone, sources, model
+        self.causes: list[Cause] = []  # with the closed ones, whose rows still need correcting
+        self.followers: dict[Cause, Follower] = {}  # of the others
+        self.normals: list[Cause] = []  # the latest at each meter that became the normal by itself
+        self.reports: list[Report] = []
+
+    def adopt(self, cause: Cause, normal: bool = False) -> None:
+        (self.normals if normal else self.causes).append(cause)
+        if cause.state is not State.CLOSED:
+            self.followers[cause] = self._follower(cause, cause.direction)
+
+    def current(self, now: int) -> list[Follower]:
+        """Those whose source has a row at this time."""
+        return [each for each in self.followers.values() if now in each.source.rows.time[-1:]]
+
+    def reread(self, but: Cause | None = None) -> None:
+        """Each cause's series has the others taken off it, so a change in one is a change in the rest."""
+        for cause, follower in self.followers.items():
+            if cause is not but:
+                follower.forget()
+
+    def forget_closed(self) -> None:
+        oldest = min((int(each.rows.time[0]) for each in self._sources.values() if len(each.rows)), default=0)
+        self.causes[:] = [cause for cause in self.causes if cause.end is None or cause.end > oldest]
+
+    def attend(self, now: int) -> None:
+        """Confirm, end and review the open causes, as the latest row calls for."""
+        # Of two causes at one inlet, the one that ended is the one whose going leaves the least.
+        while ended := [each for each in self.current(now) if each.course().ending[-1] >= 1]:
+            if not self._is_hiding(follower := min(ended, key=Follower.left_by_its_end)):
+                self._end(follower, now)
+        for follower in self.current(now):
+            cause = follower.cause
+            if cause.state is State.CLOSED:  # as half of a swap
+                continue
+            if cause.state is State.SUSPECTED and follower.course().confirmed.any():
+                self._move(cause, State.OPEN)
+            elif cause.state is State.SUSPECTED and (follower.series.time > cause.raised).sum() >= END_ROWS:
+                self._end(follower, now)
+            if cause.state is not State.CLOSED and now >= cause.review_at:
+                self._schedule(cause, now)
+                if follower.course().ending[-1] < 1 / END_ROWS:  # rows after its end would blur its diagnosis
+                    self._review(cause, now)
+                else:
+                    self._retire(cause, now)
+
+    def take_up(self, sign: Sign, now: int) -> None:
+        """A sign is a change in an open cause, or else a new one."""
+        meter = int(sign.source.columns[sign.meter]) if sign.meter >= 0 else -1
+        answer = attribute(
+            Question(sign.onset, self.causes, meter, shared=sign.shared),
+            sign.source,
+            self._model,
+            self._meters,
+        )
+        if not answer.plain and meter >= 0 and (sign.breach or meter not in answer.direction.meters):
+            share = 1.0 if sign.breach else 0.5
+            answer = Answer(Direction(Origin.METER, (meter,), sign.source.name, share=share), answer.odds)
+        direction = answer.direction if sign.breach else self._best_followed(answer.direction)
+        if sign.shared and (holder := self._unexplained(direction, sign)):
+            if holder.direction.origin is Origin.METER:  # its first meter was only the first to show it
+                holder.onset, holder.probe = min(sign.onset, holder.raised), sign.probe
+                self._redirect(holder, direction)
+        elif owner := self._owner(sign, answer, meter, now):
+            self._refit(owner, direction, sign, now)
+        elif holder := self._unexplained(direction, sign):
+            self._widen(holder, direction.meters, now)
+        elif not self._is_better_explained(now):
+            self._open(direction, sign, now)
+
+    def tell(self, now: int) -> None:
+        for cause in self.followers:
+            hidden = cause.told is None and any(
+                self._may_be_part_of(cause, other, now) for other in self.followers
+            )
+            hidden |= cause.told is None and self._undoes(cause) is not None
+            if (
+                cause.state is State.OPEN
+                and cause.finding
+                and is_news(cause.finding, cause.told)
+                and not hidden
+            ):
+                cause.told = cause.finding
+                self.reports.append(Report(now, cause.name, cause.finding))
+
+    def accept(self, cause: Cause, now: int) -> None:
+        """A leak that has a place stays in the estimate. Anything else becomes the normal."""
+        if cause.direction.place and cause.direction.origin is Origin.LEAK:
+            self._move(cause, State.ACCEPTED)
+            self.reports.append(Report(now, cause.name, None, Resolution.ACCEPTED))
+            cause.told = None
+        else:
+            self._absorb(cause, now, Resolution.ACCEPTED, cause.shape.kind in ADDITIVE)
+
+    def close(self, cause: Cause, now: int, end: int, outcome: Resolution) -> None:
+        self._move(cause, State.CLOSED)
+        del self.followers[cause]
+        cause.end = end
+        self.reread()
+        parts = [
+            each for each in self.followers if each.told is None and self._may_be_part_of(each, cause, now)
+        ]
+        if parts and outcome is Resolution.ENDED and cause.told:
+            heir = parts[0]
+            heir.name, cause.name, heir.told, heir.inherited = (
+                cause.name,
+                heir.name,
+                cause.told,
+                cause.told.start,
+            )
+            heir.finding = heir.finding and replace(heir.finding, start=cause.told.start)
+        elif cause.told and cause.finding:
+            ended = replace(cause.finding, end=end if outcome is Resolution.ENDED else None)
+            self.reports.append(Report(now, cause.name, ended, outcome))
+
+    def _may_be_part_of(self, cause: Cause, other: Cause, now: int) -> bool:
+        """While relations are broken in a way that nothing explains, more of that is no second event."""
+        follower, finding = self.followers[cause], cause.finding
+        if not (finding and other.told and other.told.kind in _VAGUE and cause.state is State.OPEN):
+            return False
+        brief = now - cause.raised < 2 * tuning.LEAST_ROWS * follower.source.pace.step
+        unproven = finding.kind in _VAGUE or (brief and finding.kind not in CERTAIN)
+        alike = other.direction.source == cause.direction.source and Origin.LEAK not in (
+            cause.direction.origin,
+            other.direction.origin,
+        )
+        return (
+            alike
+            and unproven
+            and bool(set_aside(other))
+            and follower.checked
+            and finding.severity is not Severity.CRITICAL
+        )
+
+    def _undoes(self, cause: Cause) -> Cause | None:
+        """A change that became the normal has ended, which is no more news than any other repair."""
+        for normal in self.normals if not cause.direction.place else ():
+            if normal.direction.meters[0] == cause.direction.meters[0] and normal.end:
+                was, now = (
+                    normal.amounts(np.array([normal.end]))[0, 0],
+                    cause.amounts(np.array([cause.raised]))[0, 0],
+                )
+                if abs(was + now) < abs(was) / 2:
+                    return normal
+        return None
+
+    def _move(self, cause: Cause, state: State) -> None:
+        if state not in NEXT[cause.state]:
+            raise ValueError(f"a cause that is {cause.state} cannot become {state}")
+        cause.state = state
+
+    def _follower(self, cause: Cause, direction: Direction) -> Follower:
+        """Of the cause as it is or, on trial, as it would be in another direction."""
+        followed = cause if direction is cause.direction else replace(cause, direction=direction)
+        return Follower(followed, self._sources[direction.source], self._model, self._meters, self.causes)
+
+    def _schedule(self, cause: Cause, now: int) -> None:
+        """A cause is looked at again each time that its evidence has doubled."""
+        pace, age = self.followers[cause].source.pace, now - max(cause.raised, cause.shape.since)
+        cause.review_at = now + int(np.clip(age, pace.step, pace.refit * pace.step))
+
+    def _open(self, direction: Direction, sign: Sign, now: int) -> None:
+        state = State.SUSPECTED if sign.sudden and sign.source.pace.confirms else State.OPEN
+        name = f"{self._meters[direction.meters[0]].tag} {now} {len(self.causes)}"
+        cause = Cause(name, state, direction, sign.onset, now, now + 1, peak=sign.score)
+        if direction.source == sign.source.name:
+            cause.probe, cause.breach = sign.probe, sign.breach.summary if sign.breach else None
+        self.causes.append(cause)
+        self._redirect(cause, direction)
+        self._retire(cause, now)
+
+    def _redirect(self, cause: Cause, direction: Direction) -> None:
+        cause.probe = cause.probe if direction.source == cause.direction.source else -1
+        cause.direction = direction
+        cause.shapes = [unshaped(cause.onset, 1 if direction.place else len(direction.meters))]
+        self.followers[cause] = self._follower(cause, direction)
+        self._reshape(cause)
+
+    def _best_followed(self, direction: Direction) -> Direction:
+        """A baseline knows a meter's habits, as a model does not."""
+        for source in self._sources.values():
+            if source is not self._model and source.thresholds and not direction.place:
+                at = places(direction.meters, source.columns.tolist())
+                if (at >= 0).all() and source.habits.ready[at].all():
+                    return replace(direction, source=source.name)
+        return direction
+
+    def _is_better_explained(self, now: int) -> bool:
+        """A new sign may be what settles a cause that was in doubt, and then be part of it."""
+        doubted = {
+            each.cause: each.cause.direction for each in self.current(now) if each.cause.direction.rivals
+        }
+        for cause in doubted:
+            if cause.state is State.OPEN:
+                self._review(cause, now)
+        return any(cause.direction.origin is not was.origin for cause, was in doubted.items())
+
+    def _owner(self, sign: Sign, answer: Answer, meter: int, now: int) -> Cause | None:
+        """The open cause that a sign is a change in: it has the same direction, or leaves nothing plain."""
+        new, causes = (
+            answer.direction,
+            [] if sign.shared else [each.cause for each in reversed(self.current(now))],
+        )
+        for cause in sorted(causes, key=lambda cause: cause is not sign.cause):
+            own = cause.direction
+            if own.origin is Origin.METER:
+                same = new.origin is Origin.METER and new.meters[0] in own.meters
+            else:
+                same = new.origin is not Origin.METER and new.meters[0] in own.meters and not set_aside(cause)
+            moves = (
+                own.origin is not Origin.METER
+                and not sign.breach
+                and (meter in own.meters or bool(own.place))
+            )
+            if same or (not answer.plain and (cause is sign.cause or moves)):
+                return cause
+        return None
+
+    def _unexplained(self, direction: Direction, sign: Sign) -> Cause | None:
+        """An open cause that is not understood, where one change in no known direction explains both."""
+        for cause in self.followers:
+            own = cause.direction
+            if (
+                own.source == direction.source
+                and not (own.place or direction.place)
+                and Origin.LEAK not in (own.origin, direction.origin)
+            ):
+                together = abs(sign.onset - cause.onset) <= END_ROWS * sign.source.pace.step
+                spreads = own.origin is direction.origin is Origin.WATER
+                if cause.shape.kind is Kind.INCONSISTENT and (together or (spreads and not sign.shared)):
+                    return cause
+        return None
+
+    def _widen(self, cause: Cause, more: Sequence[int], now: int) -> None:
+        own, columns = cause.direction, self.followers[cause].source.columns
+        meters = tuple(dict.fromkeys(meter for meter in (*own.meters, *more) if meter in columns))
+        if meters != own.meters:
+            self._redirect(cause, self._swap(cause, now) or Direction(Origin.WATER, meters, own.source))
+
+    def _refit(self, cause: Cause, direction: Direction, sign: Sign, now: int) -> None:
+        """A leak that suddenly grows has a second beside it. Any other change is the same cause still."""
+        if stretches := two_stretches(self.followers[cause], sign.onset):
+            earlier, later = stretches
+            if len(cause.shapes) == 1 and later.since <= cause.raised:  # it had only been dated too early
+                cause.onset, cause.shapes = later.since, [later]
+                self._review(cause, now)
+                return
+            cause.shapes[-1] = earlier
+            was, grown = (shape.level(np.array([later.since]))[0, 0] for shape in stretches)
+            if (
+                earlier.kind in ADDITIVE
+                and later.kind is not Kind.DRIFT
+                and abs(grown / was) < 0.5
+                and later.kind in (*ADDITIVE, Kind.INCONSISTENT)
+            ):
+                self.close(cause, now, later.since, Resolution.ENDED)
+                return
+            if cause.direction.origin is Origin.LEAK and grown / was > 1 + 2 * tuning.WOBBLE:
+                self._open(direction if direction.origin is Origin.LEAK else cause.direction, sign, now)
+                return
+            cause.shapes.append(later)
+            self._schedule(cause, now)
+        self._review(cause, now)
+
+    def _review(self, cause: Cause, now: int) -> None:
+        young = cause.onset >= self.followers[cause].source.rows.time[0] and len(cause.shapes) == 1
+        own = cause.direction
+        new = self._reconsidered(cause, now) if young and cause.shape.kind not in CERTAIN else own
+        if (new.origin, new.meters, new.place, new.source) == (own.origin, own.meters, own.place, own.source):
+            cause.direction = new
+            self._reshape(cause)
+        else:
+            self._redirect(cause, new)
+        self._retire(cause, now)
+
+    def _swap(self, cause: Cause, now: int) -> Direction | None:
+        """If two meters each read what the other should, any cause that the second had was only half of it."""
+        own = cause.direction
+        pair = Direction(
+            Origin.METER, (own.meters[0], swapped_with(self.followers[cause])), own.source, share=1.0
+        )
+        if pair.meters[1] < 0 or not fit_swap(self._follower(cause, pair).series.since(cause.onset)):
+            return None
+        for other in [
+            each for each in self.followers if each is not cause and each.direction.meters == pair.meters[1:]
+        ]:
+            self.close(other, now, other.onset, Resolution.WITHDRAWN)
+        return pair
+
+    def _reconsidered(self, cause: Cause, now: int) -> Direction:
+        own, others = cause.direction, [each for each in self.causes if each is not cause]
+        if own.origin is not Origin.LEAK and not own.place and (pair := self._swap(cause, now)):
+            return pair
+        additive = cause.shape.additive
+        if own.origin is not Origin.METER:
+            alone = self._follower(cause, Direction(Origin.METER, own.meters[:1], own.source))
+            additive = (
+                fit(alone, series).additive if len((series := alone.series.since(cause.onset)).time) else 0.5
+            )
+        question = Question(cause.onset, others, own.meters[0], own.place, additive)
+        answer = attribute(question, self.followers[cause].source, self._model, self._meters)
+        new = answer.direction
+        if not answer.plain and (new.origin, new.meters) != (own.origin, own.meters):
+            return own
+        if (
+            new.origin is not own.origin and not own.rivals and new.rivals
+        ):  # doubt does not undo what was plain
+            return own
+        if (
+            new.origin is Origin.WATER and not new.place
+        ):  # a fault that has a shape is better than no explanation
+            shaped = own.origin is Origin.METER and cause.shape.kind is not Kind.INCONSISTENT
+            return own if shaped or (own.origin is Origin.WATER and not own.place) else new
+        if new.origin is Origin.METER and own.origin is Origin.WATER:
+            # Meters seldom go wrong together, so each must be proven wrong before they are told apart.
+            trial = self._follower(cause, replace(new, meters=(*new.meters, *answer.beside)))
+            return new if are_proven_wrong(trial, trial.series.since(cause.onset)) else own
+        return new
+
+    def _reshape(self, cause: Cause) -> None:
+        """Fit its latest shape, and with it its onset, and describe it."""
+        follower, lead = self.followers[cause], cause.direction.meters[0]
+        first = len(cause.shapes) == 1
+        if not len((series := follower.series.since(cause.onset if first else cause.shape.since)).time):
+            return
+        cause.shapes[-1] = fit(follower, series)
+        if first and cause.onset >= follower.source.rows.time[0]:
+            if (
+                cause.shape.kind is Kind.BIAS
+                and cause.onset < (onset := onset_of_a_step(follower)) <= cause.raised
+            ):
+                cause.shapes[-1] = fit(follower, follower.series.since(onset))
+            earlier = [each.end or 0 for each in self.causes if each.direction.meters[0] == lead]
+            cause.onset = min(max(onset_of(follower), *earlier), cause.raised)
+            series = follower.series.since(cause.onset)
+            cause.shapes[-1] = fit(follower, series)
+        self.reread(but=cause)
+        size = np.abs(
+            np.nan_to_num(cause.shape.errors(series) / series.sd)[len(series.time) // 2 :, 0]
+        ).mean()
+        cause.peak, best = max(cause.peak, follower.visibility(float(size)) / 2), cause.finding
+        finding = describe(
+            cause, series, follower.checked, self._meters, self._zone, follower.source is self._model
+        )
+        # A diagnosis that has stood says more than a later stretch that nothing explains.
+        if first or not best or finding.kind not in _VAGUE or best.kind in _VAGUE:
+            cause.finding = finding
+
+    def _retire(self, cause: Cause, now: int) -> None:
+        """What has faded is over. What lasts, and is no leak and no proven fault, becomes the normal."""
+        follower, shape = self.followers[cause], cause.shape
+        series = follower.series.since(shape.since)
+        size = np.abs(shape.errors(series) / series.sd)[:, 0].mean() if len(series.time) else np.inf
+        if shape.kind in ADDITIVE and cause.breach is None and follower.visibility(size) < 0.5:
+            cause.learnable = True
+            self.close(cause, now, max(shape.since, cause.raised + 1), Resolution.WITHDRAWN)
+        elif (
+            cause.told is None
+            and len(series.time) >= 2 * tuning.LEAST_ROWS
+            and (normal := self._undoes(cause))
+        ):
+            self._absorb(cause, now, Resolution.ENDED, steady=True)
+            self.normals.remove(normal)
+        elif cause.finding and cause.finding.kind in _VAGUE and cause.direction.origin is not Origin.LEAK:
+            contradicted = follower.source.habits.checked[follower.own].any() and cause.peak >= tuning.FAINT
+            steady = not (set_aside(cause) and contradicted)
+            due = cause.raised + (tuning.NEW_NORMAL if steady else tuning.GIVE_UP)
+            cause.review_at = min(cause.review_at, due)
+            if now >= due:
+                self._absorb(cause, now, Resolution.NEW_NORMAL, steady)
+                lead = cause.direction.meters[0]
+                self.normals[:] = [
+                    *(each for each in self.normals if each.direction.meters[0] != lead),
+                    cause,
+                ]
+
+    def _is_hiding(self, follower: Follower) -> bool:
+        """Give it any other shape that explains the quiet rows too, as a wrong gain does while a pump rests."""
+        cause, before = follower.cause, follower.cause.shape
+        series = follower.series.since(before.since)
+        if cause.direction.origin is Origin.METER and cause.state is State.OPEN and len(series.time):
+            cause.shapes[-1] = shape = fit(follower, series)
+            if (
+                shape.kind not in (before.kind, *ADDITIVE, Kind.INCONSISTENT)
+                and follower.course().ending[-1] < 0.5
+            ):
+                self._reshape(cause)
+                return follower.course().ending[-1] < 1
+            cause.shapes[-1] = before
+        return False
+
+    def _end(self, follower: Follower, now: int) -> None:
+        """What was faint and went by itself was noise, and what nothing contradicts is something the plant does."""
+        cause = follower.cause
+        unproven = cause.direction.origin is Origin.METER and not follower.checked
+        ordinary = cause.state is State.OPEN and (cause.peak < tuning.FAINT or unproven)
+        cause.learnable = ordinary and cause.shape.kind not in CERTAIN
+        self.close(cause, now, follower.end(), Resolution.ENDED)
+
+    def _absorb(self, cause: Cause, now: int, outcome: Resolution, steady: bool) -> None:
+        for source in self._sources.values():
+            amounts = effect(cause, np.array([now]), source.columns, self._model)[0]
+            amounts[np.isin(source.columns, [] if steady else set_aside(cause))] = np.nan
+            if amounts.any():
+                source.absorb(amounts, cause.onset)
+        self.close(cause, now, now, outcome)
+        self.causes.remove(cause)

@@ -1,0 +1,173 @@
+"""A cause as a finding, in words that an operator can act on."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from monitor.diagnosis.cause import Cause, Origin
+from monitor.diagnosis.shapes import ADDITIVE, CERTAIN, FIXED, Series
+from monitor.diagnosis.tuning import FAINT, LIKELY, WOBBLE
+from monitor.domain.findings import Finding, Kind, Severity
+from monitor.domain.meters import HEADS, Meter, Quantity
+from monitor.domain.times import format_local
+from monitor.domain.wording import amount, name_some
+
+_LITRES = 1000
+_ADVICE = {
+    Kind.BIAS: "reads {size} too {side}. Check its zero and its calibration.",
+    Kind.DRIFT: "is drifting, and read {size} too {side} at {when}. Check it for fouling, and recalibrate it.",
+    Kind.SCALE: "reads {gain} times what it should. Check its range and unit in the PLC.",
+    Kind.REVERSED: "reads with the wrong sign. Check its wiring and its direction of flow.",
+    Kind.SWAPPED: "and {other} each read what the other should. Check their wiring and addresses.",
+    Kind.FROZEN: "is stuck at {exact} since {since}, though it should be moving. Check the sensor and its link.",
+    Kind.OUT_OF_RANGE: "has read {exact} since {since}, far outside its range. Check the sensor and its loop.",
+    Kind.INCONSISTENT: "read {value} at {when}, where {expected} was expected.",
+}
+
+
+def describe(
+    cause: Cause, series: Series, checked: bool, meters: Sequence[Meter], zone: str, modelled: bool
+) -> Finding:
+    """`series` holds the rows of its latest shape. Unless its lead is `checked`, the water may be the cause."""
+    direction, named = cause.direction, [meters[meter] for meter in cause.direction.meters]
+    if direction.place:
+        finding = _at_a_place(cause, series)
+    elif direction.origin is Origin.LEAK:
+        finding = _at_an_inlet(cause, series, named)
+    elif (
+        cause.breach
+        and cause.shape.kind not in CERTAIN
+        and (cause.shape.kind is Kind.INCONSISTENT or not checked)
+    ):
+        finding = Finding(Kind.INCONSISTENT, cause.onset, cause.breach, confidence=0.5)
+    elif direction.origin is Origin.METER:
+        finding = _of_a_meter(cause, series, checked, named, zone)
+    else:
+        finding = _unexplained(cause, series, named, zone)
+        finding = replace(finding, kind=Kind.MODEL_MISMATCH) if modelled else finding
+    if direction.rivals and finding.kind not in CERTAIN:
+        rivals = " or ".join(direction.rivals)
+        finding = replace(finding, summary=f"{finding.summary} It cannot yet be told apart from {rivals}.")
+    location = direction.location
+    return replace(
+        finding,
+        start=min(cause.onset, cause.inherited or cause.onset),
+        # What has barely passed its threshold is as likely to be noise.
+        confidence=(finding.confidence or 0.0) * min(1 - 0.5 / max(cause.peak, 1.0) ** 2, 0.99),
+        meters=tuple(meter.tag for meter in named),
+        elements=location.elements or finding.elements or tuple(filter(None, [named[0].element])),
+        district=location.district or named[0].group,
+        area=location.area,
+    )
+
+
+def is_news(finding: Finding, told: Finding | None) -> bool:
+    """Sizes and odds wobble. An operator needs to hear only of a real change."""
+
+    def gist(each: Finding) -> object:
+        return each.kind, each.severity, each.meters[:1], each.elements[:1]
+
+    if told is None or gist(finding) != gist(told):
+        return True
+    sized = finding.kind in (*ADDITIVE, Kind.LEAK) and finding.size and told.size
+    grown = abs((finding.size or 0) / (told.size or 1) - 1) if sized else 0
+    return max(grown, abs((finding.confidence or 0) - (told.confidence or 0))) > WOBBLE
+
+
+def _of_a_meter(cause: Cause, series: Series, checked: bool, named: Sequence[Meter], zone: str) -> Finding:
+    shape, meter, per_si = cause.shape, named[0], named[0].shown_per_si
+    kind, unit, certain = shape.kind, meter.shown_unit, shape.kind in CERTAIN
+    confidence = shape.share * (max(cause.direction.share, shape.share) if certain else cause.direction.share)
+    checked = checked and (cause.peak >= FAINT or cause.breach == "")
+    if not certain and (not checked or cause.direction.share < LIKELY):
+        kind = Kind.INCONSISTENT
+    error = np.nan_to_num(series.error[:, 0])
+    row = int(np.argmax(np.abs(error))) if shape.kind not in (*ADDITIVE, *FIXED) else -1
+    size = (shape.level(series.time)[-1, 0] if kind in ADDITIVE else error[row]) * per_si
+    summary = f"{meter.tag} " + _ADVICE[kind].format(
+        size=amount(abs(size), unit),
+        side="high" if size > 0 else "low",
+        gain=amount(shape.factor, ""),
+        other=named[-1].tag,
+        exact=f"{series.actual[-1, 0] * per_si:.10g} {unit}".strip(),
+        value=f"{series.actual[row, 0] * per_si:.7g} {unit}".strip(),
+        expected=f"{series.expected[row, 0] * per_si:.4g} {unit}".strip(),
+        when=format_local(int(series.time[row]), zone),
+        since=format_local(cause.onset if kind not in FIXED else shape.since, zone),
+    )
+    if kind is Kind.INCONSISTENT:
+        unchecked = " No other meter checks it that closely, so this may be the meter or the water."
+        summary += " Check the meter, and recent work near it." if checked else unchecked
+        confidence = cause.direction.share / 2
+    severity = Severity.WARNING if checked or certain else Severity.INFO
+    known = float(size) if np.isfinite(series.error[row, 0]) else None
+    return Finding(
+        kind, cause.onset, summary, size=known, unit=unit, severity=severity, confidence=confidence
+    )
+
+
+def _unexplained(cause: Cause, series: Series, named: Sequence[Meter], zone: str) -> Finding:
+    change, meter = cause.shape.level(series.time)[-1], named[0]
+    size, others = float(change[0] * meter.shown_per_si), [each.tag for each in named[1:]]
+    fallen = sum(each.quantity in HEADS and moved < 0 for each, moved in zip(named, change, strict=True))
+    summary = f"{meter.tag} is {amount(abs(size), meter.shown_unit)} {'above' if size > 0 else 'below'} its usual value"
+    summary += f" since {format_local(cause.onset, zone)}"
+    summary += f", and {name_some(others)} changed with it. " if others else ". "
+    burst = fallen > max(len(named) / 2, 1)
+    summary += (
+        "Pressure has fallen at several loggers: look for a burst or a large draw, unless the plant was changed."
+        if burst
+        else "No one meter and no leak explains it. Check how the plant is being run."
+    )
+    severity = Severity.CRITICAL if burst and cause.shape.kind is not Kind.DRIFT else Severity.WARNING
+    unit = meter.shown_unit
+    return Finding(
+        Kind.INCONSISTENT, cause.onset, summary, size=size, unit=unit, severity=severity, confidence=0.5
+    )
+
+
+def _at_an_inlet(cause: Cause, series: Series, named: Sequence[Meter]) -> Finding:
+    inlet, size = named[0], abs(float(cause.shape.level(series.time)[-1, 0]))
+    if inlet.quantity is Quantity.OTHER:
+        size *= inlet.shown_per_si
+        summary = f"{inlet.tag} is {amount(size, inlet.unit)} above its usual value. If it is a flow, this may be a leak."
+        confidence = cause.direction.share / 2
+        return Finding(
+            Kind.INCONSISTENT, cause.onset, summary, size=size, unit=inlet.unit, confidence=confidence
+        )
+    summary = f"About {amount(size * _LITRES, 'L/s')} more than usual is flowing through {inlet.tag}"
+    summary += f" into {inlet.group or 'its district'}. Look for a leak there."
+    return replace(_leak(cause, summary, size), elements=(inlet.group,) if inlet.group else ())
+
+
+def _at_a_place(cause: Cause, series: Series) -> Finding:
+    direction, size = cause.direction, float(cause.shape.level(series.time)[-1, 0])
+    area = direction.location.area
+    if direction.origin is not Origin.LEAK:
+        if area.nodes:
+            summary = f"About {amount(abs(size) * _LITRES, 'L/s')} less than before is drawn near {direction.place}:"
+            summary += " a repair, a shut connection or a customer's stop."
+        else:
+            summary = f"The readings have changed as if {direction.place} were set otherwise. Check it, or correct the model."
+        kind, severity = (
+            (Kind.INCONSISTENT, Severity.INFO) if area.nodes else (Kind.MODEL_MISMATCH, Severity.WARNING)
+        )
+        return Finding(kind, cause.onset, summary, severity=severity, confidence=direction.share / 2)
+    summary = f"A leak of about {amount(abs(size) * _LITRES, 'L/s')} near {direction.place},"
+    summary += " unless water is being drawn there that the model lacks."
+    summary += f" The meters cannot tell {len(area.nodes):,} nodes apart." if len(area.nodes) > 1 else ""
+    summary += f" Start with {name_some(area.pipes[:3])}." if area.pipes else " Start there."
+    return _leak(cause, summary, abs(size))
+
+
+def _leak(cause: Cause, summary: str, size: float) -> Finding:
+    share = cause.direction.share
+    burst = share >= LIKELY and cause.shapes[0].kind is not Kind.DRIFT
+    return Finding(
+        *(Kind.LEAK if share >= LIKELY else Kind.INCONSISTENT, cause.onset, summary),
+        size=size * _LITRES,
+        unit="L/s",
+        severity=Severity.CRITICAL if burst else Severity.WARNING,
+        confidence=share,
+    )

@@ -1,0 +1,1 @@
+"""A model as a source of residuals and signatures, for the judge."""

@@ -1,0 +1,325 @@
+"""A model's residuals: its gauges' readings, less the model as drawn and less its lasting error.
+
+Inside, a gauge is in the model's own terms: a head or a flow.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from monitor.diagnosis.pace import Pace
+from monitor.diagnosis.quarantine import Quarantine
+from monitor.diagnosis.source import Breach, Candidates, Correction, Habits, Location, Observation, Residuals
+from monitor.diagnosis.thresholds import Probes, Thresholds, calibrate, untried
+from monitor.diagnosis.tuning import END_ROWS, MISFIT
+from monitor.domain.arrays import Bools, Floats, Ints
+from monitor.domain.findings import Finding
+from monitor.domain.saved import Saved, moved, nest, part, places
+from monitor.domain.times import DAY, MINUTE
+from monitor.network.residuals.places import Places, most_unlike
+from monitor.network.residuals.regime import Filters, Regime
+from monitor.network.residuals.regression import LastingError, Scatter
+from monitor.window.rolling import RollingMatrix
+
+NAME = "the model"
+_REGIME = 30 * MINUTE  # at most, between surveys
+_MOST_BYTES = 2**25  # of regimes; beyond that, older rows make do with later ones
+_WAIT = 6  # rows are learned from once they are older than this part of all so far
+_BLOCKS = 6  # into which the time since an onset is cut
+_PARTS = ("drawn", "nominal", "stated", "expected", "screened")
+_NO_CANDIDATES = Candidates((), np.empty(0, bool), np.empty(0, np.int64), np.empty(0), np.empty(0))
+
+
+@dataclass(frozen=True, slots=True)
+class Gauges:
+    keys: Sequence[str]  # in saved states
+    columns: Ints
+    scale: Floats  # a meter's value is (the gauge's − datum) × scale
+    datum: Floats
+
+
+@dataclass(frozen=True, slots=True)
+class Prediction:
+    """What an estimator says of one row, with an entry for each gauge."""
+
+    drawn: Floats  # by the model with nothing learned and no leak in it
+    nominal: Floats  # the same, from nothing that the gauges have read
+    stated: Floats  # its noise
+    error: Floats  # that keeps it out of the fit, or 0
+    mode: bytes  # it changes with the pumps and valves
+    survey: Callable[
+        [], tuple[Floats, Floats, Floats]
+    ]  # the wander, the model's share of it, and the signatures
+
+
+class ModelSource:
+    name = NAME
+
+    def __init__(self, gauges: Gauges, where: Places | None, pace: Pace) -> None:
+        self._gauges, self._places, self.columns, self.pace = gauges, where, gauges.columns, pace
+        self.candidates = where.candidates if where else _NO_CANDIDATES
+        self._index = {place: at for at, place in enumerate(self.candidates.places)}
+        count = len(gauges.keys)
+        self.rows, self.habits = Quarantine(count), Habits.unknown(count)
+        self.conditions: Mapping[str, Finding] = {}
+        self.mismatch_accepted = False
+        self._error, self._scatter = LastingError(count), Scatter(count)
+        self._said = np.empty((0, len(_PARTS), count))  # for each row. `screened` counts rows out of the fit
+        self._regimes: list[Regime] = []
+        self._mode, self._probed = b"", np.empty(0, np.int64)
+        self._history = RollingMatrix.empty(count)  # of the probes' z
+        self.thresholds = untried(self._probes(), pace)
+        self._tolerated = np.zeros(count)  # errors that have become the normal
+        self._learned = self._rolled_at = self._calibrated_at = 0  # rows' numbers
+
+    @property
+    def room(self) -> int:
+        return self._rolled_at + self._wait(self._rolled_at) - self.rows.end
+
+    def expect(self, time: int, prediction: Prediction | None) -> None:
+        """Before the judge is given this row. There is no prediction where the estimate was withdrawn."""
+        said = np.full((1, *self._said.shape[1:]), np.nan)
+        self._said = self._said[: len(self.rows)]
+        if prediction is not None:
+            usual, leverage = self._error.expect(prediction.nominal)
+            error, before = prediction.error, np.nan_to_num(self._said[-1:, -1]).sum(axis=0)
+            screened = (before + 1) * (np.abs(error - self._tolerated) > np.abs(error) / 2) * (error != 0)
+            screened *= self._error.ignorance > 0.5  # the scan answers for a gauge that has been seen sound
+            said[0] = (
+                prediction.drawn,
+                prediction.nominal,
+                prediction.stated,
+                prediction.drawn + usual,
+                screened,
+            )
+            latest = self._regimes[-1] if self._regimes else None
+            fresh = latest and 0 < time - latest.since < _REGIME and prediction.mode == self._mode
+            if not (latest and fresh and leverage < 2 * latest.leverage + 1 / _WAIT < 4 * leverage + 1):
+                self._survey(time, prediction, leverage)
+        self._said = np.concatenate([self._said, said])
+
+    def residuals(self, correct: Correction, first: int) -> Residuals:
+        residuals, breaches = self._residuals(correct, first), self.breaches(correct, first)
+        z = np.full((len(residuals), len(self.columns) + len(self._probed)), np.nan, np.float32)
+        doubt, (estimate, sd) = np.zeros_like(z), np.full((2, *residuals.shape), np.nan)
+        for rows, regime, filters in self._alike(residuals, first):
+            known = np.nan_to_num(residuals[rows])
+            z[rows], estimate[rows], sd[rows] = (
+                (known @ filters.probes).clip(-1e9, 1e9),
+                known @ filters.others,
+                filters.sd,
+            )
+            doubt[rows] = regime.leverage / (1 + regime.leverage)
+        expected = (self._part("expected")[first:] + estimate - self._gauges.datum) * self._gauges.scale
+        return Residuals(z, doubt, expected, sd * np.abs(self._gauges.scale), breaches)
+
+    def breaches(self, correct: Correction, first: int = 0) -> Floats:
+        """A gauge that the estimator keeps leaving out of its fit is wrong, even if it always has been."""
+        read = np.isfinite(correct(self.rows.time[first:], self.rows.readings[first:]))
+        return np.where(read & (self._part("screened")[first:] >= self._confirming), 1.0, 0.0)
+
+    def breach(self, correct: Correction, meter: int) -> Breach:
+        return Breach(len(self.rows) - int(self._part("screened")[-1, meter]))
+
+    def outflow(self, correct: Correction, place: str, first: int) -> tuple[Floats, Floats, int]:
+        residuals, at = self._residuals(correct, first), self._index[place]
+        (size, sd), probe = np.full((2, len(residuals), 1), np.nan), 0
+        for rows, regime, filters in self._alike(residuals, first):
+            weights = filters.lasting @ regime.signatures[at]
+            length = weights @ regime.signatures[at]
+            weights /= length if length > self.candidates.restraint[at] else np.nan
+            size[rows, 0], sd[rows] = (
+                np.nan_to_num(residuals[rows]) @ weights,
+                np.sqrt(weights @ filters.once @ weights),
+            )
+            probe = int(np.argmax(np.abs(np.nan_to_num(regime.signatures[at] @ filters.probes))))
+        return size, sd, probe
+
+    def observe(self, correct: Correction, onset: int) -> list[Observation]:
+        residuals, scale, observations = self._residuals(correct, onset), self._gauges.scale, []
+        of_row, span = self._regime_of(self.rows.time[onset:]), min(len(residuals), DAY / self.pace.step)
+        for rows in np.array_split(np.arange(len(residuals)), min(_BLOCKS, len(residuals))):
+            which, counts = np.unique(of_row[rows], return_counts=True)
+            shares = [(self._regimes[at], count / len(rows)) for at, count in zip(which, counts, strict=True)]
+            covariance = sum(regime.covariance(span) * share for regime, share in shares) / len(rows)
+            signatures = sum(regime.signatures * np.float32(share) for regime, share in shares)
+            seen = np.isfinite(residuals[rows]).sum(axis=0)
+            mean = np.nansum(residuals[rows], axis=0) / np.where(2 * seen > len(rows), seen, np.nan)
+            observations.append(
+                Observation(mean * scale, covariance * np.outer(scale, scale), signatures * scale)
+            )
+        return observations
+
+    def signature(self, place: str, time: Ints) -> Floats:
+        if not self._regimes:
+            return np.zeros((len(time), len(self.columns)))
+        which, of_row = np.unique(self._regime_of(time), return_inverse=True)
+        rows = np.reshape(
+            [self._regimes[at].signatures[self._index[place]] for at in which], (-1, len(self.columns))
+        )
+        return np.asarray(rows[of_row] * self._gauges.scale)
+
+    def locate(self, odds: Floats, alike: Bools) -> Location:
+        return self._places.locate(odds, alike) if self._places else Location()
+
+    def probe_of(self, meter: int, alone: bool) -> int:
+        return meter
+
+    def roll(self, correct: Correction, level: Floats | None) -> bool:
+        rows, self._rolled_at = self.rows, self.rows.end
+        ripe = slice(max(self._learned - rows.first, 0), len(rows) - self._wait(rows.end))
+        if ripe.start >= ripe.stop:
+            return False
+        residuals = self._residuals(correct, ripe.start)[: ripe.stop - ripe.start]
+        drawn, nominal, stated, expected, screened = self._said[ripe].transpose(1, 0, 2)
+        known, span = np.isfinite(stated[:, 0]), len(residuals) * self.pace.step
+        z = self.residuals(correct, ripe.start).z[: len(residuals)]
+        number = rows.first + np.arange(ripe.start, ripe.stop)
+        self._history = self._history.extended(
+            RollingMatrix(number, number, number > 0, z, np.isfinite(z)), self.pace.window
+        )
+        if known.any():
+            residuals = np.where(screened > 0, np.nan, residuals)
+            self._error.learn(nominal[known], (residuals + expected - drawn)[known], stated[known][-1], span)
+            # A flow meter on a still pipe shows a clean zero, which says nothing of its noise.
+            self._scatter.learn(
+                np.where(rows.readings[ripe] == 0, np.nan, residuals)[known], stated[known], span
+            )
+        self._learned = rows.first + ripe.stop
+        self._drop(slice(min(max(len(rows) - self.pace.recent, 0), ripe.stop), None))
+        due = self._calibrated_at + min(
+            max(self._calibrated_at // 2, self.pace.refit), self.pace.recalibrate()
+        )
+        if self._learned >= due:
+            self._calibrate()
+        return self._calibrated_at == self._learned
+
+    def absorb(self, amounts: Floats, onset: int) -> None:
+        amounts = amounts / self._gauges.scale
+        self._error.shift(amounts)
+        self._tolerated = self._tolerated + amounts
+        self._learned, self._mode = self.rows.end, b""  # the rows so far were expected to be otherwise
+        self._said[:, -1] = 0.0
+        self._said[self.rows.row(onset) :, -2] += amounts
+
+    def save(self) -> Saved:
+        """As arrays alone. Its thresholds follow from its history."""
+        saved = {
+            "gauges": np.array(self._gauges.keys, dtype=str),
+            "places": np.array(self.candidates.places, dtype=str),
+            "probed": self._probed,
+            "mode": np.frombuffer(self._mode, np.uint8),
+            "tolerated": self._tolerated,
+            "learned": self._learned,
+            "rolled_at": self._rolled_at,
+            "calibrated_at": self._calibrated_at,
+            "regimes": len(self._regimes),
+            **{name: self._part(name).copy() for name in _PARTS},
+            **nest("error", self._error.save()),
+            **nest("scatter", self._scatter.save()),
+            **nest("quarantine", self.rows.save()),
+            **nest("history", self._history.save()),
+            **nest("fitted", self.thresholds.save()),
+        }
+        for number, regime in enumerate(self._regimes):
+            saved |= nest(f"regime{number}", regime.save())
+        return {key: np.asarray(value) for key, value in saved.items()}
+
+    def restore(self, saved: Saved) -> None:
+        """Into a fresh source."""
+        gauges = places(self._gauges.keys, saved["gauges"].tolist())
+        self._error.restore(part(saved, "error"), gauges)
+        self._scatter.restore(part(saved, "scatter"), gauges)
+        if "regimes" not in saved or not int(saved["regimes"]):
+            return
+        before, candidates = (
+            saved["places"].tolist(),
+            places(self.candidates.places, saved["places"].tolist()),
+        )
+        self._regimes = [
+            Regime.restore(part(saved, f"regime{at}"), gauges, candidates)
+            for at in range(int(saved["regimes"]))
+        ]
+        self._said = np.stack([moved(saved[name], gauges, np.nan) for name in _PARTS], axis=1)
+        self.rows.restore(part(saved, "quarantine"), gauges)
+        self._mode = saved["mode"].tobytes() * bool((gauges >= 0).all())
+        self._tolerated, self._learned = moved(saved["tolerated"], gauges, 0.0), int(saved["learned"])
+        self._rolled_at = max(
+            int(saved["rolled_at"]), self.rows.end - self._wait(int(saved["rolled_at"])) + 1
+        )
+        self._calibrated_at = int(saved["calibrated_at"])
+        probed = places([before[at] for at in saved["probed"]], self.candidates.places)
+        self._probed, was_at = (
+            probed[probed >= 0],
+            np.r_[gauges, len(saved["gauges"]) + np.flatnonzero(probed >= 0)],
+        )
+        self._history, fitted = RollingMatrix.restore(part(saved, "history"), was_at), part(saved, "fitted")
+        self.thresholds = untried(self._probes(), self.pace)
+        if (gauges >= 0).all() and np.array_equal(fitted.get("spans", ()), self.thresholds.horizons.spans):
+            self.thresholds = Thresholds.restore(self._probes(), fitted, was_at)
+        elif self._calibrated_at:
+            self._calibrate()
+
+    @property
+    def _confirming(self) -> float:
+        """The rows for which a gauge must be out of the fit: time enough to tell a leak from it."""
+        return max(END_ROWS, _REGIME / 2 / self.pace.step)
+
+    def _wait(self, rows: int) -> int:
+        """A change that is found within so many rows is not learned."""
+        return int(np.clip(max(rows, self._error.rows) // _WAIT, 1, self.pace.refit)) if rows else 1
+
+    def _part(self, name: str) -> Floats:
+        return self._said[: len(self.rows), _PARTS.index(name)]
+
+    def _residuals(self, correct: Correction, first: int) -> Floats:
+        values = correct(self.rows.time[first:], self.rows.readings[first:])
+        residuals: Floats = values / self._gauges.scale + self._gauges.datum - self._part("expected")[first:]
+        return residuals.clip(-1e9, 1e9)
+
+    def _regime_of(self, time: Ints) -> Ints:
+        return np.maximum(
+            np.searchsorted([regime.since for regime in self._regimes], time, side="right") - 1, 0
+        )
+
+    def _alike(self, residuals: Floats, first: int) -> Iterator[tuple[slice, Regime, Filters]]:
+        """Runs of rows with one regime, and readings of the same gauges."""
+        of_row, seen = self._regime_of(self.rows.time[first:]), np.isfinite(residuals)
+        turns = np.flatnonzero((of_row[1:] != of_row[:-1]) | (seen[1:] != seen[:-1]).any(axis=1)) + 1
+        for start, end in zip([0, *turns], [*turns, len(seen)], strict=True) if self._regimes else ():
+            regime = self._regimes[of_row[start]]
+            yield slice(start, end), regime, regime.filters(seen[start], self._probed)
+
+    def _survey(self, time: int, prediction: Prediction, leverage: float) -> None:
+        wander, own, signatures = prediction.survey()
+        unread = np.maximum(self._error.ignorance - self._error.ignorance.min(), 0.0)
+        # Real demand does not swing in the model's proportions, and a gauge that is new has an error of its own.
+        wander = wander + np.diag(MISFIT**2 * own + 100 * unread**2 * (own + prediction.stated**2))
+        regime = Regime(
+            time, self._scatter.covariance(prediction.stated), wander, leverage, signatures.astype(np.float32)
+        )
+        first = not self._regimes and not len(self._history)
+        earlier = [each for each in self._regimes if each.since < time]
+        self._regimes, self._mode = [*earlier, regime][-max(_MOST_BYTES // regime.size, 1) :], prediction.mode
+        if first:
+            self._probed = most_unlike(signatures, replace(regime, leverage=0.0).covariance(_WAIT))
+            self._history = RollingMatrix.empty(len(self.columns) + len(self._probed))
+            self.thresholds = untried(self._probes(), self.pace)
+
+    def _drop(self, kept: slice) -> None:
+        self._said = self._said[: len(self.rows)][kept]
+        self.rows.keep(kept)
+        del self._regimes[: int(self._regime_of(self.rows.time[:1]).sum())]
+
+    def _probes(self) -> Probes:
+        meter = np.r_[np.arange(len(self.columns)), np.full(len(self._probed), -1)]
+        none = np.zeros(len(meter))
+        return Probes(
+            meter, (meter < 0).astype(np.int64), none > 0, none > 0, none.astype(np.int64), none, none
+        )
+
+    def _calibrate(self) -> None:
+        history, self._calibrated_at = self._history, self._learned
+        found = calibrate(history.values, history.stride, self._probes(), self.pace)
+        self.thresholds = found.keeping(untried(self._probes(), self.pace), history.real.mean(axis=0) < 0.5)
