@@ -7,19 +7,17 @@ import argparse
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
-from monitor.network.leaks import angles, baseline, candidate, search, spread
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import dijkstra
 from threadpoolctl import threadpool_limits
 
+from benchmarks.detection.ablations import OF_A_MODEL, without
 from benchmarks.network_accuracy import contest_meters
 from benchmarks.network_truth import Truth, models
 from monitor.domain.findings import Kind, Report
@@ -95,10 +93,10 @@ class Site:
 
 
 def events(reports: Sequence[Report]) -> list[list[Report]]:
-    """Each cause's reports that have a finding."""
+    """Each cause's reports but the one that clears it."""
     by_cause: dict[str, list[Report]] = {}
     for report in reports:
-        if report.finding:
+        if not report.clears:
             by_cause.setdefault(report.cause, []).append(report)
     return list(by_cause.values())
 
@@ -142,37 +140,6 @@ def leaks(site: Site, seed: int, count: int, verbose: bool = False) -> str:
     )
 
 
-def _unwhitened(look: Any, residual: Any, scatter: Any, wander: Any, by: Any) -> angles.Angles:
-    return angles.measure(look, residual, np.diag(np.diag(scatter)), np.diag(np.diag(wander)), by)
-
-
-def _only(horizons: slice) -> Any:
-    def thresholds(self: Any, span: int, usual: Any = search.Search._thresholds) -> Any:
-        limits = np.full((len(angles.HORIZONS), 1), np.inf)
-        limits[horizons] = usual(self, span)[horizons]
-        return limits
-
-    return thresholds
-
-
-ABLATIONS: dict[str, list[tuple[Any, str, Any]]] = {
-    "nothing": [],
-    "whitening": [(search, "measure", _unwhitened)],
-    "regression": [(baseline.Baseline, "_features", lambda _, look: np.r_[1.0, 0 * look.sigma])],
-    "scatter": [(baseline.Scatter, "learn", lambda *_: None)],
-    "wait": [(baseline, "_LONGEST_WAIT", 0)],
-    "long-horizons": [(search.Search, "_thresholds", _only(slice(0, 1)))],
-    "short-horizons": [(search.Search, "_thresholds", _only(slice(-1, None)))],
-    "carrying": [(search.Search, "leaks", lambda _: {})],
-    "misfit": [(candidate, "_BENT", 0.0)],
-    "swing": [(angles, "_SWING_ERROR", 0.0)],
-    "spread": [(spread.Spread, "learn", lambda *_: None)],
-    "doubt": [
-        (candidate.Suspect, "effect", lambda its, look: (its.size * look.signatures.rows[its.best], 0))
-    ],
-}
-
-
 def clean(site: Site, seed: int, count: int, days: int) -> str:
     site.clean = 0
     found = [
@@ -198,8 +165,8 @@ def faults(site: Site, seed: int, count: int) -> str:
         found = [report.finding for report in reports if report.finding]
         if any(each.kind is Kind.LEAK for each in found):
             tally[f"a leak, for a {kind} {quantity} meter"] += 1
-        elif any("cannot be told apart" in each.summary for each in found):
-            tally["cannot be told apart"] += 1
+        elif any("leak" in each.summary for each in found):
+            tally["the meter or a leak"] += 1
         else:
             tally["no leak"] += 1
     return str(dict(tally))
@@ -211,7 +178,7 @@ def second(site: Site, seed: int, count: int) -> str:
     for draw, random, onset in site.cases(seed, count):
         one, two = replace(site.leak(random, onset), end=onset + 2 * DAY), site.leak(random, onset + DAY)
         reports = site.watch(draw, [one, two], onset + 2 * DAY + 12 * HOUR)
-        ended = {report.cause: report.time for report in reports if not report.finding}
+        ended = {report.cause: report.time for report in reports if report.clears}
         found = leak_events(reports, onset)
         later = [each for each in found if each[0].time >= two.start]
         tally["second raised"] += bool(later) and later[0][0].time < one.end
@@ -230,7 +197,7 @@ def main(folder: Path) -> None:
         parser.add_argument(f"--{name}", type=int, default=default)
     for name in ("town", "no-sigmas", "rough", "verbose"):
         parser.add_argument(f"--{name}", action="store_true")
-    parser.add_argument("--without", choices=ABLATIONS, nargs="+", default=["nothing"])
+    parser.add_argument("--without", choices=["nothing", *OF_A_MODEL], nargs="+", default=["nothing"])
     given = parser.parse_args()
     if given.town:
         town, inp = generate_town(given.seed), folder / "town.inp"
@@ -253,9 +220,7 @@ def main(folder: Path) -> None:
             "| size error | onset error, h | other events |\n" + "|---" * 10 + "|"
         )
     for name in given.without:
-        with ExitStack() as stack:
-            for change in ABLATIONS[name]:
-                stack.enter_context(patch.object(*change))
+        with without(name):
             print(f"| {name} | {measure(site, given.seed, given.cases)} |", flush=True)
 
 

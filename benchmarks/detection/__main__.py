@@ -2,13 +2,12 @@
 
 import argparse
 import importlib
-from contextlib import ExitStack
 from functools import partial
-from unittest.mock import patch
 
 from threadpoolctl import threadpool_limits
 
 from benchmarks.detection import contests, faults, water
+from benchmarks.detection.ablations import WITHOUT, without
 from benchmarks.detection.runs import be_verbose
 from monitor.domain.times import MINUTE
 
@@ -47,9 +46,7 @@ def main() -> None:
             print(f"| {detect.__name__} | {contests.batadal(detect)} | {contests.skab(detect)} |", flush=True)
     elif options.ablate:
         for name in options.only or ["nothing", *WITHOUT]:
-            with ExitStack() as patches:
-                for target, value in WITHOUT.get(name, {}).items():
-                    patches.enter_context(patch(f"monitor.baseline.{target}", value))
+            with without(name):
                 print(f"| {name} | {' | '.join(measure() for measure in ABLATED)} |", flush=True)
     else:
         for name in options.only or TABLE:

@@ -1,13 +1,25 @@
 """Each mechanism, as the patches that take it away."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from copy import copy
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 
-from monitor.baseline import calibration, design, horizons, routine
+from monitor.baseline import calibration, design, routine
+from monitor.diagnosis import horizons
+from monitor.network.residuals.regime import Regime
+from monitor.network.residuals.regression import LastingError
 
 _learn_profile, _find_switches, _follow = design.learn_profile, design.find_switches, horizons.Horizons.follow
+_covariance, _features = Regime.covariance, LastingError._features
+_NEVER = 2**60
+
+
+def _returning(value):
+    return lambda *_: value
 
 
 def _no_switches(columns, known):
@@ -34,29 +46,65 @@ def _no_carry(self, *arguments):
     return _follow(replace(self, carry=self.carry * 0), *arguments)
 
 
-def _no_inflows(z, local, stride, floor, everyday, plan, pace):
-    return calibration.calibrate(
-        z, local, stride, floor, everyday, replace(plan, inflows=plan.inflows & False), pace
-    )
+def _no_inflows(inflows, *arguments):
+    return calibration.probes_of(inflows & False, *arguments)
 
 
-WITHOUT = {
-    "modes": {"design.find_switches": _no_switches},
-    "switching rules": {"rules._LEAST_TURNS": 10**9},
-    "lags": {"design._ROWS_A_COLUMN": 10**9},
-    "noise floor": {"design._ACCURACY": 1e-7, "design._FLOW_ACCURACY": 1e-7},
-    "weekly profile": {"design.learn_profile": _no_profile},
-    "routine view": {"routine.Routine.z": _no_routine},
-    "horizons": {"horizons.Horizons.follow": _single_rows},
-    "slow level": {"horizons.Horizons.follow": _no_carry},
-    "spread by hour": {"series._HOUR_TRUST": 1e12},
-    "tail fit": {"calibration._PEAKS": 0, "calibration._SHARES": 10**9},
-    "inflows' own limits": {"fit.calibrate": _no_inflows},
-    "wander": {"wander._PROJECTED": 0},
-    "doubt of the unfamiliar": {"mode._NOVELTY": 0.0, "mode._CURVATURE": 0.0},
-    "faults at once": {"mode._GROSS": np.inf},
-    "shifts": {"docket._SETTLING": 2**60},
-    "learning faint events": {"docket._PARDON": -1.0},
-    "keeping a settled baseline": {"group._SETTLED": -1.0},
-    "patience with relapses": {"docket._RELAPSE": 0.0},
+def _unwhitened(self, rows):
+    return np.diag(_covariance(self, rows).diagonal())
+
+
+def _mean_alone(self, nominal):
+    return _features(self, nominal * np.nan)
+
+
+_BASELINE = {
+    "modes": {"baseline.design.find_switches": _no_switches},
+    "switching rules": {"baseline.rules._LEAST_TURNS": _NEVER},
+    "lags": {"baseline.design._ROWS_A_COLUMN": 10**9},
+    "noise floor": {"baseline.design._ACCURACY": 1e-7, "baseline.design._FLOW_ACCURACY": 1e-7},
+    "weekly profile": {"baseline.design.learn_profile": _no_profile},
+    "routine view": {"baseline.routine.Routine.z": _no_routine},
+    "falls of pressure": {"baseline.falls.SEVERAL": _NEVER},
+    "wander": {"baseline.wander._PROJECTED": 0},
+    "doubt of the unfamiliar": {"baseline.mode._NOVELTY": 0.0, "baseline.mode._CURVATURE": 0.0},
+    "keeping a settled baseline": {"baseline.group._SETTLED": -1.0},
+    "spread by hour": {"baseline.spreads._HOUR_TRUST": 1e12},
+    "inflows' own limits": {"baseline.fit.probes_of": _no_inflows},
 }
+_JUDGE = {
+    "tail fit": {"diagnosis.thresholds._with_tail": lambda limit, *_: limit.copy()},
+    "lopsided limits": {"diagnosis.tuning.SHAPE_TRUST": 1e12},
+    "horizons": {"diagnosis.horizons.Horizons.follow": _single_rows},
+    "slow level": {"diagnosis.horizons.Horizons.follow": _no_carry},
+    "a second row to confirm": {"diagnosis.pace.Pace.confirms": False},
+    "faults at once": {"diagnosis.likelihood._MOST_AT_ONCE": 1},
+    "favouring the first diagnosis": {"diagnosis.tuning.FAVOUR": 0.0},
+    "second thoughts": {"diagnosis.tracker.Tracker._reconsidered": lambda _, cause, now: cause.direction},
+    "settling a doubt": {"diagnosis.tracker.Tracker._is_better_explained": _returning(False)},
+    "changes in an open cause": {"diagnosis.tracker.Tracker._owner": _returning(None)},
+    "widening the unexplained": {"diagnosis.tracker.Tracker._unexplained": _returning(None)},
+    "one unexplained event": {"diagnosis.tracker.Tracker._may_be_part_of": _returning(False)},
+    "swaps": {"diagnosis.tracker.Tracker._swap": _returning(None)},
+    "faults that hide": {"diagnosis.tracker.Tracker._is_hiding": _returning(False)},
+    "the new normal": {"diagnosis.tuning.NEW_NORMAL": _NEVER, "diagnosis.tuning.GIVE_UP": _NEVER},
+    "undoing a new normal": {"diagnosis.tracker.Tracker._undoes": _returning(None)},
+    "learning faint events": {"diagnosis.tuning.FAINT": 0.0},
+}
+_MODEL = {
+    "whitening": {"network.residuals.regime.Regime.covariance": _unwhitened},
+    "regression": {"network.residuals.regression.LastingError._features": _mean_alone},
+    "scatter": {"network.residuals.regression.Scatter.learn": _returning(None)},
+    "waiting to learn": {"network.residuals.source.ModelSource._wait": _returning(1)},
+    "leaks in the estimate": {"network.residuals.places.Places.leaks": lambda *_: {}},
+}
+WITHOUT = _BASELINE | _JUDGE
+OF_A_MODEL = _MODEL | _JUDGE
+
+
+@contextmanager
+def without(name: str) -> Iterator[None]:
+    with ExitStack() as patches:
+        for target, value in ({"nothing": {}} | WITHOUT | OF_A_MODEL)[name].items():
+            patches.enter_context(patch(f"monitor.{target}", value))
+        yield
