@@ -44,8 +44,9 @@ def widths(table: Table, learned: Floats) -> Floats:
     window = TrainingWindow(table.meters, history, Pace(table.step, 2 * len(rows), 4.0))
     window.learn(rows.end, np.zeros(len(to_si), bool), False)
     assert window.baseline is not None
-    found = window.baseline.examine(table.values * to_si, table.time, follows)
-    median: Floats = np.median(window.baseline.shown(found.expected, found.sd)[1], axis=0)
+    values = table.values * to_si
+    *_, expected, sd = window.baseline.examine(values, values, table.time, follows, 0)
+    median: Floats = np.median(window.baseline.shown(expected, sd)[1], axis=0)
     return median
 
 

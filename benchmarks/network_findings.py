@@ -9,6 +9,7 @@ from collections import Counter
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from benchmarks.detection.runs import METER_KINDS
 from benchmarks.network_accuracy import contest_meters
 from benchmarks.network_leaks import FALSE_EVENTS
 from benchmarks.network_truth import Truth, models
@@ -30,7 +31,7 @@ def clean(name: str, priors: Priors) -> str:
         estimator = open_estimator(truth.path, meters, priors=priors, false_events=FALSE_EVENTS)
         for moment in truth.run(DAYS * 24):
             result = estimator.estimate(moment.time, truth.read(meters, moment))
-            findings.update(report.finding.kind.value for report in result.reports if report.finding)
+            findings.update(report.finding.kind.value for report in result.reports if not report.clears)
             withdrawn += result.withdrawn is not None
             if moment.seconds >= (DAYS - 7) * 86400 and not result.withdrawn:
                 heads.append(
@@ -51,11 +52,16 @@ def fault(seed: int, bias: float, leak: float) -> tuple[list[Finding], str]:
         values = truth.read(meters, moment)
         values[wrong] += (row >= 4) * bias * PASCALS_PER_METRE
         found += [
-            report.finding for report in estimator.estimate(moment.time, values).reports if report.finding
+            report.finding for report in estimator.estimate(moment.time, values).reports if not report.clears
         ]
         if row == 3 and leak:
             truth.leak(truth.nodes[random.choice(truth.junctions)], leak / 3600)
     return found, meters[wrong].tag
+
+
+def blames_a_meter(finding: Finding) -> bool:
+    """An inconsistency that has an area is a change in the water."""
+    return finding.kind in METER_KINDS or (finding.kind is Kind.INCONSISTENT and not finding.area.nodes)
 
 
 def main() -> None:
@@ -80,10 +86,7 @@ def main() -> None:
         ("40 m³/h leak", 0, 40),
     ):
         cases = [fault(seed, bias, leak) for seed in range(CASES)]
-        blamed = [
-            ({each.meters[0] for each in found if each.kind is Kind.INCONSISTENT}, tag)
-            for found, tag in cases
-        ]
+        blamed = [({each.meters[0] for each in found if blames_a_meter(each)}, tag) for found, tag in cases]
         right = sum(bool(bias) and tags == {tag} for tags, tag in blamed)
         mismatch = sum(any(each.kind is Kind.MODEL_MISMATCH for each in found) for found, _ in cases)
         other, nothing = sum(bool(tags) for tags, _ in blamed) - right, sum(not found for found, _ in cases)

@@ -68,6 +68,7 @@ _BASELINE = {
     "falls of pressure": {"baseline.falls.SEVERAL": _NEVER},
     "wander": {"baseline.wander._PROJECTED": 0},
     "doubt of the unfamiliar": {"baseline.mode._NOVELTY": 0.0, "baseline.mode._CURVATURE": 0.0},
+    "gross errors set aside": {"baseline.mode._GROSS": np.inf},
     "keeping a settled baseline": {"baseline.group._SETTLED": -1.0},
     "spread by hour": {"baseline.spreads._HOUR_TRUST": 1e12},
     "inflows' own limits": {"baseline.fit.probes_of": _no_inflows},

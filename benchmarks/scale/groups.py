@@ -16,7 +16,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from monitor.baseline.grouping import find_groups
-from monitor.baseline.warmup import Schooling
+from monitor.baseline.warmup import Warmup
 from monitor.domain.meters import PASCALS_PER_METRE, Quantity
 from monitor.domain.results import Rows
 from monitor.domain.settings import Settings
@@ -38,9 +38,9 @@ def faulty_town(count):
 
 
 def cost_of_finding(meters, rows):
-    schooling = Schooling(meters, SETTINGS, {})
-    schooling.take(rows.time, rows.time, rows.values)
-    history, began = schooling.hand_over(), time.process_time()
+    warmup = Warmup(meters, SETTINGS, {})
+    warmup.take(rows.time, rows.time, rows.values)
+    history, began = warmup.hand_over(), time.process_time()
     count, seconds = len(find_groups(meters, history)), time.process_time() - began
     tracemalloc.start()  # in a run of its own, as it slows what it measures
     find_groups(meters, history)

@@ -9,6 +9,7 @@ from monitor.domain.results import Rows
 from monitor.domain.saved import nest, part
 from monitor.domain.times import DAY, MINUTE
 from monitor.engine.detector import Detector
+from monitor.engine.migrations import stamped
 from monitor.store.checkpoint import Checkpoint, write_checkpoint
 from monitor.store.folder import CHECKPOINT
 
@@ -35,19 +36,18 @@ def write_history(site, modelled, rows, now, due):
     share = replace(site.settings, false_events=site.settings.false_events * own / len(meters))
     detector = Detector(meters[:own], share)
     detector.judge(Rows(times, values * [meter.to_si for meter in meters[:own]]))
-    saved = detector.save()
+    saved = part(detector.save(), "baseline")
     if groups := saved["groups"]:
         pattern = part(saved, f"group{groups - 1}")
         if due:
-            oldest, end, _, needed, *_ = pattern["rows"]
-            pattern["rows"] = [oldest, end, 0, needed, 0, 0]
+            pattern |= {"rolled_at": 0, "learned_at": 0, "calibrated_at": 0}
         for number, first in enumerate(range(own, len(meters), DISTRICT), groups):
             names = {"name": meters[first].group, "meters": identities(meters[first : first + DISTRICT])}
             saved |= nest(f"group{number}", pattern | names) | {"groups": number + 1}
     else:
         columns = np.r_[:own, own - DISTRICT + np.arange(len(meters) - own) % DISTRICT]
-        saved["schooling/meters"] = identities(meters)
-        for key in ("schooling/history/values", "schooling/history/real"):
+        saved["warmup/meters"] = identities(meters)
+        for key in ("warmup/history/values", "warmup/history/real"):
             saved[key] = saved[key].take(columns, axis=1)
     site.config.state_dir.mkdir()
-    write_checkpoint(site.config.state_dir / CHECKPOINT, Checkpoint(1, nest("detector", saved)))
+    write_checkpoint(site.config.state_dir / CHECKPOINT, Checkpoint(1, stamped(nest("baseline", saved))))

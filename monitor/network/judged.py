@@ -98,7 +98,7 @@ class JudgedEstimator(ABC):
     def _fit(
         self, time: int, values: Floats, outflows: Sequence[tuple[str, float]], learn: bool
     ) -> tuple[Estimate, Prediction | None]:
-        """It also sets the source's `conditions`. The prediction's `error` is 1 where a gauge can be blamed."""
+        """Also sets the source's `conditions`. The prediction's `error` is 1 for a gauge to blame."""
 
     @abstractmethod
     def _export(self) -> Saved: ...
