@@ -79,7 +79,7 @@ class Baseline:
         return z, doubt, found.expected, found.sd
 
     def departures(self, values: Floats, local: Ints, follows: Bools) -> tuple[Floats, list[Floats]]:
-        """In standard units: from each row's mode, and from routine, which has tanks' filling for their levels.
+        """In standard units: from each row's mode, and from routine, where tanks have their filling.
 
         Also gives each row's covariance of the first.
         """
@@ -94,7 +94,8 @@ class Baseline:
         """Running sums of history's departures, and of those from routine. Only a cause needs them."""
         history = self.history
         past = self.departures(history.values.astype(float), history.local, history.follows)[0]
-        return np.nan_to_num(np.concatenate([0 * past[:, :1], past], axis=1)).cumsum(axis=1)
+        sums: Floats = np.nan_to_num(np.concatenate([0 * past[:, :1], past], axis=1)).cumsum(axis=1)
+        return sums
 
     def shown(self, expected: Floats, sd: Floats) -> tuple[Floats, Floats]:
         """Estimates, with the spread whose 95% bounds held in history. A status is on or off."""

@@ -75,7 +75,7 @@ class Relations:
             mode.residuals(rows, missing, alike, out)
 
     def departures(self, rows: Floats, states: Bools) -> tuple[Floats, list[Floats]]:
-        """Each meter's distance from what the time and the mode foretell, and each row's covariance of those."""
+        """Each meter's distance from what the time and the mode foretell, and its covariance in each row."""
         departures, covariances = rows[:, : self._layout.meters].copy(), {}
         for mode, which in self._alike(states, np.arange(len(rows))):
             weights, covariance = mode.static

@@ -23,7 +23,7 @@ class Baselines:
     """Its methods give the groups that are new or remade, and so need a judge."""
 
     def __init__(self, meters: Sequence[Meter], settings: Settings, each: float, saved: Saved) -> None:
-        """Each meter brings `each` false events a year to its group. What was learned at another step is lost."""
+        """`each` is a meter's share of the false events a year. What was learned at another step is lost."""
         self._meters, self._settings, self._each = meters, settings, each
         saved = saved if saved and saved["step"] == settings.step else {}
         parts = _by_part(saved)
@@ -44,7 +44,7 @@ class Baselines:
 
     @property
     def learned(self) -> float:
-        """Once the first history is in, the share of the meters heard from that have enough of it to be judged."""
+        """Once the first history is in, the share of the meters heard from that can be judged."""
         if self.unfitted or not self.warmup.over:
             return min(self.warmup.progress, NEARLY)
         fitted = [group.baseline.design.ready.sum() for group in self.groups.values() if group.thresholds]

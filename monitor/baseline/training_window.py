@@ -54,11 +54,11 @@ class TrainingWindow:
             # One that has never moved would learn a noise that it does not have, and then ever less of it.
             drawn = np.where(low == high, low, drawn * design.scale + design.centre)
             values = np.where(design.ready & ~real, drawn, values)
-        new = RollingMatrix(number, local, follows, values.astype(np.float32), real, self.history.stride)
+        new = RollingMatrix(number, local, follows, np.asarray(values, np.float32), real, self.history.stride)
         self.waiting = self.waiting.extended(new.only(real.any(axis=1)))
 
     def absorb(self, amounts: Floats) -> None:
-        """History is moved by these amounts, as if it had always been so. Where one is NaN, it is forgotten."""
+        """Move history by these amounts, as if it had always been so. Where one is NaN, forget it."""
         kept = np.isfinite(amounts)
         self.history, self.waiting = (
             replace(rows, values=(rows.values + amounts).astype(np.float32), real=rows.real & kept)

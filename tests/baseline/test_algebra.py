@@ -18,7 +18,7 @@ def learned(lags):
     rows[:, -1] = 1.0
     none, zeros, everything = np.zeros(METERS, bool), np.zeros(METERS), np.array([[-np.inf], [np.inf]])
     floor = np.append(np.full(columns - 1, 1e-4), 0.0)
-    layout = Layout(METERS, lags, floor, none, none, zeros, zeros, zeros, everything + zeros)
+    layout = Layout(METERS, lags, floor, none, none, zeros, zeros, everything + zeros)
     grams = Grams.gather(np.empty((1, 0), bool), rows, np.zeros(len(rows), int), np.arange(len(rows)))
     holed = rows[:60].copy()
     holed[:, : layout.timing.start][rng.random((60, layout.timing.start)) < 0.15] = np.nan

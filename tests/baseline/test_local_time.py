@@ -18,4 +18,4 @@ def test_rows_are_learned_by_the_local_clock_through_its_changes(zone):
     detector.judge(Rows(time, np.ones((len(time), 1))))
     offsets = [to_datetime(each).astimezone(ZoneInfo(zone)).utcoffset().total_seconds() for each in time]
     assert len(set(offsets)) == 2
-    assert ((detector.save()["schooling/history/local"] - time) / SECOND).tolist() == offsets
+    assert ((detector.save()["baseline/warmup/history/local"] - time) / SECOND).tolist() == offsets

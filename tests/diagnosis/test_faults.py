@@ -58,6 +58,17 @@ def test_a_second_fault_is_its_own_event(clean):
     assert [event.cleared for event in result.events] == [None, None]
 
 
+@pytest.mark.parametrize("rows", [8, PER_DAY])
+@pytest.mark.parametrize(("kind", "size"), [("bias", 2.0), ("frozen", None), ("out_of_range", 9999.0)])
+def test_a_fault_is_found_at_a_meter_that_leans_on_one_whose_event_is_open(clean, kind, size, rows):
+    onset = day(15) + rows * STEP
+    result = faulty(clean, Fault(kind, "P2", day(15), None, size), Fault("bias", "P4", onset, day(17), -1.5))
+    assert sorted(result.told) == sorted([(kind, "P2"), ("bias", "P4")])
+    first, second = sorted(result.events, key=lambda event: event.finding.start)
+    assert onset <= second.raised <= onset + 3 * STEP
+    assert (first.cleared, second.outcome) == (None, "ended")
+
+
 def test_a_fault_outlasts_the_window_and_the_others_go_on_learning():
     time, readings = plant(60)
     readings[:, TAGS.index("P3")] += 0.4 * (time - time[0]) / (time[-1] - time[0])  # a season

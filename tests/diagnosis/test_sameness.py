@@ -53,15 +53,16 @@ def test_any_batching_and_any_restart_give_the_same_results(eventful, longest, r
         np.testing.assert_allclose(joined, getattr(whole.judged, name), rtol=1e-6, atol=1e-9)
 
 
-def test_a_column_that_never_reports_changes_nothing(eventful):
+def test_a_column_that_never_reports_only_takes_its_share_of_the_false_events(eventful):
     time, readings, whole = eventful
     padded = run(
         time,
         np.insert(readings, 2, np.nan, axis=1),
         (*METERS[:2], Meter("X"), *METERS[2:]),
         learn=SHORT.learn,
+        false_events=SHORT.false_events * (len(METERS) + 1) / len(METERS),
     )
-    np.testing.assert_array_equal(padded.judged.score, whole.judged.score)
+    np.testing.assert_allclose(padded.judged.score, whole.judged.score, rtol=1e-6)
     assert np.isnan(padded.judged.estimate[:, 2]).all()
 
 
@@ -88,7 +89,7 @@ def test_a_longer_window_keeps_the_open_case_and_another_step_starts_again():
     first = run(time[:-PER_DAY], readings[:-PER_DAY], learn=3 * DAY)
     longer = Detector(METERS, replace(SHORT, window=60 * DAY), first.detector.save())
     assert longer.judge(rows_of(time[-PER_DAY:], readings[-PER_DAY:])).score.mean() > 1
-    assert longer.causes >= first.detector.causes != set()
+    assert longer.standing >= first.detector.standing != set()
     assert Detector(METERS, replace(SHORT, step=2 * SHORT.step), first.detector.save()).learned == 0
 
 
@@ -96,7 +97,7 @@ def test_a_copy_goes_its_own_way(eventful):
     time, readings, whole = eventful
     cut = 8 * PER_DAY
     detector = run(time[:cut], readings[:cut], learn=SHORT.learn).detector
-    copy.deepcopy(detector).judge(rows_of(time[cut:], readings[cut:] * 2))
+    assert copy.deepcopy(detector).judge(rows_of(time[cut:][:24], readings[cut:][:24] * 2)).reports
     np.testing.assert_allclose(
         detector.judge(rows_of(time[cut:], readings[cut:])).score, whole.judged.score[cut:]
     )

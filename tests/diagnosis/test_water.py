@@ -57,8 +57,8 @@ def test_an_accepted_change_is_the_new_normal_and_a_later_fault_still_shows(kind
     faults = [Fault(kind, "WEST", day(15), None, size), Fault("bias", "WEST", day(31), None, -4.0)]
     readings, cut = inject(time, readings, TAGS, faults), int(np.searchsorted(time, day(15) + hours * HOUR))
     detector = run(time[:cut], readings[:cut]).detector
-    [cause] = detector.causes
-    assert [report.finding for report in detector.accept(cause)] == [None]
+    [cause] = detector.standing
+    assert [report.outcome for report in detector.accept(cause, time[cut - 1])] == ["accepted"]
     [event] = events_of(detector.judge(rows_of(time[cut:], readings[cut:])).reports)
     assert (event.finding.meters, event.finding.start) == (("WEST",), day(31))
 
@@ -67,7 +67,7 @@ def test_an_accepted_leak_is_the_new_normal():
     time, flow = steady(25)
     flow[time >= day(15)] += 4.0
     detector = run(time[: 18 * PER_DAY], flow[: 18 * PER_DAY], FLOW).detector
-    detector.accept(*detector.causes)
+    detector.accept(*detector.standing, time[18 * PER_DAY - 1])
     after = detector.judge(rows_of(time[18 * PER_DAY :], flow[18 * PER_DAY :], FLOW))
     assert after.reports == []
     np.testing.assert_allclose(after.estimate, 0.024, rtol=0.01)
