@@ -39,7 +39,7 @@ class Engine:
         saved = under_new_tags(up_to_date(saved), meters) if saved else {}
         self._labels, self._addresses = Labels.of(meters), addresses(meters)
         self._window = RowBuilder(meters, settings, part(saved, "window"))
-        self._modelled = estimator and Modelled(estimator, settings.step, part(saved, "network"))
+        self._modelled = Modelled(estimator, settings.step, part(saved, "network")) if estimator else None
         self._detector = Detector(meters, settings, saved, self._modelled)
         self._late = LateAnalyses(meters, settings, self._window, self._detector, part(saved, "late"))
         self._maintenance = Maintenance(self._labels.tags, part(saved, "maintenance"), settings.timezone)

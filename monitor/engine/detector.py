@@ -37,7 +37,7 @@ class Judged:
 
 
 def budget(settings: Settings, meters: int) -> float:
-    """The false events a year that each of a site's meters brings to its baseline. A model has half of all."""
+    """The false events a year that each meter brings to its baseline. A model has half of the site's."""
     return settings.false_events / (1 if settings.model is None else 2) / meters
 
 
@@ -75,7 +75,7 @@ class Detector:
         return nest("baseline", self._baselines.save(meters)) | nest("diagnosis", judged | {"causes": causes})
 
     def copies(self, meters: Ints) -> Iterator[tuple[Ints, Self]]:
-        """Each of these meters' groups in turn: its columns, and a detector with its baseline and its causes."""
+        """For each of these meters' groups: its columns, and a detector with its baseline and causes."""
         for group in self._baselines.groups_of(meters):
             if group.thresholds:
                 alone, twin = type(self)(group.meters, self._settings, each=self._each), deepcopy(group)
@@ -125,7 +125,8 @@ class Detector:
 
     def judge(self, rows: Rows, on_estimate: Callable[[Estimate], None] | None = None) -> Judged:
         baselines, local, start = self._baselines, to_local(rows.time, self._zone), 0
-        out = Judged(*np.full((3, *rows.values.shape), np.nan), np.full(len(local), np.nan), [])
+        estimate, lower, upper = np.full((3, *rows.values.shape), np.nan)
+        out = Judged(estimate, lower, upper, np.full(len(local), np.nan), [])
         rewinds = np.append(np.flatnonzero(np.diff(rows.time) <= 0) + 1, len(local))
         while start < len(local):
             end = start + 1 if self._modelled or baselines.unfitted else int(rewinds[rewinds > start][0])

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from monitor.domain.saved import Saved, nest, part
+from monitor.domain.times import DAY
 
 _MODEL = "the model"
 _OF_A_METER = ("bias", "drift", "scale", "reversed", "swapped", "frozen", "out_of_range")
@@ -22,7 +23,7 @@ def from_format_1(old: Saved) -> Saved:
     saved = {key: value for key, value in old.items() if not _REPLACED.match(key)}
     events = [_event(each) for each in old.get("events/open", [])]
     network, late = part(old, "network/leaks"), part(old, "window/late")
-    placed, conditions = list(_leaks(network, events)), _conditions(events)
+    placed, conditions = list(_leaks(network, events, old.get("time") or 0)), _conditions(events)
     saved |= _detector(part(old, "detector"), "learned/", events, placed)
     saved |= {"diagnosis/conditions": conditions} | nest("network/residuals", _residuals(network))
     if late:
@@ -114,7 +115,7 @@ def _from_case(event: Event, case: Saved, group: Saved) -> Event:
     return _cause(event, origin, tags, group["name"], "", [amounts.get(meter, 0.0) for meter in meters])
 
 
-def _leaks(old: Saved, events: list[Event]) -> Iterator[Event]:
+def _leaks(old: Saved, events: list[Event], now: int) -> Iterator[Event]:
     """And the meters that the model had set aside."""
     by_cause = {event["cause"]: event for event in events}
     for at in range(int(old.get("suspects", 0))):
@@ -133,7 +134,8 @@ def _leaks(old: Saved, events: list[Event]) -> Iterator[Event]:
             ]
             place = f"node {node if kind == 'n' or not event else event['finding']['elements'][0]}"
             size = float(each["size"]) if kind == "n" or not event else float(event["finding"]["size"]) / 1000
-            cause = _cause(known, "leak", tags, _MODEL, place, [size])
+            # It keeps its size and its place until the model has rows and thresholds to judge them by.
+            cause = _cause(known, "leak", tags, _MODEL, place, [size]) | {"review_at": now + DAY}
             yield cause | ({"state": "accepted", "told": None} if each["accepted"] else {})
     for event in events:
         if event["cause"].startswith("network/network:meter:") and event["finding"]["size"] is not None:

@@ -117,7 +117,7 @@ class LateAnalyses:
             saved = self._inheritance(members, old.get(key), list(old.values()), now)
             self._lanes[key] = self._open(key, members, saved)
         # What is still wrong stays the same cause, for the detector that now has its meter.
-        punctual = {self._meters[meter].tag for meter in np.flatnonzero(self._lane_of < 0)}
+        punctual = {self._meters[meter].tag for meter in np.flatnonzero(self._lane_of < 0).tolist()}
         self._live.adopt([cause for cause in causes if cause["meters"][0] in punctual])
         for lane in self.lanes:
             lane.detector.adopt(causes)

@@ -1,4 +1,4 @@
-"""Each part of the saved state has a version. An older one is brought up to date before the engine sees it."""
+"""Each part of the saved state has a version. An older one is updated before the engine sees it."""
 
 from monitor.domain.saved import Saved
 from monitor.engine.format_1 import from_format_1

@@ -75,8 +75,8 @@ def test_the_first_release_left_four_sites_and_one_leak_that_had_become_a_shift(
 @every_site
 def test_the_journal_has_every_reading_the_open_events_and_the_audit_trail(site):
     found = np.full(site.values.shape, np.nan)
-    for tags, batch in journalled_readings(site.state, pytest.fail):
-        assert list(tags) == site.tags
+    for roster, batch in journalled_readings(site.state, pytest.fail):
+        assert roster.tags == site.tags
         found[np.searchsorted(site.time, batch.time), batch.meter] = batch.value
     np.testing.assert_array_equal(found, np.where(site.time[:, None] <= site.stopped, site.values, np.nan))
     ledger = journalled_ledger(site.state)
