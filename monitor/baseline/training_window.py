@@ -44,6 +44,9 @@ class TrainingWindow:
         count = len(values)
         local, follows = rows.local[:count], rows.follows(self._pace.step)[:count]
         real, number = np.isfinite(values), rows.first + np.arange(count)
+        if self.baseline is not None:  # what a correction leaves is no noise of a meter that has never moved
+            still = self.baseline.design.ready & (self.baseline.low == self.baseline.high)
+            real &= ~still | (values == rows.readings[:count])
         if self.baseline is not None and not real.all():
             design, relations = self.baseline.design, self.baseline.relations
             low, high = self.baseline.low, self.baseline.high

@@ -58,9 +58,9 @@ def test_a_copy_of_one_group_finds_what_the_whole_would_and_leaves_it_alone(rows
     readings[LEARNED : LEARNED + 9, -6] -= 3
     detector.judge(rows_of(time[: LEARNED + 9], readings[: LEARNED + 9], SITE))
     rest = rows_of(time[LEARNED + 9 :], readings[LEARNED + 9 :], SITE)
-    [(columns, alone)] = detector.copies(np.array([42, 44]))
+    standing, [(columns, alone)] = detector.standing, detector.copies(np.array([42, 44]))
     reports = alone.judge(replace(rest, values=rest.values[:, columns])).reports
-    assert not detector.standing
+    assert detector.standing == standing
     assert reports == detector.judge(rest).reports != []
 
 
