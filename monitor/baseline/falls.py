@@ -1,4 +1,4 @@
-"""A sudden fall of several pressures together. No one meter's test sees it, since each agrees with the rest."""
+"""A sudden fall of several pressures together. No one meter's test sees it: each agrees with the rest."""
 
 from dataclasses import dataclass
 from typing import Self

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from monitor.baseline.baseline import Baseline
 from monitor.baseline.codes import is_code
@@ -42,7 +43,7 @@ class Group:
 
     @property
     def thresholds(self) -> Thresholds | None:
-        return self.window.baseline and self.window.baseline.calibration.thresholds
+        return self.window.baseline.calibration.thresholds if self.window.baseline else None
 
     @property
     def room(self) -> int:
@@ -157,7 +158,7 @@ class Group:
         surprise = baseline.rules.surprise(baseline.design.switches, values, follows)
         return surprise / baseline.calibration.thresholds.normal
 
-    def _breaches(self, values: Floats, run: Ints, surprise: Floats) -> Floats:
+    def _breaches(self, values: Floats, run: NDArray[np.int32], surprise: Floats) -> Floats:
         """A reading that has stayed the same for too long, or a trigger whose switch has not heeded it."""
         baseline = self.baseline
         longest = np.where(baseline.design.ready, baseline.longest_run, np.inf)

@@ -124,16 +124,13 @@ class Cause:
         )
         shapes = [Shape.restore(shape, [0] if saved["place"] else kept) for shape in saved["shapes"]]
         finding, told = (saved[name] and Finding.restore(saved[name]) for name in ("finding", "told"))
+        plain = ("name", "onset", "raised", "review_at", "end", "inherited", "probe", "breach", "peak")
         return cls(
-            *(saved["name"], State(saved["state"]), direction, saved["onset"], saved["raised"]),
-            *(
-                saved["review_at"],
-                shapes,
-                saved["end"],
-                saved["inherited"],
-                saved["probe"],
-                saved["breach"],
-                saved["peak"],
-            ),
-            *(saved["learnable"], finding, told),
+            state=State(saved["state"]),
+            direction=direction,
+            shapes=shapes,
+            learnable=saved["learnable"],
+            finding=finding,
+            told=told,
+            **{name: saved[name] for name in plain},
         )

@@ -40,7 +40,7 @@ def correction(
 
 
 def for_learning(causes: Iterable[Cause], columns: Ints, model: Model | None) -> Correction:
-    """Rows in which something that is not understood went on are left out whole: more than its meters moved."""
+    """The rows of a cause that is not understood are left out whole: more than its meters moved."""
     causes = [cause for cause in causes if not cause.learnable and touches(cause, columns)]
     correct = correction(causes, columns, model)
     spoiled = [

@@ -7,8 +7,17 @@ import numpy as np
 from monitor.diagnosis.cause import Origin
 from monitor.diagnosis.change_points import change_point, onset_of_step
 from monitor.diagnosis.follower import Follower
-from monitor.diagnosis.shapes import FIXED, Series, Shape, fit_fixed, fit_shape, fit_swap, odds_of_a_break
-from monitor.diagnosis.tuning import END_ODDS, FITS, LEAST_ROWS, LOOSE
+from monitor.diagnosis.shapes import (
+    ADDITIVE,
+    FIXED,
+    Series,
+    Shape,
+    fit_fixed,
+    fit_shape,
+    fit_swap,
+    odds_of_a_break,
+)
+from monitor.diagnosis.tuning import BURST_SPAN, END_ODDS, FITS, LEAST_ROWS, LOOSE, WANING
 from monitor.domain.findings import Kind
 from monitor.domain.times import DAY
 
@@ -33,6 +42,26 @@ def fit(follower: Follower, series: Series) -> Shape:
         return replace(shape, kind=Kind.BIAS) if shape.kind is Kind.INCONSISTENT else shape
     shape = replace(shape, misfit=np.where(habits.additive[own], shape.misfit, shape.misfit.clip(FITS)))
     return shape if shape.steady.all() else replace(shape, kind=Kind.INCONSISTENT)
+
+
+def is_only_the_season(follower: Follower, fitted: Shape) -> bool:
+    """A burst is measured by its step. Later, slow changes at its inlet are the baseline's to learn."""
+    cause, shape, time = follower.cause, follower.cause.shape, follower.source.rows.time
+    burst = shape.kind is Kind.BIAS and cause.raised - cause.onset <= BURST_SPAN
+    if cause.direction.origin is not Origin.LEAK or cause.direction.place or not burst:
+        return False
+    return bool(shape.since < time[0] and fitted.level(time)[:, 0].mean() / shape.offset[0] > WANING)
+
+
+def has_faded(follower: Follower) -> bool:
+    """Whether its step or ramp has become too small to see."""
+    cause, series = follower.cause, follower.series.since(follower.cause.shape.since)
+    if cause.shape.kind not in ADDITIVE or cause.breach is not None or not len(series.time):
+        return False
+    signal = (cause.shape.errors(series) / series.sd)[:, 0]
+    if cause.direction.origin is Origin.LEAK:  # water cannot leak in
+        signal = np.maximum(signal * (np.sign(np.median(series.expected[:, 0])) or 1), 0)
+    return follower.visibility(np.abs(signal).mean()) < 0.5
 
 
 def are_proven_wrong(follower: Follower, series: Series) -> bool:

@@ -71,12 +71,8 @@ class Follower:
     def breached(self) -> Bools:
         if self.cause.breach is None:
             return np.zeros(len(self.source.rows), bool)
-        return (
-            self._rows(
-                "breached", lambda first: self.source.breaches(self._left_in())[first:, self.own].max(axis=1)
-            )
-            > 0.5
-        )
+        scores = self._rows("breached", lambda first: self.source.breaches(self._left_in())[first:, self.own])
+        return scores.max(axis=1) > 0.5
 
     def course(self) -> Course:
         cause, series, thresholds = self.cause, self.series, self._thresholds
@@ -134,13 +130,19 @@ class Follower:
             if cause.breach is not None:
                 return heeded
             probe = cause.probe if 0 <= cause.probe < len(self._thresholds.probes.meter) else probe
-            z = self._rows("probe", lambda first: self.source.residuals(self._left_in(), first).z[:, [probe]])
+            z = self._rows("probe", lambda first: self._probed(probe, first))
             shown = np.nan_to_num(z[during & (series.time <= cause.raised)])
             signal = np.full(z.shape, shown.mean() if len(shown) else STANDS_OUT)
             misfit, columns = np.full(z.shape, shown.var() if len(shown) else 1.0), np.ones(1, bool)
         z, signal, misfit = (each[:, columns] for each in (z, signal, misfit))
         size = np.sqrt(_mean(signal[during] ** 2 + np.maximum(misfit[during] - 1, 0)).max())
         return odds_of_absence(z, signal, misfit) / self._memory(float(size), probe) + heeded
+
+    def is_refuted(self) -> bool:
+        """Whether the readings since the one odd row that raised it have plainly been without it."""
+        series = self.series
+        absent = self.absence()[np.isfinite(series.actual[:, 0]) & (series.time > self.cause.raised)]
+        return bool(len(absent) >= END_ROWS or absent.sum() > END_ODDS)
 
     def end(self) -> int:
         absent, rows = self.course().absent, self.source.rows
@@ -176,6 +178,9 @@ class Follower:
     def _left_in(self, aside: Sequence[int] = ()) -> Correction:
         others = [each for each in self._causes if each.name != self.cause.name]
         return correction(others, self.source.columns, self._model, self.cause.direction.meters, aside)
+
+    def _probed(self, probe: int, first: int) -> Floats:
+        return self.source.residuals(self._left_in(), first).z[:, [probe]].astype(float)
 
     def _series(self, first: int) -> Floats:
         """Rows by actual, expected and sd, by meters."""

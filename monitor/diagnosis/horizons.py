@@ -57,8 +57,9 @@ class Horizons:
         if start is not None:
             end.means[:], end.seen[:] = start.means, start.seen
         statistic = np.empty((len(self.spans), *z.shape), np.float32)
-        given = map(np.ascontiguousarray, (z, doubt, 1.0 / self.spans, self.carry, self.scale))
-        _run(*given, end.means, end.seen, statistic)
+        carry, scale = np.ascontiguousarray(self.carry), np.ascontiguousarray(self.scale)
+        z, doubt = np.ascontiguousarray(z), np.ascontiguousarray(doubt)
+        _run(z, doubt, 1.0 / self.spans, carry, scale, end.means, end.seen, statistic)
         return Traces(statistic, end, lambda rows: self.follow(z[:rows], doubt[:rows], start))
 
 

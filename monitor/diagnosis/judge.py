@@ -33,7 +33,7 @@ class Estimates:
 
 
 class Judge:
-    """Sources that share meters share a judge, so that what both see is one cause. Each comes with its rows."""
+    """Sources that share meters share a judge, so that what both see is one cause."""
 
     def __init__(
         self, meters: Sequence[Meter], zone: str, model: Model | None = None, saved: Saved | None = None
@@ -135,9 +135,9 @@ class Judge:
         )
 
     def watch(self, time: Ints, local: Ints, values: Floats) -> tuple[list[Estimates], list[Report]]:
-        """`values` has a column for each of the site's meters, and times rise. A model takes one row at a time."""
+        """`values` has all the site's meters, and times rise. A model takes one row at a time."""
         own = {name: values[:, source.columns] for name, source in self._sources.items()}
-        usable = {name: np.isfinite(readings).any(axis=1) for name, readings in own.items()}
+        usable = {name: np.asarray(np.isfinite(readings).any(axis=1)) for name, readings in own.items()}
         estimates, done = [], 0
         while done < len(time):
             rows = slice(done, done + min(self._stretch, *(source.room for source in self._sources.values())))
@@ -158,7 +158,7 @@ class Judge:
         return estimates, self._reports()
 
     def _take(self, firsts: Mapping[str, int], last: int) -> tuple[list[Estimates], int]:
-        """The new rows up to the first that needs a decision, and that row's time. The rest are dropped for now."""
+        """The new rows up to the first that needs a decision, and that row's time. The rest must wait."""
         tracker, stops = self._tracker, []
         for name, first in firsts.items():
             self.busy_with = name
@@ -267,7 +267,7 @@ class Judge:
                 tracker.reread()
 
     def _unexplained(self, model: Model) -> dict[str, Finding]:
-        """A model fits ill while a cause is being found, and a meter that is a cause needs no second event."""
+        """A model fits ill while a cause is being found, and a blamed meter needs no second event."""
         blamed = {self._meters[meter].tag for cause in self.causes for meter in cause.direction.meters}
         return {
             name: finding

@@ -59,7 +59,7 @@ class _Whitened:
         return pulled @ self.residual, (pulled * self.signatures).sum(axis=1).clip(0) + restraint + 1e-300
 
     def without(self, row: int, lead: int, restraint: float) -> tuple[Self, float]:
-        """With a cause of that signature allowed for, at the size that it seems to have; and the odds for it."""
+        """With a cause of that signature allowed for, at its apparent size; and the odds for it."""
         signature = self.signatures[row]
         pulled = self.precision @ signature
         size = abs(pulled @ self.residual) / (abs(pulled @ signature) + restraint + 1e-300)
@@ -123,7 +123,8 @@ class Hypotheses:
         learned = np.flatnonzero((self._lead[self.row] >= 0) & (drift > 0))
         for hypothesis in learned[np.lexsort([-odds[learned], ~favoured[learned]])][:_SHORTLIST]:
             odds[hypothesis] = self._without(whitened, [hypothesis])[1]
-        return odds - self._price
+        priced: Floats = odds - self._price
+        return priced
 
     def _without(self, whitened: Sequence[_Whitened], hypotheses: list[int]) -> tuple[list[_Whitened], float]:
         rest, odds = list(whitened), 0.0

@@ -70,6 +70,11 @@ class Shape:
         level: Floats = self.offset + self.slope * ((time - self.since) / DAY)[:, None]
         return level
 
+    def levelled(self, time: int) -> Self:
+        """A step that stays where this had got to."""
+        offset = self.level(np.array([time]))[0]
+        return replace(self, kind=Kind.BIAS, since=time, offset=offset, slope=0 * self.slope)
+
     def errors(self, series: Series) -> Floats:
         """Those that it foretells."""
         errors, expected = self.level(series.time), series.expected
@@ -154,13 +159,15 @@ def fit_fixed(series: Series, low: float, high: float, stuck: bool) -> Shape | N
 
 def fit_swap(series: Series) -> Shape | None:
     """By the paper's sign test: a swap keeps two meters' sum, and turns their difference round."""
-    series = series[np.isfinite(series.error).all(axis=1)]
+    series = series[np.asarray(np.isfinite(series.error).all(axis=1))]
     if series.actual.shape[1] != 2 or not len(series.time):
         return None
     shape = _judged(replace(unshaped(int(series.time[0]), 2), kind=Kind.SWAPPED, share=1.0), series)
     plain = (shape.misfit < 2 * WOBBLE * _mean_square(series.error / shape.noise(series))).all()
-    own = (each * series.per_si for each in (series.actual, series.expected))
-    return shape if plain and sign_test(*own, (series.sd * series.per_si) ** -2.0).swapped else None
+    actual, expected = (each * series.per_si for each in (series.actual, series.expected))
+    return (
+        shape if plain and sign_test(actual, expected, (series.sd * series.per_si) ** -2.0).swapped else None
+    )
 
 
 def odds_of_a_break(series: Series, whole: Shape, before: Shape, after: Shape) -> float:

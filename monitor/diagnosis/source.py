@@ -108,7 +108,7 @@ class Source(Protocol):
     def observe(self, correct: Correction, onset: int) -> list[Observation]: ...
 
     def probe_of(self, meter: int, alone: bool) -> int:
-        """The probe whose noise is most like this meter's error, when it is set aside alone or with others."""
+        """The probe whose noise is most like this meter's error, set aside alone or with others."""
 
     def breaches(self, correct: Correction) -> Floats:
         """Rows by meters: above a half for as long as a breach lasts."""

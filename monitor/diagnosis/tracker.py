@@ -16,6 +16,8 @@ from monitor.diagnosis.corrections import effect, set_aside
 from monitor.diagnosis.fitting import (
     are_proven_wrong,
     fit,
+    has_faded,
+    is_only_the_season,
     onset_of,
     onset_of_a_step,
     swapped_with,
@@ -71,13 +73,13 @@ class Tracker:
                 self._end(follower, now)
         for follower in self.current(now):
             cause = follower.cause
-            if cause.state is State.CLOSED:  # as half of a swap
+            if cause not in self.followers:  # closed as half of a swap
                 continue
             if cause.state is State.SUSPECTED and follower.course().confirmed.any():
                 self._move(cause, State.OPEN)
-            elif cause.state is State.SUSPECTED and (follower.series.time > cause.raised).sum() >= END_ROWS:
+            elif cause.state is State.SUSPECTED and follower.is_refuted():
                 self._end(follower, now)
-            if cause.state is not State.CLOSED and now >= cause.review_at:
+            if cause in self.followers and now >= cause.review_at:
                 self._schedule(cause, now)
                 if follower.course().ending[-1] < 1 / END_ROWS:  # rows after its end would blur its diagnosis
                     self._review(cause, now)
@@ -205,6 +207,9 @@ class Tracker:
         cause = Cause(name, state, direction, sign.onset, now, now + 1, peak=sign.score)
         if direction.source == sign.source.name:
             cause.probe, cause.breach = sign.probe, sign.breach.summary if sign.breach else None
+        for older in self.followers:
+            if _is_beneath(older, cause) and older.shape.kind is Kind.DRIFT:
+                older.shapes.append(older.shape.levelled(sign.onset))
         self.causes.append(cause)
         self._redirect(cause, direction)
         self._retire(cause, now)
@@ -304,6 +309,7 @@ class Tracker:
 
     def _review(self, cause: Cause, now: int) -> None:
         young = cause.onset >= self.followers[cause].source.rows.time[0] and len(cause.shapes) == 1
+        young &= not any(_is_beneath(cause, other) for other in self.followers)
         own = cause.direction
         new = self._reconsidered(cause, now) if young and cause.shape.kind not in CERTAIN else own
         if (new.origin, new.meters, new.place, new.source) == (own.origin, own.meters, own.place, own.source):
@@ -314,7 +320,7 @@ class Tracker:
         self._retire(cause, now)
 
     def _swap(self, cause: Cause, now: int) -> Direction | None:
-        """If two meters each read what the other should, any cause that the second had was only half of it."""
+        """If two meters each read what the other should, any cause at the second was only half of it."""
         own = cause.direction
         pair = Direction(
             Origin.METER, (own.meters[0], swapped_with(self.followers[cause])), own.source, share=1.0
@@ -363,8 +369,9 @@ class Tracker:
         first = len(cause.shapes) == 1
         if not len((series := follower.series.since(cause.onset if first else cause.shape.since)).time):
             return
-        cause.shapes[-1] = fit(follower, series)
-        if first and cause.onset >= follower.source.rows.time[0]:
+        shape, held = fit(follower, series), any(_is_beneath(cause, other) for other in self.followers)
+        cause.shapes[-1] = cause.shape if held or is_only_the_season(follower, shape) else shape
+        if first and not held and cause.onset >= follower.source.rows.time[0]:
             if (
                 cause.shape.kind is Kind.BIAS
                 and cause.onset < (onset := onset_of_a_step(follower)) <= cause.raised
@@ -382,16 +389,16 @@ class Tracker:
         finding = describe(
             cause, series, follower.checked, self._meters, self._zone, follower.source is self._model
         )
-        # A diagnosis that has stood says more than a later stretch that nothing explains.
-        if first or not best or finding.kind not in _VAGUE or best.kind in _VAGUE:
+        # A diagnosis that has stood says more than a later stretch that nothing explains, or than its fading.
+        stands = not first and best and finding.kind in _VAGUE and best.kind not in _VAGUE
+        if not (stands or (best and has_faded(follower))):
             cause.finding = finding
 
     def _retire(self, cause: Cause, now: int) -> None:
         """What has faded is over. What lasts, and is no leak and no proven fault, becomes the normal."""
         follower, shape = self.followers[cause], cause.shape
         series = follower.series.since(shape.since)
-        size = np.abs(shape.errors(series) / series.sd)[:, 0].mean() if len(series.time) else np.inf
-        if shape.kind in ADDITIVE and cause.breach is None and follower.visibility(size) < 0.5:
+        if has_faded(follower):
             cause.learnable = True
             self.close(cause, now, max(shape.since, cause.raised + 1), Resolution.WITHDRAWN)
         elif (
@@ -415,7 +422,7 @@ class Tracker:
                 ]
 
     def _is_hiding(self, follower: Follower) -> bool:
-        """Give it any other shape that explains the quiet rows too, as a wrong gain does while a pump rests."""
+        """Give it any shape that explains the quiet rows too, as a wrong gain does while a pump rests."""
         cause, before = follower.cause, follower.cause.shape
         series = follower.series.since(before.since)
         if cause.direction.origin is Origin.METER and cause.state is State.OPEN and len(series.time):
@@ -425,15 +432,18 @@ class Tracker:
                 and follower.course().ending[-1] < 0.5
             ):
                 self._reshape(cause)
-                return follower.course().ending[-1] < 1
+                return bool(follower.course().ending[-1] < 1)
             cause.shapes[-1] = before
         return False
 
     def _end(self, follower: Follower, now: int) -> None:
-        """What was faint and went by itself was noise, and what nothing contradicts is something the plant does."""
+        """What was faint and went by itself was noise, and what nothing contradicts is the plant's way."""
         cause = follower.cause
         unproven = cause.direction.origin is Origin.METER and not follower.checked
-        ordinary = cause.state is State.OPEN and (cause.peak < tuning.FAINT or unproven)
+        # So is what comes and goes, as it does not with a wrong meter.
+        own = set(cause.direction.meters if cause.direction.origin is not Origin.LEAK else ())
+        earlier = [each for each in self.causes if each.end and each.told and own & {*each.direction.meters}]
+        ordinary = cause.state is State.OPEN and (cause.peak < tuning.FAINT or unproven or bool(earlier))
         cause.learnable = ordinary and cause.shape.kind not in CERTAIN
         self.close(cause, now, follower.end(), Resolution.ENDED)
 
@@ -445,3 +455,13 @@ class Tracker:
                 source.absorb(amounts, cause.onset)
         self.close(cause, now, now, outcome)
         self.causes.remove(cause)
+
+
+def _is_beneath(older: Cause, newer: Cause) -> bool:
+    """The meters show only the sum of two leaks at one inlet or place, so the older is held at its size."""
+    own, other = older.direction, newer.direction
+    if own.place or other.place:
+        alike = own.place in (other.place, *other.location.area.nodes)
+    else:
+        alike = own.meters[0] in other.meters and other.meters[0] in own.meters
+    return alike and own.origin is other.origin is Origin.LEAK and older.raised < newer.raised

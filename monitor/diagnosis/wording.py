@@ -16,12 +16,12 @@ from monitor.domain.wording import amount, name_some
 _LITRES = 1000
 _ADVICE = {
     Kind.BIAS: "reads {size} too {side}. Check its zero and its calibration.",
-    Kind.DRIFT: "is drifting, and read {size} too {side} at {when}. Check it for fouling, and recalibrate it.",
+    Kind.DRIFT: "is drifting, and read {size} too {side} at {when}. Clean and recalibrate it.",
     Kind.SCALE: "reads {gain} times what it should. Check its range and unit in the PLC.",
     Kind.REVERSED: "reads with the wrong sign. Check its wiring and its direction of flow.",
     Kind.SWAPPED: "and {other} each read what the other should. Check their wiring and addresses.",
-    Kind.FROZEN: "is stuck at {exact} since {since}, though it should be moving. Check the sensor and its link.",
-    Kind.OUT_OF_RANGE: "has read {exact} since {since}, far outside its range. Check the sensor and its loop.",
+    Kind.FROZEN: "is stuck at {exact} since {since}, when it should move. Check the sensor and its link.",
+    Kind.OUT_OF_RANGE: "has read {exact} since {since}, far out of its range. Check the sensor and loop.",
     Kind.INCONSISTENT: "read {value} at {when}, where {expected} was expected.",
 }
 
@@ -29,7 +29,7 @@ _ADVICE = {
 def describe(
     cause: Cause, series: Series, checked: bool, meters: Sequence[Meter], zone: str, modelled: bool
 ) -> Finding:
-    """`series` holds the rows of its latest shape. Unless its lead is `checked`, the water may be the cause."""
+    """`series` has its latest shape's rows. Unless its lead is `checked`, the water may be the cause."""
     direction, named = cause.direction, [meters[meter] for meter in cause.direction.meters]
     if direction.place:
         finding = _at_a_place(cause, series)
@@ -111,12 +111,13 @@ def _unexplained(cause: Cause, series: Series, named: Sequence[Meter], zone: str
     change, meter = cause.shape.level(series.time)[-1], named[0]
     size, others = float(change[0] * meter.shown_per_si), [each.tag for each in named[1:]]
     fallen = sum(each.quantity in HEADS and moved < 0 for each, moved in zip(named, change, strict=True))
-    summary = f"{meter.tag} is {amount(abs(size), meter.shown_unit)} {'above' if size > 0 else 'below'} its usual value"
-    summary += f" since {format_local(cause.onset, zone)}"
+    summary = f"{meter.tag} is {amount(abs(size), meter.shown_unit)} {'above' if size > 0 else 'below'}"
+    summary += f" its usual value since {format_local(cause.onset, zone)}"
     summary += f", and {name_some(others)} changed with it. " if others else ". "
     burst = fallen > max(len(named) / 2, 1)
     summary += (
-        "Pressure has fallen at several loggers: look for a burst or a large draw, unless the plant was changed."
+        "Pressure has fallen at several loggers: look for a burst or a large draw,"
+        " unless the plant was changed."
         if burst
         else "No one meter and no leak explains it. Check how the plant is being run."
     )
@@ -131,7 +132,8 @@ def _at_an_inlet(cause: Cause, series: Series, named: Sequence[Meter]) -> Findin
     inlet, size = named[0], abs(float(cause.shape.level(series.time)[-1, 0]))
     if inlet.quantity is Quantity.OTHER:
         size *= inlet.shown_per_si
-        summary = f"{inlet.tag} is {amount(size, inlet.unit)} above its usual value. If it is a flow, this may be a leak."
+        summary = f"{inlet.tag} is {amount(size, inlet.unit)} above its usual value."
+        summary += " If it is a flow, this may be a leak."
         confidence = cause.direction.share / 2
         return Finding(
             Kind.INCONSISTENT, cause.onset, summary, size=size, unit=inlet.unit, confidence=confidence
@@ -146,10 +148,11 @@ def _at_a_place(cause: Cause, series: Series) -> Finding:
     area = direction.location.area
     if direction.origin is not Origin.LEAK:
         if area.nodes:
-            summary = f"About {amount(abs(size) * _LITRES, 'L/s')} less than before is drawn near {direction.place}:"
-            summary += " a repair, a shut connection or a customer's stop."
+            summary = f"About {amount(abs(size) * _LITRES, 'L/s')} less than before is drawn"
+            summary += f" near {direction.place}: a repair, a shut connection or a customer's stop."
         else:
-            summary = f"The readings have changed as if {direction.place} were set otherwise. Check it, or correct the model."
+            summary = f"The readings have changed as if {direction.place} were set otherwise."
+            summary += " Check it, or correct the model."
         kind, severity = (
             (Kind.INCONSISTENT, Severity.INFO) if area.nodes else (Kind.MODEL_MISMATCH, Severity.WARNING)
         )
@@ -163,7 +166,7 @@ def _at_a_place(cause: Cause, series: Series) -> Finding:
 
 def _leak(cause: Cause, summary: str, size: float) -> Finding:
     share = cause.direction.share
-    burst = share >= LIKELY and cause.shapes[0].kind is not Kind.DRIFT
+    burst = share >= LIKELY and cause.peak >= FAINT and cause.shapes[0].kind is not Kind.DRIFT
     return Finding(
         *(Kind.LEAK if share >= LIKELY else Kind.INCONSISTENT, cause.onset, summary),
         size=size * _LITRES,

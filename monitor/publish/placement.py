@@ -7,7 +7,7 @@ from pathlib import Path
 from monitor.domain.meters import Meter, Quantity
 from monitor.domain.state import Layout
 from monitor.domain.wording import amount
-from monitor.network.parity import Z95
+from monitor.network.estimation.parity import Z95
 from monitor.network.placement.choice import Choice, Placement
 from monitor.publish.charts.document import MAP_SCRIPTS, REPORT, Document
 from monitor.publish.charts.network import can_be_drawn, geometry
