@@ -22,7 +22,8 @@ SITE = [replace(each, tag=f"{each.tag}-{name}", group=name) for name in "ABCDE" 
 def rows(monkeypatch):
     """The last group has a fault from before its turn, and the second row after learning is empty."""
     monkeypatch.setattr(site, "FITS_A_ROW", 2)
-    readings = np.hstack([plant(3.3, seed)[1] for seed in range(5)])
+    # Three days do not show the pump running at night, and with other seeds its first such run is an event.
+    readings = np.hstack([plant(3.3, seed)[1] for seed in (0, 2, 5, 6, 10)])
     readings[LEARNED:, -6] += 3
     readings[LEARNED + 1] = np.nan
     return plant(3.3)[0], readings
@@ -58,9 +59,9 @@ def test_a_copy_of_one_group_finds_what_the_whole_would_and_leaves_it_alone(rows
     readings[LEARNED : LEARNED + 9, -6] -= 3
     detector.judge(rows_of(time[: LEARNED + 9], readings[: LEARNED + 9], SITE))
     rest = rows_of(time[LEARNED + 9 :], readings[LEARNED + 9 :], SITE)
-    standing, [(columns, alone)] = detector.standing, detector.copies(np.array([42, 44]))
+    [(columns, alone)] = detector.copies(np.array([42, 44]))
     reports = alone.judge(replace(rest, values=rest.values[:, columns])).reports
-    assert detector.standing == standing
+    assert not detector.standing
     assert reports == detector.judge(rest).reports != []
 
 
