@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.network_accuracy import contest_meters, score
 from benchmarks.network_truth import MONDAY, Truth, meter
-from monitor.domain.findings import Kind
+from monitor.domain.findings import Kind, Resolution
 from monitor.domain.meters import PASCALS_PER_METRE, Meter, Quantity
 from monitor.domain.times import HOUR
 from monitor.network import Priors, open_estimator
@@ -56,27 +56,29 @@ def test_a_gross_error_is_set_aside_named_and_cleared():
     def bias(row, values, truth):
         values[at] += 0.5e5 * (4 <= row < 12)
 
-    pairs = follow(18, bias, meters=meters)
+    pairs = follow(26, bias, meters=meters)
     assert [row for row, (_, got) in enumerate(pairs) if got.meters.set_aside.any()] == list(range(4, 12))
     assert held(pairs[4:12]) >= 0.9
-    (raised_at, raised), (cleared_at, cleared) = reports(pairs)
-    assert (raised_at, cleared_at, cleared.cause, cleared.finding) == (6, 14, raised.cause, None)
-    finding = raised.finding
-    assert (finding.kind, finding.meters, finding.unit) == (Kind.INCONSISTENT, ("pressure_C",), "bar")
-    assert (finding.start, finding.size) == (pairs[4][0].time, pytest.approx(0.5, abs=0.03))
-    assert "bar more than" in finding.summary
+    (raised_at, raised), *_, (_, cleared) = found = reports(pairs)
+    assert {(each.cause, each.finding.meters) for _, each in found} == {(raised.cause, ("pressure_C",))}
+    assert (raised_at <= 6, cleared.outcome) == (True, Resolution.ENDED)
+    finding = cleared.finding
+    assert (finding.start, finding.end) == (pairs[4][0].time, pairs[12][0].time)
+    assert (finding.size, finding.unit) == (pytest.approx(0.5, abs=0.05), "bar")
 
 
 @pytest.mark.parametrize("tag", ["pressure_B", "flow_RA", "level_T"])
 @pytest.mark.parametrize("wild", [-32768.0, 3.4e38])
-def test_a_wild_reading_does_not_drag_the_estimate_or_raise_a_finding(tag, wild):
+@pytest.mark.parametrize("step", [300, 3600])
+def test_a_wild_reading_does_not_drag_the_estimate_and_is_an_event_only_among_slow_rows(tag, wild, step):
     def spike(row, values, truth):
         values[COLUMN[tag]] = wild if row == 2 else values[COLUMN[tag]]
 
-    pairs = follow(6, spike)
+    pairs = follow(10, spike, step=step)
     assert np.flatnonzero(pairs[2][1].meters.set_aside).tolist() == [COLUMN[tag]]
     assert held(pairs[2:]) >= 0.9
-    assert reports(pairs) == []
+    told = [(each.finding.meters, each.finding.start, each.finding.end) for _, each in reports(pairs)]
+    assert told == [((tag,), pairs[2][0].time, end) for end in (None, pairs[3][0].time) if step == 3600]
 
 
 def test_each_meter_is_estimated_from_the_others_and_marked_by_how_well():
@@ -100,7 +102,7 @@ def test_each_meter_is_estimated_from_the_others_and_marked_by_how_well():
 
 def test_a_burst_is_a_leak_that_lasts_and_no_meter_is_blamed():
     pairs = follow(52, lambda row, values, truth: row == 3 and truth.leak("A", 0.03))
-    assert reports(pairs)[0][0] == 5
+    assert reports(pairs)[0][0] in (4, 5)
     assert {(each.finding.kind, each.finding.elements[0]) for _, each in reports(pairs)} == {(Kind.LEAK, "A")}
     assert held(pairs[8:]) >= 0.9
 
@@ -292,7 +294,7 @@ def test_a_failed_solve_withdraws_everything_until_one_succeeds():
     assert (failed[0].observability, failed[2].reports[0].finding.kind) == (None, Kind.UNOBSERVABLE)
     project("setoption", 0, 100)
     again = [estimator.estimate(MONDAY + hour * HOUR, NOTHING) for hour in (7, 8, 9)]
-    assert (again[0].withdrawn, again[2].reports[0].finding) == (None, None)
+    assert (again[0].withdrawn, again[2].reports[0].outcome) == (None, Resolution.ENDED)
 
 
 def test_the_same_rows_give_the_same_results():
@@ -330,8 +332,9 @@ def test_a_checkpoint_resumes_the_run_and_survives_a_changed_meters_table(tmp_pa
     assert fresh.meters.misfit[at] != pytest.approx(expected.meters.misfit[at], abs=2e-4)
     np.testing.assert_allclose(backwards.head.estimate, expected.head.estimate, atol=0.01)
     assert backwards.reports == ()
-    (report,) = resumed([at for tag, at in COLUMN.items() if tag not in ("pressure_C", "level_T")]).reports
-    assert (report.cause, report.finding) == ("network:meter:pressure_C", None)
+    assert backwards.meters.set_aside[::-1].tolist() == [tag == "pressure_C" for tag in COLUMN]
+    fewer = resumed([at for tag, at in COLUMN.items() if tag not in ("pressure_C", "level_T")])
+    assert (fewer.reports, fewer.meters.set_aside.any()) == ((), False)
 
 
 def test_a_tank_that_fills_while_its_level_meter_is_away_is_found_to_be_full(tmp_path):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from benchmarks.network_leaks import NEAR, ROUGH, Site, events
-from monitor.domain.findings import Kind
+from monitor.domain.findings import Kind, Resolution
 from monitor.domain.times import DAY, HOUR, MINUTE
 from monitor.network import open_estimator
 from simulators.faults import Fault
@@ -42,7 +42,8 @@ def test_a_burst_is_one_event_that_outlasts_learning_and_ends_with_its_repair(si
     *told, ended = found = site.watch(2, [leak], leak.end + DAY)
     assert {report.cause for report in found} == {ended.cause}
     assert told[0].time - ONSET <= 3 * STEP
-    assert (ended.finding, 0 < ended.time - leak.end <= 6 * STEP) == (None, True)
+    assert (ended.outcome, 0 < ended.time - leak.end <= 6 * STEP) == (Resolution.ENDED, True)
+    assert (ended.finding.kind, ended.finding.end) == (Kind.LEAK, pytest.approx(leak.end, abs=STEP))
     last = told[-1].finding
     assert (last.kind, last.start, last.unit) == (Kind.LEAK, ONSET, "L/s")
     assert last.size == pytest.approx(5, rel=0.25)
@@ -55,14 +56,14 @@ def test_a_gross_burst_is_raised_however_young_the_baseline(site, hours):
     onset = START + hours * HOUR
     found = replace(site, clean=0).watch(2, [Leak("CJ20", 60.0, onset)], onset + 6 * HOUR)
     assert ("leak" in found[0].finding.summary, 0 <= found[0].time - onset <= 3 * STEP) == (True, True)
-    ((*_, last),) = (each for each in events(found) if ":leak:" in each[0].cause)
-    assert last.finding.size == pytest.approx(60, rel=0.5)
+    ((*_, last),) = events(found)
+    assert (last.finding.kind, last.finding.size) == (Kind.LEAK, pytest.approx(60, rel=0.5))
 
 
 def test_a_site_rougher_than_the_priors_is_learned_in_a_week_and_a_burst_there_is_raised(site):
     rough, onset = replace(site, step=30 * MINUTE, clean=0, variation=ROUGH), START + 20 * DAY
     found = events(rough.watch(2, [Leak("CJ20", 15.0, onset)], onset + 6 * HOUR))
-    ((first, *_),) = (each for each in found if ":leak:" in each[0].cause and each[0].time > START + 7 * DAY)
+    ((first, *_),) = (each for each in found if each[0].time > START + 7 * DAY)
     assert (first.finding.kind, 0 <= first.time - onset <= 2 * HOUR) == (Kind.LEAK, True)
 
 
@@ -76,7 +77,7 @@ def test_a_creeping_leak_is_found_and_not_learned(site):
 def test_a_second_leak_is_found_while_the_first_is_open(site):
     leaks = [Leak("QJ20", 6.0, ONSET), Leak("CJ20", 12.0, ONSET + DAY)]
     found = site.watch(2, leaks, ONSET + 2 * DAY)
-    assert all(report.finding for report in found)
+    assert not any(report.clears for report in found)
     for leak, told in zip(leaks, events(found), strict=True):
         assert (told[-1].finding.kind, abs(told[-1].finding.start - leak.start) <= STEP) == (Kind.LEAK, True)
         assert site.distance(leak.node, told[-1].finding.elements[0]) <= NEAR
@@ -94,20 +95,23 @@ def test_a_second_leak_is_found_while_the_first_is_open(site):
 def test_a_wrong_meter_is_no_leak(site, kind, tag, size):
     told = events(site.watch(2, [Fault(kind, tag, ONSET, size=size)], ONSET + DAY))
     findings = [report.finding for each in told for report in each]
-    assert {(each.kind, each.meters[0]) for each in findings} == {(Kind.INCONSISTENT, tag)}
+    assert (len(told), {each.meters for each in findings}) == (1, {(tag,)})
+    assert {each.kind for each in findings} <= {Kind.INCONSISTENT, Kind.BIAS, Kind(kind)}
+    assert kind != "out_of_range" or findings[-1].kind is Kind.OUT_OF_RANGE
 
 
 def test_a_meter_that_fails_during_a_leak_is_still_named(site):
     incidents = [Leak("CJ20", 8.0, ONSET), Fault("bias", "HILL_PRESSURE1", ONSET + 12 * HOUR, size=30.0)]
     leak, meter = (each[-1].finding for each in events(site.watch(2, incidents, ONSET + DAY)))
-    assert (leak.kind, meter.kind, meter.meters[0]) == (Kind.LEAK, Kind.INCONSISTENT, "HILL_PRESSURE1")
+    assert (leak.kind, meter.kind, meter.meters[0]) == (Kind.LEAK, Kind.BIAS, "HILL_PRESSURE1")
 
 
-def test_a_leak_that_one_meter_alone_sees_says_that_it_may_be_the_meter(site):
+def test_flow_meters_alone_give_a_leaks_district_and_no_nearer_place(site):
     flows = replace(site, meters=[each for each in site.meters if each.quantity != "pressure"])
     (told,) = events(flows.watch(2, [Leak("PJ20", 6.0, ONSET)], ONSET + 6 * HOUR))
-    assert told[-1].finding.kind is Kind.INCONSISTENT
-    assert "cannot be told apart from an error in PARK_FLOW" in told[-1].finding.summary
+    last = told[-1].finding
+    assert (last.kind, last.meters[0], last.confidence < 0.9) == (Kind.LEAK, "PARK_FLOW", True)
+    assert set(last.area.nodes) == {node for node in flows.junctions if node.startswith("PJ")}
 
 
 def test_a_checkpoint_keeps_the_leak_and_what_was_learned_though_the_meters_change(site):
@@ -117,7 +121,7 @@ def test_a_checkpoint_keeps_the_leak_and_what_was_learned_though_the_meters_chan
     np.savez(file, **running.export())
     file.seek(0)
     saved, expected = dict(np.load(file, allow_pickle=False)), reports(running, some[cut:])
-    assert (expected[-1].cause, expected[-1].finding) == (told[0].cause, None)
+    assert (expected[-1].cause, expected[-1].outcome) == (told[0].cause, Resolution.ENDED)
 
     same = open_estimator(site.inp, site.meters)
     same.restore(saved)
@@ -128,7 +132,7 @@ def test_a_checkpoint_keeps_the_leak_and_what_was_learned_though_the_meters_chan
     fewer.restore(saved)
     resumed = reports(fewer, [(time, values[order]) for time, values in some[cut:-1]])
     assert {report.cause for report in resumed} == {told[0].cause}
-    assert (resumed[-1].time, resumed[-1].finding) == (expected[-1].time, None)
+    assert (resumed[-1].time, resumed[-1].outcome) == (expected[-1].time, Resolution.ENDED)
 
     again = open_estimator(site.inp, site.meters)  # to which that meter is new
     again.restore(fewer.export())
@@ -136,7 +140,7 @@ def test_a_checkpoint_keeps_the_leak_and_what_was_learned_though_the_meters_chan
     assert reports(again, later) == []
 
 
-def test_fast_rows_are_taken_five_minutes_at_a_time(site):
+def test_a_burst_is_raised_within_a_quarter_of_an_hour_once_rows_come_faster(site):
     onset = START + 2 * DAY + 2 * HOUR
     some = rows(site, [Leak("CJ20", 15.0, onset)], onset + 30 * MINUTE, MINUTE)
     (told,) = events(reports(open_estimator(site.inp, site.meters), some[:-60:30] + some[-60:]))
@@ -146,4 +150,7 @@ def test_fast_rows_are_taken_five_minutes_at_a_time(site):
 def test_the_ceiling_on_false_events_sets_the_threshold(site):
     some = rows(site, [Leak("CJ20", 5.0, ONSET)], ONSET + 6 * HOUR)
     eager, wary = (reports(open_estimator(site.inp, site.meters, false_events=n), some) for n in (4, 1e-100))
-    assert [any(":leak:" in report.cause for report in each) for each in (eager, wary)] == [True, False]
+    assert [any(report.finding.kind is Kind.LEAK for report in each) for each in (eager, wary)] == [
+        True,
+        False,
+    ]

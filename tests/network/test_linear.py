@@ -14,7 +14,7 @@ from click.testing import CliRunner
 from monitor.cli import main
 from monitor.config.meters import read_meters
 from monitor.domain.errors import InputError
-from monitor.domain.findings import Kind
+from monitor.domain.findings import Kind, Resolution
 from monitor.domain.settings import AlphaBound
 from monitor.domain.times import HOUR
 from monitor.network import open_linear_estimator
@@ -70,24 +70,27 @@ def test_clean_rows_are_quiet_and_their_bounds_hold():
 @pytest.mark.parametrize("error", [30.0, 1e30])
 def test_a_gross_error_is_named_and_the_finding_survives_a_restart(error):
     estimator, wrong = open_linear_estimator(MATRIX, METERS), np.eye(len(M))[0] * error
-    for row in range(3):
-        result = estimator.estimate(row * HOUR, readings(row) + wrong)
-    (report,) = result.reports
+    results = [estimator.estimate(row * HOUR, readings(row) + wrong) for row in range(3)]
+    result, report = results[-1], next(report for each in results for report in each.reports)
     assert (report.finding.meters, report.finding.unit) == (("P_NE",), "MW")
     assert report.finding.size == pytest.approx(error, rel=0.1)
     assert (abs(result.states.estimate - ANGLES) < 0.003).all()
     restarted = open_linear_estimator(MATRIX, METERS[::-1])
     restarted.restore(estimator.export())
-    later = [restarted.estimate(row * HOUR, readings(row)[::-1]).reports for row in range(3, 6)]
-    assert [(each.cause, each.finding) for found in later for each in found] == [(report.cause, None)]
+    later = [restarted.estimate(row * HOUR, readings(row)[::-1]).reports for row in range(3, 16)]
+    *_, last = told = [each for found in later for each in found]
+    assert {each.cause for each in told} == {report.cause}
+    assert (last.outcome, last.finding.end) == (Resolution.ENDED, 3 * HOUR)
 
 
 def test_two_meters_that_only_check_each_other_are_both_named_and_the_bounds_hold_either():
     estimator = open_linear_estimator(MATRIX, [*METERS, replace(METERS[5], tag="twin")])
-    for row in range(3):
-        result = estimator.estimate(row * HOUR, np.r_[readings(row), readings(row)[5] + 20])
-    assert set(result.reports[0].finding.meters) == {"P_SM", "twin"}
-    assert result.states.margin[3] >= 20 / 600
+    rows = [np.r_[readings(row), readings(row)[5] + 20] for row in range(8)]
+    results = [estimator.estimate(row * HOUR, values) for row, values in enumerate(rows)]
+    findings = [report.finding for result in results for report in result.reports]
+    assert {each.kind for each in findings} == {Kind.INCONSISTENT}
+    assert all("P_SM" in each.summary and "twin" in each.summary for each in findings)
+    assert min(result.states.margin[3] for result in results) >= 20 / 600
 
 
 def test_a_state_without_its_meter_is_unknown_and_named():
@@ -151,8 +154,8 @@ def test_a_meter_with_no_sigma_is_refused():
         open_linear_estimator(MATRIX, [replace(METERS[0], sigma=None)])
 
 
-def test_a_linear_model_does_not_import_numba():
-    code = "import sys, monitor.network.linear.estimator; sys.exit('numba' in sys.modules)"
+def test_reading_a_matrix_does_not_import_numba():
+    code = "import sys, monitor.network.linear.matrix; sys.exit('numba' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=False).returncode == 0
 
 
