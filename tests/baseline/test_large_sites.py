@@ -39,6 +39,10 @@ def districts(count, size, rows=400):
     return RollingMatrix(number, number, number >= 0, values, np.isfinite(values)), order // size
 
 
+def gist(reports):
+    return [(each.time, each.finding.kind, each.finding.meters, each.finding.start) for each in reports]
+
+
 def test_first_fits_take_turns_by_rows_however_the_rows_come(rows):
     time, readings = rows
     whole = Detector(SITE, SHORT).judge(rows_of(time, readings, SITE))
@@ -62,7 +66,12 @@ def test_a_copy_of_one_group_finds_what_the_whole_would_and_leaves_it_alone(rows
     [(columns, alone)] = detector.copies(np.array([42, 44]))
     reports = alone.judge(replace(rest, values=rest.values[:, columns])).reports
     assert not detector.standing
-    assert reports == detector.judge(rest).reports != []
+    whole = detector.judge(rest).reports
+    assert gist(reports) == gist(whole) != []
+    # A copy starts with no rows, so its first has no lags.
+    assert [each.finding.size for each in reports] == pytest.approx(
+        [each.finding.size for each in whole], 0.01
+    )
 
 
 def test_districts_are_found_among_more_meters_than_are_compared_at_once(monkeypatch):
