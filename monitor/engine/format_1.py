@@ -10,12 +10,19 @@ from typing import Any
 
 import numpy as np
 
+from monitor.domain.findings import Finding, Kind
 from monitor.domain.saved import Saved, nest, part
 from monitor.domain.times import DAY
 
 _MODEL = "the model"
 _OF_A_METER = ("bias", "drift", "scale", "reversed", "swapped", "frozen", "out_of_range")
+_UNTRIED = 3 * DAY  # by when a model has set thresholds from rows of its own
 _REPLACED = re.compile(r"detector/|window/late/|network/(finding\.|looks/|leaks/)")
+_CONDITIONS = {
+    "network:mismatch": Kind.MODEL_MISMATCH,
+    "network:unseen": Kind.UNOBSERVABLE,
+    "network:withdrawn": Kind.UNOBSERVABLE,
+}
 Event = dict[str, Any]
 
 
@@ -23,7 +30,10 @@ def from_format_1(old: Saved) -> Saved:
     saved = {key: value for key, value in old.items() if not _REPLACED.match(key)}
     events = [_event(each) for each in old.get("events/open", [])]
     network, late = part(old, "network/leaks"), part(old, "window/late")
-    placed, conditions = list(_leaks(network, events, old.get("time") or 0)), _conditions(events)
+    placed, conditions = (
+        list(_leaks(network, events, old.get("time") or 0)),
+        [*_conditions(events), *_accepted(old)],
+    )
     saved |= _detector(part(old, "detector"), "learned/", events, placed)
     saved |= {"diagnosis/conditions": conditions} | nest("network/residuals", _residuals(network))
     if late:
@@ -135,11 +145,21 @@ def _leaks(old: Saved, events: list[Event], now: int) -> Iterator[Event]:
             place = f"node {node if kind == 'n' or not event else event['finding']['elements'][0]}"
             size = float(each["size"]) if kind == "n" or not event else float(event["finding"]["size"]) / 1000
             # It keeps its size and its place until the model has rows and thresholds to judge them by.
-            cause = _cause(known, "leak", tags, _MODEL, place, [size]) | {"review_at": now + DAY}
+            cause = _cause(known, "leak", tags, _MODEL, place, [size]) | {"review_at": now + _UNTRIED}
             yield cause | ({"state": "accepted", "told": None} if each["accepted"] else {})
     for event in events:
         if event["cause"].startswith("network/network:meter:") and event["finding"]["size"] is not None:
-            yield _cause(event, "meter", event["finding"]["meters"][:1], _MODEL, "", [0.0]) | {"breach": ""}
+            tag = event["finding"]["meters"][0]
+            cause = _cause(event, "meter", [tag], _MODEL, "", [0.0])
+            yield cause | {"breach": None if _was_seen_sound(old, tag) else ""}
+
+
+def _was_seen_sound(old: Saved, tag: str) -> bool:
+    """If not, no residual shows its error, and only its being left out of the fit does."""
+    tags = [key.rsplit(" ", 2)[0] for key in old.get("gauges", [])]
+    return tag in tags and bool(
+        2 * old["baseline/guessed"][0, tags.index(tag)] < old["baseline/moments"][0, 0, 0]
+    )
 
 
 def _conditions(events: list[Event]) -> list[Event]:
@@ -151,6 +171,16 @@ def _conditions(events: list[Event]) -> list[Event]:
             standing = {"turned": finding["start"], "rows": 0, "told": True, "accepted": False}
             conditions.append({"name": name, "finding": finding} | standing)
     return conditions
+
+
+def _accepted(old: Saved) -> Iterator[Event]:
+    """The conditions that an operator had accepted, which have no event."""
+    latches = (old.get(f"network/finding.{name}", []) for name in ("names", "counts", "sizes"))
+    for name, (onset, *_, accepted), (_, size) in zip(*latches, strict=True):
+        if accepted and (kind := _CONDITIONS.get(name)):
+            finding = Finding(kind, int(onset), "", size=float(size)).save()
+            standing = {"turned": int(onset), "rows": 0, "told": True, "accepted": True}
+            yield {"name": str(name), "finding": finding} | standing
 
 
 def _residuals(old: Saved) -> Saved:

@@ -11,6 +11,7 @@ from monitor.domain.wording import amount, name_some
 
 UNDO_WITHIN = DAY
 _GROWN = 1.5  # times the size that the operator saw
+_OFFSETS = (Kind.INCONSISTENT, Kind.BIAS)  # more rows turn the first into the second, which is no news
 
 
 @dataclass(slots=True)
@@ -75,7 +76,8 @@ def change_since_seen(action: Action, event: Event) -> str:
 
 
 def _is_among(part: Finding, seen: Sequence[Finding]) -> bool:
-    alike = [each for each in seen if each.kind is part.kind and not _has_grown(_extent(part), _extent(each))]
+    kinds = _OFFSETS if part.kind in _OFFSETS else (part.kind,)
+    alike = [each for each in seen if each.kind in kinds and not _has_grown(_extent(part), _extent(each))]
     meters = {tag for each in alike for tag in each.meters}
     if part.kind is Kind.NO_DATA:
         return meters.issuperset(part.meters)

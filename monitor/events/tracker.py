@@ -46,9 +46,8 @@ class Tracker:
                 return None
             del self._open[report.cause]
             outcome = report.outcome or Resolution.ENDED
-            finding = report.finding or replace(
-                event.finding, end=time if outcome is Resolution.ENDED else None
-            )
+            end = (event.finding.end or time) if outcome is Resolution.ENDED else None
+            finding = report.finding or replace(event.finding, end=end)
             return replace(event, finding=finding, cleared=max(time, event.raised), outcome=outcome)
         if event is None:
             self._raised += 1

@@ -9,7 +9,7 @@ from monitor.engine import Engine
 from monitor.runtime.worker.analysis import without_open_rows
 from simulators.faults import Fault
 from simulators.leaks import Leak
-from tests.engine.test_late import LEARNED, ROWS, SETTINGS, SITE, L, P, Run, daily, time_of
+from tests.engine.test_late import LEARNED, ROWS, SETTINGS, SITE, F, L, P, Run, daily, time_of
 from tests.engine.test_modelled import GAUGE, Site
 from tests.feeding import connected, stored
 
@@ -30,6 +30,16 @@ def act(run, verb, target="", **details):
     (outcome,) = run.step(Action(verb, target, **details)).outcomes
     assert not outcome.problem
     return outcome
+
+
+def test_a_fault_that_starts_as_an_acknowledged_one_ends_is_a_new_event(run):
+    run.values[NOW + 8 : NOW + 40, P] += 2
+    run.values[NOW + 40 :, F] *= 3.6
+    (first,) = run.until(NOW + 30).events
+    act(run, Verb.ACK, first.id)
+    ended, second = run.until(NOW + 60).events
+    assert (ended.id, ended.state, ended.finding.meters) == (first.id, "cleared", ("P",))
+    assert (second.state, second.finding.meters[0], second.finding.start) == ("open", "F", time_of(NOW + 40))
 
 
 @pytest.mark.parametrize(("meter", "size"), [(P, 1.0), (L, 4.0)], ids=["live", "late"])
@@ -69,7 +79,7 @@ def test_what_is_read_in_a_window_is_neither_judged_nor_learned_from(learned, me
         run.engine = Engine(SITE, SETTINGS, stored(run.engine.save()))
         assert not run.until(NOW + ROWS).events  # by when the logger has uploaded those hours
     quiet, wild = (run.engine.save() for run in runs)
-    np.testing.assert_equal(*({k: v for k, v in each.items() if "detector/" in k} for each in (quiet, wild)))
+    np.testing.assert_equal(*({k: v for k, v in each.items() if "baseline/" in k} for each in (quiet, wild)))
 
 
 def test_giving_up_the_open_rows_keeps_a_late_loggers_baseline(run):
@@ -93,7 +103,7 @@ def test_the_model_withdraws_its_estimate_for_the_sites_maintenance(tmp_path):
     assert np.isfinite(engine.snapshot().estimate[site.column])
 
 
-@pytest.mark.parametrize("kind", ["leak", "inconsistent"])
+@pytest.mark.parametrize("kind", ["leak", "bias"])
 def test_what_the_model_found_is_raised_again_after_acceptance_only_if_it_grows(tmp_path, kind):
     site = Site(tmp_path)
     engine = site.engine()
@@ -110,4 +120,7 @@ def test_what_the_model_found_is_raised_again_after_acceptance_only_if_it_grows(
     engine.step([Action(Verb.ACCEPT, event.id)])
     engine = site.engine(stored(engine.save()))
     assert not engine.step(site.readings(2 * DAY)).changes
-    assert [each.finding.kind for each in (event, *worsen())] == [kind, kind]
+    (again,) = worsen()
+    assert again.id != event.id
+    for finding in (event.finding, again.finding):
+        assert finding.kind == "leak" if kind == "leak" else finding.meters == (GAUGE,)

@@ -1,5 +1,6 @@
 """A small district: an inflow F, a pressure P that follows it, and a logger L on another inlet."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -130,6 +131,20 @@ def test_a_logger_waits_for_one_that_uploads_at_other_hours_only_in_its_own_grou
     assert event.raised == START + 7 * DAY + hour * HOUR
 
 
+def test_the_live_meters_and_every_lane_of_late_loggers_share_one_budget():
+    loggers = [replace(SITE[L], tag=f"L{number}", group=f"zone{number}") for number in range(4)]
+    run = Run([SITE[F], SITE[P], *loggers])
+    for row in range(LEARNED + 1):
+        if rows := daily(row):
+            others = [(L + n, time_of(at), run.values[at + n, L]) for n in (1, 2, 3) for at in rows]
+            run.step(Tick(time_of(row)), readings(others))
+        run.until(row + 1)
+    for engine in (run.engine, run.restarted().engine):
+        detectors = engine._detectors()
+        shares = [group.pace.false_events for each in detectors for group in each._baselines.groups.values()]
+        assert (len(detectors), sum(shares)) == (5, pytest.approx(SETTINGS.false_events))
+
+
 def test_a_logger_that_was_learned_from_a_file_is_judged_from_its_first_upload():
     run = Run(settings=replace(SETTINGS, clock=Clock.DATA)).until(LEARNED + 1, lambda row: [row])
     run.settings = SETTINGS
@@ -201,6 +216,11 @@ def test_a_source_whose_clock_falls_behind_stays_watched_and_is_missed_when_it_s
     assert (run.events[-1].finding.kind, run.events[-1].finding.meters) == ("no_data", ("F", "P"))
 
 
+def rounded(events):
+    """A sum's last digits depend on how its rows were batched."""
+    return [re.sub(r"\d+\.\d{9,}", lambda number: f"{float(number[0]):.9g}", repr(e)) for e in events]
+
+
 def test_restoring_at_any_time_gives_the_same_events(run, learned):
     again = learned.restarted()
     for each in (run, again):
@@ -211,7 +231,7 @@ def test_restoring_at_any_time_gives_the_same_events(run, learned):
         again.until(row)
         again.engine = Engine(SITE, SETTINGS, stored(again.engine.save()))
     assert len(run.events) == 2
-    assert again.until(run.row).changes == run.changes
+    assert rounded(again.until(run.row).changes) == rounded(run.changes)
 
 
 def test_events_that_nothing_would_clear_are_cleared_after_a_restart(run):

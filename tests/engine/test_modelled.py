@@ -99,7 +99,7 @@ def test_a_fault_that_both_analyses_see_is_one_event_and_leaves_the_estimate_thr
     assert engine.step(more).changes == restored.step(more).changes
     snapshot = engine.snapshot()
     assert [(event.finding.kind, event.finding.meters[0]) for event in snapshot.events] == [("bias", GAUGE)]
-    assert np.isnan(snapshot.network.estimate.meters.residual[site.column])
+    assert snapshot.network.estimate.meters.set_aside[site.column]
     assert restored.snapshot().network.estimate.head.estimate == pytest.approx(
         snapshot.network.estimate.head.estimate, abs=1e-3
     )
@@ -107,4 +107,4 @@ def test_a_fault_that_both_analyses_see_is_one_event_and_leaves_the_estimate_thr
 
     without = Engine(site.meters, site.settings, engine.save())
     without.step(site.readings(HOUR))
-    assert not any(cause.startswith("network") for cause, _ in without.save()["events/open"][0]["findings"])
+    assert [event.id for event in without.snapshot().events] == [snapshot.events[0].id]

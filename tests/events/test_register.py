@@ -77,6 +77,18 @@ def test_raise_acknowledge_clear_raise_gives_a_new_unacknowledged_event(room):
     assert "is open" in room.outcome.problem
 
 
+@pytest.mark.parametrize("order", [1, -1], ids=["ends first", "starts first"])
+@pytest.mark.parametrize("verb", [Verb.ACK, Verb.SHELVE])
+def test_a_fault_that_starts_as_an_acknowledged_one_ends_inherits_nothing(room, verb, order):
+    (first,) = room.report(x=found("F1"))
+    room.act(verb, first.id, duration=DAY)
+    room.wait(HOUR)
+    changes = room.report(**dict([("x", None), ("y", found("F1"))][::order]))
+    (second,) = room.register.open
+    assert {event.id: event.state for event in changes} == {first.id: "cleared", second.id: "open"}
+    assert (second.acknowledged, second.shelved_until, second.raised) == (False, None, HOUR)
+
+
 def test_shelved_for_an_hour_it_is_announced_again_when_the_hour_ends(room):
     (event,) = room.report(x=found("F1"))
     room.act(Verb.ACK, event.id)
@@ -156,6 +168,13 @@ def test_no_more_is_accepted_than_was_shown_whether_it_grows_before_or_after(roo
     assert "nothing was accepted" in room.outcome.problem
     room.wait(DAY)
     assert (room.accepted, states(room.register.open)) == ([], ["open"])
+
+
+def test_an_accepted_odd_reading_stays_hidden_when_it_proves_a_bias_of_that_size(room):
+    (event,) = room.report(x=replace(found("F1", Kind.INCONSISTENT), size=3.0))
+    room.act(Verb.ACCEPT, event.id)
+    assert not room.report(x=replace(found("F1"), size=3.1))
+    assert states(room.report(x=replace(found("F1"), size=6.0))) == ["open"]
 
 
 def test_an_accepted_cause_that_ends_is_not_heard_of_again(room):

@@ -110,11 +110,14 @@ def test_a_column_with_no_number_changes_nothing(whole, lines, tmp_path, cells):
 
 
 def test_a_column_whose_first_number_comes_late_changes_no_earlier_score(whole, lines, tmp_path):
-    replayed(
-        tmp_path,
-        [f"{line},{'D' if not row else 'Bad' if row < 390 else 1.5}" for row, line in enumerate(lines)],
-    )
-    assert read(tmp_path, "scores")[:389] == read(whole, "scores")[:389]
+    """It has its share of the false events from the start, as a meter in the table would."""
+    scores = []
+    for first in (390, ROWS):
+        cells = ["D", *["Bad"] * (first - 1), *[1.5] * (ROWS + 1 - first)]
+        replayed(tmp_path / str(first), [f"{line},{cell}" for line, cell in zip(lines, cells, strict=True)])
+        scores.append(read(tmp_path / str(first), "scores")[:389])
+    assert scores[0] == scores[1]
+    assert [row["alarm"] for row in scores[0]] == [row["alarm"] for row in read(whole, "scores")[:389]]
 
 
 @pytest.mark.parametrize("listed", [True, False])
