@@ -36,7 +36,7 @@ class Engine:
         estimator: Estimator | None = None,
     ) -> None:
         """What `saved` says of meters or settings that have since changed is left out."""
-        saved = under_new_tags(up_to_date(saved), meters) if saved else {}
+        saved = under_new_tags(up_to_date(saved, meters), meters) if saved else {}
         self._labels, self._addresses = Labels.of(meters), addresses(meters)
         self._window = RowBuilder(meters, settings, part(saved, "window"))
         self._modelled = Modelled(estimator, settings.step, part(saved, "network")) if estimator else None

@@ -5,12 +5,13 @@ are set again from the history.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from monitor.domain.findings import Finding, Kind
+from monitor.domain.meters import PASCALS_PER_METRE, Meter, Quantity
 from monitor.domain.saved import Saved, nest, part
 from monitor.domain.times import DAY
 
@@ -26,16 +27,18 @@ _CONDITIONS = {
 Event = dict[str, Any]
 
 
-def from_format_1(old: Saved) -> Saved:
+def from_format_1(old: Saved, meters: Sequence[Meter]) -> Saved:
     saved = {key: value for key, value in old.items() if not _REPLACED.match(key)}
     events = [_event(each) for each in old.get("events/open", [])]
     network, late = part(old, "network/leaks"), part(old, "window/late")
     placed, conditions = (
         list(_leaks(network, events, old.get("time") or 0)),
-        [*_conditions(events), *_accepted(old)],
+        [*_conditions(events), *_accepted_conditions(old)],
     )
     saved |= _detector(part(old, "detector"), "learned/", events, placed)
-    saved |= {"diagnosis/conditions": conditions} | nest("network/residuals", _residuals(network))
+    saved |= {"diagnosis/conditions": conditions} | nest(
+        "network/residuals", _residuals(network, _accepted_errors(old, meters))
+    )
     if late:
         saved |= nest("late", _late(late, events))
     if "events/open" in old:
@@ -138,7 +141,7 @@ def _leaks(old: Saved, events: list[Event], now: int) -> Iterator[Event]:
         event = by_cause.get(name)
         if event or (kind == "n" and each["accepted"]):
             known = event or {"cause": name, "raised": int(each["found"]), "finding": None}
-            gauges = [key.rsplit(" ", 2)[0] for key in old["gauges"].tolist()]
+            gauges = _gauges(old)
             tags = [tag for tag in (event["finding"]["meters"] if event else []) if tag in gauges] or gauges[
                 :1
             ]
@@ -154,9 +157,13 @@ def _leaks(old: Saved, events: list[Event], now: int) -> Iterator[Event]:
             yield cause | {"breach": None if _was_seen_sound(old, tag) else ""}
 
 
+def _gauges(old: Saved) -> list[str]:
+    return [str(key).rsplit(" ", 2)[0] for key in old.get("gauges", [])]
+
+
 def _was_seen_sound(old: Saved, tag: str) -> bool:
     """If not, no residual shows its error, and only its being left out of the fit does."""
-    tags = [key.rsplit(" ", 2)[0] for key in old.get("gauges", [])]
+    tags = _gauges(old)
     return tag in tags and bool(
         2 * old["baseline/guessed"][0, tags.index(tag)] < old["baseline/moments"][0, 0, 0]
     )
@@ -173,21 +180,40 @@ def _conditions(events: list[Event]) -> list[Event]:
     return conditions
 
 
-def _accepted(old: Saved) -> Iterator[Event]:
-    """The conditions that an operator had accepted, which have no event."""
+def _accepted(old: Saved) -> Iterator[tuple[str, int, float]]:
+    """The name, onset and size of each finding of the model's that was accepted, and so has no event."""
     latches = (old.get(f"network/finding.{name}", []) for name in ("names", "counts", "sizes"))
     for name, (onset, *_, accepted), (_, size) in zip(*latches, strict=True):
-        if accepted and (kind := _CONDITIONS.get(name)):
-            finding = Finding(kind, int(onset), "", size=float(size)).save()
-            standing = {"turned": int(onset), "rows": 0, "told": True, "accepted": True}
-            yield {"name": str(name), "finding": finding} | standing
+        if accepted:
+            yield str(name), int(onset), float(size)
 
 
-def _residuals(old: Saved) -> Saved:
+def _accepted_conditions(old: Saved) -> Iterator[Event]:
+    for name, onset, size in _accepted(old):
+        if kind := _CONDITIONS.get(name):
+            standing = {"turned": onset, "rows": 0, "told": True, "accepted": True}
+            yield {"name": name, "finding": Finding(kind, onset, "", size=size).save()} | standing
+
+
+def _accepted_errors(old: Saved, meters: Sequence[Meter]) -> dict[str, float]:
+    """By tag, as a head or a flow."""
+    sizes = {name: size for name, _, size in _accepted(old)}
+    return {
+        meter.tag: size
+        / meter.shown_per_si
+        / (PASCALS_PER_METRE if meter.quantity is Quantity.PRESSURE else 1)
+        for meter in meters
+        if (size := sizes.get(f"network:meter:{meter.tag}"))
+    }
+
+
+def _residuals(old: Saved, accepted: Mapping[str, float]) -> Saved:
     if not old:
         return {}
     error = part(old, "baseline")
-    counted = {"moments": error["moments"][0], "guessed": error["guessed"][0]}
+    moments, tags = error["moments"][0].copy(), _gauges(old)
+    moments[:, len(tags) + 1 :] += moments[:, :1] * [accepted.get(tag, 0.0) for tag in tags]
+    counted = {"moments": moments, "guessed": error["guessed"][0]}
     return (
         {"gauges": old["gauges"]}
         | nest("error", counted | {"centre": error["centre"], "sigma": error["sigma"]})

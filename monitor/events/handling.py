@@ -9,6 +9,8 @@ from monitor.domain.findings import Event, Kind, Resolution
 from monitor.domain.saved import Saved
 from monitor.events.maintenance import Maintenance
 
+_DEAD = (Kind.FROZEN, Kind.OUT_OF_RANGE)
+
 
 @dataclass(slots=True)
 class _Handled:
@@ -128,6 +130,8 @@ def _has_grown(event: Event, handled: _Handled) -> bool:
     """Whether it has become something that the operator never saw. A better diagnosis is not that."""
     kind = event.finding.kind
     if kind != handled.kind and (kind is Kind.LEAK or handled.kind == Kind.NO_DATA):
+        return True
+    if kind in _DEAD and handled.kind not in (*_DEAD, Kind.INCONSISTENT):  # it was off, and now reads nothing
         return True
     can_spread = event.includes or kind is Kind.NO_DATA or handled.by_maintenance
     return bool(can_spread) and not set(_troubled(event)) <= set(handled.meters)

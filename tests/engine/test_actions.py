@@ -9,7 +9,7 @@ from monitor.engine import Engine
 from monitor.runtime.worker.analysis import without_open_rows
 from simulators.faults import Fault
 from simulators.leaks import Leak
-from tests.engine.test_late import LEARNED, ROWS, SETTINGS, SITE, F, L, P, Run, daily, time_of
+from tests.engine.test_late import LEARNED, ROWS, SETTINGS, SITE, L, P, Run, daily, time_of
 from tests.engine.test_modelled import GAUGE, Site
 from tests.feeding import connected, stored
 
@@ -32,14 +32,15 @@ def act(run, verb, target="", **details):
     return outcome
 
 
-def test_a_fault_that_starts_as_an_acknowledged_one_ends_is_a_new_event(run):
+@pytest.mark.parametrize("kind", ["bias", "frozen", "out_of_range"])
+def test_a_fault_that_starts_as_an_acknowledged_one_ends_is_not_acknowledged(run, kind):
+    later = run.values[NOW + 40 :, P]
     run.values[NOW + 8 : NOW + 40, P] += 2
-    run.values[NOW + 40 :, F] *= 3.6
+    later[:] = {"bias": later - 5, "frozen": later[0], "out_of_range": 9999}[kind]
     (first,) = run.until(NOW + 30).events
-    act(run, Verb.ACK, first.id)
-    ended, second = run.until(NOW + 60).events
-    assert (ended.id, ended.state, ended.finding.meters) == (first.id, "cleared", ("P",))
-    assert (second.state, second.finding.meters[0], second.finding.start) == ("open", "F", time_of(NOW + 40))
+    assert act(run, Verb.ACK, first.id).event.acknowledged
+    (second,) = run.until(NOW + 80).engine.snapshot().events
+    assert (second.state, second.finding.kind, second.finding.meters) == ("open", kind, ("P",))
 
 
 @pytest.mark.parametrize(("meter", "size"), [(P, 1.0), (L, 4.0)], ids=["live", "late"])

@@ -39,7 +39,7 @@ def test_what_was_accepted_of_a_model_in_the_first_release_stays_accepted():
         "network/finding.counts": np.array([[5, 9, 7, 4, 0, 1, 1]] * 2),
         "network/finding.sizes": np.array([[0.0, 0.0], [2.0, 2.0]]),
     }
-    conditions = Conditions(part(stored(up_to_date(old)), "diagnosis"))
+    conditions = Conditions(part(stored(up_to_date(old, SITE)), "diagnosis"))
     present = {
         "network:mismatch": Finding(Kind.MODEL_MISMATCH, 10, ""),
         "network:unseen": Finding(Kind.UNOBSERVABLE, 10, "", size=2.0),

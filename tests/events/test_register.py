@@ -112,9 +112,13 @@ def test_a_shelf_also_ends_by_hand_and_by_the_wall_clock(room):
 @pytest.mark.parametrize("verb", [Verb.ACK, Verb.SHELVE])
 @pytest.mark.parametrize(
     ("before", "after"),
-    [(found("F1"), found("F1", Kind.LEAK)), (found("F1", Kind.NO_DATA), found("F1", Kind.NO_DATA, ["F2"]))],
+    [
+        (found("F1"), found("F1", Kind.LEAK)),
+        (found("F1"), found("F1", Kind.OUT_OF_RANGE)),
+        (found("F1", Kind.NO_DATA), found("F1", Kind.NO_DATA, ["F2"])),
+    ],
 )
-def test_what_becomes_a_leak_or_a_wider_outage_is_announced_again(room, verb, before, after):
+def test_what_becomes_a_leak_a_dead_meter_or_a_wider_outage_is_announced_again(room, verb, before, after):
     (event,) = room.report(x=before)
     room.act(verb, event.id, duration=HOUR)
     assert room.report(x=after) == (replace(event, finding=after),)

@@ -152,3 +152,16 @@ def test_the_window_still_reads_and_writes_every_field_by_its_stored_name(site):
     names = [name for name in stored if name.startswith("window/") and not name.startswith("window/late/")]
     assert "window/rows/holder/_previous_gap" in names
     np.testing.assert_equal({name: saved[name] for name in names}, {name: stored[name] for name in names})
+
+
+@pytest.mark.parametrize("site", ["format-1-model"], indirect=True)
+def test_a_meters_error_that_was_accepted_of_the_model_is_not_raised_again(site):
+    meters, settings = site.config.meters, site.config.settings
+    saved = read_checkpoint(site.state / CHECKPOINT).saved
+    # As it would be had only the model seen the error, and had the operator accepted it.
+    saved = {key: value for key, value in saved.items() if not key.startswith("detector/")}
+    saved["events/open"], saved["events/handling/handled"] = saved["events/open"][1:], []
+    saved["network/finding.counts"] = saved["network/finding.counts"].copy()
+    saved["network/finding.counts"][0, -1] = 1
+    engine = Engine(meters, settings, saved, open_model(meters, settings))
+    assert site.feed(engine, site.stopped, site.stopped + 8 * HOUR).keys() <= {site.events[1]["id"]}
