@@ -11,6 +11,8 @@ from monitor.diagnosis.cause import Cause, Origin, State
 from monitor.diagnosis.corrections import set_aside
 from monitor.diagnosis.judge import Judge
 from monitor.diagnosis.pace import Pace
+from monitor.diagnosis.shapes import CERTAIN
+from monitor.diagnosis.tuning import LIKELY
 from monitor.domain.arrays import Floats
 from monitor.domain.meters import Meter
 from monitor.domain.saved import nest, part
@@ -60,10 +62,7 @@ class JudgedEstimator(ABC):
     def fit_row(self, time: int, values: Floats, causes: Sequence[Cause], learn: bool = True) -> Estimate:
         """On the meters that are not known to be wrong, and with the known leaks in the model."""
         trusted, columns = values.copy(), self._gauges.columns
-        wrong = [
-            cause for cause in causes if cause.direction.origin is Origin.METER and cause.breach in (None, "")
-        ]
-        trusted[[meter for cause in wrong for meter in set_aside(cause)]] = np.nan
+        trusted[[meter for cause in filter(_is_a_wrong_meter, causes) for meter in set_aside(cause)]] = np.nan
         water = [cause for cause in causes if cause.direction.origin is not Origin.METER]
         leaks = [cause for cause in water if cause.direction.origin is Origin.LEAK and cause.direction.place]
         outflows = [(cause.direction.place, float(cause.amounts(np.array([time]))[0, 0])) for cause in leaks]
@@ -71,13 +70,13 @@ class JudgedEstimator(ABC):
         estimate, prediction = self._fit(time, trusted, outflows, learn and calm)
         checks, withheld = estimate.meters, np.isnan(trusted) & np.isfinite(values)
         error = values - checks.expected.estimate
-        checks.residual[withheld] = (error / checks.expected.margin * Z95)[withheld]
+        checks.residual[withheld] = error[withheld] / checks.expected.margin[withheld] * Z95
         if prediction:  # a change in the water makes sound meters look wrong, and so excuses them
             far = np.where(withheld, np.abs(checks.residual) > STILL_GROSS, checks.set_aside & calm)
             far = far[columns] & ((prediction.error != 0) | withheld[columns])
             prediction = replace(prediction, error=np.nan_to_num(error[columns]) * far / self._gauges.scale)
         checks.set_aside[withheld] = True
-        self.source.expect(time, prediction)
+        self.source.expect(time, prediction if len(columns) else None)
         return estimate
 
     def export(self) -> Saved:
@@ -121,3 +120,10 @@ class JudgedEstimator(ABC):
         self._last = int(judged.get("last", 0))
         facts = json.loads(str(judged.get("facts", "{}")))
         self._judge = self._new_judge(judged | facts) if facts else None
+
+
+def _is_a_wrong_meter(cause: Cause) -> bool:
+    """One that has a rival as likely is left to the fit, whose bounds allow for either."""
+    direction = cause.direction
+    doubted = bool(direction.rivals) and direction.share < LIKELY and cause.shape.kind not in CERTAIN
+    return direction.origin is Origin.METER and cause.breach in (None, "") and not doubted

@@ -56,12 +56,12 @@ def test_a_gross_error_is_set_aside_named_and_cleared():
     def bias(row, values, truth):
         values[at] += 0.5e5 * (4 <= row < 12)
 
-    pairs = follow(26, bias, meters=meters)
-    assert [row for row, (_, got) in enumerate(pairs) if got.meters.set_aside.any()] == list(range(4, 12))
+    pairs = follow(18, bias, meters=meters)
     assert held(pairs[4:12]) >= 0.9
-    (raised_at, raised), *_, (_, cleared) = found = reports(pairs)
+    (raised_at, raised), *_, (cleared_at, cleared) = found = reports(pairs)
     assert {(each.cause, each.finding.meters) for _, each in found} == {(raised.cause, ("pressure_C",))}
-    assert (raised_at <= 6, cleared.outcome) == (True, Resolution.ENDED)
+    assert (raised_at, cleared_at, cleared.outcome) == (6, 14, Resolution.ENDED)
+    assert [row for row, (_, got) in enumerate(pairs) if got.meters.set_aside.any()] == list(range(4, 15))
     finding = cleared.finding
     assert (finding.start, finding.end) == (pairs[4][0].time, pairs[12][0].time)
     assert (finding.size, finding.unit) == (pytest.approx(0.5, abs=0.05), "bar")

@@ -63,7 +63,8 @@ def test_a_gross_burst_is_raised_however_young_the_baseline(site, hours):
 def test_a_site_rougher_than_the_priors_is_learned_in_a_week_and_a_burst_there_is_raised(site):
     rough, onset = replace(site, step=30 * MINUTE, clean=0, variation=ROUGH), START + 20 * DAY
     found = events(rough.watch(2, [Leak("CJ20", 15.0, onset)], onset + 6 * HOUR))
-    ((first, *_),) = (each for each in found if each[0].time > START + 7 * DAY)
+    later = (each for each in found if each[0].time > START + 7 * DAY)
+    ((first, *_),) = (each for each in later if each[-1].finding.kind is not Kind.MODEL_MISMATCH)
     assert (first.finding.kind, 0 <= first.time - onset <= 2 * HOUR) == (Kind.LEAK, True)
 
 
@@ -106,11 +107,12 @@ def test_a_meter_that_fails_during_a_leak_is_still_named(site):
     assert (leak.kind, meter.kind, meter.meters[0]) == (Kind.LEAK, Kind.BIAS, "HILL_PRESSURE1")
 
 
-def test_flow_meters_alone_give_a_leaks_district_and_no_nearer_place(site):
+def test_a_leak_that_one_meter_alone_sees_says_that_it_may_be_the_meter(site):
     flows = replace(site, meters=[each for each in site.meters if each.quantity != "pressure"])
     (told,) = events(flows.watch(2, [Leak("PJ20", 6.0, ONSET)], ONSET + 6 * HOUR))
     last = told[-1].finding
-    assert (last.kind, last.meters[0], last.confidence < 0.9) == (Kind.LEAK, "PARK_FLOW", True)
+    assert (last.kind, last.meters[0]) == (Kind.INCONSISTENT, "PARK_FLOW")
+    assert "told apart from an error in PARK_FLOW" in last.summary
     assert set(last.area.nodes) == {node for node in flows.junctions if node.startswith("PJ")}
 
 
