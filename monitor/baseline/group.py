@@ -113,6 +113,9 @@ class Group:
             f" Check who or what switched it, and what the controller reads for {trigger.tag}.",
         )
 
+    def shown(self, expected: Floats, sd: Floats) -> tuple[Floats, Floats]:
+        return self.baseline.shown(expected, sd)
+
     def observe(self, correct: Correction, onset: int) -> list[Observation]:
         rows = self.rows
         return observe(

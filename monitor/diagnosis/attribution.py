@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from monitor.diagnosis import tuning
-from monitor.diagnosis.cause import Cause, Direction, Origin, State
+from monitor.diagnosis.cause import RIVAL_LEAK, Cause, Direction, Origin, State
 from monitor.diagnosis.corrections import correction
 from monitor.diagnosis.likelihood import Hypotheses, Weighed
 from monitor.diagnosis.source import Model, Source
@@ -148,7 +148,7 @@ class _Inquiry:
         )
 
     def _rivals(self, shares: Floats, best: int, leak: Bools) -> tuple[str, ...]:
-        rivals = ["a leak close to it"] if not leak[best] and shares[leak].sum() > WOBBLE else []
+        rivals = [RIVAL_LEAK] if not leak[best] and shares[leak].sum() > WOBBLE else []
         for other in np.argsort(-shares, kind="stable")[:LEAST_ROWS].tolist():
             if other != best and not leak[other] and shares[other] > WOBBLE:
                 if other < len(self._meters):

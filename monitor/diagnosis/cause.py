@@ -12,6 +12,8 @@ from monitor.diagnosis.source import Location
 from monitor.domain.arrays import Floats, Ints
 from monitor.domain.findings import Area, Finding
 
+RIVAL_LEAK = "a leak close to it"
+
 
 class Origin(StrEnum):
     METER = "meter"  # one meter, or two that are swapped
@@ -46,6 +48,10 @@ class Direction:
     rivals: tuple[str, ...] = ()  # what would look the same, in words
     location: Location = field(default_factory=Location)
     signature: tuple[float, ...] = ()  # if it was learned: each meter's change for one of the first's
+
+    @property
+    def may_be_a_leak(self) -> bool:
+        return RIVAL_LEAK in self.rivals
 
 
 @dataclass(slots=True, eq=False)

@@ -100,9 +100,8 @@ def onset_of(follower: Follower) -> int:
     shape = cause.shape
     first, last = np.abs(shape.level(rows.time[[rows.row(shape.since), -1]])[:, 0])
     if shape.kind is Kind.DRIFT and first < last / 2:
-        return max(
-            shape.since - int(np.clip(shape.offset[0] / shape.slope[0], -1e3, 1e3) * DAY), int(rows.time[0])
-        )
+        began = shape.since - int(np.clip(shape.offset[0] / shape.slope[0], -1e3, 1e3) * DAY)
+        return int(rows.time[min(rows.row(began), len(rows) - 1)])
     if shape.kind not in FIXED and (shape.kind is Kind.INCONSISTENT or cause.breach is not None):
         return cause.onset
     absent = follower.absence()[: max(rows.row(cause.raised + 1), 1)].clip(-END_ODDS, END_ODDS)

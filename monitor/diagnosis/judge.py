@@ -199,7 +199,8 @@ class Judge:
         for cause in self.causes:
             if cause.direction.origin is not Origin.METER:
                 expected = expected + effect(cause, time, source.columns, self._model)
-        return Estimates(source, time, expected, found.sd[rows], scanned.score[rows])
+        expected, sd = source.shown(expected, found.sd[rows])
+        return Estimates(source, time, expected, sd, scanned.score[rows])
 
     def _decide(self, now: int) -> None:
         tracker, before = self._tracker, self._tracker.causes.copy()

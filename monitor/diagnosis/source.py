@@ -105,6 +105,9 @@ class Source(Protocol):
     def residuals(self, correct: Correction, first: int) -> Residuals:
         """Of the rows from `first` on."""
 
+    def shown(self, expected: Floats, sd: Floats) -> tuple[Floats, Floats]:
+        """Those estimates and their spreads, as users should see them."""
+
     def observe(self, correct: Correction, onset: int) -> list[Observation]: ...
 
     def probe_of(self, meter: int, alone: bool) -> int:

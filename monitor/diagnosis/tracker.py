@@ -85,6 +85,7 @@ class Tracker:
                     self._review(cause, now)
                 else:
                     self._retire(cause, now)
+        self._join_leaks(now)
 
     def take_up(self, sign: Sign, now: int) -> None:
         """A sign is a change in an open cause, or else a new one."""
@@ -109,13 +110,14 @@ class Tracker:
             self._widen(holder, direction.meters, now)
         elif not self._is_better_explained(now):
             self._open(direction, sign, now)
+        self._join_leaks(now)
 
     def tell(self, now: int) -> None:
         for cause in self.followers:
             hidden = cause.told is None and any(
                 self._may_be_part_of(cause, other, now) for other in self.followers
             )
-            hidden |= cause.told is None and self._undoes(cause) is not None
+            hidden |= cause.told is None and bool(self._undoes(cause) or self._leak_behind(cause, now))
             if (
                 cause.state is State.OPEN
                 and cause.finding
@@ -143,14 +145,7 @@ class Tracker:
             each for each in self.followers if each.told is None and self._may_be_part_of(each, cause, now)
         ]
         if parts and outcome is Resolution.ENDED and cause.told:
-            heir = parts[0]
-            heir.name, cause.name, heir.told, heir.inherited = (
-                cause.name,
-                heir.name,
-                cause.told,
-                cause.told.start,
-            )
-            heir.finding = heir.finding and replace(heir.finding, start=cause.told.start)
+            _hand_over(cause, parts[0])
         elif cause.told and cause.finding:
             ended = replace(cause.finding, end=end if outcome is Resolution.ENDED else None)
             self.reports.append(Report(now, cause.name, ended, outcome))
@@ -173,6 +168,36 @@ class Tracker:
             and follower.checked
             and finding.severity is not Severity.CRITICAL
         )
+
+    def _leak_behind(self, cause: Cause, now: int) -> Cause | None:
+        """A leak's inlet, or the logger nearest to it, can seem wrong until the rest have shown the leak."""
+        own, step = cause.direction, self._sources[cause.direction.source].pace.step
+        if own.origin is not Origin.METER or cause.shape.kind in CERTAIN:
+            return None
+        for leak in self.causes:
+            meters = leak.direction.meters
+            if leak.direction.origin is Origin.LEAK and own.meters[0] in meters:
+                together = abs(leak.onset - cause.onset) <= END_ROWS * step
+                doubted = own.meters[0] == meters[0] and own.may_be_a_leak and leak.raised > cause.raised
+                if (together or doubted) and now < (leak.end or now) + 2 * tuning.LEAST_ROWS * step:
+                    return leak
+        return None
+
+    def _join_leaks(self, now: int) -> None:
+        """The leak carries on such a meter's event. A logger stays set aside, and nothing is said of it."""
+        for cause in list(self.followers):
+            leak = self._leak_behind(cause, now)
+            if leak is None or leak.state is not State.OPEN:
+                continue
+            if cause.told and not leak.told:
+                _hand_over(cause, leak)
+            elif cause.told:
+                self.reports.append(Report(now, cause.name, None, Resolution.WITHDRAWN))
+            cause.told = None
+            if cause.direction.meters[0] == leak.direction.meters[0]:
+                self.close(cause, now, cause.onset, Resolution.WITHDRAWN)
+                leak.onset = min(leak.onset, cause.onset)
+                self._redirect(leak, leak.direction)
 
     def _undoes(self, cause: Cause) -> Cause | None:
         """A change that became the normal has ended, which is no more news than any other repair."""
@@ -391,6 +416,8 @@ class Tracker:
         )
         # A diagnosis that has stood says more than a later stretch that nothing explains, or than its fading.
         stands = not first and best and finding.kind in _VAGUE and best.kind not in _VAGUE
+        if best and cause.told and (best.kind, best.meters) == (finding.kind, finding.meters):
+            stands = finding.kind in _VAGUE and abs(finding.size or 0) < abs(best.size or 0) / 2
         if not (stands or (best and has_faded(follower))):
             cause.finding = finding
 
@@ -410,7 +437,7 @@ class Tracker:
             self.normals.remove(normal)
         elif cause.finding and cause.finding.kind in _VAGUE and cause.direction.origin is not Origin.LEAK:
             contradicted = follower.source.habits.checked[follower.own].any() and cause.peak >= tuning.FAINT
-            steady = not (set_aside(cause) and contradicted)
+            steady = not (set_aside(cause) and (contradicted or cause.direction.may_be_a_leak))
             due = cause.raised + (tuning.NEW_NORMAL if steady else tuning.GIVE_UP)
             cause.review_at = min(cause.review_at, due)
             if now >= due:
@@ -465,3 +492,10 @@ def _is_beneath(older: Cause, newer: Cause) -> bool:
     else:
         alike = own.meters[0] in other.meters and other.meters[0] in own.meters
     return alike and own.origin is other.origin is Origin.LEAK and older.raised < newer.raised
+
+
+def _hand_over(cause: Cause, heir: Cause) -> None:
+    """The event that was raised for one cause goes on as another's."""
+    assert cause.told is not None
+    heir.name, cause.name, heir.told, heir.inherited = cause.name, heir.name, cause.told, cause.told.start
+    heir.finding = heir.finding and replace(heir.finding, start=cause.told.start)

@@ -80,11 +80,12 @@ def _of_a_meter(cause: Cause, series: Series, checked: bool, named: Sequence[Met
     kind, unit, certain = shape.kind, meter.shown_unit, shape.kind in CERTAIN
     confidence = shape.share * (max(cause.direction.share, shape.share) if certain else cause.direction.share)
     checked = checked and (cause.peak >= FAINT or cause.breach == "")
-    if not certain and (not checked or cause.direction.share < LIKELY):
+    if not certain and (not checked or cause.direction.share < LIKELY or cause.direction.may_be_a_leak):
         kind = Kind.INCONSISTENT
     error = np.nan_to_num(series.error[:, 0])
     row = int(np.argmax(np.abs(error))) if shape.kind not in (*ADDITIVE, *FIXED) else -1
     size = (shape.level(series.time)[-1, 0] if kind in ADDITIVE else error[row]) * per_si
+    expected = series.expected[row, 0] * per_si
     summary = f"{meter.tag} " + _ADVICE[kind].format(
         size=amount(abs(size), unit),
         side="high" if size > 0 else "low",
@@ -92,7 +93,7 @@ def _of_a_meter(cause: Cause, series: Series, checked: bool, named: Sequence[Met
         other=named[-1].tag,
         exact=f"{series.actual[-1, 0] * per_si:.10g} {unit}".strip(),
         value=f"{series.actual[row, 0] * per_si:.7g} {unit}".strip(),
-        expected=f"{series.expected[row, 0] * per_si:.4g} {unit}".strip(),
+        expected=f"{expected:.4g} {unit}".strip() if np.isfinite(expected) else "another value",
         when=format_local(int(series.time[row]), zone),
         since=format_local(cause.onset if kind not in FIXED else shape.since, zone),
     )
@@ -114,7 +115,7 @@ def _unexplained(cause: Cause, series: Series, named: Sequence[Meter], zone: str
     summary = f"{meter.tag} is {amount(abs(size), meter.shown_unit)} {'above' if size > 0 else 'below'}"
     summary += f" its usual value since {format_local(cause.onset, zone)}"
     summary += f", and {name_some(others)} changed with it. " if others else ". "
-    burst = fallen > max(len(named) / 2, 1)
+    burst = size < 0 and fallen > max(len(named) / 2, 1)
     summary += (
         "Pressure has fallen at several loggers: look for a burst or a large draw,"
         " unless the plant was changed."

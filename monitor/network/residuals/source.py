@@ -136,6 +136,9 @@ class ModelSource:
             probe = int(np.argmax(np.abs(np.nan_to_num(regime.signatures[at] @ filters.probes))))
         return size, sd, probe
 
+    def shown(self, expected: Floats, sd: Floats) -> tuple[Floats, Floats]:
+        return expected, sd
+
     def observe(self, correct: Correction, onset: int) -> list[Observation]:
         residuals, scale, observations = self._residuals(correct, onset), self._gauges.scale, []
         of_row, span = self._regime_of(self.rows.time[onset:]), min(len(residuals), DAY / self.pace.step)
