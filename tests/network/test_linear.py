@@ -116,7 +116,7 @@ def test_a_tripped_line_is_a_mismatch():
     )
     tripped = M - np.outer([0, 0, 0, 1, 0, 0, 0, 0, 1], M[3])  # the line from west to south is out
     results = [estimator.estimate(row * HOUR, np.tile(tripped @ ANGLES, 3)) for row in range(3)]
-    assert [report.finding.kind for report in results[-1].reports] == [Kind.MODEL_MISMATCH]
+    assert [report.finding.kind for each in results for report in each.reports] == [Kind.MODEL_MISMATCH]
 
 
 def test_a_matrix_as_a_spreadsheet_saves_it_and_meters_in_their_own_units(tmp_path):

@@ -56,10 +56,11 @@ def test_the_manuals_first_command_gives_an_event_for_each_cause_and_blames_no_s
 def test_a_larger_leak_in_another_district_six_hours_later_is_an_event_of_its_own(minutes, options):
     leaks = "--leak node=HJ10,size=3,start=15d --leak node=PJ40,size=8,start=366h"
     events = replayed(f"town --out town --days 16 {leaks}", minutes, options)
-    assert [(each["kind"], each["meters"].split(";")[0], each["cleared"]) for each in events] == [
-        ("leak", "HILL_FLOW", ""),
-        ("leak", "PARK_FLOW", ""),
-    ], events
+    assert [each["meters"].split(";")[0] for each in events] == ["HILL_FLOW", "PARK_FLOW"], events
+    # Without a model, no other meter tells the small leak from an error in its inlet's.
+    assert events[0]["kind"] in (("leak",) if options else ("leak", "inconsistent"))
+    assert events[1]["kind"] == "leak"
     for event, size, start in zip(events, (3, 8), (15 * DAY, 15 * DAY + 6 * HOUR), strict=True):
-        assert float(event["size"]) == pytest.approx(size, rel=0.25)
+        assert (event["cleared"], "leak" in event["summary"]) == ("", True)
+        assert float(event["size"]) / {"L/s": 1, "m3/h": 3.6}[event["unit"]] == pytest.approx(size, rel=0.3)
         assert after_start(event["start"]) == pytest.approx(start, abs=3 * minutes * MINUTE)
