@@ -109,6 +109,8 @@ class _Inquiry:
             self._rivals(shares[:-1], best, leak),
         )
         if best < count:
+            twins = [f"an error in {self._meters[at].tag}" for at in hypotheses.twins(best) if self._model]
+            share, rivals = share / (1 + len(twins)), tuple(dict.fromkeys([*twins, *rivals]))
             first, *beside = self._source.columns[
                 [best, *(at for at in weighed.beside if at != best)]
             ].tolist()

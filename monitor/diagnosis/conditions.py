@@ -54,6 +54,13 @@ class Conditions:
         if name in self._standing:
             self._standing[name].accepted = True
 
+    def hand_over(self, kind: Kind) -> str | None:
+        """The name of one of this kind that has been told, for the cause that explains it to carry on."""
+        name = next((name for name in self.told if self._standing[name].finding.kind is kind), None)
+        if name:
+            del self._standing[name]
+        return name
+
     def take(self, time: int, present: Mapping[str, Finding]) -> list[Report]:
         reports = []
         for name, finding in present.items():

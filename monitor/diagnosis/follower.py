@@ -124,7 +124,8 @@ class Follower:
             columns = np.sqrt(_mean(signal[during] ** 2) + shape.misfit) > np.hypot(
                 STANDS_OUT, tuning.FITS**0.5
             )
-        heeded = END_ODDS / self.source.pace.quiet * read * (cause.breach is not None)
+        quiet = END_ROWS if self.source is self._model else self.source.pace.quiet
+        heeded = END_ODDS / quiet * read * (cause.breach is not None)
         heeded = np.where(self.breached, -np.inf, heeded)
         if not columns.any():  # its meters read as they should, and only the test that raised it shows it
             if cause.breach is not None:
@@ -190,7 +191,7 @@ class Follower:
             return np.stack([size, 0 * sd, sd], axis=1)
         found = self.source.residuals(self._left_in(direction.meters), first)
         actual = rows.readings[first:]
-        expected = found.expected + actual - self._left_in()(rows.time[first:], actual)
+        expected = found.expected + (actual - self._left_in()(rows.time[first:], actual))
         return np.stack([actual, expected, found.sd], axis=1)[:, :, self.own]
 
 

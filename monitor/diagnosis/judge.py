@@ -222,6 +222,9 @@ class Judge:
                 tracker.take_up(sign, now)
             heard.add(_key(sign))
             self._rescan(before)
+        for cause in self.causes:
+            if cause.state is State.OPEN and not cause.told and cause.direction.origin is not Origin.METER:
+                cause.name = self._conditions.hand_over(Kind.MODEL_MISMATCH) or cause.name
         tracker.tell(now)
 
     def _signs(self, now: int) -> list[Sign]:

@@ -112,6 +112,12 @@ class Hypotheses:
             moved,
         )
 
+    def twins(self, meter: int) -> list[int]:
+        """The meters that only it checks, and that only check it. An error in any of them looks the same."""
+        precision = self._whole[-1].precision
+        alike = precision[meter] ** 2 > (1 - MISFIT**2) * precision[meter, meter] * precision.diagonal()
+        return [at for at in np.flatnonzero(alike).tolist() if at != meter]
+
     def _odds(self, whitened: Sequence[_Whitened], favoured: Bools) -> Floats:
         odds, drift = np.zeros((2, len(self.row)))
         for each in whitened:

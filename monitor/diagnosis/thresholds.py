@@ -78,7 +78,7 @@ def untried(probes: Probes, pace: Pace) -> Thresholds:
     """With no history, z is taken to be standard normal, and averaging to gain nothing."""
     spans = spans_for(pace.recent)
     scale = np.ones((len(spans), len(probes.meter)))
-    limit = float(-MARGIN * _caution(pace) * ndtri(pace.false_rate / scale.size))
+    limit = float(-MARGIN * _caution(pace) * ndtri(pace.false_rate / max(scale.size, 1)))
     return Thresholds(probes, Horizons(spans, 0 * scale[0], scale), limit * scale, limit * scale, limit)
 
 

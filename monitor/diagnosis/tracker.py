@@ -96,7 +96,10 @@ class Tracker:
             self._model,
             self._meters,
         )
-        if not answer.plain and meter >= 0 and (sign.breach or meter not in answer.direction.meters):
+        # A gauge that the model cannot fit keeps its rivals, but a rule that is broken has none.
+        broken = sign.breach and not (sign.source is self._model and answer.direction.meters == (meter,))
+        stuck = sign.breach and not sign.breach.summary and meter not in answer.direction.meters
+        if (stuck or not answer.plain) and meter >= 0 and (broken or meter not in answer.direction.meters):
             share = 1.0 if sign.breach else 0.5
             answer = Answer(Direction(Origin.METER, (meter,), sign.source.name, share=share), answer.odds)
         direction = answer.direction if sign.breach else self._best_followed(answer.direction)

@@ -58,7 +58,7 @@ class Regime:
     def restore(cls, saved: Saved, gauges: Ints, candidates: Ints) -> Self:
         """A new gauge has no reading in these rows, so any variance will do."""
         scatter, wander = (
-            moved(moved(saved[name], gauges, 0).T, gauges, 0) for name in ("scatter", "wander")
+            moved(moved(saved[name], gauges, 0).T, gauges, 0).T for name in ("scatter", "wander")
         )
         signatures = moved(moved(saved["signatures"].T, candidates, 0).T, gauges, 0)
         return cls(

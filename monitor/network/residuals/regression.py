@@ -9,6 +9,7 @@ from monitor.domain.times import DAY
 _MEMORY = 28 * DAY
 _RIDGE = 0.05  # in rows: what the model as drawn counts for
 _TRUST = 12.0  # in rows: what a stated sigma counts for at first
+_FURTHEST = 2.0  # the leverage up to which a young regression is followed
 _LEAST_NOISE = 0.05**2  # of a stated variance
 
 
@@ -29,13 +30,13 @@ class LastingError:
     def expect(self, nominal: Floats) -> tuple[Floats, float]:
         """The residuals, and the variance of that forecast as a multiple of one row's."""
         self.centre = np.where(np.isnan(self.centre), nominal, self.centre)
-        features = self._features(nominal[None])[0]
-        return features @ self._slopes, float(features @ self._inverse @ features)
+        usual, leverage = self._forecast(self._features(nominal[None]))
+        return usual[0], float(leverage[0])
 
     def learn(self, nominal: Floats, residuals: Floats, sigma: Floats, span: int) -> None:
         """From rows that cover this span of time."""
         features, missing, kept = self._features(nominal), np.isnan(residuals), np.exp(-span / _MEMORY)
-        filled = np.where(missing, features @ self._slopes, residuals)
+        filled = np.where(missing, self._forecast(features)[0], residuals)
         self.moments = kept * self.moments + features.T @ np.hstack([features, filled])
         self.guessed, self.sigma = kept * self.guessed + missing.sum(axis=0) * self.ignorance, sigma
         self._solve()
@@ -66,6 +67,14 @@ class LastingError:
 
     def _features(self, nominal: Floats) -> Floats:
         return np.column_stack([np.ones(len(nominal)), np.nan_to_num(nominal - self.centre)])
+
+    def _forecast(self, features: Floats) -> tuple[Floats, Floats]:
+        usual, leverage = features @ self._slopes, (features @ self._inverse * features).sum(axis=1)
+        if self.rows > 2 * _TRUST:
+            return usual, leverage
+        # A line through a few rows says less of a far one than their mean does.
+        mean, trust = self.moments[0, self._gauges + 1 :] / self.rows, np.minimum(_FURTHEST / leverage, 1.0)
+        return mean + (usual - mean) * trust[:, None], np.maximum(leverage * trust, 1 / self.rows)
 
     def _solve(self) -> None:
         gram, cross = np.split(self.moments, [self._gauges + 1], axis=1)

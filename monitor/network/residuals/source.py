@@ -61,7 +61,7 @@ class ModelSource:
         self.candidates = where.candidates if where else _NO_CANDIDATES
         self._index = {place: at for at, place in enumerate(self.candidates.places)}
         count = len(gauges.keys)
-        self.rows, self.habits = Quarantine(count), Habits.unknown(count)
+        self.rows = Quarantine(count)
         self.conditions: Mapping[str, Finding] = {}
         self.mismatch_accepted = False
         self._error, self._scatter = LastingError(count), Scatter(count)
@@ -77,6 +77,13 @@ class ModelSource:
     def room(self) -> int:
         return self._rolled_at + self._wait(self._rolled_at) - self.rows.end
 
+    @property
+    def habits(self) -> Habits:
+        """A model knows only the order of size of a reading."""
+        expected = (self._part("expected") - self._gauges.datum) * self._gauges.scale
+        most = np.nan_to_num(np.abs(expected)).max(axis=0, initial=0.0)
+        return replace(Habits.unknown(len(self.columns)), low=-most, high=most)
+
     def expect(self, time: int, prediction: Prediction | None) -> None:
         """Before the judge is given this row. There is no prediction where the estimate was withdrawn."""
         said = np.full((1, *self._said.shape[1:]), np.nan)
@@ -85,7 +92,8 @@ class ModelSource:
             usual, leverage = self._error.expect(prediction.nominal)
             error, before = prediction.error, np.nan_to_num(self._said[-1:, -1]).sum(axis=0)
             screened = (before + 1) * (np.abs(error - self._tolerated) > np.abs(error) / 2) * (error != 0)
-            screened *= self._error.ignorance > 0.5  # the scan answers for a gauge that has been seen sound
+            # Once it has been tried, the scan answers for a gauge that has been seen sound.
+            screened *= (self._error.ignorance > 0.5) | (not self._calibrated_at)
             said[0] = (
                 prediction.drawn,
                 prediction.nominal,
@@ -176,7 +184,7 @@ class ModelSource:
             return False
         residuals = self._residuals(correct, ripe.start)[: ripe.stop - ripe.start]
         drawn, nominal, stated, expected, screened = self._said[ripe].transpose(1, 0, 2)
-        known, span = np.isfinite(stated[:, 0]), len(residuals) * self.pace.step
+        known, span = np.isfinite(residuals).any(axis=1), len(residuals) * self.pace.step
         z = self.residuals(correct, ripe.start).z[: len(residuals)]
         number = rows.first + np.arange(ripe.start, ripe.stop)
         self._history = self._history.extended(
