@@ -17,7 +17,7 @@ from monitor.config import load_config
 from monitor.domain.inputs import Readings
 from monitor.publish.fields import event_fields
 from monitor.runtime.daemon import Daemon
-from monitor.store.folder import CHECKPOINT, FORMAT, JOURNAL
+from monitor.store.folder import CHECKPOINT, FORMAT, JOURNAL, RECORDS
 from tests.runtime import district
 
 STATES = Path(__file__).parent / "stored_states"
@@ -49,7 +49,8 @@ def main():
         asyncio.run(run_daemon(config, [*sound, *faulty]))
         shutil.copy(Path(name, "state", CHECKPOINT), out)
         (event,) = asyncio.run(run_daemon(config, district.readings(SAVED, JOURNALLED, 8)))
-        shutil.copy(Path(name, "state", JOURNAL), out)
+        for file in (JOURNAL, RECORDS):
+            shutil.copy(Path(name, "state", file), out)
     facts = {"hours": JOURNALLED, "event": event}
     (out / "expected.json").write_text(json.dumps(facts, indent=2) + "\n")
     print(f"Wrote {out}")

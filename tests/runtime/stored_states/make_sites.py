@@ -20,7 +20,7 @@ from monitor.domain.inputs import Readings
 from monitor.domain.times import DAY, HOUR, MINUTE
 from monitor.publish.fields import audit_fields, event_fields
 from monitor.runtime.daemon import Daemon
-from monitor.store.folder import CHECKPOINT, FORMAT, JOURNAL
+from monitor.store.folder import CHECKPOINT, FORMAT, JOURNAL, RECORDS
 from monitor.store.reader import journalled_ledger
 from simulators.faults import Fault, inject
 from simulators.files import write_meters
@@ -136,7 +136,7 @@ def make(site, folder, broker):
     config.unlink()
     ledger = journalled_ledger(folder / "state")
     for path in (folder / "state").iterdir():
-        if path.name not in (CHECKPOINT, JOURNAL):
+        if path.name not in (CHECKPOINT, JOURNAL, RECORDS):
             path.unlink()
     np.savez_compressed(folder / "readings.npz", time=time, values=site.values)
     facts = {
