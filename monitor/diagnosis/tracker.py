@@ -470,10 +470,11 @@ class Tracker:
         """What was faint and went by itself was noise, and what nothing contradicts is the plant's way."""
         cause = follower.cause
         unproven = cause.direction.origin is Origin.METER and not follower.checked
-        # So is what comes and goes, as it does not with a wrong meter.
+        # What comes and goes must be plainer, as a wrong meter seldom does that.
         own = set(cause.direction.meters if cause.direction.origin is not Origin.LEAK else ())
         earlier = [each for each in self.causes if each.end and each.told and own & {*each.direction.meters}]
-        ordinary = cause.state is State.OPEN and (cause.peak < tuning.FAINT or unproven or bool(earlier))
+        faint = cause.peak < tuning.FAINT * (2 if earlier else 1)
+        ordinary = cause.state is State.OPEN and (faint or unproven)
         cause.learnable = ordinary and cause.shape.kind not in CERTAIN
         self.close(cause, now, follower.end(), Resolution.ENDED)
 
