@@ -57,7 +57,7 @@ def score(path: Path, seeds: int, rows: int, step: int, layout: Layout = Truth.u
             if not -100 < (depth := moment.head - truth.elevation).min() <= depth.max() < 1000:
                 continue
             result = estimator.estimate(moment.time, truth.read(meters, moment))
-            findings += sum(report.finding is not None for report in result.reports)
+            findings += sum(not report.clears for report in result.reports)
             if result.withdrawn:
                 withdrawn += 1
                 continue

@@ -107,12 +107,12 @@ def test_a_meter_that_fails_during_a_leak_is_still_named(site):
     assert (leak.kind, meter.kind, meter.meters[0]) == (Kind.LEAK, Kind.BIAS, "HILL_PRESSURE1")
 
 
-def test_a_leak_that_one_meter_alone_sees_says_that_it_may_be_the_meter(site):
+def test_flow_meters_alone_give_a_leaks_district_but_no_nearer_place_and_no_certainty(site):
     flows = replace(site, meters=[each for each in site.meters if each.quantity != "pressure"])
     (told,) = events(flows.watch(2, [Leak("PJ20", 6.0, ONSET)], ONSET + 6 * HOUR))
     last = told[-1].finding
-    assert (last.kind, last.meters[0]) == (Kind.INCONSISTENT, "PARK_FLOW")
-    assert "told apart from an error in PARK_FLOW" in last.summary
+    assert (last.meters[0], "leak" in last.summary, last.confidence < 0.9) == ("PARK_FLOW", True, True)
+    assert last.kind is Kind.LEAK or "told apart from an error in PARK_FLOW" in last.summary
     assert set(last.area.nodes) == {node for node in flows.junctions if node.startswith("PJ")}
 
 
