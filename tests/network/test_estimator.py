@@ -360,3 +360,13 @@ def test_a_constant_power_pump_that_passes_no_water_is_taken_as_stopped(tmp_path
     meters = [meter(Quantity.STATUS, "P2"), meter(Quantity.FLOW, "P2", 0.1)]
     result = open_estimator(path, meters).estimate(MONDAY, np.array([1.0, 0.0]))
     assert (result.flow.estimate[14], result.meters.set_aside.any()) == (0, False)
+
+
+def test_the_meter_on_a_full_tanks_pipe_is_not_blamed_for_reading_nothing():
+    truth = Truth(shared("networks/Net3.inp")).perturb(0)
+    meters = truth.usual_meters(0)
+    estimator, at = open_estimator(truth.path, meters), [each.tag for each in meters].index("flow_20")
+    rows = [(moment.time, truth.read(meters, moment)) for moment in truth.run(72)]
+    flows = np.abs([values[at] for _, values in rows])
+    assert flows.min() < flows.max() / 100
+    assert [report for row in rows for report in estimator.estimate(*row).reports] == []
