@@ -38,7 +38,7 @@ def test_a_step_after_a_spike_is_still_open_after_thirty_days():
     [event] = run(time, flow, FLOW).events
     assert (event.finding.kind, event.finding.elements, event.cleared) == ("leak", ("north",), None)
     assert event.finding.start == day(15) + 2 * HOUR
-    assert "No other meter can tell" in event.finding.summary
+    assert "cannot yet be told apart from an error in F" in event.finding.summary
 
 
 def test_a_second_leak_is_found_under_the_first_and_each_clears_with_its_repair():
