@@ -18,6 +18,7 @@ from monitor.ingest.historian.times.clocks import IMPOSSIBLE, UNSTAMPED, Times
 from monitor.ingest.historian.times.stamps import Stamps
 from monitor.ingest.historian.times.timeline import Timeline
 from monitor.ingest.historian.times.zones import Stated
+from monitor.ingest.historian.zeros import Zeros
 from monitor.tables import Table
 from monitor.tables.marks import Marks
 
@@ -54,7 +55,7 @@ class Reader:
         self._unstamped = [Unstamped(block.time) for block in layout.blocks]
         self._numeric = np.zeros(len(self._columns), bool)
         self._usable, self._rows = False, 0
-        self._words = Words()
+        self._words, self._zeros = Words(), Zeros(layout.doubted)
         self._bad, self._no_time = Rows("found bad quality in {}"), Rows("skipped {} with no readable time")
         self._no_tag = Rows("skipped {} with no tag")
         self._impossible = Rows("skipped {} at a time that the clocks jump over")
@@ -81,6 +82,7 @@ class Reader:
             if self.layout.tags:
                 series = self.tags.series_of(piece, names := self.tags.names(piece), stamped)
                 self._no_tag.add(line[stamped & names.is_null().to_numpy()])
+                self._zeros.add(piece, series, values)
             for column in (channel.column for channel in block.channels if channel.column in cell_units):
                 self.tags.note_units(piece, series, column, cell_units[column])
             jumped = times[at].early == IMPOSSIBLE
@@ -97,6 +99,7 @@ class Reader:
         """Adds to the notes."""
         for unstamped in self._unstamped:
             unstamped.check()
+        self._zeros.check(table)
         placed = [timeline.finish() for timeline in self._timelines]
         parts = [
             Part(self.tags.of(table, block.channels), each.runs)

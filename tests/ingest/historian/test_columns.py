@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 
+from monitor.domain.columns import Columns
 from monitor.domain.errors import InputError
 from tests.ingest.historian.seen import series
 from tests.setup.commands import mainswatch
@@ -96,7 +97,8 @@ def test_words_that_come_in_runs_are_no_tags(opened, heading, run):
 def test_stamps_that_lost_their_seconds_do_not_make_a_reading_a_tag(opened):
     draw = np.random.default_rng(0)
     rows = [
-        f"{at(row // 6)},{draw.integers(40, 43)},{row % 50 // 25},{draw.random():.2f}" for row in range(600)
+        f"{at(0, row // 6 * 60)},{draw.integers(40, 43)},{row % 50 // 25},{draw.random():.2f}"
+        for row in range(600)
     ]
     read = opened("\n".join(["time,flow,pump,head", *rows]))
     assert read.tags == ("flow", "pump", "head")
@@ -147,6 +149,8 @@ QUALITIES = [
     ("Gültig", "ja", "nein"),
     ("Flag", "", "E"),
     ("Zustand", "Good", "Uncertain"),
+    ("Code", "192", "24"),
+    ("Kennung", "192", "0"),
 ]
 
 
@@ -157,6 +161,71 @@ def test_a_bad_zero_is_no_reading(opened, heading, good, bad):
     named = wide(f"time,B,A,A_{heading}", "{t},{h},{f},{q}", good, bad)
     for content in (rows, beside, named):
         assert series(opened(content)) == {"A": SPOILT, "B": HEAD}
+
+
+def test_the_whole_file_tells_codes_from_a_meter_that_rests_at_192(opened):
+    def read(heading, last):
+        rows = [f"{at(row)},{row}.5,192" for row in range(300)]
+        return series(opened("\n".join([f"time,A,{heading}", *rows, f"{at(300)},0,{last}", "Total,9,57624"])))
+
+    coded = read("B", 24)
+    assert (list(coded), coded["A"][-1]) == (["A"], None)
+    for heading, last in (("B", 191), ("B", 193), ("B", 192), ("B (cm)", 24)):
+        assert [values[-1] for values in read(heading, last).values()] == [0, last]
+    assert series(opened(wide("time,A", "{t},{q}", "192", "0")))["A"][2:5] == [192, 0, 192]
+    assert series(opened(long("time,tag,value,n", "{t},{name},{q},{v}", good="192", bad="0")))["A"][3] == 0
+
+
+@pytest.mark.parametrize(
+    ("heading", "good", "bad"),
+    [("Güte", "gut", "schlecht"), ("Comms", "Online", "Offline"), ("Link", "1", "0"), ("Mark", "", "E")],
+)
+def test_an_unused_column_that_marks_the_zeros_is_refused_until_an_option_settles_it(
+    opened, heading, good, bad
+):
+    content = long(f"time,tag,value,{heading}", "{t},{name},{v},{q}", good=good, bad=bad)
+    with pytest.raises(
+        InputError, match=f"where '{heading}' is '{bad}'.* --quality-column '{heading}'"
+    ) as refusal:
+        opened(content)
+    assert (f"--good '{good}'" in str(refusal.value)) == bool(good)
+    settled = opened(content, columns=Columns(quality=[heading], good=[good] if good else []))
+    assert series(settled) == {"A": SPOILT, "B": HEAD}
+    for real in ({"ignore": [heading]}, {"columns": Columns(quality=["none"])}):
+        assert series(opened(content, **real))["A"][3] == 0
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells"),
+    [
+        ("Mode", lambda n: "A,0,Stopped" if n == 3 else f"A,{n}.5,Running"),
+        ("Comment", lambda n: "A,0,valve shut" if n == 3 else f"A,{n}.5,"),
+        ("Text", lambda n: "A,0,Low" if n == 3 else "A,1,High"),
+        ("Kind", lambda n: "B,0,spare" if n == 3 else f"A,{n}.5,flow"),
+        ("Crew", lambda n: f"A,{n % 3 * 1.5},{'relief' if n == 3 else 'day'}"),
+        ("Quality,Comms", lambda n: "A,0,Good,Offline" if n == 3 else f"A,{n}.5,Good,Online"),
+    ],
+)
+def test_a_column_that_casts_no_doubt_on_a_zero(opened, heading, cells):
+    read = opened("\n".join([f"time,tag,value,{heading}", *(f"{at(n)},{cells(n)}" for n in ROWS)]))
+    assert read.seen[3][2] == 0
+
+
+@pytest.mark.parametrize(("step", "other", "joins"), [(900, 4, 0), (60, 4, 0), (900, 40, 0), (900, 4, 70)])
+def test_two_sensors_with_the_same_stamps_and_no_tag_are_refused(opened, step, other, joins):
+    draw = np.random.default_rng(0)
+    levels = [(n, level) for n in range(100) for level in ([40, other] if n >= joins else [40])]
+    rows = [f"{at(0, step * n)},{level + draw.random():.3f}" for n, level in levels]
+    content = "\n".join(["time,flow", *rows])
+    with pytest.raises(InputError, match=f":{joins + 3}: .* different meters.* --tag-column none"):
+        opened(content)
+    assert opened(content, columns=Columns(tag=["none"])).tags == ("flow",)
+
+
+@pytest.mark.parametrize("second", [0, 1])
+def test_rows_written_twice_or_as_the_old_value_and_the_new_are_one_meter(opened, second):
+    rows = [f"{at(n)},{FLOW[n + later]}" for n in range(11) for later in (0, second)]
+    assert opened("\n".join(["time,flow", *rows])).tags == ("flow",)
 
 
 def test_of_two_codes_the_clear_one_counts(opened):
@@ -203,6 +272,7 @@ def test_meters_that_only_look_like_something_else(opened):
         ("time,A\nUTC+10,m", "{t},{f}", "12T14:00"),
         ("Time zone: UTC-03:00\ntime,A", "{t},{f}", "13T03:00"),
         ("Time zone: (UTC+01:00) Amsterdam\ntime,A", "{t},{f}", "12T23:00"),
+        ("# Times are in Eastern Standard Time (UTC-5)\ntime,A", "{t},{f}", "13T05:00"),
         ("time,tz_cd,A", "{t},MST,{f}", "13T07:00"),
         ("time,A,UTC offset", "{t},{f},-3.5", "13T03:30"),
         ("time,tz_offset_minutes,A", "{t},600,{f}", "12T14:00"),
@@ -216,6 +286,12 @@ def test_meters_that_only_look_like_something_else(opened):
 def test_the_zone_that_a_file_states(opened, header, form, first):
     read = opened(wide(header, form), timezone="Europe/Paris")
     assert (series(read), read.seen[0][0]) == ({"A": FLOW}, f"2025-02-{first}:00Z")
+
+
+@pytest.mark.parametrize(("timezone", "hour"), [("UTC", "05"), ("America/New_York", "04")])
+def test_a_standard_time_with_its_offset_has_a_summer_only_if_the_option_says_so(opened, timezone, hour):
+    content = "Times are in Eastern Standard Time (UTC-5)\ntime,A\n2025-07-13 00:00,1\n2025-07-13 01:00,2"
+    assert opened(content, timezone=timezone).seen[0][0] == f"2025-07-13T{hour}:00:00Z"
 
 
 def test_a_zone_beside_each_stamp_settles_the_autumn_hour(opened):
@@ -277,8 +353,6 @@ def test_options_name_each_role_and_what_was_taken_is_said(tmp_path):
 
 
 def test_options_switch_a_role_off(opened):
-    from monitor.domain.columns import Columns
-
     read = opened(
         wide("Time (UTC+9),A,Flag", "{t},{f},{q}", "0", "1"), columns=Columns(zone=["none"], quality=["none"])
     )

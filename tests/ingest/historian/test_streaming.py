@@ -62,6 +62,7 @@ def test_small_pieces_give_what_one_piece_gives(opened, monkeypatch, seed):
         ("A", "1.234", "1.234,5", [1234, 1234.5]),
         ("A", "1.234", "2.5 m", [1.234, 2.5]),
         ("A;Quality", "5;0", "6;192", [None, 6]),
+        ("A;Code", "5;24", "6;192", [None, 6]),
         ("A;Run time", "5;", "5;7", [5, 7]),
         ("A;", "5;", "6;a note", [5, 6]),
     ],

@@ -8,8 +8,10 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from monitor.domain.wording import name_some
-from monitor.ingest.historian.columns.headings import folded, split_unit
+from monitor.ingest.historian.columns.codes import Codes
+from monitor.ingest.historian.columns.headings import folded, is_value, split_unit
 from monitor.ingest.historian.columns.quality import Quality, deciding, find_quality
+from monitor.ingest.historian.columns.sample import holds_numbers
 from monitor.ingest.historian.times.stamps import TimeColumn
 from monitor.tables import Table
 from monitor.tables.names import fold
@@ -35,10 +37,17 @@ class Block:
     channels: list[Channel] = field(default_factory=list)
 
 
-def find_judges(table: Table, columns: Sequence[int], given: Sequence[int] | None, long: bool) -> Judges:
+def find_judges(
+    table: Table, columns: Sequence[int], given: Sequence[int] | None, codes: Codes, long: bool
+) -> Judges:
     """The columns of quality: those given, or else any that are found."""
     stems = {_stem(table, column) for column in columns} - {""}
-    found = {at: find_quality(table, at, stems, long) for at in (columns if given is None else given)}
+    coded = {at for at in codes.columns if not (is_value(table.names[at]) or heading(table, at)[1])}
+    if coded and not any(holds_numbers(table, at) for at in columns if at not in coded):
+        coded = set()  # there is nothing for them to judge
+    found = {
+        at: find_quality(table, at, stems, long, at in coded) for at in (columns if given is None else given)
+    }
     return {at: judge or (Quality(at), "") for at, judge in found.items() if judge or given}
 
 

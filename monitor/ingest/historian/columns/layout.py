@@ -45,6 +45,7 @@ class Layout:
     unit: int | None = None  # its column of units
     spares: tuple[int, ...] = ()  # and those that hold the value where its own column is empty
     stated: Stated = field(default_factory=Stated)
+    doubted: tuple[int, ...] = ()  # unused columns of a long file, which may yet prove to be its quality
 
     @property
     def channels(self) -> list[Channel]:
@@ -81,6 +82,9 @@ def find_layout(sample: Sample, columns: Sequence[int], choices: Columns, timezo
         )
     if tags is None and layout.blocks[0].time == time:
         _check_whole(table, rows, layout, counters, columns)
+    if layout.tags and qualities is None and not any(channel.quality for channel in layout.channels):
+        unused = _less(rest, layout.columns())
+        layout = replace(layout, doubted=tuple(at for at in unused if fold(table.names[at]) not in REMARKS))
     if choices.good:  # they are the codes of one column
         for block in layout.blocks:
             block.channels[:] = [replace(each, quality=each.quality[:1]) for each in block.channels]
@@ -104,12 +108,12 @@ def _arrange(
     """The rest of the columns take the roles that were not given."""
     unit = next((at for name in UNIT for at in rest if fold(table.names[at]) == name), None)
     if tags is None and len(owned_times(table, times, rest)) < 2:
-        naming_none = {unit, *find_judges(table, rest, None, long=False)}
+        naming_none = {unit, *find_judges(table, rest, None, rows.codes, long=False)}
         naming_none |= {at for at in rest if fold(table.names[at]) == "status"}
         tags = find_tag_columns(table, rows, _less(rest, naming_none), values or [])
     tags = tags or []
     rest = _less(rest, tags)
-    judges = find_judges(table, sorted([*rest, *(values or ())]), qualities, long=bool(tags))
+    judges = find_judges(table, sorted([*rest, *(values or ())]), qualities, rows.codes, long=bool(tags))
     if tags and not values and not any(holds_numbers(table, at) for at in _less(rest, judges)):
         values = [at for at in judges if fold(table.names[at]) in ("q", "status")][:1]  # a flow, or a state
     judges = {at: judge for at, judge in judges.items() if at not in (values or ())}

@@ -54,8 +54,13 @@ class Quality:
     sense: Sense = Sense.QUALITY
 
 
-def find_quality(table: Table, column: int, stems: Collection[str], long: bool) -> tuple[Quality, str] | None:
-    """If the column gives a quality: that, and which of the folded headings it is of, if it names one."""
+def find_quality(
+    table: Table, column: int, stems: Collection[str], long: bool, coded: bool
+) -> tuple[Quality, str] | None:
+    """If the column gives a quality: that, and which of the folded headings it is of, if it names one.
+
+    `coded` says that it holds only OPC Classic's codes.
+    """
     name = fold(table.names[column])
     if long and re.fullmatch(f"{_BEFORE}err(or)?{_AFTER}", name) and holds_whole_numbers(table, column):
         return Quality(column, Sense.INVALID), ""
@@ -65,7 +70,7 @@ def find_quality(table: Table, column: int, stems: Collection[str], long: bool) 
         doubtful = sense is Sense.STATUS and not (long and not stem and not name[-1].isdigit())
         if holds_whole_numbers(table, column) and (not doubtful or _speaks(table, column)):
             return Quality(column, sense), stem
-    if _gives_verdicts(table, column, long) and naming(table.names[column]) > Naming.PLACE:
+    if (coded or _gives_verdicts(table, column, long)) and naming(table.names[column]) > Naming.PLACE:
         return Quality(column), max(
             (stem for stem in stems if stem != name and stem in name), key=len, default=""
         )

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from monitor.ingest.historian.cell_units import split_cells
+from monitor.ingest.historian.columns.codes import Codes
 from monitor.ingest.historian.columns.headings import REMARKS
 from monitor.ingest.historian.times.clocks import UNSTAMPED
 from monitor.ingest.historian.times.stamps import Stamps, TimeColumn
@@ -96,13 +97,17 @@ class Rows:
             False,
             -1,
         )  # whether its rows were looked at, and the pieces since the first
+        self.codes = Codes(first, time[0])
         self.add(first)
+        self._coded_first = self.codes.columns
 
     @property
     def grown(self) -> bool:
-        return bool(self._added) and (self._asked or self.shares_stamps)
+        recoded = self.codes.columns != self._coded_first
+        return bool(self._added) and (recoded or self._asked or self.shares_stamps)
 
     def add(self, piece: Table) -> None:
+        self.codes.add(piece)
         stamp = pl.DataFrame({str(at): piece.columns[at] for at in self._time}).hash_rows()
         cells = {str(at): piece.columns[at] for at in self.columns}
         rows = pl.DataFrame({"line": piece.lines.cast(pl.Int64), "stamp": stamp, **cells})

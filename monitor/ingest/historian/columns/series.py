@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from monitor.domain.errors import InputError
-from monitor.domain.times import HOUR
+from monitor.domain.times import HOUR, MINUTE
 from monitor.domain.wording import name_some
 from monitor.ingest.historian.columns.headings import (
     TAG,
@@ -154,6 +155,11 @@ def check_told_apart(
     spread = rows.spread.filter(pl.any_horizontal(pl.col(_names(values)).is_not_null()))
     if _count(spread, tags, "stamp") > 0.9 * len(spread):
         return
+    seen = f", such as {name_some(repr(table.label(at)) for at in unused)}" if unused else ""
+    remedy = (
+        f"fill a column that tells them apart{seen} and give it to --tag-column. "
+        "With --tag-column none, the later reading stands"
+    )
     place = pl.col("place")
     stamps = (
         spread.with_columns(place=pl.col("line").rank().over(_keys(tags)))
@@ -165,20 +171,45 @@ def check_told_apart(
             apart=place.max() - place.min() >= pl.len(),
         )
     )
-    again = stamps.filter("apart", pl.any_horizontal(pl.col(_names(values)) > 1)).sort("again")
-    if len(again) < max(4, len(stamps) / 8):
-        return
-    if again["time"].to_numpy().max() - again["time"].to_numpy().min() >= HOUR or len(again) > 0.9 * len(
-        stamps
-    ):
-        seen = f", such as {name_some(repr(table.label(at)) for at in unused)}" if unused else ""
+    differing = stamps.filter(pl.any_horizontal(pl.col(_names(values)) > 1)).sort("again")
+    if _many(again := differing.filter("apart"), stamps):
         raise InputError(
             "the same times come again by here with other readings, as under a second table's header: save "
-            f"each table as a file with its own headings, or fill a column that tells them apart{seen} and "
-            "give it to --tag-column. With --tag-column none, the later reading stands",
+            f"each table as a file with its own headings, or {remedy}",
             table.path,
             again["again"][0],
         )
+    if _many(differing, stamps) and _interleaved(rows, tags, values[:8], 2 * len(differing) > len(stamps)):
+        raise InputError(
+            "from here on, rows have the same time and other readings, as if of different meters: save "
+            f"each meter as a file or a column of its own, or {remedy}",
+            table.path,
+            differing["again"][0],
+        )
+
+
+def _many(some: pl.DataFrame, stamps: pl.DataFrame) -> bool:
+    """Whether they are more than a few strays, or than autumn's repeated hour."""
+    if len(some) < max(4, len(stamps) / 8):
+        return False
+    times = some["time"].to_numpy()
+    return bool(times.max() - times.min() >= HOUR) or len(some) > 0.9 * len(stamps)
+
+
+def _interleaved(rows: Rows, tags: Sequence[int], values: Sequence[int], mostly: bool) -> bool:
+    """Whether rows that share a stamp are of several meters, rather than one that runs on through them."""
+    turn = -1  # as a column: each row's place among those of its stamp
+    first, spread = (
+        each.with_columns(pl.int_range(pl.len()).over(*_keys(tags), "stamp").alias(str(turn)))
+        for each in (rows.first, rows.spread)
+    )
+    if any(_levelled(each, tags, turn, values) for each in (first, spread)):
+        return True
+    gaps = first.select(pl.col("time").diff().abs().over(_keys(tags)))["time"].to_numpy()
+    if not (mostly and (gaps > 0).any()) or np.median(gaps[gaps > 0]) <= MINUTE:  # they lost their seconds
+        return False
+    # A log of changes may write the old value and the new at each stamp.
+    return any(_roughness(first, tags, at) > 0.75 * _roughness(first, [*tags, turn], at) for at in values)
 
 
 def _names(columns: Sequence[int]) -> list[str]:

@@ -21,6 +21,8 @@ _STATED = re.compile(
     r"|(?P<utc>(?<![a-z])(?:utc|gmt|universal time|greenwich mean)(?![a-z]| standard| offset))",
     re.IGNORECASE,
 )
+# Windows calls a zone "Standard Time" all year, but an offset after the name says which is meant.
+_STANDARD = re.compile(r"Standard Time\W*((?:UTC|GMT) ?[-+−] ?[\d:.]+)\W*$")
 _LETTERS = re.compile(r"(?<![A-Za-z])[A-Z]{2,4}T(?![A-Za-z\d])")
 _HEADING = re.compile(
     r"(time ?zone|tz|zeitzone)(cd|code|name|id|offset[a-z]*)?|(utc|gmt)offset[a-z]*|offset(from)?utc"
@@ -109,6 +111,8 @@ def _stated_in(table: Table, text: str, letters: Sequence[str], timezone: str) -
     """Over a whole file, `CET` may include its summer time. It does if --timezone is such a zone."""
     if not _follows_summer(text) and (zone := _zone_in(text)) is not None:
         return zone
+    if (standard := _STANDARD.search(text)) and (zone := _zone_in(standard[1])) is not None:
+        return timezone if zone == min(_abbreviations(timezone).values()) else zone
     if any(each in _abbreviations(timezone) for each in letters if each != "GMT"):
         return timezone
     offsets = set().union(*map(_offsets, letters))
