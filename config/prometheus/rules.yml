@@ -26,7 +26,7 @@ groups:
             {{- $labels.instance }}: {{ .Labels.title }}{{ end }}
           description: &description >-
             {{ with printf "mainswatch:event{instance=%q, id=%q}" $labels.instance $labels.id | query | first }}
-            {{- .Labels.title }}, raised at {{ .Labels.raised }} as {{ .Labels.severity }}. {{ .Labels.link }}{{ end }}
+            {{- .Labels.title }}, raised at {{ .Labels.raised }} (UTC) as {{ .Labels.severity }}. {{ .Labels.link }}{{ end }}
           link: &link >-
             {{ with printf "mainswatch:event{instance=%q, id=%q}" $labels.instance $labels.id | query | first }}
             {{- .Labels.link }}{{ end }}

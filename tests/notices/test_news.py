@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from monitor.domain.findings import Area, Kind, Severity
+from monitor.domain.findings import Area, Kind, Resolution, Severity
 from monitor.domain.news import News
 from monitor.events.floods import Floods
 from monitor.publish.notices.wording import notice_of
@@ -83,3 +83,15 @@ def test_a_title_is_one_line_whatever_the_tag():
     notice = notice_of(event, News.RAISED, "north", "Asia/Kolkata", "http://desk/")
     assert notice.title == "north: Bias of 3 L/s at F1 Bcc: x@example.org (warning)"
     assert "raised at 4 Oct 2024 06:30 IST" in notice.body
+
+
+def test_a_withdrawal_does_not_read_as_an_all_clear():
+    ended, withdrawn = (
+        notice_of(replace(cleared(BIAS), outcome=outcome), News.CLEARED, "north", "UTC", "http://desk/")
+        for outcome in (Resolution.ENDED, Resolution.WITHDRAWN)
+    )
+    assert (ended.title.split(". ")[0], ended.tone) == ("north: Cleared", "success")
+    assert (withdrawn.title.split(". ")[0], withdrawn.tone) == (
+        "north: Withdrawn, not known to be mended",
+        "info",
+    )

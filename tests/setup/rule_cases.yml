@@ -238,7 +238,7 @@ tests:
           - exp_labels: {instance: north, id: "1", kind: leak, severity: critical, raised: T}
             exp_annotations:
               summary: "north: Leak of 9 L/s"
-              description: Leak of 9 L/s, raised at T as critical. L
+              description: Leak of 9 L/s, raised at T (UTC) as critical. L
               link: L
               runbook_url: runbooks.md#mainswatchleak
       - {alertname: MainswatchLeak, eval_time: 22m}

@@ -66,5 +66,8 @@ def notice_of(event: Event, news: News, site: str, zone: str, url: str) -> Notic
         why = f": {_OUTCOMES[event.outcome]}" if event.outcome in _OUTCOMES else ""
         lines.append(f"It cleared at {when(event.cleared)}{why}.")
         lines += [f"About {amount(event.lost, 'm3')} of water was lost."] if event.lost else []
-    title = f"{site}: {_OPENINGS[news]}{headline_of(event)}{'' if cleared else f' ({finding.severity})'}"
-    return Notice(title, "\n".join(lines), "success" if cleared else _TONES[finding.severity])
+    opening, tone = _OPENINGS[news], "success" if cleared else _TONES[finding.severity]
+    if cleared and event.outcome is Resolution.WITHDRAWN:  # its cause may well last
+        opening, tone = "Withdrawn, not known to be mended. ", "info"
+    title = f"{site}: {opening}{headline_of(event)}{'' if cleared else f' ({finding.severity})'}"
+    return Notice(title, "\n".join(lines), tone)

@@ -22,6 +22,16 @@ DONE = {
     Verb.MAINTAIN: "Declared maintenance",
     Verb.END: "Ended maintenance",
 }
+TRIED = {  # of an action that was refused
+    Verb.ACK: "Tried to acknowledge",
+    Verb.SHELVE: "Tried to shelve",
+    Verb.UNSHELVE: "Tried to unshelve",
+    Verb.ACCEPT: "Tried to accept",
+    Verb.UNACCEPT: "Tried to undo the accept",
+    Verb.FOUND: "Tried to record",
+    Verb.MAINTAIN: "Tried to declare maintenance",
+    Verb.END: "Tried to end maintenance",
+}
 
 
 async def history(status: DaemonStatus, query: Query) -> Json:
@@ -75,7 +85,7 @@ def _event(event: Event, zone: str) -> Json:
 
 def _action(outcome: Outcome, zone: str) -> Json:
     action, window = outcome.action, outcome.window
-    what = DONE[action.verb]
+    what = (TRIED if outcome.problem else DONE)[action.verb]
     what += f" for {format_duration(action.duration)}" if action.duration else ""
     what += f": {action.found.replace('_', ' ')}" if action.found else ""
     about = outcome.summary

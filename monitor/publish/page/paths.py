@@ -87,7 +87,7 @@ class _Pages:
 
     def _html(self, document: Document, root: str = "./", chosen: str = "", **context: Any) -> web.Response:
         """Links are relative, so that a proxy can serve the pages under any path."""
-        data = {"root": root, "id": chosen, "done": lists.DONE}
+        data = {"root": root, "id": chosen, "done": lists.DONE, "tried": lists.TRIED}
         text = document.render(data, site=self._status.site, zone=self._status.zone, root=root, **context)
         headers = _HEADERS | {"Content-Security-Policy": f"{document.policy}; frame-ancestors 'none'"}
         return web.Response(text=text, content_type="text/html", headers=headers)

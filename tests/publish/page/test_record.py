@@ -118,7 +118,10 @@ def test_accept_takes_only_what_its_dialog_named_and_history_finds_any_event(tab
     page.get_by_label("Words").fill("WRONG event")
     page.keyboard.press("Enter")
     page.get_by_role("link", name="No data: P1").click()
-    expect(page.locator("#event-log b")).to_have_text(["Accepted as normal"] * 2 + ["Undid the accept"])
+    log = ["Tried to accept", "Accepted as normal", "Undid the accept"]
+    expect(page.locator("#event-log b")).to_have_text(log)
+    page.get_by_role("link", name="Audit").click()
+    expect(page.locator("li b")).to_have_text(log[::-1])
     queries = {"kind=drift": 60, "from=2025-03-04&to=2025-03-06": 3, "outcome=repaired": 0, "meter=P11": 10}
     assert {query: ask(room, f"api/history?{query}")["count"] for query in queries} == queries
 

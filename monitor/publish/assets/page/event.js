@@ -62,7 +62,7 @@ function showOffers(event, most) {
 }
 
 function actionRow({ time, action, for: lasting, outcome, by, via, note, problem }, year) {
-  const what = `${GIVEN.done[action]}${lasting ? ` for ${lasting}` : ""}${outcome ? `: ${spaced(outcome)}` : ""}`;
+  const what = `${(problem ? GIVEN.tried : GIVEN.done)[action]}${lasting ? ` for ${lasting}` : ""}${outcome ? `: ${spaced(outcome)}` : ""}`;
   return el("li", el("time", moment(Date.parse(time), year)), el("div",
     el("p", el("b", what), `, by ${by || "nobody named"} `, el("span.note", `(${via})`)),
     problem && el("p.toned.warning", `Refused: ${problem}`),
