@@ -53,13 +53,14 @@ def test_any_batching_and_any_restart_give_the_same_results(eventful, longest, r
         np.testing.assert_allclose(joined, getattr(whole.judged, name), rtol=1e-6, atol=1e-9)
 
 
-def test_a_column_that_never_reports_changes_nothing(eventful):
+def test_a_column_that_never_reports_only_takes_its_share_of_the_false_events(eventful):
     time, readings, whole = eventful
     padded = run(
         time,
         np.insert(readings, 2, np.nan, axis=1),
         (*METERS[:2], Meter("X"), *METERS[2:]),
         learn=SHORT.learn,
+        false_events=SHORT.false_events * (len(METERS) + 1) / len(METERS),
     )
     np.testing.assert_allclose(padded.judged.score, whole.judged.score, rtol=1e-6)
     assert np.isnan(padded.judged.estimate[:, 2]).all()
