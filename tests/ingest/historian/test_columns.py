@@ -216,7 +216,7 @@ def test_two_sensors_with_the_same_stamps_and_no_tag_are_refused(opened, step, o
     draw = np.random.default_rng(0)
     levels = [(n, level) for n in range(100) for level in ([40, other] if n >= joins else [40])]
     rows = [f"{at(0, step * n)},{level + draw.random():.3f}" for n, level in levels]
-    content = "\n".join(["time,flow", *rows])
+    content = "\n".join(["time,flow", *rows, f"{at(0, step * 100)},inf"])
     with pytest.raises(InputError, match=f":{joins + 3}: .* different meters.* --tag-column none"):
         opened(content)
     assert opened(content, columns=Columns(tag=["none"])).tags == ("flow",)

@@ -252,4 +252,5 @@ def _regularity(rows: pl.DataFrame, tags: Sequence[int]) -> float:
 
 def _roughness(rows: pl.DataFrame, tags: Sequence[int], value: int) -> float:
     number = pl.col(str(value)).cast(pl.String).str.replace(",", ".").cast(pl.Float64, strict=False)
-    return rows.select(number.fill_nan(None).diff().abs().over(_keys(tags)).mean()).item() or 0.0
+    finite = pl.when(number.is_finite()).then(number)
+    return rows.select(finite.diff().abs().over(_keys(tags)).mean()).item() or 0.0
