@@ -120,7 +120,9 @@ class _Inquiry:
                 tuple(beside),
             )
         row = (best - count) % len(believed)
-        direction = self._of_water(row, bool(leak[best]), odds[best - row :][: len(believed)])
+        alike = candidates.outflow == candidates.outflow[row]
+        own = np.where(alike, odds[best - row :][: len(believed)], -np.inf)
+        direction = self._of_water(row, bool(leak[best]), own)
         return Answer(replace(direction, share=share, rivals=rivals), strength)
 
     def _unexplained(self, weighed: Weighed) -> Direction:

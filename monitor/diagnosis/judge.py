@@ -8,7 +8,7 @@ import numpy as np
 
 from monitor.diagnosis.cause import Cause, Origin, State
 from monitor.diagnosis.conditions import Conditions
-from monitor.diagnosis.corrections import effect, for_learning, touches
+from monitor.diagnosis.corrections import correction, effect, for_learning, touches
 from monitor.diagnosis.scan import Scan, Sign
 from monitor.diagnosis.source import Model, Source
 from monitor.diagnosis.tracker import Tracker
@@ -53,6 +53,10 @@ class Judge:
     def standing(self) -> set[str]:
         """The names of all that has been reported, and has not cleared."""
         return {cause.name for cause in self.causes if cause.told} | self._conditions.told
+
+    def corrected(self, time: Ints, values: Floats) -> Floats:
+        """The site's readings less the known causes, which a first history must not learn as the normal."""
+        return correction(self._tracker.causes, np.arange(len(self._meters)), self._model)(time, values)
 
     def save(self) -> Saved:
         """Causes are facts. The scans follow from the sources' rows, and can be worked out again."""

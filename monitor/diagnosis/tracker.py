@@ -12,7 +12,7 @@ import numpy as np
 from monitor.diagnosis import tuning
 from monitor.diagnosis.attribution import Answer, Question, attribute
 from monitor.diagnosis.cause import NEXT, Cause, Direction, Origin, State
-from monitor.diagnosis.corrections import effect, set_aside
+from monitor.diagnosis.corrections import correction, effect, set_aside
 from monitor.diagnosis.fitting import (
     are_proven_wrong,
     fit,
@@ -250,12 +250,19 @@ class Tracker:
         self._reshape(cause)
 
     def _best_followed(self, direction: Direction) -> Direction:
-        """A baseline knows a meter's habits, as a model does not."""
+        """A baseline knows a meter's habits, as a model does not, but a young one may be far less sure."""
+
+        def doubt(source: Source) -> float:
+            correct = correction(self.causes, source.columns, self._model, aside=direction.meters)
+            sd = source.residuals(correct, max(len(source.rows) - 1, 0)).sd
+            return float(sd[:, source.columns == direction.meters[0]].sum())
+
         for source in self._sources.values():
             if source is not self._model and source.thresholds and not direction.place:
                 at = places(direction.meters, source.columns.tolist())
-                if (at >= 0).all() and source.habits.ready[at].all():
-                    return replace(direction, source=source.name)
+                if (at >= 0).all() and source.habits.ready[at].all() and len(source.rows):
+                    blind = doubt(source) > tuning.CLIP * doubt(self._sources[direction.source])
+                    return direction if blind else replace(direction, source=source.name)
         return direction
 
     def _is_better_explained(self, now: int) -> bool:
@@ -374,7 +381,8 @@ class Tracker:
         question = Question(cause.onset, others, own.meters[0], own.place, additive)
         answer = attribute(question, self.followers[cause].source, self._model, self._meters)
         new = answer.direction
-        if not answer.plain and (new.origin, new.meters) != (own.origin, own.meters):
+        expected = own.may_be_a_leak and new.origin is Origin.LEAK
+        if not (answer.plain or expected) and (new.origin, new.meters) != (own.origin, own.meters):
             return own
         if (
             new.origin is not own.origin and not own.rivals and new.rivals

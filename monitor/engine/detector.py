@@ -130,9 +130,10 @@ class Detector:
         rewinds = np.append(np.flatnonzero(np.diff(rows.time) <= 0) + 1, len(local))
         while start < len(local):
             end = start + 1 if self._modelled or baselines.unfitted else int(rewinds[rewinds > start][0])
-            learning, fitted = baselines.warm_up(
-                rows.time[start:end], local[start:end], rows.values[start:end]
-            )
+            time, values = rows.time[start:end], rows.values[start:end]
+            if self._modelled and not baselines.warmup.over:
+                values = self._judges[_SHARED].corrected(time, values)
+            learning, fitted = baselines.warm_up(time, local[start:end], values)
             if learning:
                 end = start + learning
             else:

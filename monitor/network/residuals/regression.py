@@ -27,16 +27,19 @@ class LastingError:
     def rows(self) -> float:
         return float(self.moments[0, 0]) + _RIDGE
 
-    def expect(self, nominal: Floats) -> tuple[Floats, float]:
-        """The residuals, and the variance of that forecast as a multiple of one row's."""
+    def expect(self, nominal: Floats, amiss: bool) -> tuple[Floats, float]:
+        """The residuals, and the variance of that forecast as a multiple of one row's.
+
+        Its youth is no excuse for a row that the estimator, too, finds `amiss`.
+        """
         self.centre = np.where(np.isnan(self.centre), nominal, self.centre)
-        usual, leverage = self._forecast(self._features(nominal[None]))
+        usual, leverage = self._forecast(self._features(nominal[None]), amiss)
         return usual[0], float(leverage[0])
 
     def learn(self, nominal: Floats, residuals: Floats, sigma: Floats, span: int) -> None:
         """From rows that cover this span of time."""
         features, missing, kept = self._features(nominal), np.isnan(residuals), np.exp(-span / _MEMORY)
-        filled = np.where(missing, self._forecast(features)[0], residuals)
+        filled = np.where(missing, self._forecast(features, bounded=True)[0], residuals)
         self.moments = kept * self.moments + features.T @ np.hstack([features, filled])
         self.guessed, self.sigma = kept * self.guessed + missing.sum(axis=0) * self.ignorance, sigma
         self._solve()
@@ -68,9 +71,9 @@ class LastingError:
     def _features(self, nominal: Floats) -> Floats:
         return np.column_stack([np.ones(len(nominal)), np.nan_to_num(nominal - self.centre)])
 
-    def _forecast(self, features: Floats) -> tuple[Floats, Floats]:
+    def _forecast(self, features: Floats, bounded: bool) -> tuple[Floats, Floats]:
         usual, leverage = features @ self._slopes, (features @ self._inverse * features).sum(axis=1)
-        if self.rows > 2 * _TRUST:
+        if not bounded or self.rows > 2 * _TRUST:
             return usual, leverage
         # A line through a few rows says less of a far one than their mean does.
         mean, trust = self.moments[0, self._gauges + 1 :] / self.rows, np.minimum(_FURTHEST / leverage, 1.0)

@@ -14,7 +14,7 @@ from monitor.diagnosis.source import Breach, Candidates, Correction, Habits, Loc
 from monitor.diagnosis.thresholds import Probes, Thresholds, calibrate, untried
 from monitor.diagnosis.tuning import END_ROWS, MISFIT
 from monitor.domain.arrays import Bools, Floats, Ints
-from monitor.domain.findings import Finding
+from monitor.domain.findings import Finding, Kind
 from monitor.domain.saved import Saved, moved, nest, part, places
 from monitor.domain.times import DAY, MINUTE
 from monitor.network.residuals.places import Places, most_unlike
@@ -27,6 +27,7 @@ _REGIME = 30 * MINUTE  # at most, between surveys
 _MOST_BYTES = 2**25  # of regimes; beyond that, older rows make do with later ones
 _WAIT = 6  # rows are learned from once they are older than this part of all so far
 _BLOCKS = 6  # into which the time since an onset is cut
+_SHUT = 1e-6  # m³/s: a link that passes less has no lasting error, and shows nothing of its usual one
 _PARTS = ("drawn", "nominal", "stated", "expected", "screened")
 _NO_CANDIDATES = Candidates((), np.empty(0, bool), np.empty(0, np.int64), np.empty(0), np.empty(0))
 
@@ -89,7 +90,9 @@ class ModelSource:
         said = np.full((1, *self._said.shape[1:]), np.nan)
         self._said = self._said[: len(self.rows)]
         if prediction is not None:
-            usual, leverage = self._error.expect(prediction.nominal)
+            misfit = any(each.kind is Kind.MODEL_MISMATCH for each in self.conditions.values())
+            usual, leverage = self._error.expect(prediction.nominal, misfit or bool(prediction.error.any()))
+            usual *= np.abs(prediction.drawn) > _SHUT
             error, before = prediction.error, np.nan_to_num(self._said[-1:, -1]).sum(axis=0)
             screened = (before + 1) * (np.abs(error - self._tolerated) > np.abs(error) / 2) * (error != 0)
             # Once it has been tried, the scan answers for a gauge that has been seen sound.
@@ -191,7 +194,7 @@ class ModelSource:
             RollingMatrix(number, number, number > 0, z, np.isfinite(z)), self.pace.window
         )
         if known.any():
-            residuals = np.where(screened > 0, np.nan, residuals)
+            residuals = np.where((screened > 0) | (np.abs(drawn) <= _SHUT), np.nan, residuals)
             self._error.learn(nominal[known], (residuals + expected - drawn)[known], stated[known][-1], span)
             # A flow meter on a still pipe shows a clean zero, which says nothing of its noise.
             self._scatter.learn(
