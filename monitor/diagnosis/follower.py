@@ -87,7 +87,7 @@ class Follower:
         scores = thresholds.scores(statistic, probe)[:, :, 0] * (
             shape.kind not in (*FIXED, Kind.INCONSISTENT)
         )
-        change, absent, later = scores.max(axis=0), self.absence(), time > cause.raised
+        change, absent, later = scores.max(axis=0), self.absence(), time >= self._since
         most = END_ODDS + np.log1p(np.maximum(time - cause.onset, 0) / self.source.pace.step)
         # The end is a change like any other, so where the same test shows one towards nothing, it is plain.
         rows = END_ROWS + (shape.kind is Kind.INCONSISTENT) - 0.5
@@ -147,7 +147,7 @@ class Follower:
 
     def end(self) -> int:
         absent, rows = self.course().absent, self.source.rows
-        first = min(rows.row(self.cause.raised + 1), len(absent) - 1)
+        first = min(rows.row(self._since), len(absent) - 1)
         return int(rows.time[first + change_point(absent[first:] + 1e-3)])
 
     def left_by_its_end(self) -> float:
@@ -157,6 +157,11 @@ class Follower:
     def visibility(self, size: float) -> float:
         """The best score that a cause of this many standard deviations would reach."""
         return float(size / np.delete(self._thresholds.rising[:, self._probe], SCATTER).min())
+
+    @property
+    def _since(self) -> int:
+        """When it can first have ended. Its latest shape says nothing of the rows before that shape."""
+        return max(self.cause.raised + 1, self.cause.shape.since)
 
     @property
     def _thresholds(self) -> Thresholds:

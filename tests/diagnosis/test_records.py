@@ -66,3 +66,9 @@ def test_an_event_that_clears_keeps_its_diagnosis_and_gains_an_end_and_an_outcom
     assert cleared.outcome == "ended"
     assert abs(after.end - END) <= 3 * STEP
     assert after.end <= cleared.cleared
+
+
+def test_a_bias_that_grows_in_a_step_stays_one_open_event():
+    [event] = faulty(Fault("bias", "P2", ONSET, None, 2.0), Fault("bias", "P2", END, None, 4.0)).events
+    assert (event.finding.kind, event.cleared) == ("bias", None)
+    assert event.finding.size == pytest.approx(6, rel=0.1)
