@@ -156,3 +156,13 @@ def test_the_ceiling_on_false_events_sets_the_threshold(site):
         True,
         False,
     ]
+
+
+def test_running_on_changes_no_checkpoint(site):
+    some, running = rows(site, [], START + 3 * DAY), open_estimator(site.inp, site.meters)
+    reports(running, some[:6])
+    saved = running.export()
+    before = {name: array.copy() for name, array in saved.items()}
+    reports(running, some[6:])
+    for name, array in before.items():
+        np.testing.assert_array_equal(saved[name], array, name)
