@@ -50,7 +50,7 @@ class Quarantine:
 
     def restore(self, saved: Saved, was_at: Ints) -> None:
         readings = moved(saved["readings"], was_at, np.nan)
-        self.first, self.run = saved["first"], moved(saved["run"], was_at, 0)
+        self.first, self.run = int(saved["first"]), moved(saved["run"], was_at, 0)
         self.time, self.local, self.readings = saved["time"][:1], saved["local"][:1], readings[:1]
         if len(readings) > 1:
             self.append(saved["time"][1:], saved["local"][1:], readings[1:])

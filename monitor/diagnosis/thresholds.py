@@ -134,8 +134,12 @@ def calibrate(z: Singles, stride: int, probes: Probes, pace: Pace) -> Thresholds
     rising[:] = np.where(probes.inflow, np.minimum(rising, burst), rising)
     rising[:] = np.where(lasts <= BURST_SPAN, np.maximum(rising, probes.everyday), rising)
     falling[:, probes.inflow] *= tuning.FALL_MARGIN
+    # Where flows are metered they tell of a leak better than pressures do, whose routine is far from linear.
+    metered = probes.inflow.any()
+    episodic = np.maximum(episodic, rising[SINGLE]) if metered else episodic
     for limits in (falling, rising):
         limits[:, probes.weather] *= MARGIN**0.5
+        limits[:, probes.weather & ~probes.inflow] *= MARGIN**metered
         limits[:, probes.episode > 0] = np.inf
     rising[SINGLE] = np.where(probes.episode > 0, episodic, rising[SINGLE])
     return found
