@@ -88,7 +88,7 @@ class _Inquiry:
         believed = (candidates.lead >= 0) & lead[candidates.lead]
         if question.place and self._model:
             believed[candidates.places.index(question.place)] = True
-        weighed = hypotheses.weigh(np.r_[lead & (not question.place), believed, believed])
+        weighed = hypotheses.weigh(favoured := np.r_[lead & (not question.place), believed, believed])
         leak = np.r_[np.zeros(count, bool), candidates.outflow, np.zeros_like(believed)]
         # A leak adds to a meter's reading, where a wrong meter may do anything.
         odds = weighed.odds + leak * np.log(2 * question.additive + np.exp(-2 * RARE_PRICE))
@@ -100,6 +100,8 @@ class _Inquiry:
             int(np.argmax(shares)),
             np.flatnonzero(leak),
         )
+        if question.place:  # a leak's first place was chosen on the least evidence
+            odds[leaks] -= tuning.FAVOUR * favoured[leaks]
         if len(leaks) and shares[leaks].sum() >= shares[best]:
             best = int(leaks[np.argmax(odds[leaks])])
         if best == len(odds) or (question.shared and odds[best] < _PLAIN):
