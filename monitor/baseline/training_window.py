@@ -58,7 +58,7 @@ class TrainingWindow:
             drawn = np.where(low == high, low, drawn * design.scale + design.centre)
             values = np.where(design.ready & ~real, drawn, values)
         new = RollingMatrix(number, local, follows, np.asarray(values, np.float32), real, self.history.stride)
-        self.waiting = self.waiting.extended(new.only(real.any(axis=1)))
+        self.waiting = self.waiting.extended(new.only(np.asarray(real.any(axis=1))))
 
     def absorb(self, amounts: Floats) -> None:
         """Move history by these amounts, as if it had always been so. Where one is NaN, forget it."""

@@ -72,7 +72,7 @@ class Follower:
         if self.cause.breach is None:
             return np.zeros(len(self.source.rows), bool)
         scores = self._rows("breached", lambda first: self.source.breaches(self._left_in())[first:, self.own])
-        return scores.max(axis=1) > 0.5
+        return np.asarray(scores.max(axis=1) > 0.5)
 
     def course(self) -> Course:
         cause, series, thresholds = self.cause, self.series, self._thresholds
