@@ -90,6 +90,11 @@ _JUDGE = {
     "faults that hide": {"diagnosis.tracker.Tracker._is_hiding": _returning(False)},
     "the new normal": {"diagnosis.tuning.NEW_NORMAL": _NEVER, "diagnosis.tuning.GIVE_UP": _NEVER},
     "undoing a new normal": {"diagnosis.tracker.Tracker._undoes": _returning(None)},
+    "a leak's first signs": {"diagnosis.tracker.Tracker._leak_behind": _returning(None)},
+    "holding a leak's size": {
+        "diagnosis.tracker._is_beneath": _returning(False),
+        "diagnosis.tracker.is_only_the_season": _returning(False),
+    },
     "learning faint events": {"diagnosis.tuning.FAINT": 0.0},
 }
 _MODEL = {
