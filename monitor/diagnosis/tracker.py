@@ -24,16 +24,23 @@ from monitor.diagnosis.fitting import (
     two_stretches,
 )
 from monitor.diagnosis.follower import Follower
+from monitor.diagnosis.kinship import (
+    VAGUE,
+    is_beneath,
+    leak_behind,
+    may_be_part_of,
+    owner_of,
+    undone_by,
+    unexplained_with,
+)
 from monitor.diagnosis.scan import Sign
 from monitor.diagnosis.shapes import ADDITIVE, CERTAIN, fit_swap, unshaped
 from monitor.diagnosis.source import Model, Source
 from monitor.diagnosis.tuning import END_ROWS
 from monitor.diagnosis.wording import describe, is_news
-from monitor.domain.findings import Kind, Report, Resolution, Severity
+from monitor.domain.findings import Kind, Report, Resolution
 from monitor.domain.meters import Meter
 from monitor.domain.saved import places
-
-_VAGUE = (Kind.INCONSISTENT, Kind.MODEL_MISMATCH)
 
 
 class Tracker:
@@ -103,13 +110,13 @@ class Tracker:
             share = 1.0 if sign.breach else 0.5
             answer = Answer(Direction(Origin.METER, (meter,), sign.source.name, share=share), answer.odds)
         direction = answer.direction if sign.breach else self._best_followed(answer.direction)
-        if sign.shared and (holder := self._unexplained(direction, sign)):
+        if sign.shared and (holder := unexplained_with(direction, sign, self.followers)):
             if holder.direction.origin is Origin.METER:  # its first meter was only the first to show it
                 holder.onset, holder.probe = min(sign.onset, holder.raised), sign.probe
                 self._redirect(holder, direction)
-        elif owner := self._owner(sign, answer, meter, now):
+        elif owner := owner_of(sign, answer, meter, self.current(now)):
             self._refit(owner, direction, sign, now)
-        elif holder := self._unexplained(direction, sign):
+        elif holder := unexplained_with(direction, sign, self.followers):
             self._widen(holder, direction.meters, now)
         elif not self._is_better_explained(now):
             self._open(direction, sign, now)
@@ -118,9 +125,11 @@ class Tracker:
     def tell(self, now: int) -> None:
         for cause in self.followers:
             hidden = cause.told is None and any(
-                self._may_be_part_of(cause, other, now) for other in self.followers
+                may_be_part_of(self.followers[cause], other, now) for other in self.followers
             )
-            hidden |= cause.told is None and bool(self._undoes(cause) or self._leak_behind(cause, now))
+            hidden |= cause.told is None and bool(
+                undone_by(cause, self.normals) or leak_behind(self.followers[cause], self.causes, now)
+            )
             if (
                 cause.state is State.OPEN
                 and cause.finding
@@ -145,7 +154,9 @@ class Tracker:
         cause.end = end
         self.reread()
         parts = [
-            each for each in self.followers if each.told is None and self._may_be_part_of(each, cause, now)
+            each
+            for each in self.followers
+            if each.told is None and may_be_part_of(self.followers[each], cause, now)
         ]
         if parts and outcome is Resolution.ENDED and cause.told:
             _hand_over(cause, parts[0])
@@ -153,43 +164,10 @@ class Tracker:
             ended = replace(cause.finding, end=end if outcome is Resolution.ENDED else None)
             self.reports.append(Report(now, cause.name, ended, outcome))
 
-    def _may_be_part_of(self, cause: Cause, other: Cause, now: int) -> bool:
-        """While relations are broken in a way that nothing explains, more of that is no second event."""
-        follower, finding = self.followers[cause], cause.finding
-        if not (finding and other.told and other.told.kind in _VAGUE and cause.state is State.OPEN):
-            return False
-        brief = now - cause.raised < 2 * tuning.LEAST_ROWS * follower.source.pace.step
-        unproven = finding.kind in _VAGUE or (brief and finding.kind not in CERTAIN)
-        alike = other.direction.source == cause.direction.source and Origin.LEAK not in (
-            cause.direction.origin,
-            other.direction.origin,
-        )
-        return (
-            alike
-            and unproven
-            and bool(set_aside(other))
-            and follower.checked
-            and finding.severity is not Severity.CRITICAL
-        )
-
-    def _leak_behind(self, cause: Cause, now: int) -> Cause | None:
-        """A leak's inlet, or the logger nearest to it, can seem wrong until the rest have shown the leak."""
-        own, step = cause.direction, self._sources[cause.direction.source].pace.step
-        if own.origin is not Origin.METER or cause.shape.kind in CERTAIN:
-            return None
-        for leak in self.causes:
-            meters = leak.direction.meters
-            if leak.direction.origin is Origin.LEAK and own.meters[0] in meters:
-                together = abs(leak.onset - cause.onset) <= END_ROWS * step
-                doubted = own.meters[0] == meters[0] and own.may_be_a_leak and leak.raised > cause.raised
-                if (together or doubted) and now < (leak.end or now) + 2 * tuning.LEAST_ROWS * step:
-                    return leak
-        return None
-
     def _join_leaks(self, now: int) -> None:
         """The leak carries on such a meter's event. A logger stays set aside, and nothing is said of it."""
         for cause in list(self.followers):
-            leak = self._leak_behind(cause, now)
+            leak = leak_behind(self.followers[cause], self.causes, now)
             if leak is None or leak.state is not State.OPEN:
                 continue
             if cause.told and not leak.told:
@@ -201,18 +179,6 @@ class Tracker:
                 self.close(cause, now, cause.onset, Resolution.WITHDRAWN)
                 leak.onset = min(leak.onset, cause.onset)
                 self._redirect(leak, leak.direction)
-
-    def _undoes(self, cause: Cause) -> Cause | None:
-        """A change that became the normal has ended, which is no more news than any other repair."""
-        for normal in self.normals if not cause.direction.place else ():
-            if normal.direction.meters[0] == cause.direction.meters[0] and normal.end:
-                was, now = (
-                    normal.amounts(np.array([normal.end]))[0, 0],
-                    cause.amounts(np.array([cause.raised]))[0, 0],
-                )
-                if abs(was + now) < abs(was) / 2:
-                    return normal
-        return None
 
     def _move(self, cause: Cause, state: State) -> None:
         if state not in NEXT[cause.state]:
@@ -236,7 +202,7 @@ class Tracker:
         if direction.source == sign.source.name:
             cause.probe, cause.breach = sign.probe, sign.breach.summary if sign.breach else None
         for older in self.followers:
-            if _is_beneath(older, cause) and older.shape.kind is Kind.DRIFT:
+            if is_beneath(older, cause) and older.shape.kind is Kind.DRIFT:
                 older.shapes.append(older.shape.levelled(sign.onset))
         self.causes.append(cause)
         self._redirect(cause, direction)
@@ -275,42 +241,6 @@ class Tracker:
                 self._review(cause, now)
         return any(cause.direction.origin is not was.origin for cause, was in doubted.items())
 
-    def _owner(self, sign: Sign, answer: Answer, meter: int, now: int) -> Cause | None:
-        """The open cause that a sign is a change in: it has the same direction, or leaves nothing plain."""
-        new, causes = (
-            answer.direction,
-            [] if sign.shared else [each.cause for each in reversed(self.current(now))],
-        )
-        for cause in sorted(causes, key=lambda cause: cause is not sign.cause):
-            own = cause.direction
-            if own.origin is Origin.METER:
-                same = new.origin is Origin.METER and new.meters[0] in own.meters
-            else:
-                same = new.origin is not Origin.METER and new.meters[0] in own.meters and not set_aside(cause)
-            moves = (
-                own.origin is not Origin.METER
-                and not sign.breach
-                and (meter in own.meters or bool(own.place))
-            )
-            if same or (not answer.plain and (cause is sign.cause or moves)):
-                return cause
-        return None
-
-    def _unexplained(self, direction: Direction, sign: Sign) -> Cause | None:
-        """An open cause that is not understood, where one change in no known direction explains both."""
-        for cause in self.followers:
-            own = cause.direction
-            if (
-                own.source == direction.source
-                and not (own.place or direction.place)
-                and Origin.LEAK not in (own.origin, direction.origin)
-            ):
-                together = abs(sign.onset - cause.onset) <= END_ROWS * sign.source.pace.step
-                spreads = own.origin is direction.origin is Origin.WATER
-                if cause.shape.kind is Kind.INCONSISTENT and (together or (spreads and not sign.shared)):
-                    return cause
-        return None
-
     def _widen(self, cause: Cause, more: Sequence[int], now: int) -> None:
         own, columns = cause.direction, self.followers[cause].source.columns
         meters = tuple(dict.fromkeys(meter for meter in (*own.meters, *more) if meter in columns))
@@ -344,7 +274,7 @@ class Tracker:
 
     def _review(self, cause: Cause, now: int) -> None:
         young = cause.onset >= self.followers[cause].source.rows.time[0] and len(cause.shapes) == 1
-        young &= not any(_is_beneath(cause, other) for other in self.followers)
+        young &= not any(is_beneath(cause, other) for other in self.followers)
         own = cause.direction
         new = self._reconsidered(cause, now) if young and cause.shape.kind not in CERTAIN else own
         if (new.origin, new.meters, new.place, new.source) == (own.origin, own.meters, own.place, own.source):
@@ -405,7 +335,7 @@ class Tracker:
         first = len(cause.shapes) == 1
         if not len((series := follower.series.since(cause.onset if first else cause.shape.since)).time):
             return
-        shape, held = fit(follower, series), any(_is_beneath(cause, other) for other in self.followers)
+        shape, held = fit(follower, series), any(is_beneath(cause, other) for other in self.followers)
         cause.shapes[-1] = cause.shape if held or is_only_the_season(follower, shape) else shape
         if first and not held and cause.onset >= follower.source.rows.time[0]:
             if (
@@ -426,9 +356,9 @@ class Tracker:
             cause, series, follower.checked, self._meters, self._zone, follower.source is self._model
         )
         # A diagnosis that has stood says more than a later stretch that nothing explains, or than its fading.
-        stands = not first and best and finding.kind in _VAGUE and best.kind not in _VAGUE
+        stands = not first and best and finding.kind in VAGUE and best.kind not in VAGUE
         if best and cause.told and (best.kind, best.meters) == (finding.kind, finding.meters):
-            stands = finding.kind in _VAGUE and abs(finding.size or 0) < abs(best.size or 0) / 2
+            stands = finding.kind in VAGUE and abs(finding.size or 0) < abs(best.size or 0) / 2
         if not (stands or (best and has_faded(follower))):
             cause.finding = finding
 
@@ -442,11 +372,11 @@ class Tracker:
         elif (
             cause.told is None
             and len(series.time) >= 2 * tuning.LEAST_ROWS
-            and (normal := self._undoes(cause))
+            and (normal := undone_by(cause, self.normals))
         ):
             self._absorb(cause, now, Resolution.ENDED, steady=True)
             self.normals.remove(normal)
-        elif cause.finding and cause.finding.kind in _VAGUE and cause.direction.origin is not Origin.LEAK:
+        elif cause.finding and cause.finding.kind in VAGUE and cause.direction.origin is not Origin.LEAK:
             contradicted = follower.source.habits.checked[follower.own].any() and cause.peak >= tuning.FAINT
             steady = not (set_aside(cause) and (contradicted or cause.direction.may_be_a_leak))
             due = cause.raised + (tuning.NEW_NORMAL if steady else tuning.GIVE_UP)
@@ -494,16 +424,6 @@ class Tracker:
                 source.absorb(amounts, cause.onset)
         self.close(cause, now, now, outcome)
         self.causes.remove(cause)
-
-
-def _is_beneath(older: Cause, newer: Cause) -> bool:
-    """The meters show only the sum of two leaks at one inlet or place, so the older is held at its size."""
-    own, other = older.direction, newer.direction
-    if own.place or other.place:
-        alike = own.place in (other.place, *other.location.area.nodes)
-    else:
-        alike = own.meters[0] in other.meters and other.meters[0] in own.meters
-    return alike and own.origin is other.origin is Origin.LEAK and older.raised < newer.raised
 
 
 def _hand_over(cause: Cause, heir: Cause) -> None:

@@ -37,6 +37,9 @@ def _renamed(value: Any, key: str, names: Mapping[str, str]) -> Any:
         return {name: _renamed(each, name, names) for name, each in value.items()}
     if isinstance(value, list):
         return [_renamed(each, key, names) for each in value]
+    if key == "summary" and isinstance(value, str):  # that of a meter's fault begins with its tag
+        old = next((old for old in names if value.startswith(f"{old} ")), "")
+        return names.get(old, "") + value[len(old) :]
     if not _OF_METERS.search(key):
         return value
     if isinstance(value, np.ndarray) and value.dtype.kind == "U":  # a model's keys go on with the element

@@ -23,6 +23,7 @@ def test_a_renamed_meter_keeps_its_event_and_one_that_must_learn_anew_is_not_cou
     assert (site.checked(), site.open_events()) == (["F1", "G2", *TAGS[2:]], [(event, "G2")])
     until(lambda: json.loads(heard[-1].payload)["meters"][0] == "G2")
     assert {json.loads(message.payload)["state"] for message in heard} == {"open"}
+    assert json.loads(heard[-1].payload)["summary"].startswith("G2 ")
 
     site.reload(renamed.replace("L/s", "m3/h", 1))  # the files are not in the journal
     site.send(6, bias=8, f1_times=3.6)

@@ -1,0 +1,111 @@
+"""Which signs and causes are one trouble. It changes nothing: the tracker decides."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from monitor.diagnosis import tuning
+from monitor.diagnosis.attribution import Answer
+from monitor.diagnosis.cause import Cause, Direction, Origin, State
+from monitor.diagnosis.corrections import set_aside
+from monitor.diagnosis.follower import Follower
+from monitor.diagnosis.scan import Sign
+from monitor.diagnosis.shapes import CERTAIN
+from monitor.diagnosis.tuning import END_ROWS
+from monitor.domain.findings import Kind, Severity
+
+VAGUE = (Kind.INCONSISTENT, Kind.MODEL_MISMATCH)
+
+
+def owner_of(sign: Sign, answer: Answer, meter: int, current: Sequence[Follower]) -> Cause | None:
+    """The open cause that a sign is a change in: it has the same direction, or leaves nothing plain."""
+    new, causes = (
+        answer.direction,
+        [] if sign.shared else [each.cause for each in reversed(current)],
+    )
+    for cause in sorted(causes, key=lambda cause: cause is not sign.cause):
+        own = cause.direction
+        if own.origin is Origin.METER:
+            same = new.origin is Origin.METER and new.meters[0] in own.meters
+        else:
+            same = new.origin is not Origin.METER and new.meters[0] in own.meters and not set_aside(cause)
+        moves = (
+            own.origin is not Origin.METER and not sign.breach and (meter in own.meters or bool(own.place))
+        )
+        if same or (not answer.plain and (cause is sign.cause or moves)):
+            return cause
+    return None
+
+
+def unexplained_with(direction: Direction, sign: Sign, causes: Iterable[Cause]) -> Cause | None:
+    """An open cause that is not understood, where one change in no known direction explains both."""
+    for cause in causes:
+        own = cause.direction
+        if (
+            own.source == direction.source
+            and not (own.place or direction.place)
+            and Origin.LEAK not in (own.origin, direction.origin)
+        ):
+            together = abs(sign.onset - cause.onset) <= END_ROWS * sign.source.pace.step
+            spreads = own.origin is direction.origin is Origin.WATER
+            if cause.shape.kind is Kind.INCONSISTENT and (together or (spreads and not sign.shared)):
+                return cause
+    return None
+
+
+def may_be_part_of(follower: Follower, other: Cause, now: int) -> bool:
+    """While relations are broken in a way that nothing explains, more of that is no second event."""
+    cause, finding = follower.cause, follower.cause.finding
+    if not (finding and other.told and other.told.kind in VAGUE and cause.state is State.OPEN):
+        return False
+    brief = now - cause.raised < 2 * tuning.LEAST_ROWS * follower.source.pace.step
+    unproven = finding.kind in VAGUE or (brief and finding.kind not in CERTAIN)
+    alike = other.direction.source == cause.direction.source and Origin.LEAK not in (
+        cause.direction.origin,
+        other.direction.origin,
+    )
+    return (
+        alike
+        and unproven
+        and bool(set_aside(other))
+        and follower.checked
+        and finding.severity is not Severity.CRITICAL
+    )
+
+
+def leak_behind(follower: Follower, causes: Iterable[Cause], now: int) -> Cause | None:
+    """A leak's inlet, or the logger nearest to it, can seem wrong until the rest have shown the leak."""
+    cause, own, step = follower.cause, follower.cause.direction, follower.source.pace.step
+    if own.origin is not Origin.METER or cause.shape.kind in CERTAIN:
+        return None
+    for leak in causes:
+        meters = leak.direction.meters
+        if leak.direction.origin is Origin.LEAK and own.meters[0] in meters:
+            together = abs(leak.onset - cause.onset) <= END_ROWS * step
+            doubted = own.meters[0] == meters[0] and own.may_be_a_leak and leak.raised > cause.raised
+            if (together or doubted) and now < (leak.end or now) + 2 * tuning.LEAST_ROWS * step:
+                return leak
+    return None
+
+
+def undone_by(cause: Cause, normals: Iterable[Cause]) -> Cause | None:
+    """A change that became the normal has ended, which is no more news than any other repair."""
+    for normal in normals if not cause.direction.place else ():
+        if normal.direction.meters[0] == cause.direction.meters[0] and normal.end:
+            was, now = (
+                normal.amounts(np.array([normal.end]))[0, 0],
+                cause.amounts(np.array([cause.raised]))[0, 0],
+            )
+            if abs(was + now) < abs(was) / 2:
+                return normal
+    return None
+
+
+def is_beneath(older: Cause, newer: Cause) -> bool:
+    """The meters show only the sum of two leaks at one inlet or place, so the older is held at its size."""
+    own, other = older.direction, newer.direction
+    if own.place or other.place:
+        alike = own.place in (other.place, *other.location.area.nodes)
+    else:
+        alike = own.meters[0] in other.meters and other.meters[0] in own.meters
+    return alike and own.origin is other.origin is Origin.LEAK and older.raised < newer.raised
