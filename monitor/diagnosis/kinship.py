@@ -90,13 +90,12 @@ def leak_behind(follower: Follower, causes: Iterable[Cause], now: int) -> Cause 
 
 def undone_by(cause: Cause, normals: Iterable[Cause]) -> Cause | None:
     """A change that became the normal has ended, which is no more news than any other repair."""
+    lead = cause.direction.meters[0]
     for normal in normals if not cause.direction.place else ():
-        if normal.direction.meters[0] == cause.direction.meters[0] and normal.end:
-            was, now = (
-                normal.amounts(np.array([normal.end]))[0, 0],
-                cause.amounts(np.array([cause.raised]))[0, 0],
-            )
-            if abs(was + now) < abs(was) / 2:
+        meters = normal.direction.meters[: len(normal.shape.offset)]
+        if lead in meters and normal.end:
+            was = normal.amounts(np.array([normal.end]))[0, meters.index(lead)]
+            if abs(was + cause.amounts(np.array([cause.raised]))[0, 0]) < abs(was) / 2:
                 return normal
     return None
 
