@@ -142,6 +142,8 @@ class Group:
 
     def absorb(self, amounts: Floats, onset: int) -> None:
         earlier = self.rows.time < onset
+        if self.window.baseline is not None:  # a status that was shifted would no longer be 0 or 1
+            amounts = np.where(self.habits.discrete & np.isfinite(amounts), 0.0, amounts)
         self.rows.readings = np.where(earlier[:, None], self.rows.readings + amounts, self.rows.readings)
         self.window.absorb(amounts)
 

@@ -54,9 +54,13 @@ def is_only_the_season(follower: Follower, fitted: Shape) -> bool:
 
 
 def has_faded(follower: Follower) -> bool:
-    """Whether its step or ramp has become too small to see."""
+    """Whether it has become too small to see."""
     cause, series = follower.cause, follower.series.since(follower.cause.shape.since)
-    if cause.shape.kind not in ADDITIVE or cause.breach is not None or not len(series.time):
+    if cause.breach is not None or not len(series.time):
+        return False
+    if len(follower.own) == 1 and follower.source.habits.discrete[follower.own[0]]:
+        return bool(np.all(np.abs(series.error) < 0.5))  # a status is wrong by one, or not at all
+    if cause.shape.kind not in ADDITIVE:
         return False
     signal = (cause.shape.errors(series) / series.sd)[:, 0]
     if cause.direction.origin is Origin.LEAK:  # water cannot leak in

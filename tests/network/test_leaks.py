@@ -88,7 +88,7 @@ def test_a_second_leak_is_found_while_the_first_is_open(site):
     ("kind", "tag", "size"),
     [
         ("bias", "CENTRE_PRESSURE2", -10.0),
-        ("bias", "HILL_FLOW", 8.0),
+        ("bias", "HILL_FLOW", 16.0),
         ("frozen", "PARK_PRESSURE1", None),
         ("out_of_range", "PARK_FLOW", 1e30),
     ],

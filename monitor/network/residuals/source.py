@@ -335,5 +335,9 @@ class ModelSource:
 
     def _calibrate(self) -> None:
         history, self._calibrated_at = self._history, self._learned
-        found = calibrate(history.values, history.stride, self._probes(), self.pace)
-        self.thresholds = found.keeping(untried(self._probes(), self.pace), history.real.mean(axis=0) < 0.5)
+        # The latest rows are left out, so that a growing leak cannot raise its own limit.
+        settled = history.values[: len(history) - min(len(history) // 3, self.pace.refit)]
+        found = calibrate(settled, history.stride, self._probes(), self.pace)
+        self.thresholds = found.keeping(
+            untried(self._probes(), self.pace), np.isnan(settled).mean(axis=0) > 0.5
+        )
