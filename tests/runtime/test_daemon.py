@@ -58,7 +58,7 @@ def test_a_site_on_the_wall_clock_from_readings_to_alerts_and_a_clean_stop(daemo
 
     alert = json.loads(until(lambda: [m for m in heard if m.topic.endswith("/events")])[0].payload)
     assert (alert["kind"], alert["meters"], alert["state"]) == ("no_data", ["F1"], "open")
-    assert json.loads(running.get("/api/events")[1])[0]["id"] == alert["id"]
+    assert until(lambda: json.loads(running.get("/api/events")[1]))[0]["id"] == alert["id"]
 
     worker = running.worker()
     running.process.terminate()

@@ -203,7 +203,7 @@ def test_200_events_fit_a_phone_and_print_whole_with_no_chart_split(burst, tab):
     tab.page.set_viewport_size({"width": 390, "height": 844})
     page = tab.open(burst.busy.as_uri())
     widths = page.locator(".event .stack > p").evaluate_all("(all) => all.map((each) => each.clientWidth)")
-    assert (len(widths), min(widths) > 320) == (200, True)
+    assert (page.locator(".event:has(.stack > p)").count(), min(widths) > 320) == (200, True)
     assert page.evaluate("document.documentElement.scrollWidth") == 390
     assert (
         page.locator("button").evaluate_all("(all) => Math.min(...all.map((each) => each.offsetHeight))")
