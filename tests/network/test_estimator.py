@@ -59,11 +59,8 @@ def test_a_gross_error_is_set_aside_named_and_cleared():
     pairs = follow(18, bias, meters=meters)
     assert held(pairs[4:12]) >= 0.9
     (raised_at, raised), *_, (cleared_at, cleared) = found = reports(pairs)
-    assert {each.cause for _, each in found} == {raised.cause}
-    # The tank's level is its twin, so a first row may be put down to either. Then both are named.
-    assert all("pressure_C" in each.finding.summary for _, each in found)
-    assert cleared.finding.meters == ("pressure_C",)
-    assert (4 <= raised_at <= 6, cleared_at, cleared.outcome) == (True, 14, Resolution.ENDED)
+    assert {(each.cause, each.finding.meters) for _, each in found} == {(raised.cause, ("pressure_C",))}
+    assert (raised_at, cleared_at, cleared.outcome) == (6, 14, Resolution.ENDED)
     assert [row for row, (_, got) in enumerate(pairs) if got.meters.set_aside.any()] == list(range(4, 15))
     finding = cleared.finding
     assert (finding.start, finding.end) == (pairs[4][0].time, pairs[12][0].time)

@@ -137,8 +137,8 @@ class NetworkEstimator(JudgedEstimator):
             shares[nodes] = 0.0
             tanks = np.flatnonzero(~model.junction & (plant.reach > 0))
             wander, rows = linear.survey(shares, np.r_[tanks, self._where.unknowns])
-            # A tank's level moves its gauges much as the model says, which demand does not.
-            of_demand = wander.diagonal() - 0.9 * (rows[: len(tanks)] ** 2).sum(axis=0)
+            # A tank's level moves its gauges exactly as the model says, which demand does not.
+            of_demand = np.maximum(wander.diagonal() - (rows[: len(tanks)] ** 2).sum(axis=0), 0.0)
             outflows = linear.signatures(np.eye(len(drawn))) * linear.observable[:, None]
             return wander, of_demand, np.vstack([outflows[self._where.nodes], rows[len(tanks) :]])
 

@@ -307,6 +307,7 @@ class ModelSource:
 
     def _survey(self, time: int, prediction: Prediction, leverage: float) -> None:
         wander, own, signatures = prediction.survey()
+        own = own if self._calibrated_at else wander.diagonal()  # a young model is sure of no tank
         unread = np.maximum(self._error.ignorance - self._error.ignorance.min(), 0.0)
         # Real demand does not swing in the model's proportions, and a new gauge has an error of its own.
         wander = wander + np.diag(MISFIT**2 * own + 100 * unread**2 * (own + prediction.stated**2))
