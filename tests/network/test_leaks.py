@@ -69,9 +69,9 @@ def test_a_site_rougher_than_the_priors_is_learned_in_a_week_and_a_burst_there_i
 
 
 def test_a_creeping_leak_is_found_and_not_learned(site):
-    (told,) = events(site.watch(2, [Leak("HJ10", 5.0, ONSET, growth=4 * DAY)], ONSET + 5 * DAY))
+    (told,) = events(site.watch(2, [Leak("HJ10", 3.0, ONSET, growth=4 * DAY)], ONSET + 5 * DAY))
     assert told[0].time < ONSET + 4 * DAY
-    assert told[-1].finding.size == pytest.approx(5, rel=0.3)
+    assert told[-1].finding.size == pytest.approx(3, rel=0.3)
     assert site.distance("HJ10", told[-1].finding.elements[0]) <= NEAR
 
 

@@ -135,12 +135,9 @@ class NetworkEstimator(JudgedEstimator):
             shares[: len(model.nodes)][model.junction | (plant.reach > 0)] = 1.0
             shares[unknowns.common_demand] = shares[unknowns.common_roughness + 1 :] = 1.0
             shares[nodes] = 0.0
-            tanks = np.flatnonzero(~model.junction & (plant.reach > 0))
-            wander, rows = linear.survey(shares, np.r_[tanks, self._where.unknowns])
-            # A tank's level moves its gauges exactly as the model says, which demand does not.
-            of_demand = np.maximum(wander.diagonal() - (rows[: len(tanks)] ** 2).sum(axis=0), 0.0)
+            wander, devices = linear.survey(shares, self._where.unknowns)
             outflows = linear.signatures(np.eye(len(drawn))) * linear.observable[:, None]
-            return wander, of_demand, np.vstack([outflows[self._where.nodes], rows[len(tanks) :]])
+            return wander, wander.diagonal(), np.vstack([outflows[self._where.nodes], devices])
 
         stated = np.sqrt(np.maximum(fit.noise - plant.offset_variance, 1e-9 * fit.noise))
         return Prediction(drawn, nominal, stated, blamable, fit.trial.solution.status.tobytes(), survey)

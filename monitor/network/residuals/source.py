@@ -307,7 +307,6 @@ class ModelSource:
 
     def _survey(self, time: int, prediction: Prediction, leverage: float) -> None:
         wander, own, signatures = prediction.survey()
-        own = own if self._calibrated_at else wander.diagonal()  # a young model is sure of no tank
         unread = np.maximum(self._error.ignorance - self._error.ignorance.min(), 0.0)
         # Real demand does not swing in the model's proportions, and a new gauge has an error of its own.
         wander = wander + np.diag(MISFIT**2 * own + 100 * unread**2 * (own + prediction.stated**2))
@@ -336,9 +335,5 @@ class ModelSource:
 
     def _calibrate(self) -> None:
         history, self._calibrated_at = self._history, self._learned
-        # The latest rows are left out, so that a growing leak cannot raise its own limit.
-        settled = history.values[: len(history) - min(len(history) // 3, self.pace.refit)]
-        found = calibrate(settled, history.stride, self._probes(), self.pace)
-        self.thresholds = found.keeping(
-            untried(self._probes(), self.pace), np.isnan(settled).mean(axis=0) > 0.5
-        )
+        found = calibrate(history.values, history.stride, self._probes(), self.pace)
+        self.thresholds = found.keeping(untried(self._probes(), self.pace), history.real.mean(axis=0) < 0.5)
