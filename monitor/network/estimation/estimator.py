@@ -10,7 +10,7 @@ from monitor.domain.arrays import Floats, Ints
 from monitor.domain.state import Bounded, Estimate, Isolation, MeterChecks, Observability, Saved
 from monitor.network.epanet.hydraulics import CLOSED
 from monitor.network.epanet.toolkit import EpanetError
-from monitor.network.estimation.fit import Fit, try_point
+from monitor.network.estimation.fit import Fit
 from monitor.network.estimation.memory import Memory
 from monitor.network.estimation.observability import observe
 from monitor.network.estimation.parity import Z95, among_all, blamed_alone, check_meters, misfits
@@ -21,11 +21,11 @@ from monitor.network.judged import JudgedEstimator
 from monitor.network.plant import Plant
 from monitor.network.residuals import conditions
 from monitor.network.residuals.places import Places
+from monitor.network.residuals.prediction import predict
 from monitor.network.residuals.source import Gauges, Prediction
 
 _HEAD_FLOOR, _FLOW_FLOOR = 1e-3, 2e-6  # m and m³/s: a solution is no more exact than this
 _FASTEST = 5.0  # m/s
-_LASTING = 0.01  # of a lasting error's variance is taken to wander, as no regression follows it exactly
 _REFRESH = 30  # rows between looks at the weakest directions, unless the gauges in use change
 
 
@@ -101,7 +101,8 @@ class NetworkEstimator(JudgedEstimator):
             dof=dof,
             observability=self._observe(fit, now),
         )
-        return estimate, self._predict(fit, now, blamed_alone(checks.residual[plant.metering.column], misfit))
+        blamable = blamed_alone(checks.residual[plant.metering.column], misfit)
+        return estimate, predict(plant, self._where, fit, now.leaks, blamable)
 
     def isolate(self, pipe: str) -> Isolation | None:
         fit, now = self.fit, self._now
@@ -116,31 +117,6 @@ class NetworkEstimator(JudgedEstimator):
     def _restore(self, saved: Saved) -> None:
         self._memory, self.fit, self._observed = Memory(self.plant), None, None
         self._memory.restore(saved)
-
-    def _predict(self, fit: Fit, now: Situation, blamable: Floats) -> Prediction:
-        plant, linear, nodes = self.plant, fit.linear, list(now.leaks)
-        drawn = np.where(linear.blind, np.nan, fit.trial.predicted - linear.push(fit.trial.point))
-        flows, demand = np.array(list(now.leaks.values())), fit.case.demand.copy()
-        if nodes:
-            demand[nodes] -= flows
-            drawn -= flows @ linear.signatures(np.eye(len(drawn)))[nodes]
-        try:  # a solve of its own, since whatever comes from the fit has any leak in it
-            nominal = try_point(plant, replace(fit.case, demand=demand), 0 * fit.trial.point).predicted
-        except EpanetError:
-            nominal = drawn * np.nan
-
-        def survey() -> tuple[Floats, Floats, Floats]:
-            unknowns, model = plant.unknowns, plant.model
-            shares = np.full(unknowns.size, _LASTING)
-            shares[: len(model.nodes)][model.junction | (plant.reach > 0)] = 1.0
-            shares[unknowns.common_demand] = shares[unknowns.common_roughness + 1 :] = 1.0
-            shares[nodes] = 0.0
-            wander, devices = linear.survey(shares, self._where.unknowns)
-            outflows = linear.signatures(np.eye(len(drawn))) * linear.observable[:, None]
-            return wander, wander.diagonal(), np.vstack([outflows[self._where.nodes], devices])
-
-        stated = np.sqrt(np.maximum(fit.noise - plant.offset_variance, 1e-9 * fit.noise))
-        return Prediction(drawn, nominal, stated, blamable, fit.trial.solution.status.tobytes(), survey)
 
     def _states(self, fit: Fit, variance: Floats) -> tuple[Bounded, Bounded, Ints]:
         """Heads, flows, and each node's island."""
