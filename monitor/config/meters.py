@@ -19,7 +19,19 @@ from monitor.tables.text import MIB
 
 MAX_METERS = 100_000
 MAX_BYTES = 256 * MIB
-COLUMNS = ("tag", "quantity", "unit", "element", "sigma", "group", "source", "address", "reporting")
+COLUMNS = (
+    "tag",
+    "quantity",
+    "unit",
+    "element",
+    "elevation",
+    "sigma",
+    "group",
+    "source",
+    "address",
+    "reporting",
+)
+_HIGHEST = 9_000  # m
 
 Choice = TypeVar("Choice", bound=StrEnum)
 
@@ -75,9 +87,11 @@ def _read_rows(
     texts = dict.fromkeys(COLUMNS, [""] * len(table.lines))
     for name, at in columns.items():
         texts[name] = [unguarded(cell) for cell in table.text(at).fill_null("").to_list()]
-    sigmas = (
-        tables.read_numbers(table, [columns["sigma"]]).values[:, 0].tolist() if "sigma" in columns else []
-    )
+    numbers = {
+        name: tables.read_numbers(table, [columns[name]]).values[:, 0].tolist()
+        for name in ("sigma", "elevation")
+        if name in columns
+    }
     meters: dict[str, Meter] = {}
     assumed: dict[str, list[str]] = defaultdict(list)
     for row, (line, *written) in enumerate(zip(table.lines, *texts.values(), strict=True)):
@@ -90,8 +104,9 @@ def _read_rows(
             continue
         if tag in meters:
             raise table.error(f"the tag {tag!r} is already on line {meters[tag].line}: keep one of them", row)
+        given = {name: each[row] for name, each in numbers.items() if fold(cells[name]) not in ("", "na")}
         try:
-            meters[tag] = _meter(cells, sigmas[row] if fold(cells["sigma"]) not in ("", "na") else None, line)
+            meters[tag] = _meter(cells, given.get("sigma"), given.get("elevation"), line)
         except ValueError as error:
             raise table.error(str(error), row) from error
         if assumption := _assumption(cells, meters[tag]):
@@ -111,7 +126,7 @@ def _is_remark(cells: dict[str, str]) -> bool:
     )
 
 
-def _meter(cells: dict[str, str], sigma: float | None, line: int) -> Meter:
+def _meter(cells: dict[str, str], sigma: float | None, elevation: float | None, line: int) -> Meter:
     tag = cells["tag"]
     if not tag:
         raise ValueError("this row has no tag: name the meter, or delete the row")
@@ -121,6 +136,11 @@ def _meter(cells: dict[str, str], sigma: float | None, line: int) -> Meter:
         raise ValueError(
             f"the sigma {cells['sigma']!r} is not a number above zero: give the standard error in the "
             "meter's own unit, or leave it empty"
+        )
+    if elevation is not None and not abs(elevation) < _HIGHEST:
+        raise ValueError(
+            f"the elevation {cells['elevation']!r} is not a height in metres: give the sensor's own, on the "
+            "model's datum, or leave it empty"
         )
     quantity, unit, to_si = _measure(cells["quantity"], cells["unit"])
     return Meter(
@@ -135,6 +155,7 @@ def _meter(cells: dict[str, str], sigma: float | None, line: int) -> Meter:
         address=cells["address"],
         reporting=_choice(Reporting, "reporting", cells["reporting"] or Reporting.AUTO),
         line=line,
+        elevation=elevation if quantity is Quantity.PRESSURE else None,
     )
 
 
@@ -153,6 +174,8 @@ def _choice(choices: type[Choice], column: str, text: str) -> Choice:
 
 
 def _assumption(cells: dict[str, str], meter: Meter) -> str | None:
+    if meter.elevation is None and fold(cells["elevation"]) not in ("", "na"):
+        return "not a pressure, so its elevation is not used"
     if meter.unit and not cells["unit"]:
         return f"no unit, so taken as {meter.unit}"
     if meter.unit and not cells["quantity"] and meter.quantity is Quantity.OTHER:

@@ -47,6 +47,7 @@ class Meter:
     address: str = ""
     reporting: Reporting = Reporting.AUTO
     line: int | None = None  # in the meters table, for messages
+    elevation: float | None = None  # of a pressure sensor, in m on the model's datum
 
     @property
     def shown_unit(self) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.domain.arrays import Bools, Floats, Ints
+from monitor.domain.corrections import Correction
 from monitor.domain.findings import Report
 from monitor.domain.wording import amount, name_some
 
@@ -175,6 +176,7 @@ class Estimate:
     dof: int = 0
     observability: Observability | None = None
     reports: tuple[Report, ...] = ()
+    corrections: tuple[Correction, ...] = ()  # to the model, as learned so far; the estimate has them in it
     isolations: tuple[Isolation, ...] = ()  # of each open leak's likeliest pipe; the engine adds them
 
 

@@ -85,6 +85,9 @@ class Metering:
         self.of_source = self.of_head & ~model.junction[node]
         self.of_pressure = self._are(Quantity.PRESSURE) & ~self.of_source
         self.datum = np.where(self._are(Quantity.PRESSURE, Quantity.LEVEL), model.elevation[node], 0.0)
+        stated = np.array([np.nan if each.elevation is None else each.elevation for each in self.gauges])
+        self.surveyed: Bools = self._are(Quantity.PRESSURE) & ~np.isnan(stated)
+        self.datum[self.surveyed] = stated[self.surveyed]
         self.scale = np.where(self._are(Quantity.PRESSURE), PASCALS_PER_METRE * model.gravity, 1.0)
         self._sigma: Floats = (
             np.array([(meter.sigma or np.nan) / meter.shown_per_si for meter in self.gauges]) / self.scale
@@ -133,7 +136,8 @@ def _locate(meter: Meter, model: Model, nodes: dict[str, int], links: dict[str, 
         )
         raise ValueError(f"the model has no {wanted} {name!r}: {remedy}")
     kind = Node(model.node_kind[known[name]]) if at_node else Link(model.link_kind[known[name]])
-    if kind not in _FITS[quantity]:
+    placed = kind is Node.RESERVOIR and quantity is Quantity.PRESSURE and meter.elevation is not None
+    if kind not in _FITS[quantity] and not placed:
         fitting = [
             str(each) for each, kinds in _FITS.items() if (each in _OF_NODES) == at_node and kind in kinds
         ]

@@ -370,3 +370,20 @@ def test_the_meter_on_a_full_tanks_pipe_is_not_blamed_for_reading_nothing():
     flows = np.abs([values[at] for _, values in rows])
     assert flows.min() < flows.max() / 100
     assert [report for row in rows for report in estimator.estimate(*row).reports] == []
+
+
+def test_a_pressure_is_read_from_its_sensors_own_height_at_a_junction_or_a_source():
+    meters = [replace(meter(Quantity.PRESSURE, "R", 0.01), elevation=60.0)]
+    meters.append(replace(meter(Quantity.PRESSURE, "A", 0.01), elevation=22.0))
+    estimator = open_estimator(HILL, meters)
+    result = estimator.estimate(MONDAY, np.array([8.0, np.nan]) * PASCALS_PER_METRE)
+    assert result.head.estimate[NODES.index("R")] == pytest.approx(68, abs=0.01)
+    assert result.meters.expected.estimate[1] / PASCALS_PER_METRE == pytest.approx(
+        result.head.estimate[NODES.index("A")] - 22, abs=0.01
+    )
+
+
+def test_a_link_that_is_stated_to_be_shut_carries_nothing():
+    estimator = open_estimator(HILL, [])
+    estimator.stated, at = {"BE": False}, estimator.layout.links.index("BE")
+    assert estimator.estimate(MONDAY, NOTHING).flow.estimate[at] == 0

@@ -1,6 +1,6 @@
 """A network's estimate, row by row."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from zoneinfo import ZoneInfo
 
@@ -14,7 +14,7 @@ from monitor.network.estimation.fit import Fit
 from monitor.network.estimation.memory import Memory
 from monitor.network.estimation.observability import observe
 from monitor.network.estimation.parity import Z95, among_all, blamed_alone, check_meters, misfits
-from monitor.network.estimation.situation import Situation, model_seconds
+from monitor.network.estimation.situation import Change, Situation, model_seconds
 from monitor.network.estimation.switching import MISREAD, fit_switches
 from monitor.network.isolation import Isolator
 from monitor.network.judged import JudgedEstimator
@@ -40,6 +40,7 @@ class NetworkEstimator(JudgedEstimator):
     ) -> None:
         self.plant, self._zone, self.layout = plant, zone, replace(plant.layout(), crs=crs)
         self._isolator = isolator
+        self.stated: Mapping[str, bool] = {}  # links that an operator says are open, or shut
         self._now: Situation | None = None  # what `fit` was made from
         self.fit: Fit | None = None  # the latest row's, for analyses that build on its linearisation
         self._memory, self._where, metering = Memory(plant), Places(plant), plant.metering
@@ -51,12 +52,22 @@ class NetworkEstimator(JudgedEstimator):
         self._widest = np.where(plant.model.pipe, _FASTEST * np.pi / 4 * plant.model.diameter**2, np.inf) ** 2
 
     def _fit(
-        self, time: int, values: Floats, outflows: Sequence[tuple[str, float]], learn: bool
+        self,
+        time: int,
+        values: Floats,
+        outflows: Sequence[tuple[str, float]],
+        learn: bool,
+        changes: Sequence[Change] = (),
     ) -> tuple[Estimate, Prediction | None]:
         plant = self.plant
         try:
             seconds = model_seconds(time, self._zone, plant.model.clock_start)
-            now = Situation(plant, self._memory, time, seconds, values, self._where.leaks(outflows))
+            stated = [
+                Change(len(plant.model.nodes) + plant.model.links.index(link), opened)
+                for link, opened in self.stated.items()
+            ]
+            leaks = self._where.leaks(outflows)
+            now = Situation(plant, self._memory, time, seconds, values, leaks, [*changes, *stated])
             fit, widening = fit_switches(plant, now.case, now.doubts, now.evidence, now.start, self.fit)
         except EpanetError as error:
             return self._withdraw(time, f"EPANET could not solve the model ({str(error).rstrip('.')})")
@@ -74,6 +85,7 @@ class NetworkEstimator(JudgedEstimator):
         unseen = [plant.model.nodes[node] for node in np.flatnonzero((island < 0) & plant.model.consumer)]
 
         self._memory.follow(fit, now.nominal_head, now.source_sigma, time, now.seconds)
+        self._memory.commands = now.as_drawn(fit.case).commands
         if learn and (not misfit or self.source.mismatch_accepted):
             self._memory.learn(fit, now.elapsed)
         meters = plant.metering.meters

@@ -1,7 +1,8 @@
 """The model's inputs for one row: from its patterns and controls, the row's readings and the rows before."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from zoneinfo import ZoneInfo
 
@@ -29,6 +30,15 @@ def model_seconds(time: int, zone: ZoneInfo, clock_start: int) -> int:
     return ((local.weekday() * 24 + local.hour) * 60 + local.minute) * 60 + local.second
 
 
+@dataclass(frozen=True, slots=True)
+class Change:
+    """What has happened to a link or a source, and overrules the model's controls."""
+
+    unknown: int  # a source's node, or the count of nodes plus a link
+    opened: bool | None = None  # None leaves a link's status alone
+    amount: float = 0.0  # of its setting, speed or head, in the units of that unknown's signature
+
+
 class Situation:
     """It leaves the memory as it was, and raises EpanetError if rules need a solution in vain."""
 
@@ -40,6 +50,7 @@ class Situation:
         seconds: int,
         values: Floats,
         leaks: Mapping[int, float] = {},
+        changes: Sequence[Change] = (),
     ) -> None:
         self._plant, self._memory, self.time, self.seconds = plant, memory, time, seconds
         model, metering = plant.model, plant.metering
@@ -54,7 +65,9 @@ class Situation:
         demand = model.demand(factors)
         head, node_sigma, read_head = self._sources()
         node_sigma += plant.unknowns.priors.demand * np.abs(demand)
-        prior = memory.learned
+        prior = memory.learned.copy()
+        for change in changes:
+            prior[change.unknown] += change.amount
         self.start = prior.copy()
         sensed = np.flatnonzero(read_head != head)
         self.start[sensed] = (read_head - head)[sensed] / node_sigma[sensed]
@@ -84,13 +97,32 @@ class Situation:
             delivering,
         )
         self.doubts = Doubts(self._override(commands, values, settled), near)
+        self._own_status: dict[int, int] = {}  # of the links that are overruled
+        self._overrule(commands, changes)
         self._settle_tanks(self.case, near)
         self._loosen_settings(link_sigma, values)
         if plant.controls.need_state:
             plant.controls.follow_state(commands, plant.solve(self.case, self.start), self._since, seconds)
             self._override(commands, values, settled)
+            self._overrule(commands, changes)
         noise = self._sigma**2 + plant.offset_variance
         self.evidence = Evidence(self.readings - memory.offset, noise, memory.held, prior)
+
+    def as_drawn(self, case: Case) -> Case:
+        """With the statuses that the model's controls and the meters give."""
+        if not self._own_status:
+            return case
+        commands = case.commands.copy()
+        commands.status[list(self._own_status)] = list(self._own_status.values())
+        return replace(case, commands=commands)
+
+    def _overrule(self, commands: Commands, changes: Sequence[Change]) -> None:
+        for change in changes:
+            if change.opened is not None:
+                link = change.unknown - len(self._plant.model.nodes)
+                self._own_status.setdefault(link, commands.status[link])
+                commands.status[link] = self._plant.controls.opened[link] if change.opened else CLOSED
+                self.doubts.prices[link] = 0.0
 
     def _sources(self) -> tuple[Floats, Floats, Floats]:
         """Each source's expected head and its standard deviation, and its head as far as it is read."""
