@@ -1,84 +1,71 @@
-"""The model's controls and rules, applied to one instant. EPANET applies them only over a run."""
+"""The model's controls and rules, applied from one row to the next. EPANET applies them only over a run."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
 from monitor.domain.arrays import Bools, Floats, Ints
+from monitor.network.epanet.actions import UNSET, Action
 from monitor.network.epanet.hydraulics import ACTIVE, CLOSED, OPEN, Commands, Solution
 from monitor.network.epanet.model import Link, Model
+from monitor.network.epanet.rules import DAY, Rules
 from monitor.network.epanet.toolkit import EN, Project
 
-_DAY = 86_400  # model time is in seconds
-_UNSET = 1e10  # EPANET's setting for "open", and its negative for "closed" or "none"
-_OR = 3
-_STATUS_WORDS = {EN.EN_R_IS_OPEN: OPEN, EN.EN_R_IS_CLOSED: CLOSED, EN.EN_R_IS_ACTIVE: ACTIVE}
-_RELATIONS: tuple[Callable[[float], bool], ...] = (  # of a value less its threshold, in EPANET's order
-    lambda over: abs(over) <= 1e-3,
-    lambda over: abs(over) > 1e-3,
-    lambda over: over <= 0,
-    lambda over: over >= 0,
-    lambda over: over < 0,
-    lambda over: over > 0,
-)
+_MOST_CHECKS = 60  # between two rows, besides those at the times that controls and rules name
+_MOST_SWITCHES = 8  # rounds of controls on pressure at one instant; some never settle
+_DRY = -1e6  # m: the head of a node that is cut off, which is below every threshold
 
 
 class Trigger(IntEnum):
     BELOW, ABOVE, TIMER, CLOCK = range(4)
 
 
-class Action(NamedTuple):
-    link: int
-    status: int
-    setting: float = np.nan  # NaN keeps the setting
-
-    def apply(self, commands: Commands) -> None:
-        commands.status[self.link] = self.status
-        if not np.isnan(self.setting):
-            commands.setting[self.link] = self.setting
-
-
 class Control(NamedTuple):
+    order: int  # of those that act together, the last wins
     trigger: int
     action: Action
     node: int
     threshold: float  # a head, or seconds
 
-
-class Premise(NamedTuple):
-    joiner: int
-    subject: int
-    element: int
-    variable: int
-    relation: int
-    status: int
-    value: float  # in the model's units
+    def excess(self, head: float) -> float:
+        """How far the head is past the threshold, on the side that sets the control off."""
+        over = head - self.threshold
+        return (over if self.trigger == Trigger.ABOVE else -over) + 1e-6
 
 
-class Rule(NamedTuple):
-    premises: tuple[Premise, ...]
-    then: tuple[Action, ...]
-    otherwise: tuple[Action, ...]
-    priority: float
+class Span(NamedTuple):
+    """From one row to the next, in model seconds, with the sources' heads at each end."""
+
+    since: int | None  # None starts a new week
+    now: int
+    before: Floats
+    head: Floats
+
+
+class Network(NamedTuple):
+    """How rules, and controls on pressure, see the row's network."""
+
+    override: Callable[[Commands], object]  # puts what the meters say over these
+    solve: Callable[[Commands, Floats, Floats], Solution]  # with these added to the demands, and the heads
 
 
 class Controls:
     """Reading them takes them out of the project, so that they cannot undo what the meters say."""
 
     def __init__(self, project: Project, model: Model) -> None:
-        self._model = model
-        controls = self._take_controls(project)
+        self._model, self._rules = model, Rules(project, model)
+        controls = _take_controls(project, model)
         self._timed = [control for control in controls if control.trigger >= Trigger.TIMER]
         sensing = [control for control in controls if control.trigger < Trigger.TIMER]
         self._on_level = [control for control in sensing if not model.junction[control.node]]
         self._on_pressure = [control for control in sensing if model.junction[control.node]]
-        count = project("getcount", EN.EN_RULECOUNT)
-        rules = [self._read_rule(project, at) for at in range(1, count + 1) if project("getruleenabled", at)]
-        self._rules = sorted(rules, key=lambda rule: -rule.priority)[::-1]  # the last to act wins
-        self._speed_pattern: Ints = project.links(EN.EN_LINKPATTERN).astype(np.int64)
-        for pump in np.flatnonzero(self._speed_pattern).tolist():
+        self._hydraulic_step: int = project("gettimeparam", EN.EN_HYDSTEP)
+        patterns = project.links(EN.EN_LINKPATTERN).astype(np.int64)
+        self._speeds = [(pump, patterns[pump]) for pump in np.flatnonzero(patterns).tolist()]
+        for pump, _ in self._speeds:
             project("setlinkvalue", pump + 1, EN.EN_LINKPATTERN, 0)
 
         self._initial = Commands(
@@ -88,136 +75,155 @@ class Controls:
         self._initial.status[model.are(Link.GPV) & (self._initial.status == ACTIVE)] = OPEN
         stopped = model.are(Link.PUMP) & (self._initial.setting <= 0)
         self._initial.status[stopped], self._initial.setting[stopped] = CLOSED, 1.0
-        self.need_state = bool(rules or self._on_pressure)
+        self.need_state = bool(self._rules or self._on_pressure)
         # Once it is not closed a valve regulates, unless the model holds it open.
         regulates = ~model.pipe & ~model.are(Link.PUMP, Link.GPV) & (self._initial.status != OPEN)
         self.opened: Ints = np.where(regulates, ACTIVE, OPEN)
-        actions = [control.action for control in sensing]
-        actions += [action for rule in rules for action in rule.then + rule.otherwise]
+        actions = [*(control.action for control in sensing), *self._rules.actions()]
         self.reactive: Bools = np.zeros(len(model.links), dtype=bool)  # switched by the state, not the clock
         self.reactive[[action.link for action in actions if action.status == CLOSED]] = True
+        weekly = [*(control.action for control in self._timed), *self._rules.actions(EN.EN_R_TIME)]
+        self._weekly = [action.link for action in weekly]
+        self._rule_times = self._rules.times()
 
     def initial(self) -> Commands:
         return self._initial.copy()
 
-    def follow_clock(self, commands: Commands, since: int | None, now: int) -> None:
-        """Apply what falls due after `since` and up to `now`, in model seconds. None starts a new week."""
-        if since is None:
-            for control in self._timed:
-                link = control.action.link
-                Action(link, self._initial.status[link], self._initial.setting[link]).apply(commands)
-        speeds = self._model.patterns.at(now)
-        for pump in np.flatnonzero(self._speed_pattern).tolist():
-            self._action(pump, speeds[self._speed_pattern[pump]]).apply(commands)
-        clock, after = now + self._model.clock_start, -1 if since is None else since
-        due = [
-            (when if trigger == Trigger.TIMER else now - (clock - when) % _DAY, at)
-            for at, (trigger, _, _, when) in enumerate(self._timed)
+    def settled(self, head: Floats, margin: Floats) -> list[int]:
+        """The links that the tanks' controls settle whatever the levels, within `margin`."""
+        return [
+            control.action.link
+            for control in self._on_level
+            if control.excess(head[control.node]) >= margin[control.node]
         ]
-        for _, at in sorted(event for event in due if after < event[0] <= now):
-            self._timed[at].action.apply(commands)
 
-    def follow_levels(self, commands: Commands, head: Floats, margin: Floats) -> list[int]:
-        """Apply the tanks' controls. Give the links that they settle whatever the levels, within `margin`."""
-        settled = []
-        for control in self._on_level:
-            if (excess := _excess(control, head)) >= 0:
-                control.action.apply(commands)
-                if excess >= margin[control.node]:
-                    settled.append(control.action.link)
-        return settled
+    def follow(self, commands: Commands, span: Span, network: Network | None = None) -> Commands:
+        """The commands at the span's end. With no `network`, only the clock and the tanks act.
 
-    def follow_state(self, commands: Commands, solution: Solution, since: int | None, now: int) -> None:
-        """Apply the rules and the controls on pressure. As in EPANET, no rule acts at time zero."""
-        for rule in self._rules if now else ():
-            holds = True
-            for premise in rule.premises:
-                if premise.joiner != _OR and not holds:
-                    break
-                if premise.joiner != _OR or not holds:
-                    holds = self._holds(premise, solution, since, now)
-            for action in rule.then if holds else rule.otherwise:
-                if action.status != OPEN or solution.commands.status[action.link] == CLOSED:
-                    action.apply(commands)
-                else:  # to open what is open changes nothing, but it does overrule weaker rules
-                    commands.status[action.link] = solution.commands.status[action.link]
-        for control in self._on_pressure:
-            if _excess(control, solution.head) >= 0:
-                control.action.apply(commands)
+        At each instant, as in EPANET: rules, speed patterns, controls, and last those on pressure.
+        """
+        model, scene, due = (
+            self._model,
+            _Scene(self._model, commands.copy(), span, network),
+            defaultdict(list),
+        )
+        if span.since is None:
+            for mine, first in zip(scene.commands, self._initial, strict=True):
+                mine[self._weekly] = first[self._weekly]
+        for control in self._timed:
+            for time in self._within(span, control.trigger == Trigger.CLOCK, int(control.threshold)):
+                due[time].append(control)
+        for time in sorted({span.now, *due, *(self._checks(span) if network else ())}):
+            scene.before, scene.now = scene.now, time
+            changed = scene.do(self._rules.check(scene) if network and time else ())
+            if self._speeds:
+                factors = model.patterns.at(time)
+                changed |= scene.do(Action.of(model, pump, factors[at]) for pump, at in self._speeds)
+            holding = [each for each in self._on_level if each.excess(scene.head(each.node)) >= 0]
+            changed |= scene.do(control.action for control in sorted(due[time] + holding))
+            stale = time >= scene.solved_at + self._hydraulic_step or time in (0, span.now)
+            if changed or stale or model.patterns.period(time) != model.patterns.period(scene.solved_at):
+                scene.renew()
+                self._follow_pressures(scene, _MOST_SWITCHES if network else 0)
+        return scene.commands
 
-    def _holds(self, premise: Premise, solution: Solution, since: int | None, now: int) -> bool:
-        equal: bool = premise.relation == EN.EN_R_EQ
-        if premise.variable in (EN.EN_R_TIME, EN.EN_R_CLOCKTIME):
-            daily = premise.variable == EN.EN_R_CLOCKTIME
-            over = ((now + self._model.clock_start) % _DAY if daily else now) - premise.value
-            if premise.relation in (EN.EN_R_EQ, EN.EN_R_NE):
-                return (0 <= (over % _DAY if daily else over) < now - (since or 0)) == equal
-            return _RELATIONS[premise.relation](over)
-        if premise.status:
-            return bool(solution.status[premise.element] == _STATUS_WORDS[premise.status]) == equal
-        return _RELATIONS[premise.relation](self._sensed(premise, solution) - premise.value)
+    def _follow_pressures(self, scene: "_Scene", rounds: int) -> None:
+        for _ in range(rounds):
+            holding = [each for each in self._on_pressure if each.excess(scene.head(each.node)) >= 0]
+            if not scene.do({each.action.link: each.action for each in holding}.values()):
+                return
+            scene.renew()
 
-    def _sensed(self, premise: Premise, solution: Solution) -> float:
-        model, at = self._model, premise.element
-        if premise.subject == EN.EN_R_SYSTEM:
-            return float(np.maximum(solution.demand[model.junction], 0).sum() / model.flow_unit)
-        if premise.variable == EN.EN_R_FLOW:
-            return float(abs(solution.flow[at]) / model.flow_unit)
-        if premise.variable == EN.EN_R_SETTING:
-            return float(solution.commands.setting[at] / model.setting_unit[at])
-        if premise.subject != EN.EN_R_NODE:
-            return np.nan
-        depth, inflow = solution.head[at] - model.elevation[at], solution.demand[at]
-        rise = inflow / model.area[at] if model.area[at] else 0.0
-        sensed = {
-            EN.EN_R_DEMAND: inflow / model.flow_unit,
-            EN.EN_R_PRESSURE: depth,
-            EN.EN_R_LEVEL: depth / model.length_unit,
-            EN.EN_R_FILLTIME: (model.max_level[at] - depth) / rise if rise > 0 else np.nan,
-            EN.EN_R_DRAINTIME: (model.min_level[at] - depth) / rise if rise < 0 else np.nan,
-        }
-        return float(sensed.get(premise.variable, solution.head[at] / model.length_unit))
+    def _within(self, span: Span, daily: bool, time: int) -> range:
+        """When a time, or a time of day, comes round in the span."""
+        first = 0 if span.since is None else span.since + 1
+        if daily:
+            return range(first + (time - self._model.clock_start - first) % DAY, span.now + 1, DAY)
+        return range(max(first, time), min(span.now, time) + 1)
 
-    def _action(self, link: int, setting: float) -> Action:
-        kind = self._model.link_kind[link]
-        if setting <= -_UNSET or (kind <= Link.PUMP and setting == 0):
-            return Action(link, CLOSED)
-        if kind == Link.PUMP:
-            return Action(link, OPEN, 1.0 if setting >= _UNSET else setting)
-        if setting >= _UNSET or kind in (Link.PIPE, Link.GPV):
-            return Action(link, OPEN)
-        return Action(link, ACTIVE, setting * self._model.setting_unit[link])
-
-    def _take_controls(self, project: Project) -> list[Control]:
-        model, controls = self._model, []
-        for at in range(project("getcount", EN.EN_CONTROLCOUNT), 0, -1):
-            trigger, link, setting, node, level = project("getcontrol", at)
-            if node:
-                level = model.elevation[node - 1] + level * (
-                    1 if model.junction[node - 1] else model.length_unit
-                )
-            if project("getcontrolenabled", at):
-                controls.append(Control(trigger, self._action(link - 1, setting), node - 1, level))
-            project("deletecontrol", at)
-        return controls[::-1]
-
-    def _read_rule(self, project: Project, rule: int) -> Rule:
-        def actions(function: str, count: int) -> tuple[Action, ...]:
-            words = {EN.EN_R_IS_OPEN: _UNSET, EN.EN_R_IS_CLOSED: -_UNSET}
-            read = [project(function, rule, at + 1) for at in range(count)]
-            return tuple(
-                self._action(link - 1, words.get(status, setting))
-                for link, status, setting in read
-                if status in words or setting > -_UNSET
-            )
-
-        count, then, otherwise, priority = project("getrule", rule)
-        read = [project("getpremise", rule, at + 1) for at in range(count)]
-        premises = tuple(Premise(joiner, subject, at - 1, *rest) for joiner, subject, at, *rest in read)
-        return Rule(premises, actions("getthenaction", then), actions("getelseaction", otherwise), priority)
+    def _checks(self, span: Span) -> set[int]:
+        """When EPANET would check its rules or solve again, or some of those times over a long span."""
+        since, patterns = span.since or 0, self._model.patterns
+        checks = {0} if span.since is None else set[int]()
+        steps = [
+            (self._rules.step if self._rules else self._hydraulic_step, 0),
+            (patterns.step, patterns.start),
+        ]
+        for step, shift in steps:
+            stride = step * (1 + (span.now - since) // (step * _MOST_CHECKS))
+            checks.update(range(since + stride - (since + shift) % stride, span.now, stride))
+        for daily, named in self._rule_times:
+            checks.update(time + -time % self._rules.step for time in self._within(span, daily, named))
+        return {time for time in checks if time <= span.now}
 
 
-def _excess(control: Control, head: Floats) -> float:
-    """How far the head is past the threshold, on the side that sets the control off."""
-    over = float(head[control.node]) - control.threshold
-    return (over if control.trigger == Trigger.ABOVE else -over) + 1e-6
+class _Scene:
+    """The network at one instant of a span. It is solved only if a control or a rule asks."""
+
+    def __init__(self, model: Model, commands: Commands, span: Span, network: Network | None) -> None:
+        self._model, self.commands, self._span, self._network = model, commands, span, network
+        self.before = self.now = self.solved_at = span.since or 0
+        self._solution: Solution | None = None
+
+    def do(self, actions: Iterable[Action]) -> bool:
+        changed = False
+        for action in actions:
+            if action.changes(self.commands):
+                action.apply(self.commands)
+                changed = True
+        return changed
+
+    def renew(self) -> None:
+        self.solved_at, self._solution = self.now, None
+
+    def head(self, node: int) -> float:
+        if self._model.tank[node]:
+            span = self._span
+            return float(span.head[node] + self._left(self.now) * (span.before[node] - span.head[node]))
+        if self._model.junction[node]:
+            return float(np.nan_to_num(self.solution().head[node], nan=_DRY))
+        return float(self._span.head[node] + self._head_change(self.solved_at)[node])
+
+    def told(self) -> Commands:
+        assert self._network
+        self._network.override(commands := self.commands.copy())
+        return commands
+
+    def solution(self) -> Solution:
+        assert self._network
+        if self._solution is None:
+            model, time = self._model, self.solved_at
+            demand = model.demand(model.patterns.at(time) - model.patterns.at(self._span.now))
+            self._solution = self._network.solve(self.told(), demand, self._head_change(time))
+        return self._solution
+
+    def _left(self, time: int) -> float:
+        """The share of the span that is still to come. Tanks are taken to move steadily over it."""
+        since, now = self._span.since, self._span.now
+        return 0.0 if since is None or since == now else (now - time) / (now - since)
+
+    def _head_change(self, time: int) -> Floats:
+        model, span = self._model, self._span
+        factors = model.patterns.at(time) - model.patterns.at(span.now)
+        moved = self._left(time) * (span.before - span.head)
+        return np.where(model.tank, moved, model.elevation * factors[model.head_pattern])
+
+
+def _take_controls(project: Project, model: Model) -> list[Control]:
+    controls = []
+    for at in range(project("getcount", EN.EN_CONTROLCOUNT), 0, -1):
+        trigger, link, setting, node, level = project("getcontrol", at)
+        enabled, gpv = project("getcontrolenabled", at), model.link_kind[link - 1] == Link.GPV
+        if gpv:  # EPANET gives its curve in place of its status
+            setting = -UNSET if project.control_words[at - 1].upper().startswith("CLOSED") else UNSET
+        if node and model.junction[node - 1]:
+            level += model.elevation[node - 1]
+            enabled = not gpv  # EPANET 2.3 runs these even if they are DISABLED, but never on a GPV
+        elif node and model.tank[node - 1]:
+            level = model.elevation[node - 1] + level * model.length_unit
+        elif node:  # it compares volumes, so on a reservoir a control always holds
+            level = np.inf if trigger == Trigger.BELOW else -np.inf
+        if enabled:
+            controls.append(Control(at, trigger, Action.of(model, link - 1, setting), node - 1, level))
+        project("deletecontrol", at)
+    return controls[::-1]

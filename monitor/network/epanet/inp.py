@@ -80,6 +80,12 @@ class Modernised:
         return self._short.get(name, word)
 
 
+def control_words(text: str) -> list[str]:
+    """The status or setting that each control gives."""
+    sections = re.findall(r"^[ \t]*\[CONT.*?(?=^[ \t]*\[|\Z)", text, re.IGNORECASE | re.MULTILINE | re.DOTALL)
+    return [words[2] for section in sections for _, words in _rows(section) if words[2:]]
+
+
 def _rows(text: str) -> Iterator[tuple[str, list[str]]]:
     """Each line's section and words, up to [END]."""
     section = ""

@@ -36,9 +36,11 @@ class Patterns(NamedTuple):
     start: int  # seconds
     step: int
 
+    def period(self, seconds: int) -> int:
+        return (seconds + self.start) // self.step
+
     def at(self, seconds: int) -> Floats:
-        period = (seconds + self.start) // self.step
-        return self.factors.take(self.firsts + period % self.lengths)
+        return self.factors.take(self.firsts + self.period(seconds) % self.lengths)
 
 
 class Demands(NamedTuple):

@@ -15,7 +15,7 @@ from epanet_plus import EpanetConstants as EN
 
 from monitor.domain.arrays import Floats
 from monitor.domain.errors import InputError
-from monitor.network.epanet.inp import Modernised, read_inp
+from monitor.network.epanet.inp import Modernised, control_words, read_inp
 
 __all__ = ["EN", "REFUSED", "EpanetError", "Project", "explain"]
 
@@ -34,6 +34,7 @@ class Project:
         weakref.finalize(self, epanet.EN_deleteproject, self._handle)
         text = read_inp(path)
         self._ids: dict[str, str] = {}
+        self.control_words = control_words(text)
         # A report grows for as long as the project is open, so one is kept only to explain a refusal.
         if self._open(text, Path(os.devnull)) >= _FIRST_ERROR:
             modern = Modernised(text)
@@ -58,6 +59,21 @@ class Project:
     def status(self, function: str, *arguments: Any) -> int:
         """Call EPANET, and give its error or warning code."""
         return int(getattr(epanet, f"EN_{function}")(self._handle, *arguments)[0])
+
+    def rule_action(self, clause: str, rule: int, at: int) -> tuple[int, int, float]:
+        """A link, status and setting of "then" or "else". epanet-plus 0.3.1 drops the setting's fraction."""
+        link, status, setting = ctypes.c_int(), ctypes.c_int(), ctypes.c_double()
+        get = getattr(_LIBRARY, f"EN_get{clause}action")
+        if code := get(
+            ctypes.c_void_p(self._handle),
+            rule,
+            at,
+            ctypes.byref(link),
+            ctypes.byref(status),
+            ctypes.byref(setting),
+        ):
+            raise EpanetError(explain(code))
+        return link.value, status.value, setting.value
 
     def __call__(self, function: str, *arguments: Any) -> Any:
         """Call EPANET, and give its answer."""

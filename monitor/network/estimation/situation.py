@@ -10,7 +10,8 @@ import numpy as np
 
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.times import HOUR, SECOND, WEEK, to_datetime
-from monitor.network.epanet.hydraulics import ACTIVE, CLOSED, Commands
+from monitor.network.epanet.controls import Network, Span
+from monitor.network.epanet.hydraulics import ACTIVE, CLOSED, Commands, Solution
 from monitor.network.epanet.model import Link
 from monitor.network.estimation.fit import Evidence
 from monitor.network.estimation.memory import Memory
@@ -79,9 +80,9 @@ class Situation:
             node_sigma[node] += _LEAK_ERROR * flow
             metered[node] = True  # so that it can go all the way to nothing, as it does at a repair
 
-        commands, link_sigma = memory.commands.copy(), plant.unknowns.link_sigma.copy()
-        plant.controls.follow_clock(commands, self._since, seconds)
-        settled = plant.controls.follow_levels(commands, read_head, _NOISE * self.source_sigma)
+        span = Span(self._since, seconds, self.nominal_head + memory.shift, read_head)
+        commands, link_sigma = plant.controls.follow(memory.commands, span), plant.unknowns.link_sigma.copy()
+        settled = plant.controls.settled(read_head, _NOISE * self.source_sigma)
         way, self._still = self._read_flows(metering.of_flow & ~memory.held)
         self._flowing, near = way != 0, self._near_limits(read_head)
         delivering = tuple(np.flatnonzero(model.constant_power & self._flowing).tolist())
@@ -102,9 +103,14 @@ class Situation:
         self._settle_tanks(self.case, near)
         self._loosen_settings(link_sigma, values)
         if plant.controls.need_state:
-            plant.controls.follow_state(commands, plant.solve(self.case, self.start), self._since, seconds)
-            self._override(commands, values, settled)
-            self._overrule(commands, changes)
+
+            def tell(told: Commands) -> None:
+                self._override(told, values, settled)
+                self._overrule(told, changes)
+
+            network = Network(tell, self._solve_changed)
+            commands.status[:], commands.setting[:] = plant.controls.follow(memory.commands, span, network)
+            tell(commands)
         noise = self._sigma**2 + plant.offset_variance
         self.evidence = Evidence(self.readings - memory.offset, noise, memory.held, prior)
 
@@ -123,6 +129,12 @@ class Situation:
                 self._own_status.setdefault(link, commands.status[link])
                 commands.status[link] = self._plant.controls.opened[link] if change.opened else CLOSED
                 self.doubts.prices[link] = 0.0
+
+    def _solve_changed(self, commands: Commands, demand: Floats, head: Floats) -> Solution:
+        case = replace(
+            self.case, commands=commands, demand=self.case.demand + demand, head=self.case.head + head
+        )
+        return self._plant.solve(case, self.start)
 
     def _sources(self) -> tuple[Floats, Floats, Floats]:
         """Each source's expected head and its standard deviation, and its head as far as it is read."""
