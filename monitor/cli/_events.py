@@ -53,6 +53,8 @@ class Operator:
             _say("No open event is on record." if doubt else "No event is open.")
         for window in [] if doubt else ask(self._folder, "/api/maintenance")[1]:
             _say(self._window(window), window["note"])
+        for each in [] if doubt else ask(self._folder, "/api/links")[1]:
+            _say(f"{each['link']}  link  {each['status']} from {self._local(each['start'])}", each["note"])
 
     def list_audit(self, as_json: bool) -> None:
         entries, _ = self._read("/api/audit", lambda ledger: [audit_fields(e) for e in ledger.audit][::-1])
@@ -87,6 +89,8 @@ class Operator:
             raise InputError(printable(answer["problem"]))
         if answer["event"] or answer["window"]:
             _say(self._headline(answer["event"]) if answer["event"] else self._window(answer["window"]))
+        elif answer["summary"]:
+            _say(answer["summary"])
         if not answer["stored"]:
             click.echo("Warning: the journal cannot be written, so a restart would undo this.", err=True)
 

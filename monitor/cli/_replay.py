@@ -1,6 +1,7 @@
 """What `mainswatch replay` does with its options, and what it tells the user."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
@@ -10,6 +11,7 @@ import click
 
 from monitor import config
 from monitor.cli._process import progress_bar
+from monitor.domain.actions import Action, Verb
 from monitor.domain.columns import Columns
 from monitor.domain.errors import ConfigError, InputError
 from monitor.domain.settings import Clock, Model, Settings
@@ -20,7 +22,7 @@ from monitor.publish.charts.document import REPORT
 from monitor.publish.files import spare_inputs
 from monitor.publish.results import NAMES
 from monitor.runtime.logs import printable
-from monitor.runtime.replay import Replayed, cast_meters, replay
+from monitor.runtime.replay import Cast, Replayed, cast_meters, replay
 from monitor.tables.names import counted
 
 _SHOWN_EVENTS = 10
@@ -34,18 +36,19 @@ class Options:
     config: Path | None
     meters: Path | None
     network: Path | None
-    states: bool
-    learn: str | None
-    learn_until: str | None
     ignore: tuple[str, ...]
     timezone: str | None
     date_order: str | None
     columns: Columns
+    links: tuple[tuple[str, str], ...] = ()  # each verb, and its LINK[@TIME]
+    states: bool = False
+    learn: str | None = None
+    learn_until: str | None = None
 
 
-def run(options: Options) -> None:
+def run(options: Options, command: Callable[[Options], None] | None = None) -> None:
     try:
-        _run(options)
+        (command or _run)(options)
     except ConfigError as error:
         if options.config:
             raise
@@ -56,6 +59,22 @@ def _run(options: Options) -> None:
     if options.learn and options.learn_until:
         raise InputError("give either --learn or --learn-until, not both")
     spare_inputs((*options.files, options.meters, options.network), options.out, (*NAMES, REPORT))
+    history, cast, settings = prepare(options)
+    if settings.model and not any(meter.element for meter in cast.meters):
+        say("Note: no meter has an `element` in a meters table, so the model is not checked against any.")
+    title, stated = name_some([file.name for file in options.files]), stated_links(options, settings)
+    with progress_bar("Replaying") as progress:
+        replayed = replay(history, cast, settings, options.out, progress, options.states, title, stated)
+    say(
+        f"Replayed {counted(replayed.snapshot.rows, 'row')} of {counted(len(cast.meters), 'meter')},"
+        f" {format_duration(settings.step)} apart."
+    )
+    _summarise(replayed, settings.timezone)
+    say(f"The results are in {options.out}. Start with {REPORT}.")
+
+
+def prepare(options: Options) -> tuple[History, Cast, Settings]:
+    """Open the files, and say how they were read."""
     site = config.load_config(options.config, live=False) if options.config else None
     zone = options.timezone or (site.settings.timezone if site else "UTC")
     table = config.read_meters(options.meters) if options.meters else site.meters if site else None
@@ -67,21 +86,25 @@ def _run(options: Options) -> None:
         columns=options.columns,
     )
     for line in history.taken:
-        _say(line)
+        say(line)
     cast, settings = cast_meters(history, table), _settings(options, site, history, zone)
     for note in (*history.notes, *cast.notes):
-        _say(f"Note: {note}")
-    if settings.model and not any(meter.element for meter in cast.meters):
-        _say("Note: no meter has an `element` in a meters table, so the model is not checked against any.")
-    title = name_some([file.name for file in options.files])
-    with progress_bar("Replaying") as progress:
-        replayed = replay(history, cast, settings, options.out, progress, options.states, title)
-    _say(
-        f"Replayed {counted(replayed.snapshot.rows, 'row')} of {counted(len(cast.meters), 'meter')},"
-        f" {format_duration(settings.step)} apart."
-    )
-    _summarise(replayed, zone)
-    _say(f"The results are in {options.out}. Start with {REPORT}.")
+        say(f"Note: {note}")
+    return history, cast, settings
+
+
+def stated_links(options: Options, settings: Settings) -> list[Action]:
+    """Earliest first. An id that holds an @ is given with another at its end."""
+    actions: list[Action] = []
+    for verb, text in options.links:
+        link, _, time = text.rpartition("@") if "@" in text else (text, "", "")
+        start = _instant(f"--{verb}", time, settings.timezone) if time else 0
+        if any((each.target, each.start) == (link, start) and each.verb != verb for each in actions):
+            raise InputError(
+                f"--{verb}: two things are said of {link} for one time: give each its own, as LINK@TIME"
+            )
+        actions.append(Action(Verb(verb), link, start=start))
+    return sorted(actions, key=lambda action: action.start or 0)
 
 
 def _settings(options: Options, site: "config.Site | None", history: History, zone: str) -> Settings:
@@ -92,7 +115,7 @@ def _settings(options: Options, site: "config.Site | None", history: History, zo
         learn = parse_duration(options.learn) if options.learn else settings.learn
     except ValueError as error:
         raise InputError(f"--learn: {error}") from error
-    until = _instant(options.learn_until, zone) if options.learn_until else None
+    until = _instant("--learn-until", options.learn_until, zone) if options.learn_until else None
     return replace(
         settings,
         learn=learn,
@@ -116,32 +139,32 @@ def _model(options: Options, model: Model | None) -> Model | None:
     return model and replace(model, meters_path=options.meters or model.meters_path)
 
 
-def _instant(text: str, zone: str) -> int:
+def _instant(option: str, text: str, zone: str) -> int:
     try:
         moment = datetime.fromisoformat(text)
     except ValueError as error:
-        raise InputError(f"--learn-until: {text!r} is not a time: write it like 2025-03-01T00:00") from error
+        raise InputError(f"{option}: {text!r} is not a time: write it like 2025-03-01T00:00") from error
     return to_instant(moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(zone)))
 
 
 def _summarise(replayed: Replayed, zone: str) -> None:
     for (_, reason), count in replayed.snapshot.rejected.items():
-        _say(f"Left out {counted(count, 'reading')}: {reason.replace('_', ' ')}.")
+        say(f"Left out {counted(count, 'reading')}: {reason.replace('_', ' ')}.")
     if not replayed.judged_rows:
         by = " by its own history" if replayed.snapshot.network else ""
-        _say(
+        say(
             f"The data was too short to judge{by}: all of it went to learning."
             " Give more, or a shorter --learn."
         )
     kinds = Counter(event.finding.kind.value for event in replayed.events)
     if kinds or replayed.judged_rows:
-        _say(f"Events: {', '.join(f'{count} {kind}' for kind, count in kinds.most_common()) or 'none'}.")
+        say(f"Events: {', '.join(f'{count} {kind}' for kind, count in kinds.most_common()) or 'none'}.")
     for event in replayed.events[:_SHOWN_EVENTS]:
-        _say(f"  {format_local(event.raised, zone)}  {event.finding.summary}")
+        say(f"  {format_local(event.raised, zone)}  {event.finding.summary}")
     if len(replayed.events) > _SHOWN_EVENTS:
-        _say(f"  and {len(replayed.events) - _SHOWN_EVENTS} more in events.csv")
+        say(f"  and {len(replayed.events) - _SHOWN_EVENTS} more in events.csv")
 
 
-def _say(line: str) -> None:
+def say(line: str) -> None:
     """Tags are the user's text, and must not steer the terminal."""
     click.echo(printable(line))

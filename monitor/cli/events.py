@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from monitor.domain.actions import ON_LINKS
 from monitor.domain.findings import FOUND
 
 if TYPE_CHECKING:
@@ -14,6 +15,14 @@ if TYPE_CHECKING:
 _Command = Callable[..., None]
 _as_json = click.option("--json", "as_json", is_flag=True, help="As the API gives it.")
 _lasting = click.option("--for", "duration", required=True, metavar="8h", help="How long: 1s to 30d.")
+_from = click.option(
+    "--from",
+    "start",
+    default="now",
+    show_default=True,
+    metavar="TIME",
+    help="As 08:00 or 2025-03-03T08:00, in the site's zone.",
+)
 _id = click.argument("target", metavar="ID")
 
 
@@ -32,7 +41,7 @@ def _operator() -> "Operator":
 @click.argument("config", type=click.Path(path_type=Path))
 @click.pass_context
 def events(context: click.Context, config: Path) -> None:
-    """List a running site's events, act on them, and declare maintenance."""
+    """List a running site's events, act on them, declare maintenance and state links."""
     context.obj = config
 
 
@@ -40,7 +49,7 @@ def events(context: click.Context, config: Path) -> None:
 @click.option("--all", "cleared", is_flag=True, help="With those that have cleared.")
 @_as_json
 def list_events(cleared: bool, as_json: bool) -> None:
-    """Show the open events and the maintenance windows."""
+    """Show the open events, the maintenance windows and the stated links."""
     _operator().list_events(cleared, as_json)
 
 
@@ -98,14 +107,7 @@ def found(target: str, outcome: str, by: str | None, note: str) -> None:
 @click.argument("tags", nargs=-1, metavar="[TAG]...")
 @click.option("--site", is_flag=True, help="Every meter, in place of tags.")
 @_lasting
-@click.option(
-    "--from",
-    "start",
-    default="now",
-    show_default=True,
-    metavar="TIME",
-    help="As 08:00 or 2025-03-03T08:00, in the site's zone.",
-)
+@_from
 @_signed
 def maintain(tags: tuple[str, ...], site: bool, duration: str, start: str, by: str | None, note: str) -> None:
     """Declare a window in which meters are not judged or learned from."""
@@ -121,6 +123,16 @@ def maintain(tags: tuple[str, ...], site: bool, duration: str, start: str, by: s
 def end(target: str, by: str | None, note: str) -> None:
     """End a maintenance window now, or call it off."""
     _operator().act_on("maintenance", target, "end", by, note)
+
+
+@events.command()
+@click.argument("link")
+@click.argument("status", type=click.Choice([each.value for each in ON_LINKS]))
+@_from
+@_signed
+def link(link: str, status: str, start: str, by: str | None, note: str) -> None:
+    """State that a link of the model is shut or open, or release it to the model and the meters."""
+    _operator().act_on("links", link, status, by, note, {"from": start})
 
 
 @events.command()

@@ -22,7 +22,7 @@ from monitor.config.values import (
     split_address,
     url_of,
 )
-from monitor.domain.settings import Clock
+from monitor.domain.settings import MIN_PRESSURE, Clock
 from monitor.domain.state import Priors
 from monitor.domain.times import DAY, MILLISECOND, SECOND, format_duration
 
@@ -215,6 +215,12 @@ class Network(Section):
     valves: ExistingFile | None = Field(default=None, description="A table of the pipes that have a valve.")
     crs: Annotated[str, AfterValidator(check_crs)] | None = Field(
         default=None, description="The system of the model's coordinates, such as EPSG:27700."
+    )
+    min_pressure: float = Field(
+        default=MIN_PRESSURE,
+        ge=0,
+        le=100,
+        description="The least that customers should have, in m; 0 raises no event.",
     )
 
     @model_validator(mode="after")

@@ -73,6 +73,7 @@ def _model(config: Config, document: Document) -> Model | None:
         bounds,
         network.valves,
         network.crs or "",
+        network.min_pressure,
     )
 
 

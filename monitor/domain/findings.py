@@ -16,6 +16,7 @@ class Kind(StrEnum):
     FROZEN = "frozen"
     OUT_OF_RANGE = "out_of_range"
     LEAK = "leak"
+    LOW_PRESSURE = "low_pressure"
     NO_DATA = "no_data"
     UNOBSERVABLE = "unobservable"
     MODEL_MISMATCH = "model_mismatch"

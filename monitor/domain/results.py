@@ -6,8 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from monitor.domain.actions import Outcome, Window
+from monitor.domain.actions import Outcome, Statement, Window
 from monitor.domain.arrays import Bools, Floats, Ints
+from monitor.domain.corrections import Correction
 from monitor.domain.findings import Event
 from monitor.domain.meters import Meter
 from monitor.domain.state import Estimate, Layout
@@ -60,6 +61,8 @@ class NetworkView:
     layout: Layout
     estimate: Estimate | None  # only while it is current
     withdrawn: str  # otherwise, the reason
+    corrections: tuple[Correction, ...] = ()  # as of the latest estimate
+    stated: tuple[Statement, ...] = ()  # in force, or to come
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,6 +7,7 @@ from pathlib import Path
 from monitor.domain.state import Priors
 
 FALSE_EVENTS = 4.0  # a year
+MIN_PRESSURE = 10.0  # m
 
 
 class Clock(StrEnum):
@@ -36,6 +37,7 @@ class Model:
     alpha_bounds: tuple[AlphaBound, ...] = ()
     valves: Path | None = None  # a table of the pipes that have one
     crs: str = ""
+    min_pressure: float = MIN_PRESSURE  # that customers should have; 0 raises no event
 
 
 @dataclass(frozen=True, slots=True)

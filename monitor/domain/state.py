@@ -62,6 +62,7 @@ class Layout:
     vertex_link: Ints = field(default_factory=_no_ints)  # the link of each, ascending
     crs: str = ""  # the system of the coordinates, where it is known
     gravity: float = 1.0  # specific: a metre of pressure is this many metres of water
+    customers: Bools = field(default_factory=lambda: np.empty(0, dtype=bool))  # the nodes that draw water
     states: tuple[str, ...] = ()
 
 

@@ -4,25 +4,30 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import groupby
 from operator import attrgetter
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from monitor.domain.actions import Action, Outcome
+from monitor.domain.actions import ON_LINKS, Action, Outcome
 from monitor.domain.findings import Report, Resolution
 from monitor.domain.inputs import Input, Tick
 from monitor.domain.meters import Meter
 from monitor.domain.results import Labels, Results, Snapshot
 from monitor.domain.saved import Saved, carry, nest, part, places
 from monitor.domain.settings import Settings
-from monitor.domain.state import Estimate, Estimator
+from monitor.domain.state import Estimate, Estimator, Layout
 from monitor.engine.detector import Detector
 from monitor.engine.late import LateAnalyses
 from monitor.engine.migrations import stamped, up_to_date
 from monitor.engine.modelled import Modelled
 from monitor.engine.renaming import addresses, under_new_tags
+from monitor.engine.stated_links import StatedLinks
 from monitor.events.maintenance import Maintenance
 from monitor.events.register import Register
 from monitor.window.builder import Closed, RowBuilder
+
+if TYPE_CHECKING:
+    from monitor.network.low_pressure import LowPressure
 
 _SILENCE = "silence/"  # before the names of its causes
 
@@ -39,7 +44,12 @@ class Engine:
         saved = under_new_tags(up_to_date(saved, meters), meters) if saved else {}
         self._labels, self._addresses = Labels.of(meters), addresses(meters)
         self._window = RowBuilder(meters, settings, part(saved, "window"))
-        self._modelled = Modelled(estimator, settings.step, part(saved, "network")) if estimator else None
+        layout = estimator.layout if estimator else Layout()
+        self._links = StatedLinks(layout, part(saved, "links"), settings.timezone)
+        self._modelled = (
+            Modelled(estimator, settings.step, part(saved, "network"), self._links) if estimator else None
+        )
+        self._pressures = _watch_pressures(layout, settings, part(saved, "low_pressure"))
         self._detector = Detector(meters, settings, saved, self._modelled)
         self._late = LateAnalyses(meters, settings, self._window, self._detector, part(saved, "late"))
         self._maintenance = Maintenance(self._labels.tags, part(saved, "maintenance"), settings.timezone)
@@ -65,6 +75,8 @@ class Engine:
             | nest("late", self._late.save())
             | self._detector.save()
             | nest("network", self._modelled.save() if self._modelled else {})
+            | nest("links", self._links.save() if self._modelled else {})
+            | nest("low_pressure", self._pressures.save() if self._pressures else {})
             | nest("events", self._events.save())
             | nest("maintenance", self._maintenance.save())
         )
@@ -74,9 +86,16 @@ class Engine:
         inputs, orphans = list(inputs), self._orphans()
         measured = self._window.step(inputs)
         closed = self._outside_maintenance(measured)
-        rows, judged = closed.rows, self._detector.judge(closed.rows, on_estimate)
+        low: list[Report] = []
+
+        def take(estimate: Estimate) -> None:
+            low.extend(self._pressures.take(estimate) if self._pressures else ())
+            if on_estimate:
+                on_estimate(estimate)
+
+        rows, judged = closed.rows, self._detector.judge(closed.rows, take)
         silent = [replace(report, cause=_SILENCE + report.cause) for report in closed.reports]
-        reports = sorted([*silent, *judged.reports, *self._late.step(closed)], key=attrgetter("time"))
+        reports = sorted([*silent, *judged.reports, *low, *self._late.step(closed)], key=attrgetter("time"))
         if (now := int(rows.time[0]) if len(rows.time) else self._window.now) is not None:
             reports[:0] = [Report(now, cause, None, Resolution.WITHDRAWN) for cause in orphans]
         alarm = np.full(len(rows.time), self._events.alarm)
@@ -119,7 +138,9 @@ class Engine:
             restamped=dict(self._window.restamped),
             late=tuple(self._labels.tags[at] for at in np.flatnonzero(late)),
             labels=self._labels,
-            network=self._modelled.view(current, maintained) if self._modelled else None,
+            network=self._modelled.view(current, maintained, self._window.now or 0)
+            if self._modelled
+            else None,
             maintenance=self._maintenance.standing(self._window.now or 0),
             now=self._window.now,
         )
@@ -142,11 +163,17 @@ class Engine:
             )
             self._events.advance(now, wall)
             self._events.settle(now, self._accept)
-        return tuple(self._events.act(item, now) for item in inputs if isinstance(item, Action))
+        return tuple(
+            self._links.state(item, now, self._time) if item.verb in ON_LINKS else self._events.act(item, now)
+            for item in inputs
+            if isinstance(item, Action)
+        )
 
     def _accept(self, cause: str) -> list[Report]:
         if cause.startswith(_SILENCE):
             self._window.silence.accept(cause.removeprefix(_SILENCE))
+        if self._pressures:
+            self._pressures.accept(cause)
         now = int(self._window.now or 0)
         return [report for detector in self._detectors() for report in detector.accept(cause, now)]
 
@@ -155,8 +182,17 @@ class Engine:
         if not (standing := self._events.findings):
             return []
         held = {_SILENCE + cause for cause in self._window.silence.causes}
+        held |= self._pressures.standing if self._pressures else set()
         held = held.union(*(detector.standing for detector in self._detectors()))
         return [cause for cause in standing if cause not in held]
 
     def _detectors(self) -> list[Detector]:
         return [self._detector, *(lane.detector for lane in self._late.lanes)]
+
+
+def _watch_pressures(layout: Layout, settings: Settings, saved: Saved) -> "LowPressure | None":
+    if not (layout.nodes and settings.model and settings.model.min_pressure):
+        return None
+    from monitor.network.low_pressure import LowPressure  # a site with no model is spared scipy's graphs
+
+    return LowPressure(layout, settings.model.min_pressure, saved)

@@ -11,6 +11,8 @@ VERSIONS = {
     "maintenance": 1,
     "events": 2,
     "late": 1,
+    "links": 1,
+    "low_pressure": 1,
     "baseline": 1,
     "diagnosis": 1,
     "network": 2,

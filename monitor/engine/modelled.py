@@ -1,6 +1,6 @@
 """The model's estimate, row by row."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Protocol, runtime_checkable
 
@@ -9,10 +9,12 @@ import numpy as np
 from monitor.diagnosis.cause import Cause
 from monitor.diagnosis.source import Model
 from monitor.domain.arrays import Floats
+from monitor.domain.corrections import Correction
 from monitor.domain.results import NetworkView
 from monitor.domain.saved import Saved
 from monitor.domain.state import Estimate, Estimator, Isolation
 from monitor.domain.times import MINUTE
+from monitor.engine.stated_links import StatedLinks
 
 _ISOLATION_AGE = 15 * MINUTE  # after which it is worked out again, at the cost of one solve
 
@@ -20,6 +22,8 @@ _ISOLATION_AGE = 15 * MINUTE  # after which it is worked out again, at the cost 
 @runtime_checkable
 class SharingEstimator(Estimator, Protocol):
     """One that can leave its residuals to the site's judge."""
+
+    stated: Mapping[str, bool]  # whether each of these links is open, whatever the model says
 
     @property
     def source(self) -> Model: ...
@@ -30,13 +34,15 @@ class SharingEstimator(Estimator, Protocol):
 
 
 class Modelled:
-    def __init__(self, estimator: Estimator, step: int, saved: Saved) -> None:
+    def __init__(self, estimator: Estimator, step: int, saved: Saved, links: StatedLinks) -> None:
         assert isinstance(estimator, SharingEstimator)
         if saved:
             estimator.restore(saved)
         estimator.pace_at(step)
         self._estimator, self.source = estimator, estimator.source
+        self._links = links
         self._latest: Estimate | None = None
+        self._corrections: tuple[Correction, ...] = ()
         self._isolations: tuple[Isolation, ...] = ()
 
     def save(self) -> Saved:
@@ -46,7 +52,10 @@ class Modelled:
         """A row with no reading gets no estimate."""
         if np.isnan(values).all():
             return None
+        self._estimator.stated = {link: bool(each.opened) for link, each in self._links.at(time).items()}
         self._latest = self._estimator.fit_row(time, values, causes)
+        if not self._latest.withdrawn:
+            self._corrections = self._latest.corrections
         return self._latest
 
     def isolated(self, latest: Estimate, causes: Sequence[Cause]) -> Estimate:
@@ -60,12 +69,14 @@ class Modelled:
         self._latest = replace(latest, isolations=self._isolations)
         return self._latest
 
-    def view(self, current: bool, maintained: bool) -> NetworkView:
+    def view(self, current: bool, maintained: bool, now: int) -> NetworkView:
         """`current` says whether any meter still has a reading that has not gone stale."""
         layout, latest = self._estimator.layout, self._latest
         if maintained:
-            return NetworkView(layout, None, "every meter that has a reading is under maintenance")
-        if latest is None:
-            return NetworkView(layout, None, "no row has been estimated yet")
-        withdrawn = latest.withdrawn or ("" if current else "no meter has a current reading")
-        return NetworkView(layout, None if withdrawn else latest, withdrawn)
+            withdrawn = "every meter that has a reading is under maintenance"
+        elif latest is None:
+            withdrawn = "no row has been estimated yet"
+        else:
+            withdrawn = latest.withdrawn or ("" if current else "no meter has a current reading")
+        stated = self._links.standing(now)
+        return NetworkView(layout, None if withdrawn else latest, withdrawn, self._corrections, stated)

@@ -11,6 +11,7 @@ from monitor.domain.wording import amount, name_some
 
 UNDO_WITHIN = DAY
 _GROWN = 1.5  # times the size that the operator saw
+_DEEPER = 1.0  # m
 _OFFSETS = (Kind.INCONSISTENT, Kind.BIAS)  # more rows turn the first into the second, which is no news
 
 
@@ -78,6 +79,8 @@ def change_since_seen(action: Action, event: Event) -> str:
 def _is_among(part: Finding, seen: Sequence[Finding]) -> bool:
     kinds = _OFFSETS if part.kind in _OFFSETS else (part.kind,)
     alike = [each for each in seen if each.kind in kinds and not _has_grown(_extent(part), _extent(each))]
+    if part.kind is Kind.LOW_PRESSURE:  # its size is a pressure, so less is worse
+        return any((part.size or 0) >= (each.size or 0) - _DEEPER for each in alike)
     meters = {tag for each in alike for tag in each.meters}
     if part.kind is Kind.NO_DATA:
         return meters.issuperset(part.meters)
@@ -85,6 +88,8 @@ def _is_among(part: Finding, seen: Sequence[Finding]) -> bool:
 
 
 def _extent(finding: Finding) -> float | None:
+    if finding.kind is Kind.LOW_PRESSURE:
+        return len(finding.area.nodes)
     return len(finding.elements) if finding.kind is Kind.UNOBSERVABLE else finding.size
 
 

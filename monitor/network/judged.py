@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -36,6 +36,7 @@ class JudgedEstimator(ABC):
         self._meters, self._gauges, self._places, self._false_events = meters, gauges, places, false_events
         self.source = self._new_source(HOUR)
         self._judge: Judge | None = None
+        self.stated: Mapping[str, bool] = {}  # links that an operator says are open, or shut
         self._last = 0  # the latest row's time
 
     def estimate(self, time: int, values: Floats, *, learn: bool = True) -> Estimate:

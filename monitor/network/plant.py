@@ -55,6 +55,7 @@ class Plant:
             vertices=model.vertices,
             vertex_link=model.vertex_link,
             gravity=model.gravity,
+            customers=np.bincount(model.demands.node, model.demands.base, len(model.nodes)) > 0,
         )
 
 

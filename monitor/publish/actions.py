@@ -1,4 +1,4 @@
-"""The routes by which operators act on events and declare maintenance, and those that list both."""
+"""The routes by which operators act on events, declare maintenance and state links, and their lists."""
 
 import asyncio
 import contextlib
@@ -10,12 +10,12 @@ from aiohttp import web
 from pydantic import AfterValidator, AwareDatetime, Field, StrictBool, ValidationError, model_validator
 
 from monitor.config.values import Duration, Section
-from monitor.domain.actions import Action, Outcome, Verb
+from monitor.domain.actions import NOT_ON_EVENTS, ON_LINKS, Action, Outcome, Verb
 from monitor.domain.findings import FOUND, Event, Kind, Resolution
 from monitor.domain.times import DAY, SECOND, to_instant
 from monitor.domain.typed_times import parse_start
 from monitor.publish.daemon_status import DaemonStatus
-from monitor.publish.fields import audit_fields, event_fields, window_fields
+from monitor.publish.fields import audit_fields, event_fields, statement_fields, window_fields
 from monitor.publish.history.archive import UnavailableError
 
 Act = Callable[[Action], Awaitable[Outcome | None]]
@@ -68,17 +68,12 @@ class _Found(_Signed):
         return super().details() | {"found": Resolution(self.outcome)}
 
 
-class _Window(_Timed):
-    meters: list[str] = Field(default_factory=list)
-    site: StrictBool = False
+class _Dated(_Signed):
     start: AwareDatetime | None = None
     typed: str = Field(default="", alias="from", max_length=64)  # the start, by the site's clock
 
     @model_validator(mode="after")
-    def _one_scope(self) -> Self:
-        """An empty list is more likely a slip than a wish to silence everything."""
-        if bool(self.meters) == self.site:
-            raise ValueError('give either `meters`, or `"site": true` for all of them')
+    def _one_start(self) -> Self:
         if self.start and self.typed:
             raise ValueError("give either `start` or `from`")
         if self.start and not 1970 < self.start.year < 9000:
@@ -86,10 +81,22 @@ class _Window(_Timed):
         return self
 
     def details(self) -> dict[str, Any]:
-        return super().details() | {
-            "meters": tuple(self.meters),
-            "start": self.start and to_instant(self.start),
-        }
+        return super().details() | {"start": self.start and to_instant(self.start)}
+
+
+class _Window(_Timed, _Dated):
+    meters: list[str] = Field(default_factory=list)
+    site: StrictBool = False
+
+    @model_validator(mode="after")
+    def _one_scope(self) -> Self:
+        """An empty list is more likely a slip than a wish to silence everything."""
+        if bool(self.meters) == self.site:
+            raise ValueError('give either `meters`, or `"site": true` for all of them')
+        return self
+
+    def details(self) -> dict[str, Any]:
+        return super().details() | {"meters": tuple(self.meters)}
 
 
 _BODIES: dict[Verb, type[_Signed]] = {
@@ -97,6 +104,7 @@ _BODIES: dict[Verb, type[_Signed]] = {
     Verb.ACCEPT: _Accept,
     Verb.FOUND: _Found,
     Verb.MAINTAIN: _Window,
+    **dict.fromkeys(ON_LINKS, _Dated),
 }
 
 
@@ -110,6 +118,8 @@ class Actions:
             web.get("/api/maintenance", self._windows),
             web.post("/api/maintenance", self._post),
             web.post("/api/maintenance/{id:[^/]+}/{verb:end}", self._post),
+            web.get("/api/links", self._links),
+            web.post("/api/links/{id:[^/]+}/{verb:shut|open|release}", self._post),
             web.post("/api/events/{id:[^/]+}/{verb:ack|shelve|unshelve|accept|unaccept|found}", self._post),
         ]
 
@@ -124,6 +134,12 @@ class Actions:
             window_fields(each) | {"active": snapshot.is_under_way(each)} for each in snapshot.maintenance
         ]
         return web.json_response(windows, status=503 if self._status.problem else 200)
+
+    async def _links(self, _: web.Request) -> web.Response:
+        if (snapshot := self._status.snapshot) is None:
+            return _problem(503, self._status.problem or "starting")
+        stated = [statement_fields(each) for each in (snapshot.network.stated if snapshot.network else ())]
+        return web.json_response(stated, status=503 if self._status.problem else 200)
 
     async def _post(self, request: web.Request) -> web.Response:
         verb, target = Verb(request.match_info.get("verb", Verb.MAINTAIN)), request.match_info.get("id", "")
@@ -155,18 +171,23 @@ class Actions:
         return web.json_response(answer, status=409 if outcome.problem else 200)
 
     def _typed_start(self, body: _Signed) -> dict[str, Any]:
-        if not isinstance(body, _Window) or not body.typed:
+        if not isinstance(body, _Dated) or not body.typed:
             return {}
         snapshot, zone = self._status.snapshot, self._status.zone
         now = (snapshot and snapshot.now) or int(time.time() * SECOND)
-        return {"start": parse_start(body.typed, zone, now, body.duration)}
+        # A link's bare time of day is today's, even if that has passed.
+        return {
+            "start": parse_start(
+                body.typed, zone, now, body.duration if isinstance(body, _Window) else 2 * DAY
+            )
+        }
 
     async def _cleared(self, target: str) -> Event | None:
         record = await self._status.record(target)
         return record.event if record else None
 
     async def _absent(self, verb: Verb, target: str) -> web.Response | None:
-        if verb in (Verb.MAINTAIN, Verb.END) or target in self._status.ledger.open:
+        if verb in NOT_ON_EVENTS or target in self._status.ledger.open:
             return None
         try:
             event = await self._cleared(target)

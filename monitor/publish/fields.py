@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from monitor.domain.actions import Outcome, Window
+from monitor.domain.actions import Outcome, Statement, Window
 from monitor.domain.findings import Event, Finding
 from monitor.domain.times import format_duration, format_instant
 
@@ -27,6 +27,11 @@ def event_fields(event: Event) -> dict[str, Any]:
 def window_fields(window: Window) -> dict[str, Any]:
     times = {"start": format_instant(window.start), "end": format_instant(window.end)}
     return {"id": window.id, **times, "meters": list(window.meters), "by": window.by, "note": window.note}
+
+
+def statement_fields(statement: Statement) -> dict[str, Any]:
+    said = {"link": statement.link, "status": statement.verb.value, "start": format_instant(statement.start)}
+    return said | {"by": statement.by, "note": statement.note}
 
 
 def audit_fields(outcome: Outcome) -> dict[str, Any]:

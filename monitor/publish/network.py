@@ -1,11 +1,13 @@
 """The network's estimate as Prometheus series. One that is withdrawn leaves only the series that says so."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 from prometheus_client.core import Metric
 
 from monitor.domain.arrays import Ints
+from monitor.domain.corrections import Corrected, Correction
 from monitor.domain.meters import PASCALS_PER_METRE
 from monitor.domain.results import NetworkView, Snapshot
 from monitor.domain.saved import places
@@ -33,6 +35,8 @@ def _series(view: NetworkView, tags: Sequence[str], chosen: Sequence[str]) -> It
     )
     yield from _states(view.layout, estimate, chosen)
     yield from _meters(estimate, tags)
+    if view.layout.nodes:
+        yield from _health(view.corrections)
     if estimate.observability:
         yield from _directions(estimate.observability)
 
@@ -78,6 +82,12 @@ def _meters(estimate: Estimate, tags: Sequence[str]) -> Iterator[Metric]:
         ("meter_set_aside", "Whether the network's fit has left a meter out as wrong.", checks.set_aside),
     ):
         yield gauge(name, meaning, ["tag"], (([tags[at]], float(flags[at])) for at in used.tolist()))
+
+
+def _health(corrections: Sequence[Correction]) -> Iterator[Metric]:
+    counts = Counter(each.kind for each in corrections)
+    meaning = "The corrections that the readings support for the model."
+    yield gauge("model_corrections", meaning, ["kind"], (([kind.value], counts[kind]) for kind in Corrected))
 
 
 def _directions(seen: Observability) -> Iterator[Metric]:

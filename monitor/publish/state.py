@@ -11,6 +11,7 @@ from monitor.domain.results import NetworkView, Snapshot
 from monitor.domain.state import Bounded, Estimate, Layout
 from monitor.domain.times import format_instant
 from monitor.publish.charts.numbers import Json, short
+from monitor.publish.corrections import correction_fields
 
 LITRES = 1000.0  # in a cubic metre
 
@@ -57,6 +58,7 @@ def _network(view: NetworkView, tags: Sequence[str]) -> Json:
         "chi_squared": _number(estimate.chi2),
         "degrees_of_freedom": estimate.dof,
         **_elements(view.layout, estimate),
+        "corrections": list(map(correction_fields, view.corrections)),
         "meters": [
             meter for meter in meters if meter["cross_checkable"] or meter["critical"] or meter["set_aside"]
         ],

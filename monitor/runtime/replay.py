@@ -9,6 +9,7 @@ from tempfile import TemporaryFile
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from monitor.domain.actions import Action, Outcome
 from monitor.domain.arrays import Bools, Ints
 from monitor.domain.errors import InputError
 from monitor.domain.findings import Event
@@ -102,9 +103,11 @@ def replay(
     progress: Callable[[float], None],
     states: bool = False,
     title: str = "",
+    stated: Sequence[Action] = (),
 ) -> Replayed:
     estimator = open_model(cast.meters, settings)
     engine, judged = Engine(cast.meters, settings, estimator=estimator), 0
+    said = statements(engine.step(stated).outcomes) if stated else []
     layout = estimator.layout if estimator and states else None
     with ExitStack() as stack:
         stack.enter_context(threadpool_limits(1))  # the matrices are small: a second thread only costs
@@ -130,7 +133,7 @@ def replay(
         snapshot = engine.snapshot()
         files.events.update((event.id, event) for event in snapshot.events)  # with their losses to the end
         events = tuple(files.events.values())
-        notes = (*history.notes, *cast.notes)
+        notes = (*said, *history.notes, *cast.notes)
         write_report(
             Story(title, notes, cast.meters, settings, snapshot, events, files.isolations), spool, drafts
         )
@@ -139,6 +142,14 @@ def replay(
         files.close()
         remove_optional(out)
     return Replayed(snapshot, events, judged)
+
+
+def statements(outcomes: Sequence[Outcome]) -> list[str]:
+    """What has been stated of links, in words. Raises InputError if any was refused."""
+    for outcome in outcomes:
+        if outcome.problem:
+            raise InputError(f"--{outcome.action.verb}: {outcome.problem}")
+    return [outcome.summary for outcome in outcomes]
 
 
 def _hold_numbers(history: History) -> Bools:

@@ -13,7 +13,7 @@ from typing import Any
 import zstandard
 from pydantic import TypeAdapter
 
-from monitor.domain.actions import Outcome, Verb
+from monitor.domain.actions import NOT_ON_EVENTS, Outcome
 from monitor.domain.findings import Area, Event
 from monitor.store.entries import as_json
 from monitor.store.folder import DamagedError, create_tables, garbled_as_damage, has_tables, stamp
@@ -84,7 +84,7 @@ class Records:
             for entry in entries:
                 if entry.event is not None:
                     _file_change(database, entry.key, entry.event)
-                elif entry.outcome is not None and entry.outcome.action.verb not in (Verb.MAINTAIN, Verb.END):
+                elif entry.outcome is not None and entry.outcome.action.verb not in NOT_ON_EVENTS:
                     _file_action(database, entry.outcome)
             self._make_room(database)
 

@@ -1,12 +1,15 @@
 """Checking a model is light, and refuses all that opening it does."""
 
+import csv
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 from benchmarks.network_truth import meter
+from monitor.cli import main
 from monitor.domain.errors import ConfigError
 from monitor.domain.meters import Quantity
 from monitor.domain.settings import Model, Settings
@@ -48,3 +51,36 @@ check_model([], Settings(0, 0, model=Model(Path({str(HILL)!r}))))
 print(sorted({{"numba", "scipy"}} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
+
+
+def test_a_replay_takes_stated_links_from_their_times(tmp_path):
+    (tmp_path / "meters.csv").write_text("tag,quantity,unit,element\nT,level,m,T\n")
+    (tmp_path / "rows.csv").write_text(
+        "time,T\n" + "".join(f"2024-01-01 0{hour}:00,3.{hour}\n" for hour in range(6))
+    )
+    command = [
+        "replay",
+        tmp_path / "rows.csv",
+        "--meters",
+        tmp_path / "meters.csv",
+        "--network",
+        HILL,
+        "--states",
+    ]
+    command = [*map(str, command), "--out", str(tmp_path / "out")]
+    stated = ["--release", "BE@2024-01-01T04:00", "--shut", "BE@2024-01-01T02:00", "--shut", "BC"]
+    assert CliRunner().invoke(main, command + stated).exit_code == 0
+    with (tmp_path / "out/states.csv").open() as file:
+        shut = [
+            row["element"] + row["time"][12]
+            for row in csv.DictReader(file)
+            if row["quantity"] == "flow" and float(row["estimate"]) == 0
+        ]
+    assert sorted(shut) == ["BC0", "BC1", "BC2", "BC3", "BC4", "BC5", "BE2", "BE3"]
+    for mistake, said in (
+        (["--shut", "ZZ"], "no link 'ZZ'"),
+        (["--open", "BE@noon"], "'noon' is not a time"),
+        (["--open", "BE", "--shut", "BE"], "two things"),
+    ):
+        result = CliRunner().invoke(main, command + mistake)
+        assert (result.exit_code, said in result.output) == (2, True)

@@ -1,6 +1,6 @@
 """A network's estimate, row by row."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from zoneinfo import ZoneInfo
 
@@ -40,7 +40,6 @@ class NetworkEstimator(JudgedEstimator):
     ) -> None:
         self.plant, self._zone, self.layout = plant, zone, replace(plant.layout(), crs=crs)
         self._isolator = isolator
-        self.stated: Mapping[str, bool] = {}  # links that an operator says are open, or shut
         self._now: Situation | None = None  # what `fit` was made from
         self.fit: Fit | None = None  # the latest row's, for analyses that build on its linearisation
         self._memory, self._where, metering = Memory(plant), Places(plant), plant.metering

@@ -11,7 +11,7 @@ from monitor.publish.charts.numbers import Json, short
 
 _CHARTED, _GROUPS, _CARRIERS = 2, 6, 3
 _ON_LINKS = ("valve", "pump", "transfer")
-_OF_THE_WATER = (Kind.LEAK, "low_pressure", *_ON_LINKS)
+_OF_THE_WATER = (Kind.LEAK, Kind.LOW_PRESSURE, *_ON_LINKS)
 # How many of a finding's meters may be at fault; otherwise one.
 _BLAMED: dict[str, int | None] = dict.fromkeys(_OF_THE_WATER, 0) | {Kind.SWAPPED: 2, Kind.NO_DATA: None}
 _TITLES = {

@@ -2,7 +2,7 @@
 
 from urllib.parse import urlencode
 
-from monitor.domain.actions import Outcome, Verb
+from monitor.domain.actions import NOT_ON_EVENTS, Outcome, Verb
 from monitor.domain.findings import Event
 from monitor.domain.times import format_duration, format_local
 from monitor.domain.wording import amount, name_some
@@ -21,6 +21,9 @@ DONE = {
     Verb.FOUND: "Recorded",
     Verb.MAINTAIN: "Declared maintenance",
     Verb.END: "Ended maintenance",
+    Verb.SHUT: "Stated as shut",
+    Verb.OPEN: "Stated as open",
+    Verb.RELEASE: "Released",
 }
 TRIED = {  # of an action that was refused
     Verb.ACK: "Tried to acknowledge",
@@ -31,6 +34,9 @@ TRIED = {  # of an action that was refused
     Verb.FOUND: "Tried to record",
     Verb.MAINTAIN: "Tried to declare maintenance",
     Verb.END: "Tried to end maintenance",
+    Verb.SHUT: "Tried to state as shut",
+    Verb.OPEN: "Tried to state as open",
+    Verb.RELEASE: "Tried to release",
 }
 
 
@@ -96,7 +102,7 @@ def _action(outcome: Outcome, zone: str) -> Json:
         "time": format_local(action.time, zone),
         "what": what,
         "action": action,
-        "is_event": action.verb not in (Verb.MAINTAIN, Verb.END),
+        "is_event": action.verb not in NOT_ON_EVENTS,
         "about": about,
         "problem": outcome.problem,
     }

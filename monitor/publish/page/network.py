@@ -1,11 +1,16 @@
 """The model's part of the page: a few figures at every refresh, and the map's data when it has changed."""
 
+from monitor.domain.corrections import Correction
 from monitor.domain.state import Estimate, Layout
+from monitor.domain.times import MILLISECOND
+from monitor.domain.wording import name_some
 from monitor.publish.charts.network import can_be_drawn, field, geometry
 from monitor.publish.charts.numbers import Json
+from monitor.publish.corrections import correction_fields
 from monitor.publish.daemon_status import DaemonStatus
+from monitor.publish.fields import statement_fields
 
-_STATES = 50
+_STATES, _LISTED = 50, 100
 
 
 def overview(status: DaemonStatus) -> Json | None:
@@ -20,6 +25,11 @@ def overview(status: DaemonStatus) -> Json | None:
         "size": len(layout.nodes or layout.states),
         "withdrawn": view.withdrawn,
         "time": estimate and estimate.time,
+        "corrections": [_correction(each) for each in view.corrections[:_LISTED]],
+        "corrected": len(view.corrections),
+        "stated": [
+            statement_fields(each) | {"start": each.start // MILLISECOND} for each in view.stated[:_LISTED]
+        ],
     } | (_figures(layout, estimate) if estimate else {})
 
 
@@ -33,6 +43,11 @@ def drawing(status: DaemonStatus) -> Json | None:
 def colouring(status: DaemonStatus) -> Json | None:
     view = status.snapshot and status.snapshot.network
     return field(view.estimate) if view else None
+
+
+def _correction(correction: Correction) -> Json:
+    """A factor on a district's demands may name thousands of nodes."""
+    return correction_fields(correction) | {"element": name_some(correction.elements)}
 
 
 def _edition(status: DaemonStatus, layout: Layout) -> str:

@@ -21,7 +21,7 @@ def _live(name: str, *own: str) -> Document:
     return Document(f"live/{name}", (*BAND_SCRIPTS, *MAP_SCRIPTS, *scripts), live=True)
 
 
-_STATUS, _RECORD = _live("page", "events", "districts", "meters", "status"), _live("event", "record")
+_STATUS, _RECORD = _live("page", "events", "districts", "model", "meters", "status"), _live("event", "record")
 _HISTORY, _AUDIT = Document("live/history", (), live=True), Document("live/audit", (), live=True)
 _HEADERS = {
     "Cache-Control": "no-store",

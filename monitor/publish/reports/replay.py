@@ -112,6 +112,7 @@ def write_report(story: Story, spool: Spool, folder: Path) -> None:
         named=_NAMED,
         name_some=name_some,
         modelled=story.snapshot.network is not None,
+        corrections=story.snapshot.network.corrections if story.snapshot.network else (),
         overview=chart(overview),
         mapped="map" in data,
         grouped=bool(story.snapshot.groups),

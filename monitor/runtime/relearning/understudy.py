@@ -70,5 +70,10 @@ class Understudy:
             for w in live.maintenance
             if (w.end, w.meters) not in declared
         ]
+        missing += [
+            Action(each.verb, each.link, start=each.start, by=each.by, note=each.note)
+            for each in (live.network.stated if live.network else ())
+            if own.network and each not in own.network.stated
+        ]
         await self.analyzer.ask(Step([*missing], repeated=True))
         return ""

@@ -13,7 +13,8 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from monitor.domain.actions import Window
+from monitor.domain.actions import Statement, Window
+from monitor.domain.corrections import Corrected, Correction
 from monitor.domain.findings import Area, Event, Finding, Kind, Severity
 from monitor.domain.results import NetworkView
 from monitor.domain.state import Bounded, Isolation, Layout
@@ -239,6 +240,31 @@ def test_the_map_shows_pressures_suspects_and_a_leak(tab, room):
     refresh(page)
     expect(page.locator("#network td")).to_have_text(["x", "1.5", "± 0.25", "y", "unobservable", ""])
     expect(page.locator("#map")).to_be_hidden()
+
+
+def test_the_models_corrections_and_stated_links_are_listed(tab, room):
+    page = tab.open(room.url)
+    expect(page.locator("#corrections")).to_contain_text("support no correction")
+    shut = Correction(Corrected.STATUS, (HOSTILE, "2"), 1, 0, 0, 0, "", 0.97, "It is shut.")
+    height = Correction(Corrected.ELEVATION, ("B",), 18, 18.5, 18.25, 18.75, "m", 0.99, "It is higher.", "P1")
+    stated = (Statement(HOSTILE, False, room.now, "night shift"),)
+    room.show(network=NetworkView(LAYOUT, ESTIMATE, "", (shut, height), stated))
+    refresh(page)
+    expect(page.locator("#corrections td")).to_have_text(
+        [
+            *("status", f"{HOSTILE} and 2", "open", "shut", "", "97%", "It is shut."),
+            *(
+                "elevation",
+                "P1",
+                re.compile("^18"),
+                re.compile("^18.50* m"),
+                "18.25 to 18.75",
+                "99%",
+                "It is higher.",
+            ),
+        ]
+    )
+    expect(page.locator("#stated")).to_contain_text(f"{HOSTILE}, from 3 Mar")
 
 
 def test_a_failed_analysis_and_a_silent_daemon_both_show(tab, room):

@@ -67,7 +67,7 @@ function confirmAction({ verb, target, effect, path, duration, fields, values })
   async function onsubmit(submission) {
     submission.preventDefault();
     go.disabled = true;
-    const reply = await post(path, { by: by.value, note: note.value, for: lasts?.value.trim(), ...values?.() }, token.value.trim());
+    const reply = await post(typeof path === "function" ? path() : path, { by: by.value, note: note.value, for: lasts?.value.trim(), ...values?.() }, token.value.trim());
     sessionStorage.setItem("by", by.value);
     if (reply.status === 401) {
       sessionStorage.removeItem("token");

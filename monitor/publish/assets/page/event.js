@@ -30,6 +30,7 @@ function showEvent(event, most) {
 
 function factsOf(event, { names, year }) {
   const at = (time) => time && moment(Date.parse(time), year), known = (value, text) => value !== null && text;
+  const search = event.kind === "low_pressure" ? "" : " to search";
   return [
     ["Severity", event.severity],
     ["Confidence", known(event.confidence, percent(event.confidence))],
@@ -42,7 +43,7 @@ function factsOf(event, { names, year }) {
     ["Can be undone until", event.can_undo && at(event.undo_until)],
     ["Meters", some(event.meters, names)],
     ["Places, likeliest first", !event.area && some(event.element, names)],
-    ["Nodes to search", event.area && some(event.area.nodes, names)], ["Pipes to search", event.area && some(event.area.pipes, names)],
+    [`Nodes${search}`, event.area && some(event.area.nodes, names)], [`Pipes${search}`, event.area && some(event.area.pipes, names)],
     ["Valves", event.isolation?.summary],
     ["Id", year && event.id], ["Times in", year && zone],
   ].filter(([, value]) => value);

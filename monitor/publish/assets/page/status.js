@@ -12,6 +12,7 @@ async function update() {
   showNetwork(network, summary.events.filter((event) => event.state !== "cleared" || event.id === id));
   showEvents(summary, chosen);
   showDistricts(summary.results?.districts, summary.silent);
+  showModel(network);
   showMeters(meters);
   showStatus(summary);
 }
