@@ -26,6 +26,7 @@ from monitor.domain.times import DAY, HOUR, MINUTE
 from monitor.network import open_estimator
 from simulators.faults import Fault
 from simulators.leaks import Leak
+from simulators.operations import Operation
 from simulators.simulation import START, Simulation
 from simulators.town import generate_town
 from simulators.variation import Variation
@@ -58,7 +59,7 @@ class Site:
         at = self.layout.nodes.index
         return float(dijkstra(self._graph, directed=False, indices=at(one))[at(other)])
 
-    def watch(self, draw: int, incidents: Sequence[Leak | Fault], until: int) -> list[Report]:
+    def watch(self, draw: int, incidents: Sequence[Leak | Fault | Operation], until: int) -> list[Report]:
         """Every report, those of the clean rows too."""
         simulation = Simulation(self.inp, self.meters, seed=draw, step=self.step, variation=self.variation)
         simulation.add(*incidents)
@@ -190,15 +191,14 @@ def second(site: Site, seed: int, count: int) -> str:
     return f"of {count}: {dict(tally)}"
 
 
-def main(folder: Path) -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", nargs="?", default="leaks", choices=["leaks", "clean", "faults", "second"])
-    for name, default in (("seed", 1000), ("cases", 50), ("minutes", 5), ("clean-hours", 72), ("days", 91)):
+def add_site_options(parser: argparse.ArgumentParser, minutes: int) -> None:
+    for name, default in (("seed", 1000), ("cases", 50), ("minutes", minutes), ("clean-hours", 72)):
         parser.add_argument(f"--{name}", type=int, default=default)
     for name in ("town", "no-sigmas", "rough", "verbose"):
         parser.add_argument(f"--{name}", action="store_true")
-    parser.add_argument("--without", choices=["nothing", *OF_A_MODEL], nargs="+", default=["nothing"])
-    given = parser.parse_args()
+
+
+def open_site(given: argparse.Namespace, folder: Path) -> Site:
     if given.town:
         town, inp = generate_town(given.seed), folder / "town.inp"
         town.write_inp(inp)
@@ -206,8 +206,18 @@ def main(folder: Path) -> None:
     else:
         inp = models()["L-TOWN"]
         meters = [each for each in contest_meters(Truth(inp), 0) if each.quantity is not Quantity.STATUS]
-    site = Site(inp, meters, given.minutes * MINUTE, given.clean_hours * HOUR, not given.no_sigmas)
-    site.variation = ROUGH if given.rough else None
+    spans = given.minutes * MINUTE, given.clean_hours * HOUR
+    return Site(inp, meters, *spans, not given.no_sigmas, ROUGH if given.rough else None)
+
+
+def main(folder: Path) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("what", nargs="?", default="leaks", choices=["leaks", "clean", "faults", "second"])
+    add_site_options(parser, minutes=5)
+    parser.add_argument("--days", type=int, default=91)
+    parser.add_argument("--without", choices=["nothing", *OF_A_MODEL], nargs="+", default=["nothing"])
+    given = parser.parse_args()
+    site = open_site(given, folder)
     measure = {
         "leaks": partial(leaks, verbose=given.verbose),
         "clean": partial(clean, days=given.days),

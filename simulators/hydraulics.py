@@ -112,6 +112,25 @@ class Hydraulics:
         # At exactly zero, EPANET would go on counting the emitter's last flow.
         self._api.setnodevalue(junction + 1, EN.EN_EMITTER, max(self._own_emitters[junction] + added, 1e-9))
 
+    def operate(self, link: int, size: float | None, back: bool) -> None:
+        """Make an `Operation`, or take it `back`."""
+        api, index = self._api, link + 1
+        kind, setting = api.getlinktype(index), api.getlinkvalue(index, EN.EN_SETTING)
+        if size is None and back and kind > EN.EN_PUMP and api.getlinkvalue(index, EN.EN_INITSTATUS):
+            api.setlinkvalue(index, EN.EN_SETTING, api.getlinkvalue(index, EN.EN_INITSETTING))
+        elif size is None:
+            api.setlinkvalue(
+                index, EN.EN_STATUS, float(bool(api.getlinkvalue(index, EN.EN_INITSTATUS)) == back)
+            )
+        elif kind == EN.EN_PUMP:
+            curve = api.getheadcurveindex(index)
+            flows, heads = api.getcurve(curve)
+            api.setcurve(curve, flows, [head * size ** (-1 if back else 1) for head in heads], len(flows))
+            api.setheadcurveindex(index, curve)
+        else:
+            unit = self._emitter_pressure if kind in (EN.EN_PRV, EN.EN_PSV, EN.EN_PBV) else 1.0
+            api.setlinkvalue(index, EN.EN_SETTING, setting + size * unit * (-1 if back else 1))
+
     def solve(self, model_time: int, demands: Floats) -> None:
         at_tanks = [0.0] * (len(self.nodes) - self.junctions)
         self._api.setnodevalues(EN.EN_BASEDEMAND, (demands / self._flow_unit).tolist() + at_tanks)

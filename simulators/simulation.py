@@ -16,6 +16,7 @@ from simulators.faults import Fault, inject
 from simulators.hydraulics import Hydraulics
 from simulators.leaks import Leak
 from simulators.meters import Instruments
+from simulators.operations import Operation
 from simulators.variation import DemandFactors, Variation, lognormal
 
 START = to_instant(datetime(2024, 1, 1, tzinfo=UTC))  # a Monday
@@ -77,16 +78,21 @@ class Simulation:
 
         self.leaks: tuple[Leak, ...] = ()
         self.faults: tuple[Fault, ...] = ()
+        self._operations: dict[Operation, bool] = {}  # whether each is in force
         self._full_holes: dict[int, float] = {}  # by the leak's position, once it has opened
         self._last_readings: Floats | None = None
         self.add(*leaks, *faults)
 
-    def add(self, *incidents: Leak | Fault) -> None:
-        """Schedule leaks and faults, before or during a run."""
+    def add(self, *incidents: Leak | Fault | Operation) -> None:
+        """Schedule leaks, faults and operations, before or during a run."""
         for incident in incidents:
             if isinstance(incident, Fault):
                 incident.columns(self.tags)
                 self.faults += (incident,)
+            elif isinstance(incident, Operation):
+                if incident.link not in self.links:
+                    raise InputError(f"the model has no link called {incident.link!r}")
+                self._operations[incident] = False
             elif self._node_positions.get(incident.node, len(self.nodes)) < self._model.junctions:
                 self.leaks += (incident,)
             else:
@@ -137,6 +143,10 @@ class Simulation:
     def _solve(self, model_time: int, demands: Floats, leaks: Sequence[Leak]) -> list[float]:
         """Solve the present step with its leaks, and give each leak's flow in L/s."""
         model = self._model
+        for operation, in_force in list(self._operations.items()):
+            if operation.lasts(self.time) != in_force:
+                model.operate(self.links.index(operation.link), operation.size, back=in_force)
+                self._operations[operation] = not in_force
         holes = [0.0] * len(leaks)
         at_junctions: dict[int, float] = {}
         for number, leak in enumerate(leaks):

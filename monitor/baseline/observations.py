@@ -25,7 +25,9 @@ def leak_signatures(baseline: Baseline) -> tuple[Candidates, Floats]:
     lead, count = np.r_[inlets, inlets[felt]], len(inlets) + int(felt.sum())
     signatures = np.vstack([spread, near[felt]]) * design.scale / design.scale[lead, None]
     price = np.log(len(design.scale)) - 1 + (RARE_PRICE + 1) * (np.arange(count) >= len(inlets))
-    candidates = Candidates([""] * count, np.ones(count, bool), lead, price, np.zeros(count))
+    candidates = Candidates(
+        [""] * count, np.ones(count, bool), lead, price, np.zeros(count), np.zeros(count, bool)
+    )
     return candidates, signatures * np.where(design.centre[lead, None] < 0, -1.0, 1.0)
 
 

@@ -102,14 +102,15 @@ class _Inquiry:
         )
         if question.place:  # a leak's first place was chosen on the least evidence
             odds[leaks] -= tuning.FAVOUR * favoured[leaks]
-        if len(leaks) and shares[leaks].sum() >= shares[best]:
-            best = int(leaks[np.argmax(odds[leaks])])
+        # Many places share the odds for a leak, and many those for a link.
+        whole, kin = np.r_[np.zeros(count, bool), candidates.whole, candidates.whole], np.array([best])
+        for family in (leaks, np.flatnonzero(whole)):
+            if len(family) and shares[family].sum() >= shares[kin].sum():
+                kin, best = family, int(family[np.argmax(odds[family])])
         if best == len(odds) or (question.shared and odds[best] < _PLAIN):
             return Answer(self._unexplained(weighed), strength)
-        share, rivals = (
-            float(shares[leaks if leak[best] else best].sum()),
-            self._rivals(shares[:-1], best, leak),
-        )
+        share, shares[kin] = float(shares[kin].sum()), 0.0
+        rivals = self._rivals(shares[:-1], leak, whole)
         if best < count:
             twins = [f"an error in {self._meters[at].tag}" for at in hypotheses.twins(best) if self._model]
             share, rivals = share / (1 + len(twins)), tuple(dict.fromkeys([*twins, *rivals]))
@@ -122,7 +123,7 @@ class _Inquiry:
                 tuple(beside),
             )
         row = (best - count) % len(believed)
-        alike = candidates.outflow == candidates.outflow[row]
+        alike = (candidates.outflow == candidates.outflow[row]) & (candidates.whole == candidates.whole[row])
         own = np.where(alike, odds[best - row :][: len(believed)], -np.inf)
         direction = self._of_water(row, bool(leak[best]), own)
         return Answer(replace(direction, share=share, rivals=rivals), strength)
@@ -145,7 +146,9 @@ class _Inquiry:
             return Direction(origin, tuple(source.columns[order].tolist()), source.name, signature=shares)
         # The inlets that a good part of its water passes come first.
         inlets = [
-            at for at in order if self._meters[at].quantity in FLOWS and abs(signature[at]) > 2 * WOBBLE
+            at
+            for at in order
+            if leak and self._meters[at].quantity in FLOWS and abs(signature[at]) > 2 * WOBBLE
         ]
         meters = source.columns[list(dict.fromkeys([*inlets, *order[:LEAST_ROWS]]))]
         location = self._model.locate(odds, odds >= odds[row] - MISFIT**2 * abs(odds[row]) - RARE_PRICE)
@@ -153,10 +156,11 @@ class _Inquiry:
             origin, tuple(meters.tolist()), source.name, self._candidates.places[row], location=location
         )
 
-    def _rivals(self, shares: Floats, best: int, leak: Bools) -> tuple[str, ...]:
-        rivals = [RIVAL_LEAK] if not leak[best] and shares[leak].sum() > WOBBLE else []
+    def _rivals(self, shares: Floats, leak: Bools, whole: Bools) -> tuple[str, ...]:
+        families = (RIVAL_LEAK, leak), ("a valve shut or opened", whole)
+        rivals = [words for words, family in families if shares[family].sum() > WOBBLE]
         for other in np.argsort(-shares, kind="stable")[:LEAST_ROWS].tolist():
-            if other != best and not leak[other] and shares[other] > WOBBLE:
+            if not (leak[other] or whole[other]) and shares[other] > WOBBLE:
                 if other < len(self._meters):
                     rivals.append(f"an error in {self._meters[other].tag}")
                 elif place := self._candidates.places[

@@ -28,7 +28,7 @@ def fit(follower: Follower, series: Series) -> Shape:
         run = follower.source.rows.run[follower.source.rows.row(series.time[-1]), own[0]]
         stuck = run >= habits.longest_run[own[0]] or (run and not habits.ready[own[0]])
         return fit_swap(series) or _of_one(follower, series, own[0], bool(stuck))
-    shape = fit_shape(series, of_water=True)
+    shape = fit_shape(series, of_water=True, may_wane=not direction.place)
     if (
         direction.signature and not direction.place
     ):  # where the rest say little of a meter, its signature stands

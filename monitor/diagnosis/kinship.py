@@ -104,7 +104,7 @@ def is_beneath(older: Cause, newer: Cause) -> bool:
     """The meters show only the sum of two leaks at one inlet or place, so the older is held at its size."""
     own, other = older.direction, newer.direction
     if own.place or other.place:
-        alike = own.place in (other.place, *other.location.area.nodes)
+        alike = own.place in (other.place, *(f"node {node}" for node in other.location.area.nodes))
     else:
-        alike = own.meters[0] in other.meters and other.meters[0] in own.meters
-    return alike and own.origin is other.origin is Origin.LEAK and older.raised < newer.raised
+        alike = own.meters[0] in other.meters and other.meters[0] in own.meters and own.origin is Origin.LEAK
+    return alike and own.origin is other.origin and older.raised < newer.raised

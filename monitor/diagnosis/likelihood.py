@@ -84,7 +84,8 @@ class Hypotheses:
         self._way = np.repeat([0, 1, -1], [meters, count, count])
         self._lead = np.r_[np.full(meters, -1), candidates.lead]
         self._restraint = np.r_[np.zeros(meters), candidates.restraint]
-        falling = candidates.price + tuning.RARE_PRICE * candidates.outflow
+        self._whole_at = np.flatnonzero(np.r_[np.zeros(meters, bool), candidates.whole][self.row])
+        falling = candidates.price + tuning.RARE_PRICE * (candidates.outflow | candidates.whole)
         self._price = np.r_[np.full(meters, np.log(meters) + tuning.METER_PRICE), candidates.price, falling]
         self._spread = np.array([np.sqrt(each.covariance.diagonal()) for each in observations])
 
@@ -119,12 +120,15 @@ class Hypotheses:
         return [at for at in np.flatnonzero(alike).tolist() if at != meter]
 
     def _odds(self, whitened: Sequence[_Whitened], favoured: Bools) -> Floats:
-        odds, drift = np.zeros((2, len(self.row)))
+        (odds, drift), at = np.zeros((2, len(self.row))), self._whole_at
+        firm = self._restraint[self.row[at]]
         for each in whitened:
             along, length = (part[self.row] for part in each.angles(self._restraint))
             ratio = np.where(along * self._way < 0, 0.0, along**2 / length)
             # A size that is fitted costs the digits that it takes to state.
-            odds += (ratio**2 / (1 + ratio) - np.log1p(ratio)) / 2
+            gain = ratio**2 / (1 + ratio) - np.log1p(ratio)
+            gain[at] = (along[at] + firm * self._way[at]) ** 2 / length[at] - firm - np.log(length[at] / firm)
+            odds += gain / 2
             drift += along * self._way / np.sqrt(length)
         learned = np.flatnonzero((self._lead[self.row] >= 0) & (drift > 0))
         for hypothesis in learned[np.lexsort([-odds[learned], ~favoured[learned]])][:_SHORTLIST]:

@@ -112,14 +112,14 @@ def unshaped(since: int, meters: int) -> Shape:
     return Shape(Kind.INCONSISTENT, since, np.zeros(meters), np.zeros(meters), np.full(meters, FITS))
 
 
-def fit_shape(series: Series, of_water: bool) -> Shape:
+def fit_shape(series: Series, of_water: bool, may_wane: bool = False) -> Shape:
     """The likeliest for the first meter, which has a value in every row. Water can only add to a reading."""
     step, ramp = _line(series, Kind.BIAS), _line(series, Kind.DRIFT)
     if len(series.time) < LEAST_ROWS:  # too few to tell anything but that it is there
         unsure = np.maximum(step.misfit + _mean_square(step.errors(series) / series.sd) * WOBBLE, FITS)
         return replace(step, kind=Kind.INCONSISTENT, misfit=unsure)
     shapes, prices = [step], [0.0]
-    if of_water or ramp.level(series.time[:1])[0, 0] * np.sign(ramp.slope[0]) > -abs(step.offset[0]):
+    if may_wane or ramp.level(series.time[:1])[0, 0] * np.sign(ramp.slope[0]) > -abs(step.offset[0]):
         shapes, prices = [*shapes, ramp], [*prices, 2 * RARE_PRICE]
     if not of_water and _mean_square(series.expected / series.sd)[0] > STANDS_OUT**2:
         gain = _gain(series, step)

@@ -55,6 +55,7 @@ class Candidates:
     lead: Ints  # the meter that a learned signature is measured at, and otherwise −1
     price: Floats  # minus the logarithm of its prior chance
     restraint: Floats  # the prior precision of its size: what moves no meter would explain anything
+    whole: Bools  # it happens wholly or not at all, as a link is shut, so that prior is about a size of ±1
 
 
 @dataclass(frozen=True, slots=True)

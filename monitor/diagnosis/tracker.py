@@ -1,6 +1,6 @@
 """The state machine of causes. Nothing else opens, revises or closes one.
 
-A cause is SUSPECTED until a second row confirms it, and then OPEN. A placed leak that an operator accepts is
+A cause is SUSPECTED until a second row confirms it, and then OPEN. A placed one that an operator accepts is
 ACCEPTED. From any state it is CLOSED by its end, and from OPEN also by becoming the normal.
 """
 
@@ -140,8 +140,8 @@ class Tracker:
                 self.reports.append(Report(now, cause.name, cause.finding))
 
     def accept(self, cause: Cause, now: int) -> None:
-        """A leak that has a place stays in the estimate. Anything else becomes the normal."""
-        if cause.direction.place and cause.direction.origin is Origin.LEAK:
+        """A cause that has a place stays in the estimate. Anything else becomes the normal."""
+        if cause.direction.place:
             self._move(cause, State.ACCEPTED)
             self.reports.append(Report(now, cause.name, None, Resolution.ACCEPTED))
             cause.told = None
@@ -248,7 +248,7 @@ class Tracker:
             self._redirect(cause, self._swap(cause, now) or Direction(Origin.WATER, meters, own.source))
 
     def _refit(self, cause: Cause, direction: Direction, sign: Sign, now: int) -> None:
-        """A leak that suddenly grows has a second beside it. Any other change is the same cause still."""
+        """A leak that grows elsewhere is a second, as is growth once accepted. All else is the same cause."""
         if stretches := two_stretches(self.followers[cause], sign.onset):
             earlier, later = stretches
             if len(cause.shapes) == 1 and later.since <= cause.raised:  # it had only been dated too early
@@ -265,7 +265,9 @@ class Tracker:
             ):
                 self.close(cause, now, later.since, Resolution.ENDED)
                 return
-            if cause.direction.origin is Origin.LEAK and grown / was > 1 + 2 * tuning.WOBBLE:
+            apart = {*direction.location.area.nodes}.isdisjoint(cause.direction.location.area.nodes)
+            second = cause.state is State.ACCEPTED or (cause.direction.origin is Origin.LEAK and apart)
+            if second and grown / was > 1 + 2 * tuning.WOBBLE:
                 self._open(direction if direction.origin is Origin.LEAK else cause.direction, sign, now)
                 return
             cause.shapes.append(later)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from monitor.diagnosis.cause import Cause, Origin
+from monitor.diagnosis.devices import at_a_device
 from monitor.diagnosis.shapes import ADDITIVE, CERTAIN, FIXED, Series
 from monitor.diagnosis.tuning import FAINT, LIKELY, WOBBLE
 from monitor.domain.findings import Finding, Kind, Severity
@@ -70,7 +71,7 @@ def is_news(finding: Finding, told: Finding | None) -> bool:
 
     if told is None or gist(finding) != gist(told):
         return True
-    sized = finding.kind in (*ADDITIVE, Kind.LEAK) and finding.size and told.size
+    sized = finding.kind in (*ADDITIVE, Kind.LEAK, Kind.VALVE, Kind.PUMP) and finding.size and told.size
     grown = abs((finding.size or 0) / (told.size or 1) - 1) if sized else 0
     return max(grown, abs((finding.confidence or 0) - (told.confidence or 0))) > WOBBLE
 
@@ -147,17 +148,13 @@ def _at_an_inlet(cause: Cause, series: Series, named: Sequence[Meter]) -> Findin
 def _at_a_place(cause: Cause, series: Series) -> Finding:
     direction, size = cause.direction, float(cause.shape.level(series.time)[-1, 0])
     area = direction.location.area
+    if not direction.place.startswith("node "):
+        return at_a_device(cause, size)
     if direction.origin is not Origin.LEAK:
-        if area.nodes:
-            summary = f"About {amount(abs(size) * _LITRES, 'L/s')} less than before is drawn"
-            summary += f" near {direction.place}: a repair, a shut connection or a customer's stop."
-        else:
-            summary = f"The readings have changed as if {direction.place} were set otherwise."
-            summary += " Check it, or correct the model."
-        kind, severity = (
-            (Kind.INCONSISTENT, Severity.INFO) if area.nodes else (Kind.MODEL_MISMATCH, Severity.WARNING)
-        )
-        return Finding(kind, cause.onset, summary, severity=severity, confidence=direction.share / 2)
+        summary = f"About {amount(abs(size) * _LITRES, 'L/s')} less than before is drawn"
+        summary += f" near {direction.place}: a repair, a shut connection or a customer's stop."
+        confidence = direction.share / 2
+        return Finding(Kind.INCONSISTENT, cause.onset, summary, severity=Severity.INFO, confidence=confidence)
     summary = f"A leak of about {amount(abs(size) * _LITRES, 'L/s')} near {direction.place},"
     summary += " unless water is being drawn there that the model lacks."
     summary += f" The meters cannot tell {len(area.nodes):,} nodes apart." if len(area.nodes) > 1 else ""

@@ -16,6 +16,8 @@ class Kind(StrEnum):
     FROZEN = "frozen"
     OUT_OF_RANGE = "out_of_range"
     LEAK = "leak"
+    VALVE = "valve"
+    PUMP = "pump"
     LOW_PRESSURE = "low_pressure"
     NO_DATA = "no_data"
     UNOBSERVABLE = "unobservable"

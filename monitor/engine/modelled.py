@@ -59,12 +59,12 @@ class Modelled:
         return self._latest
 
     def isolated(self, latest: Estimate, causes: Sequence[Cause]) -> Estimate:
-        """With how to shut off the likeliest pipe of each cause, once the row has been judged."""
+        """With how to shut off the likeliest pipe of each leak, once the row has been judged."""
         fresh = {
             each.pipe: each for each in self._isolations if 0 <= latest.time - each.time < _ISOLATION_AGE
         }
         areas = (cause.told.area for cause in causes if cause.told)
-        pipes = dict.fromkeys(area.pipes[0] for area in areas if area.pipes)
+        pipes = dict.fromkeys(area.pipes[0] for area in areas if area.pipes and area.nodes)
         self._isolations = tuple(filter(None, (fresh.get(at) or self._estimator.isolate(at) for at in pipes)))
         self._latest = replace(latest, isolations=self._isolations)
         return self._latest

@@ -61,14 +61,16 @@ class JudgedEstimator(ABC):
         self.source.restore(saved)
 
     def fit_row(self, time: int, values: Floats, causes: Sequence[Cause], learn: bool = True) -> Estimate:
-        """On the meters that are not known to be wrong, and with the known leaks in the model."""
+        """On the meters that are not known to be wrong, and with the known causes in the model."""
         trusted, columns = values.copy(), self._gauges.columns
         trusted[[meter for cause in filter(_is_a_wrong_meter, causes) for meter in set_aside(cause)]] = np.nan
         water = [cause for cause in causes if cause.direction.origin is not Origin.METER]
-        leaks = [cause for cause in water if cause.direction.origin is Origin.LEAK and cause.direction.place]
-        outflows = [(cause.direction.place, float(cause.amounts(np.array([time]))[0, 0])) for cause in leaks]
+        placed = [
+            (cause.direction.place, float(cause.amounts(np.array([time]))[0, 0]))
+            for cause in filter(_is_placed, water)
+        ]
         calm = all(cause.state is State.ACCEPTED for cause in water)
-        estimate, prediction = self._fit(time, trusted, outflows, learn and calm)
+        estimate, prediction = self._fit(time, trusted, placed, learn and calm)
         checks, withheld = estimate.meters, np.isnan(trusted) & np.isfinite(values)
         error = values - checks.expected.estimate
         checks.residual[withheld] = error[withheld] / checks.expected.margin[withheld] * Z95
@@ -96,7 +98,7 @@ class JudgedEstimator(ABC):
 
     @abstractmethod
     def _fit(
-        self, time: int, values: Floats, outflows: Sequence[tuple[str, float]], learn: bool
+        self, time: int, values: Floats, placed: Sequence[tuple[str, float]], learn: bool
     ) -> tuple[Estimate, Prediction | None]:
         """Also sets the source's `conditions`. The prediction's `error` is 1 for a gauge to blame."""
 
@@ -121,6 +123,12 @@ class JudgedEstimator(ABC):
         self._last = int(judged.get("last", 0))
         facts = json.loads(str(judged.get("facts", "{}")))
         self._judge = self._new_judge(judged | facts) if facts else None
+
+
+def _is_placed(cause: Cause) -> bool:
+    """The fit can shrink a leak to nothing by degrees. Anything else must be likely first."""
+    direction = cause.direction
+    return bool(direction.place) and (direction.origin is Origin.LEAK or direction.share >= LIKELY)
 
 
 def _is_a_wrong_meter(cause: Cause) -> bool:

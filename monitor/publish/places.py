@@ -38,7 +38,7 @@ def place_fields(event: Event, isolations: Isolations) -> Json:
 
 
 def isolation_of(finding: Finding, isolations: Isolations) -> Isolation | None:
-    return isolations.get(finding.area.pipes[0]) if finding.area.pipes else None
+    return isolations.get(finding.area.pipes[0]) if finding.area.pipes and finding.area.nodes else None
 
 
 def feature_collection(

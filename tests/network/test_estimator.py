@@ -60,7 +60,7 @@ def test_a_gross_error_is_set_aside_named_and_cleared():
     assert held(pairs[4:12]) >= 0.9
     (raised_at, raised), *_, (cleared_at, cleared) = found = reports(pairs)
     assert {(each.cause, each.finding.meters) for _, each in found} == {(raised.cause, ("pressure_C",))}
-    assert (raised_at, cleared_at, cleared.outcome) == (6, 14, Resolution.ENDED)
+    assert (raised_at, cleared_at, cleared.outcome) == (4, 14, Resolution.ENDED)
     assert [row for row, (_, got) in enumerate(pairs) if got.meters.set_aside.any()] == list(range(4, 15))
     finding = cleared.finding
     assert (finding.start, finding.end) == (pairs[4][0].time, pairs[12][0].time)

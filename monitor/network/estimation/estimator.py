@@ -15,7 +15,7 @@ from monitor.network.estimation.memory import Memory
 from monitor.network.estimation.observability import observe
 from monitor.network.estimation.parity import Z95, among_all, blamed_alone, check_meters, misfits
 from monitor.network.estimation.situation import Change, Situation, model_seconds
-from monitor.network.estimation.switching import MISREAD, fit_switches
+from monitor.network.estimation.switching import MISREAD, UNLIKELY, fit_switches
 from monitor.network.isolation import Isolator
 from monitor.network.judged import JudgedEstimator
 from monitor.network.plant import Plant
@@ -51,12 +51,7 @@ class NetworkEstimator(JudgedEstimator):
         self._widest = np.where(plant.model.pipe, _FASTEST * np.pi / 4 * plant.model.diameter**2, np.inf) ** 2
 
     def _fit(
-        self,
-        time: int,
-        values: Floats,
-        outflows: Sequence[tuple[str, float]],
-        learn: bool,
-        changes: Sequence[Change] = (),
+        self, time: int, values: Floats, placed: Sequence[tuple[str, float]], learn: bool
     ) -> tuple[Estimate, Prediction | None]:
         plant = self.plant
         try:
@@ -65,8 +60,11 @@ class NetworkEstimator(JudgedEstimator):
                 Change(len(plant.model.nodes) + plant.model.links.index(link), opened)
                 for link, opened in self.stated.items()
             ]
-            leaks = self._where.leaks(outflows)
+            links = [change.unknown - len(plant.model.nodes) for change in stated]
+            found = self._where.found(placed)
+            leaks, changes = self._where.leaks(found), self._where.changes(found)
             now = Situation(plant, self._memory, time, seconds, values, leaks, [*changes, *stated])
+            now.doubts.prices[[link for link in self._where.switches(found) if link not in links]] = UNLIKELY
             fit, widening = fit_switches(plant, now.case, now.doubts, now.evidence, now.start, self.fit)
         except EpanetError as error:
             return self._withdraw(time, f"EPANET could not solve the model ({str(error).rstrip('.')})")
@@ -113,7 +111,7 @@ class NetworkEstimator(JudgedEstimator):
             observability=self._observe(fit, now),
         )
         blamable = blamed_alone(checks.residual[plant.metering.column], misfit)
-        return estimate, predict(plant, self._where, fit, now.leaks, blamable)
+        return estimate, predict(plant, self._where, now, fit, found, links, blamable)
 
     def isolate(self, pipe: str) -> Isolation | None:
         fit, now = self.fit, self._now

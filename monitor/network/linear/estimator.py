@@ -24,7 +24,7 @@ from monitor.network.estimation.parity import (
 from monitor.network.judged import JudgedEstimator
 from monitor.network.linear.matrix import LinearModel
 from monitor.network.residuals import conditions
-from monitor.network.residuals.source import Gauges, Prediction
+from monitor.network.residuals.source import Gauges, Prediction, Survey
 from monitor.spatial import BoundedLeastSquares, most_orthogonal, pseudo_svd, spectrum
 
 _FREE = 1e6  # times the meters' variance: the states may be anything
@@ -59,7 +59,7 @@ class LinearEstimator(JudgedEstimator):
         self._solver = lru_cache(maxsize=4)(partial(_prepare, model, vt, self._noise))
 
     def _fit(
-        self, time: int, values: Floats, outflows: Sequence[tuple[str, float]], learn: bool
+        self, time: int, values: Floats, placed: Sequence[tuple[str, float]], learn: bool
     ) -> tuple[Estimate, Prediction | None]:
         model, noise = self._model, self._noise
         readings = values[model.columns] / self._scale
@@ -112,11 +112,12 @@ class LinearEstimator(JudgedEstimator):
     def _restore(self, saved: Saved) -> None:
         self._held = np.isin(self._names, saved.get("set_aside", np.array([], dtype=str)))
 
-    def _survey(self) -> tuple[Floats, Floats, Floats]:
+    def _survey(self) -> Survey:
         seen = (
             self._solver(np.ones(len(self._noise), bool).tobytes()).problem.u * np.sqrt(self._noise)[:, None]
         )
-        return _FREE * seen @ seen.T, 0 * self._noise, np.empty((0, len(self._noise)))
+        none = np.empty((0, len(self._noise)))
+        return Survey(_FREE * seen @ seen.T, 0 * self._noise, none, np.empty(0, np.float32))
 
     def _doubt(self, readings: Floats, used: Bools, states: Floats, aside: int, rivals: list[int]) -> Floats:
         """Where the wrong meter may have been set aside, the bounds reach the other choices' states."""

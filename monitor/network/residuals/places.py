@@ -1,53 +1,134 @@
-"""Where in a model a cause can be: an outflow at each junction, or a change at a pump, valve or source."""
+"""Where in a model a cause can be, and what its size means there.
 
-from collections.abc import Sequence
+| place | size |
+| node, a junction | an outflow, in m³/s |
+| source, PRV, PSV or PBV | a rise in its head or setting, in m |
+| pump, or any other valve | the logarithm of its speed or setting, over the model's |
+| link, any but a pump | 1 if it is shut, and −1 if it is opened |
+"""
+
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from monitor.diagnosis.source import Candidates, Location
-from monitor.diagnosis.tuning import RARE_PRICE
+from monitor.diagnosis.tuning import METER_PRICE, RARE_PRICE
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.findings import Area
+from monitor.network.epanet.hydraulics import CLOSED, Inputs
+from monitor.network.epanet.model import PRESSURE_VALVES, Link
+from monitor.network.estimation.situation import Change
 from monitor.network.plant import Plant
+from monitor.network.residuals.links import Links
 
 _NAMED = 5  # nodes, and pipes
 _MOST_PROBED, _ALIKE = 256, 0.98  # signatures; the cosine from which one stands for another
+SOLVED_WITHIN = 0.3  # of a shut link's effect, as the model's pipes and demands are inexact
 
 
 class Places:
+    """The candidates are the nodes, the sources, the pumps and valves, and then the links."""
+
     def __init__(self, plant: Plant) -> None:
-        self._plant, model = plant, plant.model
+        self._plant, self.links, model = plant, Links(plant), plant.model
         self.nodes = np.flatnonzero(model.junction)
         sources, devices = np.flatnonzero(~model.junction & (plant.reach == 0)), np.flatnonzero(~model.pipe)
-        self.unknowns = np.r_[sources, len(model.nodes) + devices]  # of the estimator, for the rest
-        self._labels = [
-            *(model.nodes[node] for node in (*self.nodes, *sources)),
-            *(model.links[at] for at in devices),
+        self.unknowns = np.r_[sources, len(model.nodes) + devices]  # of the estimator, for those
+        units = np.r_[
+            np.full(len(sources), plant.unknowns.priors.reservoir_head), plant.unknowns.link_sigma[devices]
         ]
-        outflow = np.arange(len(self._labels)) < len(self.nodes)
-        kinds = np.repeat(["node", "source", "link"], [len(self.nodes), len(sources), len(devices)])
+        self.units = np.where(units > 0, units, 1.0)  # the size of one of each unknown
+        self.surveyed = len(self.nodes) + len(self.unknowns)  # those whose signatures are linear
+        signalled = [link for _, link in plant.metering.statuses]
+        self.switched = np.setdiff1d(np.flatnonzero(~model.are(Link.PUMP)), signalled)
+        self._elements = np.r_[self.nodes, self.unknowns, len(model.nodes) + self.switched]
+        names = (*model.nodes, *model.links)
+        self._labels = [names[at] for at in self._elements]
+        kinds = [
+            *["node"] * len(self.nodes),
+            *["source"] * len(sources),
+            *(Link(kind).name.replace("PUMP", "pump") for kind in model.link_kind[devices]),
+            *["link"] * len(self.switched),
+        ]
+        counts = [len(self.nodes), len(self.unknowns), len(self.switched)]
+        demand = max(float(np.abs(model.demands.base).sum()), 0.01)
         self.candidates = Candidates(
             [f"{kind} {label}" for kind, label in zip(kinds, self._labels, strict=True)],
-            outflow,
-            np.full(len(outflow), -1),
-            np.where(
-                outflow, np.log(max(len(self.nodes), 1)), np.log(max(len(self.unknowns), 1)) + RARE_PRICE
-            ),
-            np.where(outflow, max(float(np.abs(model.demands.base).sum()), 0.01) ** -2, 1e-6),
+            np.repeat([True, False, False], counts),
+            np.full(len(kinds), -1),
+            np.repeat(np.log(np.maximum(counts, 1)) + np.array([0, RARE_PRICE, METER_PRICE]), counts),
+            np.repeat(np.array([demand, 10.0, SOLVED_WITHIN]) ** -2, counts),
+            np.repeat([False, False, True], counts),
         )
+        self._index = {place: at for at, place in enumerate(self.candidates.places)}
 
-    def leaks(self, outflows: Sequence[tuple[str, float]]) -> dict[int, float]:
+    def found(self, placed: Sequence[tuple[str, float]]) -> dict[int, float]:
+        """The size at each candidate that can go into the model. Water cannot leak in."""
+        sizes: dict[int, float] = {}
+        for place, size in placed:
+            sizes[self._index[place]] = sizes.get(self._index[place], 0.0) + size
+        return {
+            at: float(np.sign(size)) if at >= self.surveyed else size
+            for at, size in sizes.items()
+            if (size > 0 if at < len(self.nodes) else abs(size) > (at >= self.surveyed) / 2)
+        }
+
+    def as_fitted(
+        self, found: Mapping[int, float], inputs: Inputs, leaks: Mapping[int, float]
+    ) -> dict[int, float]:
+        """The fit has the last word, so that its estimate holds from the row of a repair."""
+        shut = inputs.commands.status == CLOSED
+        return {int(np.searchsorted(self.nodes, node)): float(flow) for node, flow in leaks.items()} | {
+            at: size
+            for at, size in found.items()
+            if at >= len(self.nodes)
+            and (at < self.surveyed or shut[self.switched[at - self.surveyed]] == (size > 0))
+        }
+
+    def leaks(self, found: Mapping[int, float]) -> dict[int, float]:
         """The flow at each leaking node."""
-        leaks: dict[int, float] = {}
-        for place, flow in outflows:
-            node = int(self.nodes[self.candidates.places.index(place)])
-            leaks[node] = leaks.get(node, 0.0) + flow
-        return {node: flow for node, flow in leaks.items() if flow > 0}
+        return {int(self.nodes[at]): flow for at, flow in found.items() if at < len(self.nodes)}
+
+    def switches(self, found: Mapping[int, float]) -> list[int]:
+        """The links that are shut or opened."""
+        return [int(self.switched[at - self.surveyed]) for at in found if at >= self.surveyed]
+
+    def changes(self, found: Mapping[int, float]) -> list[Change]:
+        """The rest, as the estimator takes them."""
+        return [
+            Change(int(self._elements[at]), opened=size < 0)
+            if at >= self.surveyed
+            else Change(int(self._elements[at]), amount=size / self.units[at - len(self.nodes)])
+            for at, size in found.items()
+            if at >= len(self.nodes)
+        ]
+
+    def undone(self, inputs: Inputs, found: Mapping[int, float]) -> Inputs:
+        """As they would be without these causes."""
+        model, demand, head = self._plant.model, inputs.demand.copy(), inputs.head.copy()
+        commands, shut = inputs.commands.copy(), {}
+        for at, size in found.items():
+            element = int(self._elements[at])
+            if (link := element - len(model.nodes)) < 0:
+                (demand if at < len(self.nodes) else head)[element] -= size
+            elif at >= self.surveyed:
+                shut[link] = size < 0
+            elif model.are(*PRESSURE_VALVES)[link]:
+                commands.setting[link] -= size
+            else:
+                commands.setting[link] /= np.exp(np.clip(size, -10, 10))
+        return self.links.switched(inputs._replace(demand=demand, head=head, commands=commands), shut)
 
     def locate(self, odds: Floats, alike: Bools) -> Location:
         model, best = self._plant.model, int(np.argmax(odds))
         if best >= len(self.nodes):
-            return Location((self._labels[best],))
+            order = np.argsort(-odds.astype(np.float32), kind="stable")
+            labels = [self._labels[at] for at in (order[alike[order]] if best >= self.surveyed else [best])]
+            link, districts = self._elements[best] - len(model.nodes), self._plant.districts
+            district = districts.names[
+                districts.of_node[model.end[link] if link >= 0 else self._elements[best]]
+            ]
+            return Location(tuple(labels[: 2 * _NAMED]), Area(pipes=tuple(labels) * int(link >= 0)), district)
         # The nodes along a dead end tie. Round-off must not reorder them, or the finding is revised for ever.
         of_nodes = np.full(len(model.nodes), odds.min(), np.float32)
         of_nodes[self.nodes] = odds[: len(self.nodes)]

@@ -1,43 +1,83 @@
-"""A row's fit, as the judge needs it: against the model as drawn, whatever has been learned or found."""
+"""A row as the judge needs it: against the model as drawn, whatever has been learned or found.
 
-from collections.abc import Mapping
+So no learning, and no cause that goes into the estimate, makes the residuals jump. The fit gives only the
+levels, and the state around which signatures and covariances are worked out.
+"""
+
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from monitor.domain.arrays import Floats
+from monitor.domain.arrays import Floats, Ints
 from monitor.network.epanet.toolkit import EpanetError
 from monitor.network.estimation.fit import Fit, try_point
+from monitor.network.estimation.situation import Situation
 from monitor.network.plant import Plant
 from monitor.network.residuals.places import Places
-from monitor.network.residuals.source import Prediction
+from monitor.network.residuals.source import Prediction, Survey
 
 _LASTING = 0.01  # of a lasting error's variance is taken to wander, as no regression follows it exactly
+_UNSURE, _INEXACT = 10.0, 0.25  # of a stated link's effect: as a whole, and at each gauge
 
 
 def predict(
-    plant: Plant, where: Places, fit: Fit, leaks: Mapping[int, float], blamable: Floats
+    plant: Plant,
+    where: Places,
+    now: Situation,
+    fit: Fit,
+    found: Mapping[int, float],
+    stated: Collection[int],
+    blamable: Floats,
 ) -> Prediction:
-    linear, nodes = fit.linear, list(leaks)
-    drawn = np.where(linear.blind, np.nan, fit.trial.predicted - linear.push(fit.trial.point))
-    flows, demand = np.array(list(leaks.values())), fit.case.demand.copy()
-    if nodes:
-        demand[nodes] -= flows
-        drawn -= flows @ linear.signatures(np.eye(len(drawn)))[nodes]
-    try:  # a solve of its own, since whatever comes from the fit has any leak in it
-        nominal = try_point(plant, replace(fit.case, demand=demand), 0 * fit.trial.point).predicted
-    except EpanetError:
-        nominal = drawn * np.nan
+    """`found` has the size of each candidate that the fit was told of. `stated` links count as drawn so."""
+    case, inputs, nodes = now.as_drawn(fit.case), fit.trial.solution.inputs, list(now.leaks)
+    demand, commands = case.demand.copy(), case.commands.copy()
+    demand[nodes] -= list(now.leaks.values())
+    commands.status[list(stated)] = fit.case.commands.status[list(stated)]
+    found = where.as_fitted(found, inputs, {node: inputs.demand[node] - demand[node] for node in nodes})
 
-    def survey() -> tuple[Floats, Floats, Floats]:
-        unknowns, model = plant.unknowns, plant.model
-        shares = np.full(unknowns.size, _LASTING)
-        shares[: len(model.nodes)][model.junction | (plant.reach > 0)] = 1.0
-        shares[unknowns.common_demand] = shares[unknowns.common_roughness + 1 :] = 1.0
+    def effect(sizes: Mapping[int, float]) -> Floats:
+        return np.nan_to_num(fit.trial.predicted - where.links.read(where.undone(inputs, sizes)))
+
+    def survey() -> Survey:
+        swings, linear = _swings(plant), fit.linear
+        shares = np.full(plant.unknowns.size, _LASTING)
+        shares[plant.unknowns.nodes][plant.model.junction | (plant.reach > 0)] = shares[swings] = 1.0
         shares[nodes] = 0.0
-        wander, devices = linear.survey(shares, where.unknowns)
-        outflows = linear.signatures(np.eye(len(drawn))) * linear.observable[:, None]
-        return wander, wander.diagonal(), np.vstack([outflows[where.nodes], devices])
+        wander, rows = linear.survey(shares, np.r_[swings, where.unknowns])
+        swung, devices = np.split(rows, [len(swings)])
+        outflows = linear.signatures(np.eye(len(wander))) * linear.observable[:, None]
+        signatures = np.vstack([outflows[where.nodes], devices / where.units[:, None]])
+        for at, size in found.items():
+            if len(where.nodes) <= at < len(signatures):  # a valve that is set low enough has no slope left
+                signatures[at] = effect({at: size}) / size
+        # A fit that has yet to be told of a change bends the model to it, so only its demand is taken.
+        point = now.start.copy()
+        point[swings] = fit.trial.point[swings]
+        state = where.links.pack(where.undone(plant.unknowns.inputs(fit.case, point), found))
+        # A stated link may have been so all along, or its crew be late. One that was found must first end.
+        if stated and max(found, default=0) < where.surveyed:
+            effects = where.links.effects(state, list(stated))
+            wander += _UNSURE**2 * effects.T @ effects + np.diag(_INEXACT**2 * (effects**2).sum(axis=0))
+        return Survey(wander, (swung**2).sum(axis=0), signatures, state)
 
-    stated = np.sqrt(np.maximum(fit.noise - plant.offset_variance, 1e-9 * fit.noise))
-    return Prediction(drawn, nominal, stated, blamable, fit.trial.solution.status.tobytes(), survey)
+    try:
+        levels = np.zeros(plant.unknowns.size)
+        levels[plant.unknowns.nodes] = fit.trial.point[plant.unknowns.nodes] * (plant.reach > 0)
+        drawn = try_point(plant, replace(case, demand=demand, commands=commands), levels).predicted
+    except EpanetError:
+        drawn = np.full(len(blamable), np.nan)
+    drawn = np.where(fit.linear.blind, np.nan, drawn)
+    stated_noise = np.sqrt(np.maximum(fit.noise - plant.offset_variance, 1e-9 * fit.noise))
+    mode = fit.trial.solution.status.tobytes() + np.array(sorted(found)).tobytes()
+    return Prediction(
+        drawn, drawn, stated_noise, blamable, mode, survey, found, effect(found) if found else 0.0
+    )
+
+
+def _swings(plant: Plant) -> Ints:
+    """The unknowns for all demand, and for each district's."""
+    unknowns = plant.unknowns
+    swings: Ints = np.r_[unknowns.common_demand, unknowns.common_roughness + 1 : unknowns.size]
+    return swings

@@ -29,18 +29,22 @@ class Regime:
     since: int
     scatter: Floats  # the gauges' own covariance
     wander: Floats  # what demands and tank levels give them
+    past: Floats  # the mean of that so far, in the rows that the regression has learned from
     leverage: float  # the regression's error, as a multiple of those
-    signatures: Singles  # candidates by gauges
+    signatures: Singles  # the surveyed candidates by gauges
+    state: Singles  # from which the others' are solved; empty if there is none
+    solved: dict[int, Floats] = field(default_factory=dict)
     _filters: dict[bytes, Filters] = field(default_factory=dict)
 
     @property
     def size(self) -> int:
-        return self.signatures.nbytes + 6 * self.scatter.nbytes
+        return self.signatures.nbytes + self.state.nbytes + 7 * self.scatter.nbytes
 
     def covariance(self, rows: float) -> Floats:
         """That many times the covariance of a mean of so many rows."""
         error = min(rows, _SAME_CONDITIONS) * self.leverage
-        covariance: Floats = self.scatter * (1 + error) + self.wander * (rows**_WANDER + 4 * error)
+        covariance: Floats = self.scatter + self.wander * rows**_WANDER
+        covariance += error * (self.scatter + 3 * self.wander + self.past)
         return covariance
 
     def filters(self, seen: Bools, probed: Ints) -> Filters:
@@ -52,18 +56,19 @@ class Regime:
 
     def save(self) -> Saved:
         numbers = {"since": np.array(self.since), "leverage": np.array(self.leverage)}
-        return numbers | {"scatter": self.scatter, "wander": self.wander, "signatures": self.signatures}
+        numbers |= {"signatures": self.signatures, "state": self.state}
+        return numbers | {"scatter": self.scatter, "wander": self.wander, "past": self.past}
 
     @classmethod
-    def restore(cls, saved: Saved, gauges: Ints, candidates: Ints) -> Self:
+    def restore(cls, saved: Saved, gauges: Ints, candidates: Ints, same_model: bool) -> Self:
         """A new gauge has no reading in these rows, so any variance will do."""
-        scatter, wander = (
-            moved(moved(saved[name], gauges, 0).T, gauges, 0).T for name in ("scatter", "wander")
+        scatter, wander, past = (
+            moved(moved(saved[name], gauges, 0).T, gauges, 0).T for name in ("scatter", "wander", "past")
         )
         signatures = moved(moved(saved["signatures"].T, candidates, 0).T, gauges, 0)
-        return cls(
-            int(saved["since"]), scatter + np.diag(gauges < 0), wander, float(saved["leverage"]), signatures
-        )
+        since, leverage, state = int(saved["since"]), float(saved["leverage"]), saved["state"]
+        state = state if same_model else state[:0]
+        return cls(since, scatter + np.diag(gauges < 0), wander, past, leverage, signatures, state)
 
     def _make(self, seen: Bools, probed: Ints) -> Filters:
         once = self.covariance(1)

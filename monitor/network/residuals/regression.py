@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitor.domain.arrays import Floats, Ints
+from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.saved import Fields, Saved, carry_fields, copy_fields
 from monitor.domain.times import DAY
 
@@ -36,10 +36,12 @@ class LastingError:
         usual, leverage = self._forecast(self._features(nominal[None]), amiss)
         return usual[0], float(leverage[0])
 
-    def learn(self, nominal: Floats, residuals: Floats, sigma: Floats, span: int) -> None:
-        """From rows that cover this span of time."""
-        features, missing, kept = self._features(nominal), np.isnan(residuals), np.exp(-span / _MEMORY)
+    def learn(self, nominal: Floats, residuals: Floats, idle: Bools, sigma: Floats, span: int) -> None:
+        """From rows that cover this span of time. An `idle` link's meter shows nothing of its error."""
+        features, missing, kept = self._features(nominal), np.isnan(residuals) | idle, np.exp(-span / _MEMORY)
         filled = np.where(missing, self._forecast(features, bounded=True)[0], residuals)
+        # A pump rests for so long that forecasts would outweigh its readings, and confirm themselves.
+        filled = np.where(idle, self.moments[0, self._gauges + 1 :] / self.rows, filled)
         self.moments = kept * self.moments + features.T @ np.hstack([features, filled])
         self.guessed, self.sigma = kept * self.guessed + missing.sum(axis=0) * self.ignorance, sigma
         self._solve()

@@ -4,7 +4,7 @@ Inside, a gauge is in the model's own terms: a head or a flow.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -13,13 +13,14 @@ from monitor.diagnosis.quarantine import Quarantine
 from monitor.diagnosis.source import Breach, Candidates, Correction, Habits, Location, Observation, Residuals
 from monitor.diagnosis.thresholds import Probes, Thresholds, calibrate, untried
 from monitor.diagnosis.tuning import END_ROWS, MISFIT
-from monitor.domain.arrays import Bools, Floats, Ints
+from monitor.domain.arrays import Bools, Floats, Ints, Singles
 from monitor.domain.findings import Finding, Kind
 from monitor.domain.saved import Saved, moved, nest, part, places
 from monitor.domain.times import DAY, MINUTE
 from monitor.network.residuals.places import Places, most_unlike
 from monitor.network.residuals.regime import Filters, Regime
 from monitor.network.residuals.regression import LastingError, Scatter
+from monitor.network.residuals.trials import with_links
 from monitor.window.rolling import RollingMatrix
 
 NAME = "the model"
@@ -28,8 +29,10 @@ _MOST_BYTES = 2**25  # of regimes; beyond that, older rows make do with later on
 _WAIT = 6  # rows are learned from once they are older than this part of all so far
 _BLOCKS = 6  # into which the time since an onset is cut
 _SHUT = 1e-6  # m³/s: a link that passes less has no lasting error, and shows nothing of its usual one
+_FAINTEST = 0.01  # χ²: a shut link that does less to a row is not sized by it
 _PARTS = ("drawn", "nominal", "stated", "expected", "screened")
-_NO_CANDIDATES = Candidates((), np.empty(0, bool), np.empty(0, np.int64), np.empty(0), np.empty(0))
+_NONE = np.empty(0, bool)
+_NO_CANDIDATES = Candidates((), _NONE, np.empty(0, np.int64), np.empty(0), np.empty(0), _NONE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,17 +44,27 @@ class Gauges:
 
 
 @dataclass(frozen=True, slots=True)
+class Survey:
+    """How the gauges respond, around one row's state."""
+
+    wander: Floats  # the covariance that demands and tank levels give them
+    swing: Floats  # the variance that comes of all demand rising and falling together
+    signatures: Floats  # the surveyed candidates by gauges
+    state: Singles  # as `Links` packs it
+
+
+@dataclass(frozen=True, slots=True)
 class Prediction:
     """What an estimator says of one row, with an entry for each gauge."""
 
-    drawn: Floats  # by the model with nothing learned and no leak in it
+    drawn: Floats  # by the model with nothing learned and no cause in it
     nominal: Floats  # the same, from nothing that the gauges have read
     stated: Floats  # its noise
     error: Floats  # that keeps it out of the fit, or 0
     mode: bytes  # it changes with the pumps and valves
-    survey: Callable[
-        [], tuple[Floats, Floats, Floats]
-    ]  # the wander, the model's share of it, and the signatures
+    survey: Callable[[], Survey]
+    found: Mapping[int, float] = field(default_factory=dict)  # the size of each candidate that the fit holds
+    effect: Floats | float = 0.0  # of those together
 
 
 class ModelSource:
@@ -60,6 +73,7 @@ class ModelSource:
     def __init__(self, gauges: Gauges, where: Places | None, pace: Pace) -> None:
         self._gauges, self._places, self.columns, self.pace = gauges, where, gauges.columns, pace
         self.candidates = where.candidates if where else _NO_CANDIDATES
+        self._surveyed = where.surveyed if where else 0
         self._index = {place: at for at, place in enumerate(self.candidates.places)}
         count = len(gauges.keys)
         self.rows = Quarantine(count)
@@ -97,17 +111,16 @@ class ModelSource:
             screened = (before + 1) * (np.abs(error - self._tolerated) > np.abs(error) / 2) * (error != 0)
             # Once it has been tried, the scan answers for a gauge that has been seen sound.
             screened *= (self._error.ignorance > 0.5) | (not self._calibrated_at)
-            said[0] = (
-                prediction.drawn,
-                prediction.nominal,
-                prediction.stated,
-                prediction.drawn + usual,
-                screened,
-            )
             latest = self._regimes[-1] if self._regimes else None
             fresh = latest and 0 < time - latest.since < _REGIME and prediction.mode == self._mode
             if not (latest and fresh and leverage < 2 * latest.leverage + 1 / _WAIT < 4 * leverage + 1):
                 self._survey(time, prediction, leverage)
+            # A cause bends the model, so its effect is exchanged for its signature, which the judge removes.
+            straight = sum(
+                size * self._signature(self._regimes[-1], at) for at, size in prediction.found.items()
+            )
+            drawn = prediction.drawn + prediction.effect - straight
+            said[0] = drawn, prediction.nominal, prediction.stated, drawn + usual, screened
         self._said = np.concatenate([self._said, said])
 
     def residuals(self, correct: Correction, first: int) -> Residuals:
@@ -136,41 +149,40 @@ class ModelSource:
     def outflow(self, correct: Correction, place: str, first: int) -> tuple[Floats, Floats, int]:
         residuals, at = self._residuals(correct, first), self._index[place]
         (size, sd), probe = np.full((2, len(residuals), 1), np.nan), 0
+        least = _FAINTEST if self.candidates.whole[at] else self.candidates.restraint[at]
         for rows, regime, filters in self._alike(residuals, first):
-            weights = filters.lasting @ regime.signatures[at]
-            length = weights @ regime.signatures[at]
-            weights /= length if length > self.candidates.restraint[at] else np.nan
-            size[rows, 0], sd[rows] = (
-                np.nan_to_num(residuals[rows]) @ weights,
-                np.sqrt(weights @ filters.once @ weights),
-            )
-            probe = int(np.argmax(np.abs(np.nan_to_num(regime.signatures[at] @ filters.probes))))
-        return size, sd, probe
+            weights = filters.lasting @ (signature := self._signature(regime, at))
+            length = weights @ signature
+            weights /= length if length > least else np.nan
+            size[rows, 0] = np.nan_to_num(residuals[rows]) @ weights
+            # A row that the signature fits ill says less of its size.
+            left = np.nan_to_num(residuals[rows] - size[rows] * signature)
+            misfit = (left @ filters.lasting * left).sum(axis=1, keepdims=True) / len(signature)
+            sd[rows] = np.sqrt(weights @ filters.once @ weights * np.maximum(misfit, 1.0))
+            probe = int(np.argmax(np.abs(np.nan_to_num(signature @ filters.probes))))
+        return size, np.hypot(sd, MISFIT * size), probe
 
     def shown(self, expected: Floats, sd: Floats) -> tuple[Floats, Floats]:
         return expected, sd
 
     def observe(self, correct: Correction, onset: int) -> list[Observation]:
-        residuals, scale, observations = self._residuals(correct, onset), self._gauges.scale, []
-        of_row, span = self._regime_of(self.rows.time[onset:]), min(len(residuals), DAY / self.pace.step)
-        for rows in np.array_split(np.arange(len(residuals)), min(_BLOCKS, len(residuals))):
-            which, counts = np.unique(of_row[rows], return_counts=True)
-            shares = [(self._regimes[at], count / len(rows)) for at, count in zip(which, counts, strict=True)]
-            covariance = sum(regime.covariance(span) * share for regime, share in shares) / len(rows)
-            signatures = sum(regime.signatures * np.float32(share) for regime, share in shares)
-            seen = np.isfinite(residuals[rows]).sum(axis=0)
-            mean = np.nansum(residuals[rows], axis=0) / np.where(2 * seen > len(rows), seen, np.nan)
-            observations.append(
-                Observation(mean * scale, covariance * np.outer(scale, scale), signatures * scale)
-            )
-        return observations
+        residuals, of_row = self._residuals(correct, onset), self._regime_of(self.rows.time[onset:])
+        blocks = np.array_split(np.arange(len(residuals)), min(_BLOCKS, len(residuals)))
+        # Links are solved for one regime of each block, so where one fits, only those rows are compared.
+        samples = [rows[of_row[rows] == of_row[rows[len(rows) // 2]]] for rows in blocks]
+        states = [self._regimes[of_row[rows[0]]].state for rows in samples]
+        if self._places and all(map(len, states)):
+            sampled = self._observations(residuals, of_row, samples)
+            if tried := with_links(self._places, sampled, states, self._gauges.scale):
+                return tried
+        return self._observations(residuals, of_row, blocks)
 
     def signature(self, place: str, time: Ints) -> Floats:
         if not self._regimes:
             return np.zeros((len(time), len(self.columns)))
         which, of_row = np.unique(self._regime_of(time), return_inverse=True)
         rows = np.reshape(
-            [self._regimes[at].signatures[self._index[place]] for at in which], (-1, len(self.columns))
+            [self._signature(self._regimes[at], self._index[place]) for at in which], (-1, len(self.columns))
         )
         return np.asarray(rows[of_row] * self._gauges.scale)
 
@@ -194,8 +206,10 @@ class ModelSource:
             RollingMatrix(number, number, number > 0, z, np.isfinite(z)), self.pace.window
         )
         if known.any():
-            residuals = np.where((screened > 0) | (np.abs(drawn) <= _SHUT), np.nan, residuals)
-            self._error.learn(nominal[known], (residuals + expected - drawn)[known], stated[known][-1], span)
+            idle = np.abs(drawn) <= _SHUT
+            residuals = np.where((screened > 0) | idle, np.nan, residuals)
+            errors = residuals + expected - drawn
+            self._error.learn(nominal[known], errors[known], idle[known], stated[known][-1], span)
             # A flow meter on a still pipe shows a clean zero, which says nothing of its noise.
             self._scatter.learn(
                 np.where(rows.readings[ripe] == 0, np.nan, residuals)[known], stated[known], span
@@ -251,8 +265,9 @@ class ModelSource:
             saved["places"].tolist(),
             places(self.candidates.places, saved["places"].tolist()),
         )
+        same_model = before == list(self.candidates.places)
         self._regimes = [
-            Regime.restore(part(saved, f"regime{at}"), gauges, candidates)
+            Regime.restore(part(saved, f"regime{at}"), gauges, candidates[: self._surveyed], same_model)
             for at in range(int(saved["regimes"]))
         ]
         self._said = np.stack([moved(saved[name], gauges, np.nan) for name in _PARTS], axis=1)
@@ -305,14 +320,43 @@ class ModelSource:
             regime = self._regimes[of_row[start]]
             yield slice(start, end), regime, regime.filters(seen[start], self._probed)
 
+    def _observations(self, residuals: Floats, of_row: Ints, blocks: Sequence[Ints]) -> list[Observation]:
+        scale, span, observations = self._gauges.scale, min(sum(map(len, blocks)), DAY / self.pace.step), []
+        for rows in blocks:
+            which, counts = np.unique(of_row[rows], return_counts=True)
+            shares = [(self._regimes[at], count / len(rows)) for at, count in zip(which, counts, strict=True)]
+            covariance = sum(regime.covariance(span) * share for regime, share in shares) / len(rows)
+            signatures = np.zeros((len(self._index), len(scale)))
+            signatures[: self._surveyed] = sum(
+                regime.signatures * np.float32(share) for regime, share in shares
+            )
+            seen = np.isfinite(residuals[rows]).sum(axis=0)
+            mean = np.nansum(residuals[rows], axis=0) / np.where(2 * seen > len(rows), seen, np.nan)
+            observations.append(
+                Observation(mean * scale, covariance * np.outer(scale, scale), signatures * scale)
+            )
+        return observations
+
+    def _signature(self, regime: Regime, at: int) -> Floats:
+        if at < self._surveyed:
+            return np.array(regime.signatures[at], float)
+        if at not in regime.solved and self._places and len(regime.state):
+            link = int(self._places.switched[at - self._surveyed])
+            regime.solved[at] = self._places.links.effects(regime.state, [link])[0]
+        return regime.solved.get(at, np.zeros(len(self.columns)))
+
     def _survey(self, time: int, prediction: Prediction, leverage: float) -> None:
-        wander, own, signatures = prediction.survey()
-        unread = np.maximum(self._error.ignorance - self._error.ignorance.min(), 0.0)
-        # Real demand does not swing in the model's proportions, and a new gauge has an error of its own.
-        wander = wander + np.diag(MISFIT**2 * own + 100 * unread**2 * (own + prediction.stated**2))
-        regime = Regime(
-            time, self._scatter.covariance(prediction.stated), wander, leverage, signatures.astype(np.float32)
+        survey, stated = prediction.survey(), prediction.stated
+        unread, signatures = (
+            np.maximum(self._error.ignorance - self._error.ignorance.min(), 0.0),
+            survey.signatures,
         )
+        # Real demand does not swing in the model's proportions, and a new gauge has an error of its own.
+        own = MISFIT**2 * survey.swing + 100 * unread**2 * (survey.swing + stated**2)
+        past = self._regimes[-1].past if self._regimes else survey.wander
+        past = past + (survey.wander - past) / (len(self._regimes) + 1)
+        covariances = self._scatter.covariance(stated), survey.wander + np.diag(own), past
+        regime = Regime(time, *covariances, leverage, signatures.astype(np.float32), survey.state)
         first = not self._regimes and not len(self._history)
         earlier = [each for each in self._regimes if each.since < time]
         self._regimes, self._mode = [*earlier, regime][-max(_MOST_BYTES // regime.size, 1) :], prediction.mode

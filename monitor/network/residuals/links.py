@@ -1,0 +1,100 @@
+"""What shutting a link does to the gauges. That is no small change, so it takes a solve with and without."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from monitor.domain.arrays import Floats, Ints, Singles
+from monitor.network.epanet.hydraulics import ACTIVE, CLOSED, Commands, Inputs
+from monitor.network.epanet.model import Link
+from monitor.network.epanet.toolkit import EpanetError
+from monitor.network.estimation.unknowns import Case
+from monitor.network.jacobian.linearisation import Linearisation
+from monitor.network.plant import Plant
+
+_STILL = 1e-5  # m³/s
+
+
+class Links:
+    """A `state` is the model's inputs at some instant, packed so that they can be kept and solved again."""
+
+    def __init__(self, plant: Plant) -> None:
+        self._plant, nodes, links = plant, len(plant.model.nodes), len(plant.model.links)
+        self._cuts = np.cumsum([nodes] * 3 + [links] * 3)
+
+    def pack(self, inputs: Inputs) -> Singles:
+        parts = (
+            inputs.demand,
+            inputs.head,
+            inputs.limit,
+            inputs.roughness,
+            *inputs.commands,
+            inputs.delivering,
+        )
+        return np.concatenate(parts).astype(np.float32)
+
+    def switched(self, inputs: Inputs, shut: Mapping[int, bool]) -> Inputs:
+        commands = inputs.commands.copy()
+        for link, closed in shut.items():
+            commands.status[link] = CLOSED if closed else self._plant.controls.opened[link]
+        return inputs._replace(commands=commands)
+
+    def read(self, inputs: Inputs) -> Floats:
+        """What the gauges would. NaN where the model has no solution."""
+        try:
+            return self._plant.metering.predicted(self._plant.hydraulics.solve(inputs))
+        except EpanetError:
+            return np.full(len(self._plant.metering.gauges), np.nan)
+
+    def effects(self, state: Singles, links: list[int]) -> Floats:
+        """Links by gauges: shut, less open. It is nothing for a link that customers cannot do without."""
+        model, inputs = self._plant.model, self._unpack(state)
+        effects, usual = np.zeros((len(links), len(self._plant.metering.gauges))), self.read(inputs)
+        joining = inputs.commands.status != CLOSED
+        supplied = model.consumer & ~model.cut_off(joining)
+        for row, link in enumerate(links):
+            other = self.switched(inputs, {link: joining[link]})
+            if not (model.cut_off(other.commands.status != CLOSED) & supplied).any():
+                effects[row] = (self.read(other) - usual) * (1 if joining[link] else -1)
+        return np.nan_to_num(effects)
+
+    def directions(self, state: Singles) -> Floats:
+        """Links by gauges: the way that each one's effect begins, from its two ends' responses."""
+        plant, model, inputs = self._plant, self._plant.model, self._unpack(state)
+        gauges, none = len(plant.metering.gauges), np.zeros(len(model.nodes))
+        shut, sigma = inputs.commands.status == CLOSED, np.ones(len(model.links))
+        case = Case(inputs.demand, inputs.head, inputs.limit, shut, inputs.commands, none, sigma, none > 0)
+        try:
+            solution = plant.hydraulics.solve(inputs)
+            linear = Linearisation(plant, case, np.zeros(plant.unknowns.size), solution)
+        except (EpanetError, np.linalg.LinAlgError):
+            return np.zeros((len(model.links), gauges))
+        outflows = linear.signatures(np.eye(gauges)) * linear.observable[:, None]
+        directions: Floats = outflows[model.end] - outflows[model.start]
+        metered = np.flatnonzero(plant.metering.of_flow)
+        directions[plant.metering.element[metered], metered] -= 1  # its own meter misses the water too
+        # A valve that holds a pressure or a flow passes on no change at its ends, and shuts by its setting.
+        if len(held := np.flatnonzero(model.are(Link.PRV, Link.PSV, Link.FCV) & (solution.status == ACTIVE))):
+            directions[held] = linear.survey(np.zeros(plant.unknowns.size), len(model.nodes) + held)[1]
+        return directions
+
+    def in_line(self, state: Singles, link: int) -> Ints:
+        """The links that lose most of their flow with this one, those that lose the most first."""
+        inputs = self._unpack(state)
+        try:
+            shut, opened = (
+                np.abs(self._plant.hydraulics.solve(self.switched(inputs, {link: closed})).flow)
+                for closed in (True, False)
+            )
+        except EpanetError:
+            return np.empty(0, np.int64)
+        left = (shut + _STILL) / (opened + _STILL)
+        return np.argsort(left, kind="stable")[: np.count_nonzero(left < 0.5)]
+
+    def _unpack(self, state: Singles) -> Inputs:
+        demand, head, limit, roughness, status, setting, delivering = np.split(
+            state.astype(float), self._cuts
+        )
+        commands = Commands(status.astype(np.int64), setting)
+        pumps = tuple(delivering.astype(int).tolist())
+        return Inputs(demand, head, limit.astype(np.int64), roughness, commands, pumps)

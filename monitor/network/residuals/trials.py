@@ -1,0 +1,63 @@
+"""Whether a link shut or opened explains a change: every link is screened, and the best few are solved."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from monitor.diagnosis.likelihood import Hypotheses
+from monitor.diagnosis.source import Observation
+from monitor.diagnosis.tuning import AT_ONCE_PRICE, MISFIT
+from monitor.domain.arrays import Floats, Ints, Singles
+from monitor.network.residuals.places import SOLVED_WITHIN, Places
+
+_SCREENED, _SOLVED = 64, 20  # links: at the plainest state, and at the others
+_WORTH_SOLVING = 0.8  # of what the best other signature explains, as a direction is only how an effect begins
+
+
+def with_links(
+    where: Places, observations: Sequence[Observation], states: Sequence[Singles], scale: Floats
+) -> list[Observation]:
+    """Each observation is of one state. They get the best links' signatures, or are dropped if none fits."""
+    first, links, switched = where.surveyed, where.links, where.switched
+    others = np.array(
+        [_explained(each, np.vstack([each.signatures[:first], np.eye(len(scale))])) for each in observations]
+    )
+    pairs = zip(observations, states, strict=True)
+    explained = np.sum(
+        [_explained(each, links.directions(state)[switched] * scale) for each, state in pairs], axis=0
+    )
+    best = np.argsort(-explained, kind="stable")[:_SCREENED]
+    best = best[explained[best] > _WORTH_SOLVING * others.sum(axis=0).max()]
+    if not len(best):
+        return []
+    plainest = int(np.argmax(others.max(axis=1)))
+
+    def fittest(some: Ints) -> Ints:
+        effects = links.effects(states[plainest], switched[some].tolist()) * scale
+        return some[
+            np.argsort(-_explained(observations[plainest], effects, whole=True), kind="stable")[:_SOLVED]
+        ]
+
+    best = fittest(best)
+    beside = links.in_line(states[plainest], int(switched[best[0]]))[:_SOLVED]
+    if len(more := np.setdiff1d(np.flatnonzero(np.isin(switched, beside)), best)):
+        best = fittest(np.r_[best, more])
+    tried = [replace(each, signatures=each.signatures.copy()) for each in observations]
+    for each, state in zip(tried, states, strict=True):
+        each.signatures[first + best] = links.effects(state, switched[best].tolist()) * scale
+    hypotheses = Hypotheses(tried, where.candidates)
+    odds = hypotheses.weigh(np.zeros(len(hypotheses.row), bool)).odds
+    return tried if odds[hypotheses.row >= len(scale) + first].max() > odds.max() - AT_ONCE_PRICE else []
+
+
+def _explained(observation: Observation, signatures: Floats, whole: bool = False) -> Floats:
+    """The χ² that each takes away, at whatever size suits it or, if it is `whole`, at one near ±1."""
+    seen = np.isfinite(observation.residual)
+    residual = observation.residual[seen]
+    root = np.linalg.cholesky(observation.covariance[np.ix_(seen, seen)] + np.diag((MISFIT * residual) ** 2))
+    white = np.linalg.inv(root) @ np.column_stack([residual, signatures[:, seen].T])
+    along, length = np.abs(white[:, 0] @ white[:, 1:]), (white[:, 1:] ** 2).sum(axis=0) + 1e-300
+    size = np.clip(along / length, 1 - SOLVED_WITHIN, 1 + SOLVED_WITHIN) if whole else along / length
+    explained: Floats = size * (2 * along - size * length)
+    return explained
