@@ -102,6 +102,59 @@ def meters():
     return board("meters", "meter detail", "Does this meter read what it should?", *pickers), panels
 
 
+def districts():
+    district = picker("district", "District", "mainswatch_district_known", "district")
+    flow = "mainswatch_district_{}_cubic_meters_per_second"
+    chosen = flow + "{{district=`${{district:raw}}`}}" + _LITRES
+    roles = {"reading": "night_flow"} | {role: f"leakage_{role}" for role in _ROLES[1:]}
+    dashboard = board("districts", "districts and leakage", "Where is the water being lost?", district)
+    return dashboard.time("now-90d", "now"), [
+        _analysis(),
+        _open("Leaks", "Open leak events.", '="leak"', "red"),
+        number(
+            "Lost yesterday",
+            "By the districts whose leakage is known.",
+            "m3",
+            "sum(mainswatch_district_lost_cubic_meters)",
+            width=8,
+        ),
+        number(
+            "Districts unknown",
+            "Their balance did not close yesterday. The weekly report says why.",
+            "none",
+            "sum(1 - mainswatch_district_known)",
+            (0, "green"),
+            (1, "orange"),
+            width=8,
+        ),
+        bars(
+            "Leakage that is sure",
+            "The lower bound, in the ten districts where it is highest.",
+            "suffix: L/s",
+            "district",
+            f"topk(10, {flow.format('leakage_lower')}){_LITRES}",
+        ),
+        lines(
+            "Leakage above each district's best",
+            "The ten highest. The best is the lowest level that a district has held for a fortnight.",
+            "suffix: L/s",
+            {"{{district}}": f"topk(10, {flow.format('leakage_rise')}){_LITRES}"},
+        ),
+        band(
+            "Leakage: $district",
+            "Its estimate and bounds. The reading is its night flow.",
+            "suffix: L/s",
+            {role: chosen.format(name) for role, name in roles.items()},
+        ),
+        lines(
+            "Balance: $district",
+            "Its inlets, less its outlets, its metered customers and its tanks' filling.",
+            "suffix: L/s",
+            {"daily mean": chosen.format("inflow"), "night flow": chosen.format("night_flow")},
+        ),
+    ]
+
+
 def network():
     places = '{__name__=~"mainswatch_(lowest|node)_pressure_estimate_pascals"}'
     district = picker("district", "District", "mainswatch_lowest_pressure_estimate_pascals", "district")
@@ -271,7 +324,7 @@ def health():
 def dashboards():
     """The JSON of each, by its file's name."""
     texts = {}
-    for build in (overview, meters, network, health):
+    for build in (overview, meters, districts, network, health):
         dashboard, panels = build()
         for place, panel in enumerate(panels, 1):
             for query in panel.build().targets:

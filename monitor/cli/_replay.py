@@ -11,14 +11,19 @@ import click
 
 from monitor import config
 from monitor.cli._process import progress_bar
+from monitor.config.districts import read_districts
+from monitor.config.zones import holidays_for
 from monitor.domain.actions import Action, Verb
 from monitor.domain.columns import Columns
+from monitor.domain.districts import Accounts
 from monitor.domain.errors import ConfigError, InputError
 from monitor.domain.settings import Clock, Model, Settings
 from monitor.domain.times import DAY, format_duration, format_local, parse_duration, to_instant
 from monitor.domain.wording import name_some
 from monitor.ingest.historian import History, open_history
 from monitor.publish.charts.document import REPORT
+from monitor.publish.districts.report import WEEKLY_NAME
+from monitor.publish.districts.week import latest_week
 from monitor.publish.files import spare_inputs
 from monitor.publish.results import NAMES
 from monitor.runtime.logs import printable
@@ -41,6 +46,7 @@ class Options:
     date_order: str | None
     columns: Columns
     links: tuple[tuple[str, str], ...] = ()  # each verb, and its LINK[@TIME]
+    districts: Path | None = None
     states: bool = False
     learn: str | None = None
     learn_until: str | None = None
@@ -58,7 +64,8 @@ def run(options: Options, command: Callable[[Options], None] | None = None) -> N
 def _run(options: Options) -> None:
     if options.learn and options.learn_until:
         raise InputError("give either --learn or --learn-until, not both")
-    spare_inputs((*options.files, options.meters, options.network), options.out, (*NAMES, REPORT))
+    inputs = *options.files, options.meters, options.districts, options.network
+    spare_inputs(inputs, options.out, (*NAMES, REPORT))
     history, cast, settings = prepare(options)
     if settings.model and not any(meter.element for meter in cast.meters):
         say("Note: no meter has an `element` in a meters table, so the model is not checked against any.")
@@ -70,6 +77,8 @@ def _run(options: Options) -> None:
         f" {format_duration(settings.step)} apart."
     )
     _summarise(replayed, settings.timezone)
+    if (accounts := replayed.snapshot.accounts) and accounts.districts and len(accounts.days.day):
+        _summarise_districts(accounts)
     say(f"The results are in {options.out}. Start with {REPORT}.")
 
 
@@ -78,6 +87,7 @@ def prepare(options: Options) -> tuple[History, Cast, Settings]:
     site = config.load_config(options.config, live=False) if options.config else None
     zone = options.timezone or (site.settings.timezone if site else "UTC")
     table = config.read_meters(options.meters) if options.meters else site.meters if site else None
+    districts, remarks = read_districts(options.districts) if options.districts else (None, ())
     history = open_history(
         options.files,
         timezone=zone,
@@ -88,7 +98,8 @@ def prepare(options: Options) -> tuple[History, Cast, Settings]:
     for line in history.taken:
         say(line)
     cast, settings = cast_meters(history, table), _settings(options, site, history, zone)
-    for note in (*history.notes, *cast.notes):
+    settings = settings if districts is None else replace(settings, districts=districts)
+    for note in (*history.notes, *cast.notes, *remarks):
         say(f"Note: {note}")
     return history, cast, settings
 
@@ -122,6 +133,7 @@ def _settings(options: Options, site: "config.Site | None", history: History, zo
         learn_until=until,
         clock=Clock.DATA,
         timezone=zone,
+        holidays=holidays_for(site.config.holidays if site else None, zone),
         model=_model(options, settings.model),
     )
 
@@ -163,6 +175,16 @@ def _summarise(replayed: Replayed, zone: str) -> None:
         say(f"  {format_local(event.raised, zone)}  {event.finding.summary}")
     if len(replayed.events) > _SHOWN_EVENTS:
         say(f"  and {len(replayed.events) - _SHOWN_EVENTS} more in events.csv")
+
+
+def _summarise_districts(accounts: Accounts) -> None:
+    for note in accounts.notes:
+        say(f"Note: {note}")
+    for district in [each for each in accounts.districts if each.problem][:_SHOWN_EVENTS]:
+        say(f"The leakage of {district.name} is unknown. {district.problem}")
+    sure = [each.district.name for each in latest_week(accounts).standings if each.lower > 0]
+    first = f" Survey {name_some(sure[:3])} first." if sure else ""
+    say(f"The weekly report on {counted(len(accounts.districts), 'district')} is {WEEKLY_NAME}.{first}")
 
 
 def say(line: str) -> None:

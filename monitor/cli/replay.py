@@ -10,6 +10,7 @@ from monitor.cli._reading import PATH, reading_options
 
 @click.command()
 @click.option("--meters", type=PATH, help="A meters table. Without one, every numeric column is a meter.")
+@click.option("--districts", type=PATH, help="A table of each district's properties, mains and night use.")
 @click.option("--network", type=PATH, metavar="INP", help="An EPANET model, or a linear model's table.")
 @click.option("--states", is_flag=True, help="Write every head, pressure and flow to states.csv.")
 @click.option("--learn", metavar="14d", help="How much history to learn from before judging.  [default: 14d]")

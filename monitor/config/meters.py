@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from monitor import tables
+from monitor.config.districts import check_sides, with_districts_checked
 from monitor.domain import units
 from monitor.domain.errors import ConfigError, InputError
 from monitor.domain.meters import Meter, Quantity, Reporting
@@ -30,7 +31,11 @@ COLUMNS = (
     "source",
     "address",
     "reporting",
+    "into",
+    "out_of",
+    "tank_area",
 )
+_BY_HEADING = {fold(name): name for name in COLUMNS}
 _HIGHEST = 9_000  # m
 
 Choice = TypeVar("Choice", bound=StrEnum)
@@ -52,11 +57,12 @@ def read_meters(path: Path) -> tuple[Meter, ...]:
 def read_meters_with_notes(path: Path) -> tuple[tuple[Meter, ...], tuple[str, ...]]:
     """The meters, and what was skipped or assumed in reading them."""
     with as_config_errors():
-        table = tables.read_table(Path(path), headings=COLUMNS, limit=MAX_BYTES)
+        table = tables.read_table(Path(path), headings={*COLUMNS, *_BY_HEADING}, limit=MAX_BYTES)
         columns = _find_columns(table)
         if len(table.lines) > MAX_METERS:
             raise table.error(f"the table is past the limit of {MAX_METERS:,} meters: split the site up")
         meters, assumed = _read_rows(table, columns)
+        meters = with_districts_checked(meters, table.path)
     unused = [table.label(at) for at in range(len(table.names)) if at not in columns.values()]
     notes = [*table.notes, *([f"columns not used: {name_some(unused, 5)}"] if unused else [])]
     notes += [f"{assumption}: {name_some(tags, 5)}" for assumption, tags in assumed.items()]
@@ -66,13 +72,14 @@ def read_meters_with_notes(path: Path) -> tuple[tuple[Meter, ...], tuple[str, ..
 def _find_columns(table: "tables.Table") -> dict[str, int]:
     columns: dict[str, int] = {}
     for at, name in enumerate(table.names):
-        if fold(name) in columns:
-            raise table.error(f"there are two {fold(name)!r} columns: keep one of them")
-        if fold(name) in COLUMNS:
-            columns[fold(name)] = at
-    absent = [column for column in COLUMNS if column not in columns]
+        if (column := _BY_HEADING.get(fold(name))) in columns:
+            raise table.error(f"there are two {column!r} columns: keep one of them")
+        if column:
+            columns[column] = at
+    # Tables may have a column `info`, which is no slip for `into`.
+    absent = [column for column in COLUMNS if column not in columns and column != "into"]
     for name in table.names:
-        if fold(name) not in columns and (match := closest(fold(name.partition("(")[0]), absent, 0.75)):
+        if fold(name) not in _BY_HEADING and (match := closest(fold(name.partition("(")[0]), absent, 0.75)):
             raise table.error(
                 f"unknown column {name!r}: did you mean {match!r}? If not, give it a less similar name"
             )
@@ -87,9 +94,9 @@ def _read_rows(
     texts = dict.fromkeys(COLUMNS, [""] * len(table.lines))
     for name, at in columns.items():
         texts[name] = [unguarded(cell) for cell in table.text(at).fill_null("").to_list()]
-    numbers = {
+    numbers: dict[str, list[float]] = {
         name: tables.read_numbers(table, [columns[name]]).values[:, 0].tolist()
-        for name in ("sigma", "elevation")
+        for name in ("sigma", "elevation", "tank_area")
         if name in columns
     }
     meters: dict[str, Meter] = {}
@@ -97,7 +104,7 @@ def _read_rows(
     for row, (line, *written) in enumerate(zip(table.lines, *texts.values(), strict=True)):
         cells = dict(zip(COLUMNS, written, strict=True))
         tag = cells["tag"] = " ".join(cells["tag"].split())  # as in a file's header
-        if not any(cells.values()) or all(fold(cells[name]) == name for name in columns):
+        if not any(cells.values()) or all(fold(cells[name]) == fold(name) for name in columns):
             continue  # a note, or the header again
         if _is_remark(cells):
             assumed["skipped as remarks"].append(f"line {line}")
@@ -106,7 +113,8 @@ def _read_rows(
             raise table.error(f"the tag {tag!r} is already on line {meters[tag].line}: keep one of them", row)
         given = {name: each[row] for name, each in numbers.items() if fold(cells[name]) not in ("", "na")}
         try:
-            meters[tag] = _meter(cells, given.get("sigma"), given.get("elevation"), line)
+            meters[tag] = _meter(cells, given, line)
+            check_sides(meters[tag], bool(cells["quantity"]))
         except ValueError as error:
             raise table.error(str(error), row) from error
         if assumption := _assumption(cells, meters[tag]):
@@ -126,8 +134,8 @@ def _is_remark(cells: dict[str, str]) -> bool:
     )
 
 
-def _meter(cells: dict[str, str], sigma: float | None, elevation: float | None, line: int) -> Meter:
-    tag = cells["tag"]
+def _meter(cells: dict[str, str], numbers: dict[str, float], line: int) -> Meter:
+    tag, sigma, elevation = cells["tag"], numbers.get("sigma"), numbers.get("elevation")
     if not tag:
         raise ValueError("this row has no tag: name the meter, or delete the row")
     if ";" in tag or not tag.isprintable():
@@ -156,6 +164,9 @@ def _meter(cells: dict[str, str], sigma: float | None, elevation: float | None, 
         reporting=_choice(Reporting, "reporting", cells["reporting"] or Reporting.AUTO),
         line=line,
         elevation=elevation if quantity is Quantity.PRESSURE else None,
+        into=" ".join(cells["into"].split()),
+        out_of=" ".join(cells["out_of"].split()),
+        tank_area=numbers.get("tank_area"),
     )
 
 

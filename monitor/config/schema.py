@@ -22,6 +22,7 @@ from monitor.config.values import (
     split_address,
     url_of,
 )
+from monitor.config.zones import check_holidays
 from monitor.domain.settings import MIN_PRESSURE, Clock
 from monitor.domain.state import Priors
 from monitor.domain.times import DAY, MILLISECOND, SECOND, format_duration
@@ -246,6 +247,13 @@ class Config(Section):
     http: Http = Field(default_factory=Http, description="Where metrics and the status page are served.")
     analysis: Analysis = Field(default_factory=Analysis, description="The timing of the analysis.")
     meters: ExistingFile = Field(description="The meters table, such as meters.csv.")
+    districts: ExistingFile | None = Field(
+        default=None, description="A table of each district's properties, mains and night use."
+    )
+    holidays: Annotated[str, AfterValidator(check_holidays)] | None = Field(
+        default=None,
+        description="Whose public holidays count: IT, GB-SCT or none. By default, the zone's country.",
+    )
     network: Network | None = Field(default=None, description="A model of the network, if there is one.")
     sources: tuple[Source, ...] = Field(default=(), description="Where live readings come from.")
     alerts: Alerts = Field(default_factory=Alerts, description="Where each change of an event is sent.")

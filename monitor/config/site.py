@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from monitor.config.connections import Source
+from monitor.config.districts import read_districts
 from monitor.config.document import Document
-from monitor.config.meters import read_meters_with_notes
+from monitor.config.meters import as_config_errors, read_meters_with_notes
 from monitor.config.reading import read_with_lines
 from monitor.config.schema import Config
+from monitor.config.zones import holidays_for
 from monitor.domain.errors import ConfigError
 from monitor.domain.meters import Meter, Reporting
 from monitor.domain.settings import AlphaBound, Model, Settings
@@ -40,7 +42,9 @@ def load_config(path: Path, live: bool = True) -> Site:
         used = {meter.source for meter in meters}
         notes += tuple(f"no meter reads from the source {name!r}" for name in sources if name not in used)
 
-    analysis = config.analysis
+    with as_config_errors():
+        districts, more = read_districts(config.districts) if config.districts else ((), ())
+    analysis, notes = config.analysis, notes + more
     settings = Settings(
         step=analysis.step,
         learn=analysis.learn,
@@ -50,6 +54,8 @@ def load_config(path: Path, live: bool = True) -> Site:
         false_events=analysis.false_events,
         timezone=config.timezone,
         model=_model(config, document),
+        districts=districts,
+        holidays=holidays_for(config.holidays, config.timezone),
     )
     return Site(path, config, tuple(_with_reporting(meter, sources) for meter in meters), settings, notes)
 

@@ -22,6 +22,7 @@ def summarise(site: Site) -> str:
         f"{meter.quantity} in {meter.unit}" if meter.unit else meter.quantity for meter in site.meters
     )
     groups = Counter(meter.group for meter in site.meters if meter.group)
+    named = dict.fromkeys(meter.into for meter in site.meters if meter.into)
     by_source = Counter(meter.source for meter in site.meters)
     network = config.network
     model = network and (network.linear.matrix if network.linear else network.inp)
@@ -31,6 +32,8 @@ def summarise(site: Site) -> str:
         ("analysis", f"{timing}, {analysis.clock} clock"),
         ("meters", f"{len(site.meters):,}: " + name_some((f"{n:,} {kind}" for kind, n in kinds.items()), 20)),
         ("groups", name_some((f"{name} ({n:,})" for name, n in groups.items()), 5) or "found from the data"),
+        ("districts", name_some(named, 5) or ("from the model" if network and network.inp else "none named")),
+        ("holidays", site.settings.holidays or "none"),
         *(
             ("source", f"{source.name}, {source.link.url}, {counted(by_source[source.name], 'meter')}")
             for source in config.sources

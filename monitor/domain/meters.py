@@ -48,6 +48,9 @@ class Meter:
     reporting: Reporting = Reporting.AUTO
     line: int | None = None  # in the meters table, for messages
     elevation: float | None = None  # of a pressure sensor, in m on the model's datum
+    into: str = ""  # the district that a positive flow enters, or that a tank or a gauge is in
+    out_of: str = ""
+    tank_area: float | None = None  # m², for a level
 
     @property
     def shown_unit(self) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 from monitor.domain.actions import Outcome, Statement, Window
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.corrections import Correction
+from monitor.domain.districts import Accounts, Days
 from monitor.domain.findings import Event
 from monitor.domain.meters import Meter
 from monitor.domain.state import Estimate, Layout
@@ -43,6 +44,7 @@ class Results:
     alarm: Bools  # one a row; an event other than no_data is open
     changes: tuple[Event, ...]  # each event as it stood after each change, in order
     outcomes: tuple[Outcome, ...] = ()  # one an action
+    days: Days | None = None  # the districts' figures, if it completed any day
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,6 +101,7 @@ class Snapshot:
     network: NetworkView | None = None
     maintenance: tuple[Window, ...] = ()  # under way, or to come
     now: int | None = None  # the analysis's time, which runs ahead of its rows
+    accounts: Accounts | None = None
 
     def is_under_way(self, window: Window) -> bool:
         return self.now is not None and window.start <= self.now < window.end

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
+from monitor.domain.districts import Particulars
 from monitor.domain.state import Priors
 
 FALSE_EVENTS = 4.0  # a year
@@ -54,3 +55,5 @@ class Settings:
     timezone: str = "UTC"
     false_events: float = FALSE_EVENTS  # the ceiling on events from noise alone, a year, for the whole site
     model: Model | None = None
+    districts: tuple[Particulars, ...] = ()
+    holidays: str = ""  # the country or region whose public holidays count, such as IT or GB-SCT

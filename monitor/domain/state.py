@@ -64,6 +64,7 @@ class Layout:
     gravity: float = 1.0  # specific: a metre of pressure is this many metres of water
     customers: Bools = field(default_factory=lambda: np.empty(0, dtype=bool))  # the nodes that draw water
     states: tuple[str, ...] = ()
+    tank_area: Floats = field(default_factory=_no_floats)  # of each node that is a tank, in m²
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from operator import attrgetter
 from typing import TYPE_CHECKING
@@ -16,6 +17,7 @@ from monitor.domain.results import Labels, Results, Snapshot
 from monitor.domain.saved import Saved, carry, nest, part, places
 from monitor.domain.settings import Settings
 from monitor.domain.state import Estimate, Estimator, Layout
+from monitor.engine.accounting import Accounting
 from monitor.engine.detector import Detector
 from monitor.engine.late import LateAnalyses
 from monitor.engine.migrations import stamped, up_to_date
@@ -39,8 +41,12 @@ class Engine:
         settings: Settings,
         saved: Saved | None = None,
         estimator: Estimator | None = None,
+        absent: Sequence[Meter] = (),
     ) -> None:
-        """What `saved` says of meters or settings that have since changed is left out."""
+        """What `saved` says of meters or settings that have since changed is left out.
+
+        `absent` are meters of the site that will give no reading, so that their districts cannot balance.
+        """
         saved = under_new_tags(up_to_date(saved, meters), meters) if saved else {}
         self._labels, self._addresses = Labels.of(meters), addresses(meters)
         self._window = RowBuilder(meters, settings, part(saved, "window"))
@@ -54,6 +60,7 @@ class Engine:
         self._late = LateAnalyses(meters, settings, self._window, self._detector, part(saved, "late"))
         self._maintenance = Maintenance(self._labels.tags, part(saved, "maintenance"), settings.timezone)
         self._events = Register(self._maintenance, part(saved, "events"))
+        self._accounts = Accounting(meters, settings, part(saved, "districts"), layout, absent)
         self._time: int | None = None
         self._rows = 0
         self._bands = np.full((3, len(meters)), np.nan)  # the latest row's estimates, lower and upper bounds
@@ -77,6 +84,7 @@ class Engine:
             | nest("network", self._modelled.save() if self._modelled else {})
             | nest("links", self._links.save() if self._modelled else {})
             | nest("low_pressure", self._pressures.save() if self._pressures else {})
+            | nest("districts", self._accounts.save())
             | nest("events", self._events.save())
             | nest("maintenance", self._maintenance.save())
         )
@@ -95,13 +103,17 @@ class Engine:
 
         rows, judged = closed.rows, self._detector.judge(closed.rows, take)
         silent = [replace(report, cause=_SILENCE + report.cause) for report in closed.reports]
-        reports = sorted([*silent, *judged.reports, *low, *self._late.step(closed)], key=attrgetter("time"))
+        late = self._late.step(closed, partial(self._accounts.add_late, self._events.findings))
+        reports = sorted([*silent, *judged.reports, *low, *late], key=attrgetter("time"))
         if (now := int(rows.time[0]) if len(rows.time) else self._window.now) is not None:
             reports[:0] = [Report(now, cause, None, Resolution.WITHDRAWN) for cause in orphans]
         alarm = np.full(len(rows.time), self._events.alarm)
+        standing = [(0, self._events.findings)]
         for time, together in groupby(reports, attrgetter("time")):
             self._events.report(int(time), together)
-            alarm[np.searchsorted(rows.time, time) :] = self._events.alarm
+            alarm[(row := int(np.searchsorted(rows.time, time))) :] = self._events.alarm
+            standing.append((row, self._events.findings))
+        days = self._accounts.add(rows, judged.estimate, standing, self._window.arrivals.late)
         bands = np.stack([judged.estimate, judged.lower, judged.upper])
         if len(rows.time):
             self._time, self._rows = int(rows.time[-1]), self._rows + len(rows.time)
@@ -110,7 +122,9 @@ class Engine:
         bands[:, np.isnan(judged.score)] = np.nan  # rows of learning have only their readings
         outcomes = self._act(inputs)
         changes = self._events.take_changes()
-        return Results(measured.rows, bands[0], bands[1], bands[2], judged.score, alarm, changes, outcomes)
+        return Results(
+            measured.rows, bands[0], bands[1], bands[2], judged.score, alarm, changes, outcomes, days
+        )
 
     def snapshot(self) -> Snapshot:
         late, lost = self._window.arrivals.late, self._window.silence.lost
@@ -143,6 +157,7 @@ class Engine:
             else None,
             maintenance=self._maintenance.standing(self._window.now or 0),
             now=self._window.now,
+            accounts=self._accounts.view,
         )
 
     def _outside_maintenance(self, closed: Closed) -> Closed:

@@ -17,7 +17,7 @@ from monitor.domain.saved import Saved, nest, part, places
 from monitor.domain.settings import Settings
 from monitor.domain.times import DAY, HOUR, MINUTE, SECOND
 from monitor.engine.detector import Detector
-from monitor.engine.late_meters import LateMeters
+from monitor.engine.late_meters import LateMeters, OnRows
 from monitor.window.arrivals import PART_OF_DAY
 from monitor.window.assembly import MOST_OPEN_SAMPLES
 from monitor.window.builder import Closed, RowBuilder
@@ -67,7 +67,7 @@ class LateAnalyses:
     def lanes(self) -> list[LateMeters]:
         return list(self._lanes.values())
 
-    def step(self, closed: Closed) -> list[Report]:
+    def step(self, closed: Closed, on_rows: OnRows) -> list[Report]:
         """Its reports bear the present time, since nobody could have been told earlier."""
         now, arrivals = self._window.now, self._window.arrivals
         if now is None or not (len(closed.late) or self._lanes or self._strays):
@@ -77,7 +77,8 @@ class LateAnalyses:
         awaited = arrivals.awaited(now) & (not closed.flushed)
         for lane in self.lanes:
             strays += [lane.add(samples)] if len(samples) else []
-            reports += lane.judge(lane.members[awaited[lane.members]], -NEVER if closed.flushed else now)
+            until = -NEVER if closed.flushed else now
+            reports += lane.judge(lane.members[awaited[lane.members]], until, on_rows)
         if len(new := Samples.join(strays)):
             self._strays_from = self._strays_from if self._strays else now
             self._strays, self._strays_until = [*self._strays, new], now

@@ -1,6 +1,6 @@
 """Meters that are always late, with rows and a baseline of their own."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,13 +8,15 @@ import numpy as np
 from monitor.domain.arrays import Floats, Ints
 from monitor.domain.findings import Report
 from monitor.domain.meters import Meter
-from monitor.domain.results import GroupView
+from monitor.domain.results import GroupView, Rows
 from monitor.domain.saved import Saved, carry, nest, part, places
 from monitor.domain.settings import Settings
 from monitor.engine.detector import Detector, budget
 from monitor.window.assembly import Reject
 from monitor.window.samples import Grid, Samples
 from monitor.window.uploads import UploadRows
+
+OnRows = Callable[[Ints, Rows, Floats], None]  # the meters, their rows and their estimates
 
 
 class LateMeters:
@@ -61,13 +63,14 @@ class LateMeters:
         """Takes its members' samples, and gives back the new ones whose rows have closed even here."""
         return self._rows.add(samples.moved(self._position)).moved(self.members)
 
-    def judge(self, awaited: Ints, until: int) -> list[Report]:
+    def judge(self, awaited: Ints, until: int, on_rows: OnRows) -> list[Report]:
         """The rows up to `until` that every awaited member has reached."""
         reached = int(self._rows.newest[self._position[awaited]].min(initial=until))
         reports = []
         for rows in self._rows.close(self._grid.last_row_by(reached)):
             judged = self.detector.judge(rows)
             reports += judged.reports
+            on_rows(self.members, rows, judged.estimate)
             usable = np.isfinite(rows.values)
             last = len(usable) - 1 - np.argmax(usable[::-1], axis=0), np.arange(len(self.members))
             bands = [judged.estimate[last], judged.lower[last], judged.upper[last]]

@@ -13,6 +13,7 @@ VERSIONS = {
     "late": 1,
     "links": 1,
     "low_pressure": 1,
+    "districts": 1,
     "baseline": 1,
     "diagnosis": 1,
     "network": 2,

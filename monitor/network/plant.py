@@ -56,6 +56,7 @@ class Plant:
             vertex_link=model.vertex_link,
             gravity=model.gravity,
             customers=np.bincount(model.demands.node, model.demands.base, len(model.nodes)) > 0,
+            tank_area=model.area,
         )
 
 

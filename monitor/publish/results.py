@@ -13,13 +13,23 @@ from monitor.domain.meters import Meter
 from monitor.domain.results import Results
 from monitor.domain.state import Estimate, Isolation, Layout
 from monitor.publish.charts.numbers import as_json
+from monitor.publish.districts.balance import HEADER, BalanceLines
+from monitor.publish.districts.report import WEEKLY_NAME, WEEKLY_OPENING
 from monitor.publish.fields import event_fields
 from monitor.publish.lines import MOST_FIGURES, LineWriter
 from monitor.publish.places import OPENING, feature_collection
 from monitor.publish.state import LITRES
 from monitor.tables.formulas import as_text
 
-NAMES = ("events.csv", "scores.csv", "estimates.csv", "states.csv", "events.geojson")
+NAMES = (
+    "events.csv",
+    "scores.csv",
+    "estimates.csv",
+    "states.csv",
+    "events.geojson",
+    "balance.csv",
+    WEEKLY_NAME,
+)
 _EVENT_COLUMNS = (
     *("id", "kind", "start", "raised", "cleared", "meters", "element", "size", "unit", "summary"),
     *("district", "severity", "confidence", "end", "outcome", "lost_m3"),
@@ -31,7 +41,11 @@ _BAND = (7, 7, 7)  # the fewest figures of an estimate and its bounds
 
 def remove_optional(folder: Path) -> None:
     """An earlier run's must not stand beside newer results. Any other file of those names stays."""
-    for name, opening in (("states.csv", _STATE_HEADER), ("events.geojson", OPENING)):
+    for name, opening in (
+        ("states.csv", _STATE_HEADER),
+        ("events.geojson", OPENING),
+        (WEEKLY_NAME, WEEKLY_OPENING),
+    ):
         if (path := folder / name).is_file():
             with path.open("rb") as file:
                 ours = file.read(len(opening)) == opening.encode()
@@ -57,6 +71,7 @@ class ResultFiles:
             (_READ, *_BAND),
             banded=True,
         )
+        self._balance, self._days = self._open("balance.csv", HEADER), BalanceLines()
         if of := self._layout:
             parts = {"head": of.nodes, "pressure": of.nodes, "flow": of.links, "state": of.states}
             labels = [(as_text(name), quantity) for quantity, names in parts.items() for name in names]
@@ -76,6 +91,8 @@ class ResultFiles:
         rows = results.rows
         self._scores.write(rows.time, results.score.round(4)[:, None], results.alarm[:, None].astype(float))
         self._estimates.write(rows.time, rows.values, results.estimate, results.lower, results.upper)
+        if results.days:
+            self._balance.write(self._days.of(results.days))
 
     def add_state(self, row: Estimate) -> None:
         self.isolations.update((each.pipe, each) for each in row.isolations)

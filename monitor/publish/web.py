@@ -16,6 +16,7 @@ from monitor.publish.actions import Act, Actions
 from monitor.publish.charts.numbers import as_json
 from monitor.publish.connections import Connections
 from monitor.publish.daemon_status import DaemonStatus
+from monitor.publish.districts import paths as districts
 from monitor.publish.fields import event_fields
 from monitor.publish.history import api as history
 from monitor.publish.metrics import CONTENT_TYPE, render_metrics
@@ -62,6 +63,7 @@ async def serving(
     app.router.add_get("/api/events.geojson", pages.places)
     app.router.add_get("/api/state", pages.state)
     app.add_routes(history.routes(status))
+    app.add_routes(districts.routes(status))
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
     await runner.setup()
     assert runner.server is not None

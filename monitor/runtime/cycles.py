@@ -189,7 +189,7 @@ class Cycles:
             self._status.progressed()
             return
         try:
-            view = await self._analyzer.ask(Look())
+            view = await self._analyzer.ask(Look(has_accounts=self._reconciled))
         except AnalysisError:
             self._failures.add(self._position)
             raise
@@ -201,7 +201,8 @@ class Cycles:
         await self._status.archive.file()
         self._chart_site()
         self._status.archive.add_rows(view.rows)
-        self._status.succeeded(view.snapshot, view.series)
+        accounts = view.snapshot.accounts or (before.accounts if before else None)
+        self._status.succeeded(replace(view.snapshot, accounts=accounts), view.series)
         self._status.rejected.update(view.rejected)
         first, self._shown, self._reconciled = not self._reconciled, True, True
         await self._status.archive.close_cleared()

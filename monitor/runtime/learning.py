@@ -28,7 +28,7 @@ from monitor.window.builder import learned_until
 
 def learn_from(site: Site, history: History, cast: Cast, progress: Callable[[float], None]) -> Snapshot:
     """Call with the state locked. An earlier checkpoint is set aside."""
-    engine = Engine(cast.meters, replace(site.settings, clock=Clock.DATA))
+    engine = Engine(cast.meters, replace(site.settings, clock=Clock.DATA), absent=cast.absent)
     with threadpool_limits(1):
         engine.step([SourceStatus(SOURCE, True, 0)])
         for batch in history.batches():

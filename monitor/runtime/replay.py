@@ -40,6 +40,7 @@ class Cast:
     meters: tuple[Meter, ...]
     position: Ints  # of each of the files' tags among them, or −1
     notes: tuple[str, ...]
+    absent: tuple[Meter, ...] = ()  # those of the table that the files lack
 
     def readings(self, batch: Readings) -> Readings:
         """Those of these meters, from a batch of the files'."""
@@ -72,7 +73,7 @@ def cast_meters(history: History, table: Sequence[Meter] | None) -> Cast:
         spellings = (meter.tag, as_text(meter.tag), meter.tag.casefold())  # `export` writes the second
         column = next((column_of[tag] for tag in spellings if tag in column_of), None)
         if column is None or position[column] >= 0:
-            absent.append(meter.tag)
+            absent.append(meter)
             continue
         if history.units[column] and meter.unit and not same_unit(history.units[column], meter.unit):
             raise InputError(
@@ -87,11 +88,12 @@ def cast_meters(history: History, table: Sequence[Meter] | None) -> Cast:
     if not meters:
         raise InputError(f"no tag of the meters table is in the files, which have {name_some(history.tags)}")
     unlisted = [tag for tag, place in zip(history.tags, position, strict=True) if place < 0]
-    reasons = (("not in the files", absent), (unlisted_as, unlisted))
+    reasons = (("not in the files", [meter.tag for meter in absent]), (unlisted_as, unlisted))
     return Cast(
         tuple(meters),
         position,
         tuple(f"left out, as {why}: {name_some(tags, 8)}" for why, tags in reasons if tags),
+        tuple(absent),
     )
 
 
@@ -106,7 +108,7 @@ def replay(
     stated: Sequence[Action] = (),
 ) -> Replayed:
     estimator = open_model(cast.meters, settings)
-    engine, judged = Engine(cast.meters, settings, estimator=estimator), 0
+    engine, judged = Engine(cast.meters, settings, estimator=estimator, absent=cast.absent), 0
     said = statements(engine.step(stated).outcomes) if stated else []
     layout = estimator.layout if estimator and states else None
     with ExitStack() as stack:

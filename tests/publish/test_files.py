@@ -56,7 +56,13 @@ def test_a_run_that_is_cut_short_leaves_the_earlier_results(tmp_path, monkeypatc
 def test_an_earlier_runs_states_go_but_not_another_file_of_that_name(tmp_path):
     run(*REPLAY, "--states", "--out", tmp_path)
     run(*REPLAY, "--out", tmp_path)
-    assert set(contents(tmp_path)) == {"events.csv", "scores.csv", "estimates.csv", "report.html"}
+    assert set(contents(tmp_path)) == {
+        "events.csv",
+        "scores.csv",
+        "estimates.csv",
+        "balance.csv",
+        "report.html",
+    }
     (tmp_path / "states.csv").write_text("Ohio\n")
     assert run(*REPLAY, "--out", tmp_path).exit_code == 0
     assert (tmp_path / "states.csv").read_text() == "Ohio\n"

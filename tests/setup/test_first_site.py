@@ -127,7 +127,7 @@ def test_the_tutorial(plant, process, tmp_path):
         (installed / "state/pki/client.der").resolve().is_relative_to(tmp_path / "var/lib/mainswatch-north")
     )
     assert (installed / "state").stat().st_mode & 0o777 == 0o700
-    assert len(list(installed.glob("grafana/dashboards/*.json"))) == 4
+    assert len(list(installed.glob("grafana/dashboards/*.json"))) == 5
     assert not any(
         b"swordfish" in path.read_bytes() for path in (home / "north").rglob("*") if path.is_file()
     )

@@ -1,14 +1,16 @@
-"""The page's districts: the meters' groups and the model's districts, those in trouble first."""
+"""The page's districts: groups of meters, the model's districts and the balances, the worst first."""
 
 import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from monitor.domain.districts import Accounts
 from monitor.domain.findings import Event, Kind
 from monitor.domain.results import NetworkView, Snapshot
 from monitor.publish.charts.numbers import Json
 from monitor.publish.daemon_status import DaemonStatus
+from monitor.publish.districts.week import latest_week, open_leaks
 from monitor.publish.page.event import tone_of
 from monitor.publish.page.headline import name_of
 
@@ -20,9 +22,10 @@ def districts(status: DaemonStatus, snapshot: Snapshot) -> Json:
     groups = sorted(_groups(status, snapshot, events), key=lambda row: (not row["open"], row["name"]))
     modelled = list(_modelled(snapshot.network, events)) if snapshot.network else []
     modelled.sort(key=lambda row: (not row["open"], np.nan_to_num(row["lowest"], nan=-math.inf)))
+    balanced = list(_balanced(snapshot.accounts, events)) if snapshot.accounts else []
     return {
         name: {"count": len(rows), "rows": rows[:_SHOWN]}
-        for name, rows in (("groups", groups), ("modelled", modelled))
+        for name, rows in (("groups", groups), ("modelled", modelled), ("balanced", balanced))
     }
 
 
@@ -67,6 +70,23 @@ def _modelled(view: NetworkView, events: Sequence[Event]) -> Iterator[Json]:
                 "node": layout.nodes[node],
             }
         yield row
+
+
+def _balanced(accounts: Accounts, events: Sequence[Event]) -> Iterator[Json]:
+    """Those with a leak or a problem come first, and otherwise they are in the weekly report's order."""
+    leaks = open_leaks(accounts, events)
+    standings = latest_week(accounts).standings
+    for each in sorted(
+        standings, key=lambda each: not (each.district.name in leaks or each.district.problem)
+    ):
+        figures = {
+            "night": each.night_flow,
+            "leakage": each.leakage,
+            "lower": each.lower,
+            "upper": each.upper,
+        }
+        name, problem = each.district.name, each.district.problem
+        yield _row(name, leaks.get(name, ())) | figures | {"problem": problem}
 
 
 def _row(name: str, events: Sequence[Event]) -> Json:

@@ -19,6 +19,7 @@ from monitor.publish.charts.document import BAND_SCRIPTS, MAP_SCRIPTS, Document
 from monitor.publish.charts.findings import marks_of, spectra, subject_of, suspects_of, title_of, witnesses_of
 from monitor.publish.charts.network import can_be_drawn, field, geometry
 from monitor.publish.charts.numbers import Json
+from monitor.publish.districts.report import WEEKLY, WEEKLY_NAME, week_context
 from monitor.publish.places import Isolations, isolation_of
 from monitor.publish.reports.spool import Spool
 from monitor.publish.reports.survey import Excerpt, Survey
@@ -87,6 +88,11 @@ def write_report(story: Story, spool: Spool, folder: Path) -> None:
         "spectra": spectra(story.snapshot.groups),
     } | _map(story)
     period = [("From", when(spool.first), ""), ("To", when(spool.last), "")] if spool.rows else []
+    weekly: Json = {"week": None}
+    if (accounts := story.snapshot.accounts) and accounts.districts and len(accounts.days.day):
+        weekly = week_context(accounts, story.events, story.settings.timezone)
+        text = WEEKLY.render(title=story.title, live=False, **weekly)
+        (folder / WEEKLY_NAME).write_text(text, encoding="utf-8", errors="replace")
     _REPORT.write(
         folder,
         data,
@@ -124,6 +130,7 @@ def write_report(story: Story, spool: Spool, folder: Path) -> None:
         duration=format_duration,
         title_of=title_of,
         subject_of=subject_of,
+        **weekly,
     )
 
 

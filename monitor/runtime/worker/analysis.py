@@ -4,11 +4,14 @@ import gc
 import re
 import sqlite3
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from monitor.domain.districts import Accounts
 from monitor.domain.saved import Saved, nest, part
 from monitor.engine import Engine
+from monitor.publish.districts.series import render_districts
 from monitor.publish.network import render_network
 from monitor.publish.recent import Backlog
 from monitor.publish.series import render_snapshot
@@ -48,6 +51,7 @@ class Analysis:
         self._abandoned = False  # the checkpoint on the disk knows more than this engine
         self._repeating = False
         self._rows = Backlog()
+        self._accounts: Accounts | None = None  # as last shown
         self._counted: Counter[tuple[str, str]] = Counter()  # of this engine's rejections
 
     def answer(self, request: Request[Any]) -> object:
@@ -63,7 +67,7 @@ class Analysis:
             case Step():
                 return self._step(request)
             case Look():
-                return self._look()
+                return self._look(request.has_accounts)
             case FindUnitChanges():
                 return unit_changes(request.folder)
             case Save():
@@ -94,9 +98,13 @@ class Analysis:
         self._rows.add(results)
         return Stepped(results.changes, results.outcomes)
 
-    def _look(self) -> View:
+    def _look(self, has_accounts: bool) -> View:
         snapshot, site = self._engine.snapshot(), self._site
         series = render_snapshot(site.meters, snapshot) + render_network(snapshot, site.settings.model)
+        series += render_districts(snapshot.accounts, site.settings.timezone)
+        shown, self._accounts = self._accounts, snapshot.accounts
+        if has_accounts and snapshot.accounts is shown:
+            snapshot = replace(snapshot, accounts=None)
         before, self._counted = self._counted, Counter(snapshot.rejected)
         rejected = Counter() if self._repeating else self._counted - before
         return View(snapshot, series, rejected, self._rows.take())

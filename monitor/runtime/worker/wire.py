@@ -92,7 +92,11 @@ class Step(Request[Stepped]):
 
 @dataclass(frozen=True)
 class Look(Request[View]):
-    pass
+    """The districts' accounts are large, and change once a day."""
+
+    has_accounts: bool = (
+        False  # those of this worker's last view, which are then left out unless they changed
+    )
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
-// Each group of meters and each of the model's districts, with its open events.
+// Each group of meters, each of the model's districts and each water balance, with its open events.
 "use strict";
 
 function showDistricts(districts, silent) {
-  const { groups, modelled } = districts ?? {};
+  const { groups, modelled, balanced } = districts ?? {};
   refill(byId("districts"), [districts, silent], () => [
     !groups?.count && el("p.muted", "Nothing is known yet."),
     districtTable(groups, ["Group of meters", "Open events", "#Reporting", "#Score"], ({ current, meters, score }) => [
@@ -10,6 +10,10 @@ function showDistricts(districts, silent) {
       score === null ? "unknown" : figure(score, 2)]),
     districtTable(modelled, ["Model's district", "Open leaks", "#Lowest pressure"], ({ lowest, margin, node }) =>
       [lowest === null ? "unknown" : [el("span.note", `at ${node}`), " ", el("span.figure", `${figure(lowest)} ± ${figure(margin, 1)} m`)]]),
+    districtTable(balanced, ["Water balance", "Open leaks", "#Night flow", "Leakage"], ({ night, leakage, lower, upper, problem }) => [
+      night === null ? "unknown" : `${figure(night, 3)} L/s`,
+      [leakage === null ? "unknown" : el("span", `${figure(leakage, 3)} L/s `, el("span.note", `${figure(lower, 3)} to ${figure(upper, 3)}`)),
+        problem && el("div.toned.warning", problem)]]),
   ]);
 }
 

@@ -1,0 +1,1 @@
+"""The districts' accounts as a file, metrics, JSON and the weekly report."""
