@@ -118,7 +118,7 @@ class Book:
         for rows in _by_day(local) if len(hours.columns) else ():
             today, now = int(local[rows.start] // DAY), int(local[rows.stop - 1])
             if today < (hours.closed or today) - 1:
-                self._go_back(today)
+                self._go_back(today, midnight=bool(local[rows.start] % DAY < self._step))
             hours.drop_open_after(today + 1)
             hours.add(meters, time[rows], local[rows], *_plain(read[rows], estimate[rows]))
             awaited = hours.reached(np.flatnonzero(late & self._counted))
@@ -128,14 +128,19 @@ class Book:
                 days.append((day, self._account_for(day)))
         return Days.of(self._names, days) if days else None
 
-    def _go_back(self, today: int) -> None:
-        """The clock was days ahead, and has been put right. One that undoes most of the history is wrong."""
+    def _go_back(self, today: int, midnight: bool) -> None:
+        """The past is being relearned, or a clock that was days ahead has been put right.
+
+        A clock that would undo most of the history is the one that is wrong.
+        """
         if sum(day >= today for day in self._hours.days) > max(len(self._hours.days) / 2, _FEW_DAYS):
             return
-        self._hours.forget_after(today - 1)
+        self._hours.forget_after(today - midnight)  # a day that was whole is not given up for part of one
+        recorded = self._figures
         self._begin()
         for day in self._hours.days:
             self._account_for(day)
+        self._figures = {day: recorded[day] for day in self._figures}
 
     def _account_for(self, day: int) -> Singles:
         figures = np.full((len(Figure), len(self._zones)), np.nan, np.float32)

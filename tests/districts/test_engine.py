@@ -9,7 +9,7 @@ from monitor.domain.meters import Reporting
 from monitor.domain.times import DAY, HOUR
 from monitor.engine import Engine
 from monitor.runtime.worker.analysis import Analysis
-from monitor.runtime.worker.wire import Configure, Look, Step
+from monitor.runtime.worker.wire import Bequeath, Configure, Look, Step
 from tests.districts.flows import SETTINGS, flow, gauge, level, use
 from tests.feeding import START, connected, on_the_wall, readings, stored
 
@@ -86,3 +86,20 @@ def test_the_worker_sends_the_accounts_only_when_they_have_changed():
 
     assert [looked(0, 30), looked(30, 40), looked(40, 48)] == [1, None, 2]
     assert analysis.answer(Look()).snapshot.accounts
+
+
+def test_a_worker_that_relearns_from_the_journal_keeps_the_days_before_it():
+    values, settings = site(30), replace(SETTINGS, learn=60 * DAY)
+
+    def inflows(analysis, first):
+        rows = [
+            (meter, START + at * HOUR, values[at, meter]) for at in range(first, 720) for meter in range(4)
+        ]
+        analysis.answer(Step([SourceStatus("s", True, 0), readings(rows)]))
+        return analysis.answer(Look()).snapshot.accounts.days.figures[:, Figure.INFLOW, 0]
+
+    live = Analysis(Configure(tuple(METERS), settings))
+    whole = inflows(live, 0)
+    understudy = Analysis(Configure(tuple(METERS), settings, live.answer(Bequeath())))
+    assert len(whole) == 30
+    assert inflows(understudy, 20 * 24 + 9) == pytest.approx(whole, rel=1e-4)

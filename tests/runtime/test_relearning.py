@@ -77,6 +77,7 @@ WORK = Window("M1", 10, 30, ("a",))
 )
 def test_the_journal_alone_replaces_the_running_analysis_only_if_nothing_is_lost(differences, why, declared):
     live, actions = {"learned": 0.8, "groups": ["all"], "events": [LEAK], "maintenance": [WORK]}, []
+    live["network"] = None
 
     async def ask(request):
         actions.extend(getattr(request, "inputs", []))

@@ -6,9 +6,11 @@ from pathlib import Path
 
 from monitor.config import Site
 from monitor.domain.results import Snapshot
+from monitor.domain.saved import Saved
 from monitor.publish.health import Health
 from monitor.runtime.relearning.understudy import Understudy
 from monitor.runtime.worker.analyzer import AnalysisError, Analyzer
+from monitor.runtime.worker.wire import Bequeath
 from monitor.store.earlier import Earlier
 from monitor.store.journal import Journal
 
@@ -58,8 +60,9 @@ class Relearner:
         if wanted and self._task is None and self._earlier.journalled:
             self._tries, self._start = self._tries + 1, self._earlier.best()
             log.info("relearning %d meters from %s", self._health.relearning, self._start or "the journal")
+            inherited = None if self._start else await analyzer.ask(Bequeath())
             self._understudy = Understudy(self._site, self._journal, self._start)
-            self._task = asyncio.create_task(self._prepare(self._understudy))
+            self._task = asyncio.create_task(self._prepare(self._understudy, inherited))
         if not (self._task and self._task.done() and self._understudy):
             return False
         try:
@@ -85,8 +88,8 @@ class Relearner:
         self._site, self._earlier, self._tries, self._unsaved = site, earlier, 0, False
         self._health.relearning = earlier.lacking
 
-    async def _prepare(self, understudy: Understudy) -> str:
-        if problem := await understudy.begin():
+    async def _prepare(self, understudy: Understudy, inherited: Saved | None) -> str:
+        if problem := await understudy.begin(inherited):
             return problem
         if not await understudy.study_units():
             rows = self._rows + _ROWS_AWAITED

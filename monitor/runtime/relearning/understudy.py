@@ -6,6 +6,7 @@ from monitor.config import Site
 from monitor.domain.actions import Action, Verb
 from monitor.domain.findings import Kind
 from monitor.domain.results import Snapshot
+from monitor.domain.saved import Saved
 from monitor.domain.times import SECOND
 from monitor.runtime.relearning.past import PastSteps
 from monitor.runtime.worker.analyzer import AnalysisError, Analyzer
@@ -22,9 +23,9 @@ class Understudy:
         self.position = 0
         self._site, self._journal, self._start = site, journal, start
 
-    async def begin(self) -> str:
+    async def begin(self, inherited: Saved | None) -> str:
         """Why its checkpoint is of no use; empty if it is."""
-        await self.analyzer.start(Configure(self._site.meters, self._site.settings))
+        await self.analyzer.start(Configure(self._site.meters, self._site.settings, inherited))
         if self._start is None:
             return ""
         restored = await self.analyzer.ask(Restore(self._start))

@@ -17,6 +17,7 @@ from monitor.publish.recent import Backlog
 from monitor.publish.series import render_snapshot
 from monitor.runtime.model import check_model, open_model
 from monitor.runtime.worker.wire import (
+    Bequeath,
     Configure,
     FindUnitChanges,
     Forget,
@@ -46,8 +47,8 @@ def without_open_rows(saved: Saved, fresh: Saved) -> Saved:
 
 class Analysis:
     def __init__(self, site: Configure) -> None:
-        self._site, self._model = site, open_model(site.meters, site.settings)
-        self._engine = Engine(site.meters, site.settings, None, self._model)
+        self._site, self._model = replace(site, inherited=None), open_model(site.meters, site.settings)
+        self._engine = Engine(site.meters, site.settings, site.inherited, self._model)
         self._abandoned = False  # the checkpoint on the disk knows more than this engine
         self._repeating = False
         self._rows = Backlog()
@@ -66,6 +67,8 @@ class Analysis:
                     return Unreadable("there is too little memory", damaged=False)
             case Step():
                 return self._step(request)
+            case Bequeath():
+                return nest("districts", part(self._engine.save(), "districts"))
             case Look():
                 return self._look(request.has_accounts)
             case FindUnitChanges():

@@ -14,6 +14,7 @@ from monitor.domain.findings import Event
 from monitor.domain.inputs import Input
 from monitor.domain.meters import Meter
 from monitor.domain.results import Snapshot
+from monitor.domain.saved import Saved
 from monitor.domain.settings import Settings
 from monitor.publish.charts.downsampling import Lines
 from monitor.store.units import UnitChange
@@ -76,6 +77,12 @@ class Configure(Request[None]):
 
     meters: tuple[Meter, ...]
     settings: Settings
+    inherited: Saved | None = None  # parts of another worker's state, for a new one to begin with
+
+
+@dataclass(frozen=True)
+class Bequeath(Request[Saved]):
+    """Give the part of the state that reaches further back than the journal: the districts' history."""
 
 
 @dataclass(frozen=True)
