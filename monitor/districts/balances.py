@@ -32,6 +32,7 @@ class Balance:
     listed: Bools
     inflow: Floats
     night_flow: Floats
+    most: Floats  # the leakage that the night flow leaves room for; NaN where a tank blurs it
     filled: Floats
     sound: Bools  # it closes, and is neither negative nor dead
     profile: Floats  # by blocks, where it is sound and its meters were read
@@ -44,6 +45,7 @@ class Balances:
         self._flows = self._matrix({} if zone.problem else zone.flows for zone in zones)
         self._gauges = self._matrix(dict.fromkeys(zone.gauges, 1.0) for zone in zones)
         self._open = np.array([bool(zone.problem) for zone in zones], bool)
+        self._stored = np.array([bool(zone.tanks) for zone in zones], bool)
         self._inferred = np.array([zone.basis is Basis.FLOW for zone in zones], bool)
         self._stated = self._matrix(
             {} if zone.problem else zone.flows | _filling(zone.tanks) for zone in zones
@@ -82,14 +84,17 @@ class Balances:
         closes = np.isfinite(inflow) & (through > 0)
         sound = listed & closes & ~negative
         night_flow = ((flow[:, :5] + flow[:, 1:6]) / 2).min(1)
+        pressure = self._follow_pressure(value)
+        most = np.maximum(night_flow, 0.0) * pressure.mean(1) / pressure[:, : BLOCKS // 4].min(1)
         return Balance(
             listed,
             np.where(closes, inflow, np.nan),
             np.where(through > 0, night_flow, np.nan),
+            np.where(self._stored, np.nan, most),
             np.where(closes, np.where(gaps, 1.0, filled).mean(1), np.nan),
             sound,
             np.where(sound[:, None], read.reshape(len(read), BLOCKS, -1).mean(2), np.nan),
-            self._follow_pressure(value),
+            pressure,
         )
 
     def problems(self, day: int | None, unknown: Bools) -> list[str]:

@@ -149,7 +149,8 @@ class Book:
                 self._leakage.skip(skipped)
             balance = self._balances.take(day)
             found = self._leakage.take(balance.profile, balance.pressure, self._calendar.is_holiday(day))
-            leakage = np.where(balance.sound, [found.leakage, found.lower, found.upper, found.rise], np.nan)
+            capped, lower, rise = np.fmin([found.leakage, found.lower, found.rise], balance.most)
+            leakage = np.where(balance.sound, [capped, lower, found.upper, rise], np.nan)
             figures[[Figure.LEAKAGE, Figure.LOWER, Figure.UPPER, Figure.RISE]] = leakage
             figures[Figure.LISTED], figures[Figure.FILLED] = balance.listed, balance.filled
             figures[Figure.INFLOW], figures[Figure.NIGHT_FLOW] = balance.inflow, balance.night_flow
@@ -179,7 +180,7 @@ class Book:
         if inferred := [district.name for district in districts if district.basis is Basis.FLOW]:
             notes.append(
                 "No district is named, so each flow that never stops is taken as the only inlet of one:"
-                f" {name_some(inferred)}. Name them under `into` and `out_of` in a meters table."
+                f" {name_some(inferred)}. Name them in a meters table, under into and out_of."
             )
         if self._strangers:
             notes.append(f"The districts table lists {name_some(self._strangers)}, which no meter is in.")

@@ -81,6 +81,8 @@ def test_the_median_of_the_others():
 
 def test_the_real_district_whose_night_flow_rose_by_half_is_surely_leaking():
     shared("exports/InflowData.xlsx")
-    week = np.nanmedian(real.account(real.inflows())[-7:], axis=0)
+    figures = real.account(real.inflows())
+    assert not (figures[:, Figure.LEAKAGE] > figures[:, Figure.NIGHT_FLOW]).any()
+    week = np.nanmedian(figures[-7:], axis=0)
     assert week[Figure.LOWER, 6] > 4
     assert 5 < week[Figure.RISE, 6] < 9
