@@ -58,7 +58,7 @@ def setting(site: Site, random: np.random.Generator) -> tuple[str, float | None]
 
 def wear(site: Site, random: np.random.Generator) -> tuple[str, float | None]:
     """A pump that loses 5 to 20% of its head."""
-    return str(random.choice(links_of(site, "pump"))), random.uniform(0.8, 0.95)
+    return str(random.choice(links_of(site, "pump"))), random.uniform(0.8, 0.95) ** 0.5
 
 
 CHANGES: dict[str, tuple[Callable[..., tuple[str, float | None]], Kind]] = {

@@ -123,10 +123,12 @@ class Hydraulics:
                 index, EN.EN_STATUS, float(bool(api.getlinkvalue(index, EN.EN_INITSTATUS)) == back)
             )
         elif kind == EN.EN_PUMP:
-            curve = api.getheadcurveindex(index)
-            flows, heads = api.getcurve(curve)
-            api.setcurve(curve, flows, [head * size ** (-1 if back else 1) for head in heads], len(flows))
-            api.setheadcurveindex(index, curve)
+            factor = size ** (-1 if back else 1)
+            api.setlinkvalue(index, EN.EN_SETTING, setting * factor)
+            for control in range(1, api.getcount(EN.EN_CONTROLCOUNT) + 1):
+                way, target, speed, *when = api.getcontrol(control)
+                if target == index and speed > 0:  # EPANET gives a vast number for a plain "open"
+                    api.setcontrol(control, way, target, (speed if speed < 1e9 else 1.0) * factor, *when)
         else:
             unit = self._emitter_pressure if kind in (EN.EN_PRV, EN.EN_PSV, EN.EN_PBV) else 1.0
             api.setlinkvalue(index, EN.EN_SETTING, setting + size * unit * (-1 if back else 1))

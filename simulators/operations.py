@@ -8,7 +8,7 @@ class Operation:
     """From `start` until `end`, a link is shut if it was open, and opened if it was shut.
 
     With a `size`, a valve's setting is moved by that instead: in m for a pressure, and else in the model's
-    unit. A pump's heads are then multiplied by it.
+    unit. A pump's speed, and that which its simple controls give it, is multiplied by it.
     """
 
     link: str

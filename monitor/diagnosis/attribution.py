@@ -66,11 +66,12 @@ class _Inquiry:
         self, question: Question, source: Source, model: Model | None, meters: Sequence[Meter]
     ) -> None:
         self._question, self._source, self._model = question, source, model if source is model else None
-        self._meters, self._candidates = [meters[column] for column in source.columns], source.candidates
+        self._meters = [meters[column] for column in source.columns]
         rows, columns, causes = source.rows, source.columns, question.causes
         onset = min(rows.row(question.onset), len(rows) - 1)
         mended = columns.tolist() if question.shared else [question.meter]
         observations = source.observe(correction(causes, columns, model, mended), onset)
+        self._candidates = source.candidates.first(len(observations[0].signatures))
         # No open cause is subtracted exactly.
         doubt, time, readings = np.zeros((len(columns),) * 2), rows.time[onset:], rows.readings[onset:]
         for cause in (each for each in causes if each.state is not State.CLOSED):
@@ -86,7 +87,7 @@ class _Inquiry:
         question, candidates, count = self._question, self._candidates, len(self._meters)
         hypotheses, lead = Hypotheses(self._observations, candidates), self._source.columns == question.meter
         believed = (candidates.lead >= 0) & lead[candidates.lead]
-        if question.place and self._model:
+        if question.place and question.place in candidates.places:
             believed[candidates.places.index(question.place)] = True
         weighed = hypotheses.weigh(favoured := np.r_[lead & (not question.place), believed, believed])
         leak = np.r_[np.zeros(count, bool), candidates.outflow, np.zeros_like(believed)]
@@ -112,7 +113,8 @@ class _Inquiry:
         share, shares[kin] = float(shares[kin].sum()), 0.0
         rivals = self._rivals(shares[:-1], leak, whole)
         if best < count:
-            twins = [f"an error in {self._meters[at].tag}" for at in hypotheses.twins(best) if self._model]
+            among = np.r_[np.ones(count, bool), ~candidates.outflow & ~candidates.whole]
+            twins = [self._named(at) for at in hypotheses.twins(best, among)] if self._model else []
             share, rivals = share / (1 + len(twins)), tuple(dict.fromkeys([*twins, *rivals]))
             first, *beside = self._source.columns[
                 [best, *(at for at in weighed.beside if at != best)]
@@ -159,12 +161,12 @@ class _Inquiry:
     def _rivals(self, shares: Floats, leak: Bools, whole: Bools) -> tuple[str, ...]:
         families = (RIVAL_LEAK, leak), ("a valve shut or opened", whole)
         rivals = [words for words, family in families if shares[family].sum() > WOBBLE]
-        for other in np.argsort(-shares, kind="stable")[:LEAST_ROWS].tolist():
-            if not (leak[other] or whole[other]) and shares[other] > WOBBLE:
-                if other < len(self._meters):
-                    rivals.append(f"an error in {self._meters[other].tag}")
-                elif place := self._candidates.places[
-                    (other - len(self._meters)) % len(self._candidates.lead)
-                ]:
-                    rivals.append(f"a change at {place}")
-        return tuple(rivals)
+        others = np.argsort(-shares * ~(leak | whole), kind="stable")[:LEAST_ROWS].tolist()
+        rivals += [self._named(at) for at in others if shares[at] > WOBBLE and not (leak[at] or whole[at])]
+        return tuple(filter(None, rivals))
+
+    def _named(self, hypothesis: int) -> str:
+        if hypothesis < len(self._meters):
+            return f"an error in {self._meters[hypothesis].tag}"
+        place = self._candidates.places[(hypothesis - len(self._meters)) % len(self._candidates.lead)]
+        return place and f"a change at {place}"

@@ -53,6 +53,11 @@ class Direction:
     def may_be_a_leak(self) -> bool:
         return RIVAL_LEAK in self.rivals
 
+    def meets(self, other: Self) -> bool:
+        """Whether the two may be at one place in a model."""
+        own, theirs = ({*each.location.area.nodes} or {*each.location.elements} for each in (self, other))
+        return not own.isdisjoint(theirs)
+
 
 @dataclass(slots=True, eq=False)
 class Cause:

@@ -84,6 +84,7 @@ class Hypotheses:
         self._way = np.repeat([0, 1, -1], [meters, count, count])
         self._lead = np.r_[np.full(meters, -1), candidates.lead]
         self._restraint = np.r_[np.zeros(meters), candidates.restraint]
+        self._exact = any(candidates.places)  # the signatures are a model's
         self._whole_at = np.flatnonzero(np.r_[np.zeros(meters, bool), candidates.whole][self.row])
         falling = candidates.price + tuning.RARE_PRICE * (candidates.outflow | candidates.whole)
         self._price = np.r_[np.full(meters, np.log(meters) + tuning.METER_PRICE), candidates.price, falling]
@@ -113,28 +114,34 @@ class Hypotheses:
             moved,
         )
 
-    def twins(self, meter: int) -> list[int]:
-        """The meters that only it checks, and that only check it. An error in any of them looks the same."""
-        precision = self._whole[-1].precision
-        alike = precision[meter] ** 2 > (1 - MISFIT**2) * precision[meter, meter] * precision.diagonal()
-        return [at for at in np.flatnonzero(alike).tolist() if at != meter]
+    def twins(self, meter: int, among: Bools) -> list[int]:
+        """The rows among these whose signatures look the same as an error in this meter."""
+        last = self._whole[-1]
+        pulled = last.signatures @ last.precision
+        alike = pulled[:, meter] ** 2 > (1 - MISFIT**2) * pulled[meter, meter] * (
+            pulled * last.signatures
+        ).sum(axis=1)
+        return [at for at in np.flatnonzero(alike & among).tolist() if at != meter]
 
     def _odds(self, whitened: Sequence[_Whitened], favoured: Bools) -> Floats:
-        (odds, drift), at = np.zeros((2, len(self.row))), self._whole_at
-        firm = self._restraint[self.row[at]]
-        for each in whitened:
-            along, length = (part[self.row] for part in each.angles(self._restraint))
-            ratio = np.where(along * self._way < 0, 0.0, along**2 / length)
-            # A size that is fitted costs the digits that it takes to state.
-            gain = ratio**2 / (1 + ratio) - np.log1p(ratio)
-            gain[at] = (along[at] + firm * self._way[at]) ** 2 / length[at] - firm - np.log(length[at] / firm)
-            odds += gain / 2
-            drift += along * self._way / np.sqrt(length)
+        along, length = np.stack([each.angles(self._restraint) for each in whitened], axis=1)[..., self.row]
+        odds, drift = self._gain(along, length), (along * self._way / np.sqrt(length)).sum(axis=0)
+        if self._exact:  # one size may serve throughout, which tells two pumps apart when only one has rested
+            spare = (len(whitened) - 1) * self._restraint[self.row]
+            odds = np.maximum(odds, self._gain(along.sum(axis=0)[None], length.sum(axis=0)[None] - spare))
         learned = np.flatnonzero((self._lead[self.row] >= 0) & (drift > 0))
         for hypothesis in learned[np.lexsort([-odds[learned], ~favoured[learned]])][:_SHORTLIST]:
             odds[hypothesis] = self._without(whitened, [hypothesis])[1]
         priced: Floats = odds - self._price
         return priced
+
+    def _gain(self, along: Floats, length: Floats) -> Floats:
+        """With a size for each row. One that is fitted costs the digits that it takes to state."""
+        ratio = np.where((along * self._way < 0) | (length < 1e-200), 0.0, along**2 / length)
+        gain, at = ratio**2 / (1 + ratio) - np.log1p(ratio), self._whole_at
+        firm, length = self._restraint[self.row[at]], length[:, at]
+        gain[:, at] = (along[:, at] + firm * self._way[at]) ** 2 / length - firm - np.log(length / firm)
+        return np.asarray(gain.sum(axis=0) / 2)
 
     def _without(self, whitened: Sequence[_Whitened], hypotheses: list[int]) -> tuple[list[_Whitened], float]:
         rest, odds = list(whitened), 0.0

@@ -5,7 +5,7 @@ quarantine.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Protocol, Self
 
 import numpy as np
@@ -43,7 +43,7 @@ class Observation:
 
     residual: Floats  # NaN where there is none
     covariance: Floats
-    signatures: Floats  # candidates by meters: what one unit of each does
+    signatures: Floats  # candidates by meters: what one unit of each does. The last may be left out
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +56,9 @@ class Candidates:
     price: Floats  # minus the logarithm of its prior chance
     restraint: Floats  # the prior precision of its size: what moves no meter would explain anything
     whole: Bools  # it happens wholly or not at all, as a link is shut, so that prior is about a size of ±1
+
+    def first(self, count: int) -> Self:
+        return type(self)(*(getattr(self, each.name)[:count] for each in fields(self)))
 
 
 @dataclass(frozen=True, slots=True)

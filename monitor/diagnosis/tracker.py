@@ -158,11 +158,26 @@ class Tracker:
             for each in self.followers
             if each.told is None and may_be_part_of(self.followers[each], cause, now)
         ]
-        if parts and outcome is Resolution.ENDED and cause.told:
-            _hand_over(cause, parts[0])
+        if outcome is Resolution.ENDED and cause.told and (heirs := parts or self._sequel(cause, end, now)):
+            _hand_over(cause, heirs[0])
         elif cause.told and cause.finding:
             ended = replace(cause.finding, end=end if outcome is Resolution.ENDED else None)
             self.reports.append(Report(now, cause.name, ended, outcome))
+
+    def _sequel(self, cause: Cause, end: int, now: int) -> list[Cause]:
+        """Trouble that goes on at the same place is one event, as when a shut PRV opens at the peak."""
+        if not (self._model and cause.direction.place):
+            return []
+        answer = attribute(Question(end, self.causes), self._model, self._model, self._meters)
+        new = answer.direction
+        if not (answer.plain and new.meets(cause.direction)) or new.place == cause.direction.place:
+            return []
+        self.causes.append(
+            heir := replace(cause, name=f"{cause.name} {now}", state=State.OPEN, onset=end, end=None)
+        )
+        heir.raised, heir.review_at = now, now + 1
+        self._redirect(heir, new)
+        return [heir]
 
     def _join_leaks(self, now: int) -> None:
         """The leak carries on such a meter's event. A logger stays set aside, and nothing is said of it."""
@@ -265,7 +280,7 @@ class Tracker:
             ):
                 self.close(cause, now, later.since, Resolution.ENDED)
                 return
-            apart = {*direction.location.area.nodes}.isdisjoint(cause.direction.location.area.nodes)
+            apart = not direction.meets(cause.direction)
             second = cause.state is State.ACCEPTED or (cause.direction.origin is Origin.LEAK and apart)
             if second and grown / was > 1 + 2 * tuning.WOBBLE:
                 self._open(direction if direction.origin is Origin.LEAK else cause.direction, sign, now)
@@ -345,7 +360,11 @@ class Tracker:
                 and cause.onset < (onset := onset_of_a_step(follower)) <= cause.raised
             ):
                 cause.shapes[-1] = fit(follower, follower.series.since(onset))
-            earlier = [each.end or 0 for each in self.causes if each.direction.meters[0] == lead]
+            earlier = [
+                each.end or 0
+                for each in self.causes
+                if each.direction.meters[0] == lead or each.direction.meets(cause.direction)
+            ]
             cause.onset = min(max(onset_of(follower), *earlier), cause.raised)
             series = follower.series.since(cause.onset)
             cause.shapes[-1] = fit(follower, series)

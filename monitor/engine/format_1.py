@@ -13,11 +13,9 @@ import numpy as np
 from monitor.domain.findings import Finding, Kind
 from monitor.domain.meters import PASCALS_PER_METRE, Meter, Quantity
 from monitor.domain.saved import Saved, nest, part
-from monitor.domain.times import DAY
 
 _MODEL = "the model"
 _OF_A_METER = ("bias", "drift", "scale", "reversed", "swapped", "frozen", "out_of_range")
-_UNTRIED = 3 * DAY  # by when a model has set thresholds from rows of its own
 _REPLACED = re.compile(r"detector/|window/late/|network/(finding\.|looks/|leaks/)")
 _CONDITIONS = {
     "network:mismatch": Kind.MODEL_MISMATCH,
@@ -32,7 +30,7 @@ def from_format_1(old: Saved, meters: Sequence[Meter]) -> Saved:
     events = [_event(each) for each in old.get("events/open", [])]
     network, late = part(old, "network/leaks"), part(old, "window/late")
     placed, conditions = (
-        list(_leaks(network, events, old.get("time") or 0)),
+        list(_leaks(network, events)),
         [*_conditions(events), *_accepted_conditions(old)],
     )
     saved |= _detector(part(old, "detector"), "learned/", events, placed)
@@ -128,7 +126,7 @@ def _from_case(event: Event, case: Saved, group: Saved) -> Event:
     return _cause(event, origin, tags, group["name"], "", [amounts.get(meter, 0.0) for meter in meters])
 
 
-def _leaks(old: Saved, events: list[Event], now: int) -> Iterator[Event]:
+def _leaks(old: Saved, events: list[Event]) -> Iterator[Event]:
     """And the meters that the model had set aside."""
     by_cause = {event["cause"]: event for event in events}
     for at in range(int(old.get("suspects", 0))):
@@ -147,8 +145,7 @@ def _leaks(old: Saved, events: list[Event], now: int) -> Iterator[Event]:
             ]
             place = f"node {node if kind == 'n' or not event else event['finding']['elements'][0]}"
             size = float(each["size"]) if kind == "n" or not event else float(event["finding"]["size"]) / 1000
-            # It keeps its size and its place until the model has rows and thresholds to judge them by.
-            cause = _cause(known, "leak", tags, _MODEL, place, [size]) | {"review_at": now + _UNTRIED}
+            cause = _cause(known, "leak", tags, _MODEL, place, [size])
             yield cause | ({"state": "accepted", "told": None} if each["accepted"] else {})
     for event in events:
         if event["cause"].startswith("network/network:meter:") and event["finding"]["size"] is not None:

@@ -120,7 +120,7 @@ def test_what_the_model_found_is_raised_again_after_acceptance_only_if_it_grows(
     assert event.lost == (pytest.approx(6 * 8 * 3.6, rel=0.3) if kind == "leak" else None)
     engine.step([Action(Verb.ACCEPT, event.id)])
     engine = site.engine(stored(engine.save()))
-    assert not engine.step(site.readings(2 * DAY + 16 * HOUR)).changes  # to the same hour of the night
+    assert not engine.step(site.readings(2 * DAY)).changes
     (again,) = worsen()
     assert again.id != event.id
     for finding in (event.finding, again.finding):

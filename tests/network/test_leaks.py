@@ -70,7 +70,7 @@ def test_a_site_rougher_than_the_priors_is_learned_in_a_week_and_a_burst_there_i
 
 def test_a_creeping_leak_is_found_and_not_learned(site):
     (told,) = events(site.watch(2, [Leak("HJ10", 3.0, ONSET, growth=4 * DAY)], ONSET + 5 * DAY))
-    assert told[0].time < ONSET + 4 * DAY
+    assert told[0].time < ONSET + 3 * DAY
     assert told[-1].finding.size == pytest.approx(3, rel=0.3)
     assert site.distance("HJ10", told[-1].finding.elements[0]) <= NEAR
 
@@ -88,7 +88,7 @@ def test_a_second_leak_is_found_while_the_first_is_open(site):
     ("kind", "tag", "size"),
     [
         ("bias", "CENTRE_PRESSURE2", -10.0),
-        ("bias", "HILL_FLOW", 16.0),
+        ("bias", "HILL_FLOW", 8.0),
         ("frozen", "PARK_PRESSURE1", None),
         ("out_of_range", "PARK_FLOW", 1e30),
     ],
@@ -98,7 +98,7 @@ def test_a_wrong_meter_is_no_leak(site, kind, tag, size):
     findings = [report.finding for each in told for report in each]
     assert (len(told), {each.meters for each in findings}) == (1, {(tag,)})
     assert {each.kind for each in findings} <= {Kind.INCONSISTENT, Kind.BIAS, Kind(kind)}
-    assert kind != "out_of_range" or findings[-1].kind is Kind.OUT_OF_RANGE
+    assert kind == "bias" or findings[-1].kind is Kind(kind)
 
 
 def test_a_meter_that_fails_during_a_leak_is_still_named(site):

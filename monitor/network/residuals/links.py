@@ -60,23 +60,24 @@ class Links:
 
     def directions(self, state: Singles) -> Floats:
         """Links by gauges: the way that each one's effect begins, from its two ends' responses."""
-        plant, model, inputs = self._plant, self._plant.model, self._unpack(state)
-        gauges, none = len(plant.metering.gauges), np.zeros(len(model.nodes))
-        shut, sigma = inputs.commands.status == CLOSED, np.ones(len(model.links))
-        case = Case(inputs.demand, inputs.head, inputs.limit, shut, inputs.commands, none, sigma, none > 0)
-        try:
-            solution = plant.hydraulics.solve(inputs)
-            linear = Linearisation(plant, case, np.zeros(plant.unknowns.size), solution)
-        except (EpanetError, np.linalg.LinAlgError):
-            return np.zeros((len(model.links), gauges))
-        outflows = linear.signatures(np.eye(gauges)) * linear.observable[:, None]
+        model, metering = self._plant.model, self._plant.metering
+        if (linear := self._linearised(state)) is None:
+            return np.zeros((len(model.links), len(metering.gauges)))
+        outflows = linear.signatures(np.eye(len(metering.gauges))) * linear.observable[:, None]
         directions: Floats = outflows[model.end] - outflows[model.start]
-        metered = np.flatnonzero(plant.metering.of_flow)
-        directions[plant.metering.element[metered], metered] -= 1  # its own meter misses the water too
+        metered = np.flatnonzero(metering.of_flow)
+        directions[metering.element[metered], metered] -= 1  # its own meter misses the water too
         # A valve that holds a pressure or a flow passes on no change at its ends, and shuts by its setting.
-        if len(held := np.flatnonzero(model.are(Link.PRV, Link.PSV, Link.FCV) & (solution.status == ACTIVE))):
-            directions[held] = linear.survey(np.zeros(plant.unknowns.size), len(model.nodes) + held)[1]
+        holding = model.are(Link.PRV, Link.PSV, Link.FCV) & (linear.solution.status == ACTIVE)
+        if len(held := np.flatnonzero(holding)):
+            directions[held] = linear.survey(np.zeros(len(linear.point)), len(model.nodes) + held)[1]
         return directions
+
+    def slopes(self, state: Singles, unknowns: Ints) -> Floats:
+        """Sources, pumps and valves by gauges: what one unit more of each head, speed or setting does."""
+        if (linear := self._linearised(state)) is None:
+            return np.zeros((len(unknowns), len(self._plant.metering.gauges)))
+        return linear.survey(np.zeros(len(linear.point)), unknowns)[1]
 
     def in_line(self, state: Singles, link: int) -> Ints:
         """The links that lose most of their flow with this one, those that lose the most first."""
@@ -90,6 +91,18 @@ class Links:
             return np.empty(0, np.int64)
         left = (shut + _STILL) / (opened + _STILL)
         return np.argsort(left, kind="stable")[: np.count_nonzero(left < 0.5)]
+
+    def _linearised(self, state: Singles) -> Linearisation | None:
+        plant, inputs = self._plant, self._unpack(state)
+        demand, head, limit, _, commands, *_ = inputs
+        sigmas = np.ones(len(demand)), np.ones(len(commands.status))
+        case = Case(
+            demand, head, limit, commands.status == CLOSED, commands, *sigmas, np.ones(len(demand), bool)
+        )
+        try:
+            return Linearisation(plant, case, np.zeros(plant.unknowns.size), plant.hydraulics.solve(inputs))
+        except (EpanetError, np.linalg.LinAlgError):
+            return None
 
     def _unpack(self, state: Singles) -> Inputs:
         demand, head, limit, roughness, status, setting, delivering = np.split(

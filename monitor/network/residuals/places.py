@@ -44,7 +44,7 @@ class Places:
         self._elements = np.r_[self.nodes, self.unknowns, len(model.nodes) + self.switched]
         names = (*model.nodes, *model.links)
         self._labels = [names[at] for at in self._elements]
-        kinds = [
+        self._kinds = kinds = [
             *["node"] * len(self.nodes),
             *["source"] * len(sources),
             *(Link(kind).name.replace("PUMP", "pump") for kind in model.link_kind[devices]),
@@ -123,7 +123,7 @@ class Places:
         model, best = self._plant.model, int(np.argmax(odds))
         if best >= len(self.nodes):
             order = np.argsort(-odds.astype(np.float32), kind="stable")
-            labels = [self._labels[at] for at in (order[alike[order]] if best >= self.surveyed else [best])]
+            labels = [self._labels[at] for at in order[alike[order]] if self._kinds[at] == self._kinds[best]]
             link, districts = self._elements[best] - len(model.nodes), self._plant.districts
             district = districts.names[
                 districts.of_node[model.end[link] if link >= 0 else self._elements[best]]

@@ -48,16 +48,22 @@ def predict(
         wander, rows = linear.survey(shares, np.r_[swings, where.unknowns])
         swung, devices = np.split(rows, [len(swings)])
         outflows = linear.signatures(np.eye(len(wander))) * linear.observable[:, None]
-        signatures = np.vstack([outflows[where.nodes], devices / where.units[:, None]])
-        for at, size in found.items():
-            if len(where.nodes) <= at < len(signatures):  # a valve that is set low enough has no slope left
-                signatures[at] = effect({at: size}) / size
         # A fit that has yet to be told of a change bends the model to it, so only its demand is taken.
         point = now.start.copy()
         point[swings] = fit.trial.point[swings]
         state = where.links.pack(where.undone(plant.unknowns.inputs(fit.case, point), found))
+        # A valve beside a shut link has no slope, and yet it may be the valve that was turned.
+        devices = (
+            where.links.slopes(state, where.unknowns)
+            if where.switches(found)
+            else devices / where.units[:, None]
+        )
+        signatures = np.vstack([outflows[where.nodes], devices])
+        for at, size in found.items():
+            if len(where.nodes) <= at < len(signatures):  # a valve that is set low enough has no slope left
+                signatures[at] = effect({at: size}) / size
         # A stated link may have been so all along, or its crew be late. One that was found must first end.
-        if stated and max(found, default=0) < where.surveyed:
+        if stated and not where.switches(found):
             effects = where.links.effects(state, list(stated))
             wander += _UNSURE**2 * effects.T @ effects + np.diag(_INEXACT**2 * (effects**2).sum(axis=0))
         return Survey(wander, (swung**2).sum(axis=0), signatures, state)

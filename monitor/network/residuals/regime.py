@@ -8,7 +8,7 @@ import numpy as np
 from monitor.domain.arrays import Bools, Floats, Ints, Singles
 from monitor.domain.saved import Saved, moved
 
-_WANDER = 0.6  # over n rows, the demands' variance counts n to this power times: 0 if white, 1 if fixed
+WANDER = 0.6  # over n rows, the demands' variance counts n to this power times: 0 if white, 1 if fixed
 _SAME_CONDITIONS = 72  # rows, over which the regression's error stays the same
 _WATCHED_OVER = 12  # rows: the probes are whitened for a mean of so many
 
@@ -43,7 +43,7 @@ class Regime:
     def covariance(self, rows: float) -> Floats:
         """That many times the covariance of a mean of so many rows."""
         error = min(rows, _SAME_CONDITIONS) * self.leverage
-        covariance: Floats = self.scatter + self.wander * rows**_WANDER
+        covariance: Floats = self.scatter + self.wander * rows**WANDER
         covariance += error * (self.scatter + 3 * self.wander + self.past)
         return covariance
 

@@ -7,18 +7,20 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
+from monitor.diagnosis.horizons import SCATTER
 from monitor.diagnosis.pace import Pace
 from monitor.diagnosis.quarantine import Quarantine
 from monitor.diagnosis.source import Breach, Candidates, Correction, Habits, Location, Observation, Residuals
 from monitor.diagnosis.thresholds import Probes, Thresholds, calibrate, untried
-from monitor.diagnosis.tuning import END_ROWS, MISFIT
+from monitor.diagnosis.tuning import END_ROWS, MISFIT, SYSTEMATIC
 from monitor.domain.arrays import Bools, Floats, Ints, Singles
 from monitor.domain.findings import Finding, Kind
 from monitor.domain.saved import Saved, moved, nest, part, places
 from monitor.domain.times import DAY, MINUTE
 from monitor.network.residuals.places import Places, most_unlike
-from monitor.network.residuals.regime import Filters, Regime
+from monitor.network.residuals.regime import WANDER, Filters, Regime
 from monitor.network.residuals.regression import LastingError, Scatter
 from monitor.network.residuals.trials import with_links
 from monitor.window.rolling import RollingMatrix
@@ -84,7 +86,7 @@ class ModelSource:
         self._regimes: list[Regime] = []
         self._mode, self._probed = b"", np.empty(0, np.int64)
         self._history = RollingMatrix.empty(count)  # of the probes' z
-        self.thresholds = untried(self._probes(), pace)
+        self.thresholds = self._untried()
         self._tolerated = np.zeros(count)  # errors that have become the normal
         self._learned = self._rolled_at = self._calibrated_at = 0  # rows' numbers
 
@@ -134,7 +136,8 @@ class ModelSource:
                 known @ filters.others,
                 filters.sd,
             )
-            doubt[rows] = regime.leverage / (1 + regime.leverage)
+            # History has tried the regression among rows like its own, and never beyond them.
+            doubt[rows] = max(regime.leverage - 1, 0) / (regime.leverage + 1)
         expected = (self._part("expected")[first:] + estimate - self._gauges.datum) * self._gauges.scale
         return Residuals(z, doubt, expected, sd * np.abs(self._gauges.scale), breaches)
 
@@ -171,11 +174,12 @@ class ModelSource:
         # Links are solved for one regime of each block, so where one fits, only those rows are compared.
         samples = [rows[of_row[rows] == of_row[rows[len(rows) // 2]]] for rows in blocks]
         states = [self._regimes[of_row[rows[0]]].state for rows in samples]
+        tried = []
         if self._places and all(map(len, states)):
-            sampled = self._observations(residuals, of_row, samples)
-            if tried := with_links(self._places, sampled, states, self._gauges.scale):
-                return tried
-        return self._observations(residuals, of_row, blocks)
+            tried = with_links(
+                self._places, self._observations(residuals, of_row, samples), states, self._gauges.scale
+            )
+        return tried or self._observations(residuals, of_row, blocks)
 
     def signature(self, place: str, time: Ints) -> Floats:
         if not self._regimes:
@@ -284,7 +288,7 @@ class ModelSource:
             np.r_[gauges, len(saved["gauges"]) + np.flatnonzero(probed >= 0)],
         )
         self._history, fitted = RollingMatrix.restore(part(saved, "history"), was_at), part(saved, "fitted")
-        self.thresholds = untried(self._probes(), self.pace)
+        self.thresholds = self._untried()
         if (gauges >= 0).all() and np.array_equal(fitted.get("spans", ()), self.thresholds.horizons.spans):
             self.thresholds = Thresholds.restore(self._probes(), fitted, was_at)
         elif self._calibrated_at:
@@ -326,10 +330,7 @@ class ModelSource:
             which, counts = np.unique(of_row[rows], return_counts=True)
             shares = [(self._regimes[at], count / len(rows)) for at, count in zip(which, counts, strict=True)]
             covariance = sum(regime.covariance(span) * share for regime, share in shares) / len(rows)
-            signatures = np.zeros((len(self._index), len(scale)))
-            signatures[: self._surveyed] = sum(
-                regime.signatures * np.float32(share) for regime, share in shares
-            )
+            signatures = sum(regime.signatures * np.float32(share) for regime, share in shares)
             seen = np.isfinite(residuals[rows]).sum(axis=0)
             mean = np.nansum(residuals[rows], axis=0) / np.where(2 * seen > len(rows), seen, np.nan)
             observations.append(
@@ -363,7 +364,7 @@ class ModelSource:
         if first:
             self._probed = most_unlike(signatures, replace(regime, leverage=0.0).covariance(_WAIT))
             self._history = RollingMatrix.empty(len(self.columns) + len(self._probed))
-            self.thresholds = untried(self._probes(), self.pace)
+            self.thresholds = self._untried()
 
     def _drop(self, kept: slice) -> None:
         self._said = self._said[: len(self.rows)][kept]
@@ -373,11 +374,32 @@ class ModelSource:
     def _probes(self) -> Probes:
         meter = np.r_[np.arange(len(self.columns)), np.full(len(self._probed), -1)]
         none = np.zeros(len(meter))
+        # No mean is surer than the regression that it is measured from.
+        floor = none + self._error.rows**-0.5 / SYSTEMATIC
         return Probes(
-            meter, (meter < 0).astype(np.int64), none > 0, none > 0, none.astype(np.int64), none, none
+            meter, (meter < 0).astype(np.int64), none > 0, none > 0, none.astype(np.int64), floor, none
         )
+
+    def _untried(self) -> Thresholds:
+        """Until there is a history, a mean is as sure as the covariance says."""
+        flat = untried(self._probes(), self.pace)
+        horizons = flat.horizons
+        gain = (2.0 * horizons.spans[:, None] - 1) ** ((WANDER - 1) / 2)
+        gain[SCATTER] = 1.0
+        horizons = replace(horizons, scale=horizons.scale * gain)
+        return replace(flat, horizons=horizons, falling=flat.falling * gain, rising=flat.rising * gain)
 
     def _calibrate(self) -> None:
         history, self._calibrated_at = self._history, self._learned
-        found = calibrate(history.values, history.stride, self._probes(), self.pace)
-        self.thresholds = found.keeping(untried(self._probes(), self.pace), history.real.mean(axis=0) < 0.5)
+        found = calibrate(
+            _less_excursions(history.values, self.pace), history.stride, self._probes(), self.pace
+        )
+        self.thresholds = found.keeping(self._untried(), history.real.mean(axis=0) < 0.5)
+
+
+def _less_excursions(z: Singles, pace: Pace) -> Singles:
+    """An excursion counts only once it is over, or a growing leak would raise its own limit."""
+    slow = uniform_filter1d(np.nan_to_num(z), pace.refit, axis=0, mode="constant")
+    under_way = np.logical_and.accumulate((slow * slow[-1] > 0)[::-1])[::-1]
+    under_way[: len(z) // 2] = False
+    return np.where(under_way, np.float32(np.nan), z)

@@ -21,7 +21,7 @@ def with_links(
     """Each observation is of one state. They get the best links' signatures, or are dropped if none fits."""
     first, links, switched = where.surveyed, where.links, where.switched
     others = np.array(
-        [_explained(each, np.vstack([each.signatures[:first], np.eye(len(scale))])) for each in observations]
+        [_explained(each, np.vstack([each.signatures, np.eye(len(scale))])) for each in observations]
     )
     pairs = zip(observations, states, strict=True)
     explained = np.sum(
@@ -43,10 +43,12 @@ def with_links(
     beside = links.in_line(states[plainest], int(switched[best[0]]))[:_SOLVED]
     if len(more := np.setdiff1d(np.flatnonzero(np.isin(switched, beside)), best)):
         best = fittest(np.r_[best, more])
-    tried = [replace(each, signatures=each.signatures.copy()) for each in observations]
-    for each, state in zip(tried, states, strict=True):
-        each.signatures[first + best] = links.effects(state, switched[best].tolist()) * scale
-    hypotheses = Hypotheses(tried, where.candidates)
+    tried = []
+    for each, state in zip(observations, states, strict=True):
+        solved = np.zeros((best.max() + 1, len(scale)))
+        solved[best] = links.effects(state, switched[best].tolist()) * scale
+        tried.append(replace(each, signatures=np.vstack([each.signatures, solved])))
+    hypotheses = Hypotheses(tried, where.candidates.first(len(tried[0].signatures)))
     odds = hypotheses.weigh(np.zeros(len(hypotheses.row), bool)).odds
     return tried if odds[hypotheses.row >= len(scale) + first].max() > odds.max() - AT_ONCE_PRICE else []
 

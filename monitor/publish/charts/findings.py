@@ -10,7 +10,7 @@ from monitor.domain.times import MILLISECOND
 from monitor.publish.charts.numbers import Json, short
 
 _CHARTED, _GROUPS, _CARRIERS = 2, 6, 3
-_ON_LINKS = ("valve", "pump", "transfer")
+_ON_LINKS = (Kind.VALVE, Kind.PUMP, "transfer")
 _OF_THE_WATER = (Kind.LEAK, Kind.LOW_PRESSURE, *_ON_LINKS)
 # How many of a finding's meters may be at fault; otherwise one.
 _BLAMED: dict[str, int | None] = dict.fromkeys(_OF_THE_WATER, 0) | {Kind.SWAPPED: 2, Kind.NO_DATA: None}
@@ -18,6 +18,8 @@ _TITLES = {
     Kind.INCONSISTENT: "Unexplained change",
     Kind.SCALE: "Wrong scale",
     Kind.LEAK: "Likely leak",
+    Kind.VALVE: "Valve moved",
+    Kind.PUMP: "Pump off its curve",
 }
 
 
@@ -29,7 +31,7 @@ def title_of(event: Event) -> str:
 def subject_of(event: Event) -> str:
     """The meter or the place that it is about."""
     finding = event.finding
-    if finding.elements and (finding.kind is Kind.LEAK or not finding.meters):
+    if placed_at(finding):
         return f"near {finding.elements[0]}" if finding.elements[1:] else finding.elements[0]
     more = f" and {len(finding.meters) - 1:,} more" if len(finding.meters) > 1 else ""
     return "".join(finding.meters[:1]) + more

@@ -36,6 +36,8 @@ def size_of(finding: Finding) -> str:
 def place_of(finding: Finding) -> str:
     """Such as `near n705 in Hillside` or `at F2`. Empty where nothing is known of it."""
     district = f"in {name_some([finding.district])}" if finding.district else ""
+    if finding.elements and finding.kind in (Kind.VALVE, Kind.PUMP):
+        return f"at {name_some(finding.elements[:1])} {district}".strip()
     if finding.elements and (finding.kind is Kind.LEAK or not finding.meters):
         return f"near {name_some(finding.elements[:1])} {district}".strip()
     if finding.kind is Kind.LEAK:
