@@ -36,7 +36,7 @@ class Cause:
     def is_placed_by(self, found: Finding) -> bool:
         if self.district is None:
             return bool(found.meters) and found.meters[0] in self.meters
-        if found.elements and found.elements[0] in self.district.holds:
+        if found.area.nodes:
             return bool(self.district.holds[found.elements[0]])
         return bool(found.meters) and found.meters[0] in (*self.meters, *self.district.gauges)
 

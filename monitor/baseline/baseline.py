@@ -127,8 +127,10 @@ class Baseline:
         # Districts rise and fall together, so other flows foretell a flow without checking it.
         felt = by_all < 0.5 * self._unexplained(~pressures)
         # Water cannot move one logger of many, even if history has never shown it move at all.
-        told = (by_all < 0.25 * by_time) | self.design.layout.storage
-        checked = self._told_at_once() | (told & ~self._unnamed) | (pressures & (pressures.sum() >= SEVERAL))
+        told = by_all < 0.25 * by_time
+        # A pump foretells a tank's next step, and says nothing of its level.
+        at_once = self._told_at_once() & (told | ~self.design.layout.storage)
+        checked = at_once | (told & ~self._unnamed) | (pressures & (pressures.sum() >= SEVERAL))
         return np.where(self.design.inflows, felt | self.routine.balanced, checked)
 
     @property

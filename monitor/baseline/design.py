@@ -22,6 +22,7 @@ _ROWS_A_COLUMN = 2
 _SLOW_ROWS = 15 * MINUTE
 _USUAL = 0.01  # of rows lie beyond the everyday range, on each side
 _FLOW_ACCURACY = 0.007
+_PERSISTS = 0.17  # of a level's change, that the next one repeats at least
 
 
 @dataclass(frozen=True, slots=True)
@@ -169,5 +170,5 @@ def _like_a_level(unusual: Floats, follows: Bools, step: int) -> Bools:
     # At a finer step, a level's change is lost in its noise.
     every = int(np.clip(_SLOW_ROWS // step, 1, max(len(unusual) // 400, 1)))
     change = np.diff(unusual[::every], axis=0) * follows[::every][1:, None]
-    persists: Bools = (change[1:] * change[:-1]).sum(axis=0) > 0.3 * (change**2).sum(axis=0)
+    persists: Bools = (change[1:] * change[:-1]).sum(axis=0) > _PERSISTS * (change**2).sum(axis=0)
     return persists

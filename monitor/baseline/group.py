@@ -64,7 +64,9 @@ class Group:
             baseline.cross_checked,
             layout.least_error > 0,
             additive,
+            layout.storage,
             baseline.longest_run,
+            baseline.routine.beside,
         )
 
     def first_fit(self, turn: int) -> None:

@@ -9,25 +9,31 @@ from monitor.diagnosis.tuning import CLIP, MISFIT, RARE_PRICE, SYSTEMATIC, UNDER
 from monitor.domain.arrays import Bools, Floats, Ints
 
 _FELT = 0.15  # of a meter's spread, that an inlet's spread must account for
+_CLOSE = 4.0  # times a logger's fall for the same water spread over its district
 _STEPS = 2000  # of history, that are sampled
 _ROWS = 6  # that are looked at one by one
 
 
 def leak_signatures(baseline: Baseline) -> tuple[Candidates, Floats]:
-    """More water through each inlet: spread over its district, or so near it that no pressure falls."""
+    """More water through each inlet, spread over its district. Less likely, it is so near the inlet that no
+    pressure falls, or close to one logger, or it comes through a second inlet too.
+    """
     design, routine = baseline.design, baseline.routine
     inlets = np.flatnonzero(design.inflows & design.ready)
-    near = routine.carried[inlets]
-    drawn = near @ routine.drawn
-    spread = near + drawn * (np.abs(drawn) * routine.sd[inlets, None] > _FELT * routine.sd)
-    near = np.where(design.layout.storage, spread, near)
-    felt = (spread != near).any(axis=1)
-    lead, count = np.r_[inlets, inlets[felt]], len(inlets) + int(felt.sum())
-    signatures = np.vstack([spread, near[felt]]) * design.scale / design.scale[lead, None]
+    flows = routine.carried[:, inlets]
+    drawn = flows @ routine.drawn
+    spread, shared = flows + drawn * (np.abs(drawn) * routine.sd[inlets, None] > _FELT * routine.sd)
+    near = np.where(design.layout.storage, spread, flows[0])
+    inlet, logger = np.nonzero(spread < near)
+    close = spread[inlet]
+    close[np.arange(len(close)), logger] *= _CLOSE
+    others, of = np.vstack([near, shared, close]), np.r_[np.tile(np.arange(len(inlets)), 2), inlet]
+    differs = (others != spread[of]).any(axis=1)
+    lead, signatures = np.r_[inlets, inlets[of[differs]]], np.vstack([spread, others[differs]])
+    signatures, count = signatures * design.scale / design.scale[lead, None], len(lead)
     price = np.log(len(design.scale)) - 1 + (RARE_PRICE + 1) * (np.arange(count) >= len(inlets))
-    candidates = Candidates(
-        [""] * count, np.ones(count, bool), lead, price, np.zeros(count), np.zeros(count, bool)
-    )
+    every = np.ones(count, bool)
+    candidates = Candidates([""] * count, every, lead, price, np.zeros(count), ~every)
     return candidates, signatures * np.where(design.centre[lead, None] < 0, -1.0, 1.0)
 
 

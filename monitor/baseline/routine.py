@@ -16,6 +16,8 @@ from monitor.domain.times import DAY
 
 _LINKED = 0.4
 _ECHOED = 0.7  # of a meter's row-to-row movement
+_TIGHT = 3.0  # times the noise floor, within which two meters on one main agree
+_BESIDE = 0.3  # of its usual part, that a second inlet takes of a leak near the first
 _FOLDS = 4
 _LONG = 10 * DAY  # a history in which the level can be told from the weekly pattern
 _LEVEL_DAYS, _LEVEL_LAG = 7, 2
@@ -27,7 +29,8 @@ class Routine:
     weights: Floats  # of the shapes, the constant and the switches, for each meter
     sd: Floats
     balanced: Bools  # meters whose movements the others make with them, from row to row
-    carried: Floats  # a row for each inflow: how much of a rise in it each flow shows, itself included
+    beside: Bools  # a row for each inflow: those that move with it, but carry other water
+    carried: Floats  # by inflow, how much of a leak near it each flow shows; and of one further in
     drawn: (
         Floats  # a row for each inflow: what a rise in it alone does to each pressure and each tank's filling
     )
@@ -63,10 +66,13 @@ def learn_routine(
     sd = np.sqrt(products.diagonal())
     together = moves.T @ moves / len(rows) + np.diag(layout.floor[: layout.meters])
     echoed = 1 - 1 / (np.linalg.inv(together).diagonal() * together.diagonal())
-    linked = together**2 > _LINKED**2 * np.outer(together.diagonal(), together.diagonal())
-    # Flows that move together from row to row, and closely, carry the same water.
-    same = (linked & np.outer(*[inflows & (echoed > _ECHOED)] * 2)) | np.eye(len(sd), dtype=bool)
-    carried, drawn = same * together / together.diagonal()[:, None], np.zeros(products.shape)
+    # Flows that move together from row to row may carry the same water, or feed one district side by side.
+    linked = (together**2 > _LINKED**2 * np.outer(*[together.diagonal()] * 2)) & np.outer(inflows, inflows)
+    close = linked & np.outer(*[echoed > _ECHOED] * 2)
+    tight = (1 - echoed) * together.diagonal() < _TIGHT**2 * layout.floor[: layout.meters]
+    same = (close & np.outer(tight, tight)) | np.eye(len(sd), dtype=bool)
+    shares = np.stack([np.maximum(same, _BESIDE * close), linked])
+    carried, drawn = shares * together / together.diagonal()[:, None], 0 * products
     drawn[inflows] = np.linalg.solve(products[np.ix_(inflows, inflows)], products[inflows]) * ~inflows
 
     if long:
@@ -83,7 +89,9 @@ def learn_routine(
 
     sd = np.sqrt(sd**2 + wander(errors, layout.meters, span))
     weights[rows[:, layout.timing].shape[1] - 1] += now
-    return Routine(layout, weights, sd, echoed > _ECHOED, carried, drawn), lambda: errors() / sd
+    return Routine(
+        layout, weights, sd, echoed > _ECHOED, linked & ~same, carried, drawn
+    ), lambda: errors() / sd
 
 
 def _terms(layout: Layout, rows: Floats, states: Bools) -> tuple[Floats, Floats]:

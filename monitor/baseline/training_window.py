@@ -78,7 +78,12 @@ class TrainingWindow:
             self.refit(calibration)
 
     def refit(self, calibration: Calibration) -> None:
-        self.baseline = Fit(self.history, self._meters, self._pace, self.carryover).baseline(calibration)
+        """Thresholds are set again if a meter has changed its role, as its residuals are then other ones."""
+        fit, before = Fit(self.history, self._meters, self._pace, self.carryover), self.baseline
+        if before is None or np.array_equal(before.design.layout.storage, fit.design.layout.storage):
+            self.baseline = fit.baseline(calibration)
+        else:
+            self._calibrate(self.calibrated_at, before.design.ready, ~before.design.ready)
 
     def learn(self, now: int, aside: Bools, settled: bool) -> None:
         self.history = self.history.extended(self.waiting, self._pace.window)

@@ -143,9 +143,12 @@ class _Inquiry:
         felt = np.abs(signature) / np.sqrt(last.covariance.diagonal())
         order = np.argsort(-felt, kind="stable")[: max(np.count_nonzero(felt), 1)].tolist()
         if self._model is None:
-            order = list(dict.fromkeys([self._candidates.lead[row], *order]))
-            shares = tuple((signature[order] / signature[order[0]]).tolist())
-            return Direction(origin, tuple(source.columns[order].tolist()), source.name, signature=shares)
+            lead, beside = self._candidates.lead[row], source.habits.beside
+            inlets = [lead, *(at for at in order if beside[lead, at])]
+            order = list(dict.fromkeys([*inlets, *order]))
+            shares = (1.0, *(signature[order[1:]] / signature[inlets].sum()).tolist())
+            named = tuple(source.columns[order].tolist())
+            return Direction(origin, named, source.name, signature=shares, inlets=len(inlets))
         # The inlets that a good part of its water passes come first.
         inlets = [
             at

@@ -9,6 +9,7 @@ import numpy as np
 
 from monitor.diagnosis.shapes import Shape
 from monitor.diagnosis.source import Location
+from monitor.diagnosis.tuning import BRIEF, CLIP, FAINT
 from monitor.domain.arrays import Floats, Ints
 from monitor.domain.findings import Area, Finding
 
@@ -48,6 +49,7 @@ class Direction:
     rivals: tuple[str, ...] = ()  # what would look the same, in words
     location: Location = field(default_factory=Location)
     signature: tuple[float, ...] = ()  # if it was learned: each meter's change for one of the first's
+    inlets: int = 1  # of its first meters, whose sum stands in the first one's place
 
     @property
     def may_be_a_leak(self) -> bool:
@@ -57,6 +59,11 @@ class Direction:
         """Whether the two may be at one place in a model."""
         own, theirs = ({*each.location.area.nodes} or {*each.location.elements} for each in (self, other))
         return not own.isdisjoint(theirs)
+
+    def apart(self, values: Floats) -> Floats:
+        """Rows by its meters, with the first inlet's own part in place of the sum."""
+        first = values[:, 0] - values[:, 1 : self.inlets].sum(axis=1)
+        return np.column_stack([first, values[:, 1:]])
 
 
 @dataclass(slots=True, eq=False)
@@ -74,6 +81,7 @@ class Cause:
     inherited: int | None = None  # the start of the unexplained event that it carries on
     probe: int = -1  # of its source, that raised it
     breach: str | None = None  # the rule that it broke, in words if there are any
+    shared: bool = False  # several meters stepped at its onset, so it is no one meter's
     peak: float = 0.0  # its highest score
     learnable: bool = False  # it has ended, and is something that the plant does
     finding: Finding | None = None  # its best diagnosis so far
@@ -82,6 +90,10 @@ class Cause:
     @property
     def shape(self) -> Shape:
         return self.shapes[-1]
+
+    def is_faint(self, now: int) -> bool:
+        """Whether noise may be all that it is. A customer's draw swells and ebbs, and can do more."""
+        return self.peak < (CLIP if self.onset < self.raised and now < self.onset + BRIEF else FAINT)
 
     def amounts(self, time: Ints) -> Floats:
         """Rows by its meters, or by its place: the additive part of its effect, whether or not it lasts."""
@@ -104,6 +116,7 @@ class Cause:
             "rivals": list(direction.rivals),
             "location": [list(location.elements), list(location.area.nodes), list(location.area.pipes)],
             "signature": list(direction.signature),
+            "inlets": direction.inlets,
             "district": location.district,
             "onset": self.onset,
             "raised": self.raised,
@@ -113,6 +126,7 @@ class Cause:
             "inherited": self.inherited,
             "probe": self.probe,
             "breach": self.breach,
+            "shared": self.shared,
             "peak": self.peak,
             "learnable": self.learnable,
             "finding": self.finding and self.finding.save(),
@@ -132,6 +146,7 @@ class Cause:
             *(saved["source"], saved["place"], saved["share"], tuple(saved["rivals"])),
             Location(elements, Area(nodes, pipes), saved["district"]),
             tuple(saved["signature"][at] for at in kept) if saved["signature"] else (),
+            sum(at < saved.get("inlets", 1) for at in kept) or 1,
         )
         shapes = [Shape.restore(shape, [0] if saved["place"] else kept) for shape in saved["shapes"]]
         finding, told = (saved[name] and Finding.restore(saved[name]) for name in ("finding", "told"))
@@ -140,6 +155,7 @@ class Cause:
             state=State(saved["state"]),
             direction=direction,
             shapes=shapes,
+            shared=saved.get("shared", False),
             learnable=saved["learnable"],
             finding=finding,
             told=told,

@@ -77,7 +77,7 @@ def set_aside(cause: Cause) -> list[int]:
 
 
 def _effect(cause: Cause, time: Ints, position: Mapping[int, int], model: Model | None) -> Floats:
-    amounts, meters = cause.amounts(time), cause.direction.meters
+    amounts, meters = cause.direction.apart(cause.amounts(time)), cause.direction.meters
     if model and cause.direction.place:
         amounts, meters = amounts * model.signature(cause.direction.place, time), model.columns.tolist()
     added = np.zeros((len(time), len(position)))

@@ -62,10 +62,10 @@ def has_faded(follower: Follower) -> bool:
         return bool(np.all(np.abs(series.error) < 0.5))  # a status is wrong by one, or not at all
     if cause.shape.kind not in ADDITIVE:
         return False
-    signal = (cause.shape.errors(series) / series.sd)[:, 0]
+    signal = np.nan_to_num(cause.shape.errors(series) / series.sd)
     if cause.direction.origin is Origin.LEAK:  # water cannot leak in
-        signal = np.maximum(signal * (np.sign(np.median(series.expected[:, 0])) or 1), 0)
-    return follower.visibility(np.abs(signal).mean()) < 0.5
+        signal = np.maximum(signal[:, :1] * (np.sign(np.median(series.expected[:, 0])) or 1), 0)
+    return follower.visibility(np.abs(signal).mean(axis=0).max()) < 0.5
 
 
 def are_proven_wrong(follower: Follower, series: Series) -> bool:
@@ -121,9 +121,11 @@ def onset_of_a_step(follower: Follower) -> int:
 
 def _of_one(follower: Follower, series: Series, meter: int, stuck: bool = False) -> Shape:
     habits = follower.source.habits
-    shape = fit_fixed(series, habits.low[meter], habits.high[meter], stuck) or fit_shape(
-        series, of_water=False
-    )
+    shape = fit_fixed(series, habits.low[meter], habits.high[meter], stuck)
+    # A tank or a pump can truly stand still, unless other meters say that it has not.
+    believed = not (stuck or habits.additive[meter] or habits.checked[meter])
+    if shape is None or (believed and shape.kind is Kind.FROZEN):
+        shape = fit_shape(series, of_water=False)
     return (
         replace(shape, kind=Kind.INCONSISTENT)
         if habits.discrete[meter] and shape.kind not in FIXED

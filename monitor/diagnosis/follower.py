@@ -14,7 +14,7 @@ from monitor.diagnosis.scan import Sign
 from monitor.diagnosis.shapes import FIXED, Series
 from monitor.diagnosis.source import Correction, Model, Source
 from monitor.diagnosis.thresholds import Thresholds
-from monitor.diagnosis.tuning import END_ODDS, END_ROWS, STANDS_OUT
+from monitor.diagnosis.tuning import END_ODDS, END_ROWS, LEAST_ROWS, STANDS_OUT
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.findings import Kind
 from monitor.domain.meters import Meter
@@ -56,7 +56,12 @@ class Follower:
 
     @property
     def checked(self) -> bool:
-        return bool(self.source.habits.checked[self.own[0]])
+        habits, lead = self.source.habits, self.own[0]
+        return bool(habits.checked[lead] or (habits.smooth[lead] and self.cause.onset == self.cause.raised))
+
+    @property
+    def is_ending(self) -> bool:
+        return bool(self.course().ending[-1] >= 1 / END_ROWS)
 
     @property
     def horizons(self) -> Horizons:
@@ -65,6 +70,9 @@ class Follower:
     @property
     def series(self) -> Series:
         actual, expected, sd = self._rows("series", self._series).transpose(1, 0, 2)
+        if self.cause.shared:  # its meters wander together, so it is measured from where they stood
+            onset = self.source.rows.row(self.cause.onset)
+            expected = expected + _mean((actual - expected)[max(onset - 2 * LEAST_ROWS, 0) : onset])
         return Series(self.source.rows.time, actual, expected, sd, self._per_si)
 
     @property
@@ -90,9 +98,11 @@ class Follower:
         change, absent, later = scores.max(axis=0), self.absence(), time >= self._since
         most = END_ODDS + np.log1p(np.maximum(time - cause.onset, 0) / self.source.pace.step)
         # The end is a change like any other, so where the same test shows one towards nothing, it is plain.
-        rows = END_ROWS + (shape.kind is Kind.INCONSISTENT) - 0.5
+        rows = 1 if cause.state is State.SUSPECTED else END_ROWS + (shape.kind is Kind.INCONSISTENT) - 0.5
         absent = np.where((change >= 1) & (absent > 0), np.inf, absent).clip(-most, most / rows)
         ending = gathered(absent * later) / most
+        slight = cause.peak < tuning.FAINT and cause.onset < cause.raised
+        confirmed = gathered(-absent * (time > cause.raised)) > tuning.CONFIRMING * slight
         change, sign = change * (ending == 0) * (cause.state is not State.SUSPECTED), None
         if change[-1] >= 1:
             test = int(np.argmax(scores[:, -1]))
@@ -103,7 +113,7 @@ class Follower:
                 self.source, float(change[-1]), onset, int(self.own[0]), sudden=test == SINGLE, cause=cause
             )
         score = np.nan_to_num(np.abs(series.error / series.sd)[:, 0]) / thresholds.rising[SINGLE, self._probe]
-        return Course(absent, ending, later & (absent < 0), change, score, sign)
+        return Course(absent, ending, confirmed, change, score, sign)
 
     def absence(self) -> Floats:
         """For each row, the log odds that the cause is absent."""
@@ -111,7 +121,8 @@ class Follower:
         shape, read = cause.shape, np.isfinite(series.actual[:, 0])
         if shape.kind in FIXED:
             return np.where(series.actual[:, 0] == shape.factor, -np.inf, np.where(read, np.inf, 0.0))
-        z, signal = series.error / series.sd, shape.errors(series) / series.sd
+        error, foretold, sd = map(cause.direction.apart, (series.error, shape.errors(series), series.sd))
+        z, signal = error / sd, foretold / sd
         misfit = np.maximum(shape.misfit, 1.0) * (shape.noise(series) / series.sd) ** 2
         if shape.kind in (
             Kind.SCALE,
@@ -119,7 +130,9 @@ class Follower:
         ):  # a pump's meter cannot show a gain while the pump rests
             z = np.where(np.abs(series.expected) > STANDS_OUT * series.sd, z, np.nan)
         during = (series.time >= shape.since) & read
-        columns: Bools = np.arange(len(self._per_si)) < (2 if shape.kind is Kind.SWAPPED else 1)
+        columns: Bools = np.arange(len(self._per_si)) < (
+            2 if shape.kind is Kind.SWAPPED else cause.direction.inlets
+        )
         if shape.kind is Kind.INCONSISTENT:
             columns = np.sqrt(_mean(signal[during] ** 2) + shape.misfit) > np.hypot(
                 STANDS_OUT, tuning.FITS**0.5
@@ -139,11 +152,11 @@ class Follower:
         size = np.sqrt(_mean(signal[during] ** 2 + np.maximum(misfit[during] - 1, 0)).max())
         return odds_of_absence(z, signal, misfit) / self._memory(float(size), probe) + heeded
 
-    def is_refuted(self) -> bool:
-        """Whether the readings since the one odd row that raised it have plainly been without it."""
-        series = self.series
-        absent = self.absence()[np.isfinite(series.actual[:, 0]) & (series.time > self.cause.raised)]
-        return bool(len(absent) >= END_ROWS or absent.sum() > END_ODDS)
+    def has_waned(self, since: int) -> bool:
+        """Whether there has been less of it, and nothing more than that."""
+        series = self.series.since(since)
+        shown, foretold = _mean(series.error)[0], _mean(self.cause.shape.errors(series))[0]
+        return bool(abs(shown) < tuning.WANING * abs(foretold))
 
     def end(self) -> int:
         absent, rows = self.course().absent, self.source.rows
@@ -151,8 +164,9 @@ class Follower:
         return int(rows.time[first + change_point(absent[first:] + 1e-3)])
 
     def left_by_its_end(self) -> float:
-        series = self.series.since(self.end())
-        return float(_mean((series.error / series.sd) ** 2)[0])
+        series, direction = self.series.since(self.end()), self.cause.direction
+        z = direction.apart(series.error) / direction.apart(series.sd)
+        return float(_mean(z**2)[: direction.inlets].mean())
 
     def visibility(self, size: float) -> float:
         """The best score that a cause of this many standard deviations would reach."""
@@ -197,7 +211,9 @@ class Follower:
         found = self.source.residuals(self._left_in(direction.meters), first)
         actual = rows.readings[first:]
         expected = found.expected + (actual - self._left_in()(rows.time[first:], actual))
-        return np.stack([actual, expected, found.sd], axis=1)[:, :, self.own]
+        series = np.stack([actual, expected, found.sd], axis=1)[:, :, self.own]
+        series[:, :, 0] = series[:, :, : direction.inlets].sum(axis=2)
+        return series
 
 
 def _mean(values: Floats) -> Floats:

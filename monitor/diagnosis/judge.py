@@ -60,11 +60,13 @@ class Judge:
 
     def save(self) -> Saved:
         """Causes are facts. The scans follow from the sources' rows, and can be worked out again."""
-        tags = [meter.tag for meter in self._meters] if self._tracker.causes or self._tracker.normals else []
+        tags = (
+            [meter.tag for meter in self._meters] if self._tracker.causes or self._tracker.precedents else []
+        )
         saved = (self._conditions.save() if self._model else {}) | {
             "causes": [cause.save(tags) for cause in self._tracker.causes]
         }
-        saved["causes"] += [cause.save(tags) | {"normal": True} for cause in self._tracker.normals]
+        saved["causes"] += [cause.save(tags) | {"normal": True} for cause in self._tracker.precedents]
         for name, scan in self._scans.items():
             saved |= nest(f"scans/{name}", scan.save())
         return saved
@@ -174,8 +176,9 @@ class Judge:
             cause, first = follower.cause, firsts[follower.source.name]
             course, time = follower.course(), follower.source.rows.time
             due = (course.ending >= 1) | (course.change >= 1) | (time >= cause.review_at)
-            stops += time[first:][due[first:] | (cause.state is State.SUSPECTED)][:1].tolist()
-            scores[follower] = np.maximum(course.score[first:], 1.0) * (cause.state is not State.ACCEPTED)
+            due |= course.confirmed & (cause.state is State.SUSPECTED)
+            stops += time[first:][due[first:]][:1].tolist()
+            scores[follower] = np.maximum(course.score[first:], 1.0) * (cause.state is State.OPEN)
         now, estimates = min(stops, default=last), []
         for name, first in firsts.items():
             source = self._sources[name]

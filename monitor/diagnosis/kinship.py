@@ -19,22 +19,30 @@ VAGUE = (Kind.INCONSISTENT, Kind.MODEL_MISMATCH)
 
 def owner_of(sign: Sign, answer: Answer, meter: int, current: Sequence[Follower]) -> Cause | None:
     """The open cause that a sign is a change in: it has the same direction, or leaves nothing plain."""
-    new, causes = (
-        answer.direction,
-        [] if sign.shared else [each.cause for each in reversed(current)],
-    )
-    for cause in sorted(causes, key=lambda cause: cause is not sign.cause):
+    new = answer.direction
+    for follower in sorted(current, key=lambda each: (each.cause is not sign.cause, -each.cause.raised)):
+        cause = follower.cause
         own = cause.direction
         if own.origin is Origin.METER:
             same = new.origin is Origin.METER and new.meters[0] in own.meters
         else:
             same = new.origin is not Origin.METER and new.meters[0] in own.meters and not set_aside(cause)
+            same |= (
+                own.origin is Origin.LEAK and new.meters[0] in own.meters and follower.has_waned(sign.onset)
+            )
         moves = (
             own.origin is not Origin.METER and not sign.breach and (meter in own.meters or bool(own.place))
         )
         if same or (not answer.plain and (cause is sign.cause or moves)):
             return cause
     return None
+
+
+def began_with(cause: Cause, sign: Sign) -> bool:
+    """Whether a cause that may yet be anything was raised on the sign's own rows."""
+    own, together = cause.direction, cause.raised >= sign.onset - END_ROWS * sign.source.pace.step
+    settled = own.place or own.origin is Origin.LEAK or cause.shape.kind in CERTAIN
+    return together and not settled and own.source == sign.source.name
 
 
 def unexplained_with(direction: Direction, sign: Sign, causes: Iterable[Cause]) -> Cause | None:
@@ -48,7 +56,7 @@ def unexplained_with(direction: Direction, sign: Sign, causes: Iterable[Cause]) 
         ):
             together = abs(sign.onset - cause.onset) <= END_ROWS * sign.source.pace.step
             spreads = own.origin is direction.origin is Origin.WATER
-            if cause.shape.kind is Kind.INCONSISTENT and (together or (spreads and not sign.shared)):
+            if cause.shape.kind is Kind.INCONSISTENT and (together or spreads):
                 return cause
     return None
 
@@ -88,12 +96,35 @@ def leak_behind(follower: Follower, causes: Iterable[Cause], now: int) -> Cause 
     return None
 
 
+def is_a_repeat(cause: Cause, precedents: Iterable[Cause], now: int) -> bool:
+    """What proved to be the plant's own way is said once. More of it is news if twice as plain or long."""
+    own = cause.direction
+    if (
+        not cause.finding
+        or cause.finding.kind not in VAGUE
+        or own.origin is Origin.LEAK
+        or cause.shared
+        or own.may_be_a_leak
+    ):
+        return False
+    for earlier in precedents:
+        if not (earlier.told and earlier.end and earlier.direction.source == own.source):
+            continue
+        if own.meters[0] in earlier.direction.meters or cause.onset < earlier.end:
+            lately = cause.raised < earlier.end + tuning.GIVE_UP
+            longer = now - cause.raised > 2 * (earlier.end - earlier.onset)
+            if cause.peak < 2 * max(earlier.peak * lately, tuning.FAINT) and not longer:
+                return True
+    return False
+
+
 def undone_by(cause: Cause, normals: Iterable[Cause]) -> Cause | None:
     """A change that became the normal has ended, which is no more news than any other repair."""
     lead = cause.direction.meters[0]
     for normal in normals if not cause.direction.place else ():
         meters = normal.direction.meters[: len(normal.shape.offset)]
-        if lead in meters and normal.end:
+        late = cause.direction.origin is Origin.LEAK and cause.raised > (normal.end or 0) + tuning.GIVE_UP
+        if lead in meters and normal.end and not (normal.learnable or late):
             was = normal.amounts(np.array([normal.end]))[0, meters.index(lead)]
             if abs(was + cause.amounts(np.array([cause.raised]))[0, 0]) < abs(was) / 2:
                 return normal

@@ -89,6 +89,10 @@ class Hypotheses:
         falling = candidates.price + tuning.RARE_PRICE * (candidates.outflow | candidates.whole)
         self._price = np.r_[np.full(meters, np.log(meters) + tuning.METER_PRICE), candidates.price, falling]
         self._spread = np.array([np.sqrt(each.covariance.diagonal()) for each in observations])
+        # A leak must agree with the balance: pressures alone do not make one, where its inlet is metered.
+        last, lead = observations[-1], self._lead[self.row]
+        way = self._way * np.sign(self._whole[-1].signatures[self.row, lead])
+        self._price[(lead >= 0) & (way * (last.residual / self._spread[-1])[lead] < 1)] = np.inf
 
     def weigh(self, favoured: Bools) -> Weighed:
         """For the favoured change, or else the plainest, with any others that came with it allowed for."""

@@ -71,12 +71,24 @@ class Habits:
     checked: Bools  # the others would have moved too, had the water done what this one says
     discrete: Bools  # it is right or wrong, and never a little off
     additive: Bools  # a change in the water can shift it, as it cannot a tank's level or a pump's flow
+    smooth: Bools  # water cannot make it jump, so its own past checks a sudden change
     longest_run: Floats  # of one unchanged value, that is believable
+    beside: Bools  # meters by meters: inlets whose flows add up, if one signature has both
 
     @classmethod
     def unknown(cls, meters: int) -> Self:
         everywhere, yes = np.full(meters, np.inf), np.ones(meters, bool)
-        return cls(yes, -everywhere, everywhere, yes, ~yes, yes, everywhere)
+        return cls(
+            yes,
+            -everywhere,
+            everywhere,
+            yes,
+            ~yes,
+            yes,
+            ~yes,
+            everywhere,
+            np.broadcast_to(False, (meters, meters)),
+        )
 
 
 @dataclass(frozen=True, slots=True)

@@ -26,6 +26,8 @@ from monitor.diagnosis.fitting import (
 from monitor.diagnosis.follower import Follower
 from monitor.diagnosis.kinship import (
     VAGUE,
+    began_with,
+    is_a_repeat,
     is_beneath,
     leak_behind,
     may_be_part_of,
@@ -36,8 +38,7 @@ from monitor.diagnosis.kinship import (
 from monitor.diagnosis.scan import Sign
 from monitor.diagnosis.shapes import ADDITIVE, CERTAIN, fit_swap, unshaped
 from monitor.diagnosis.source import Model, Source
-from monitor.diagnosis.tuning import END_ROWS
-from monitor.diagnosis.wording import describe, is_news
+from monitor.diagnosis.wording import describe, is_news, last_word
 from monitor.domain.findings import Kind, Report, Resolution
 from monitor.domain.meters import Meter
 from monitor.domain.saved import places
@@ -50,11 +51,11 @@ class Tracker:
         self._meters, self._zone, self._sources, self._model = meters, zone, sources, model
         self.causes: list[Cause] = []  # with the closed ones, whose rows still need correcting
         self.followers: dict[Cause, Follower] = {}  # of the others
-        self.normals: list[Cause] = []  # the latest at each meter that became the normal by itself
+        self.precedents: list[Cause] = []  # closed ones that proved to be the plant's own way
         self.reports: list[Report] = []
 
     def adopt(self, cause: Cause, normal: bool = False) -> None:
-        (self.normals if normal else self.causes).append(cause)
+        (self.precedents if normal else self.causes).append(cause)
         if cause.state is not State.CLOSED:
             self.followers[cause] = self._follower(cause, cause.direction)
 
@@ -71,6 +72,7 @@ class Tracker:
     def forget_closed(self) -> None:
         oldest = min((int(each.rows.time[0]) for each in self._sources.values() if len(each.rows)), default=0)
         self.causes[:] = [cause for cause in self.causes if cause.end is None or cause.end > oldest]
+        self.precedents[:] = [each for each in self.precedents if each.raised > oldest - tuning.REMEMBERED]
 
     def attend(self, now: int) -> None:
         """Confirm, end and review the open causes, as the latest row calls for."""
@@ -84,11 +86,9 @@ class Tracker:
                 continue
             if cause.state is State.SUSPECTED and follower.course().confirmed.any():
                 self._move(cause, State.OPEN)
-            elif cause.state is State.SUSPECTED and follower.is_refuted():
-                self._end(follower, now)
             if cause in self.followers and now >= cause.review_at:
                 self._schedule(cause, now)
-                if follower.course().ending[-1] < 1 / END_ROWS:  # rows after its end would blur its diagnosis
+                if not follower.is_ending:  # rows after its end would blur its diagnosis
                     self._review(cause, now)
                 else:
                     self._retire(cause, now)
@@ -97,12 +97,11 @@ class Tracker:
     def take_up(self, sign: Sign, now: int) -> None:
         """A sign is a change in an open cause, or else a new one."""
         meter = int(sign.source.columns[sign.meter]) if sign.meter >= 0 else -1
-        answer = attribute(
-            Question(sign.onset, self.causes, meter, shared=sign.shared),
-            sign.source,
-            self._model,
-            self._meters,
-        )
+        # Its first meters may have shown a shared change a row or two before the rest did.
+        first = next((each for each in self.followers if sign.shared and began_with(each, sign)), None)
+        known = [each for each in self.causes if each is not first]
+        question = Question(sign.onset, known, meter, shared=sign.shared)
+        answer = attribute(question, sign.source, self._model, self._meters)
         # A gauge that the model cannot fit keeps its rivals, but a rule that is broken has none.
         broken = sign.breach and not (sign.source is self._model and answer.direction.meters == (meter,))
         stuck = sign.breach and not sign.breach.summary and meter not in answer.direction.meters
@@ -110,10 +109,12 @@ class Tracker:
             share = 1.0 if sign.breach else 0.5
             answer = Answer(Direction(Origin.METER, (meter,), sign.source.name, share=share), answer.odds)
         direction = answer.direction if sign.breach else self._best_followed(answer.direction)
-        if sign.shared and (holder := unexplained_with(direction, sign, self.followers)):
-            if holder.direction.origin is Origin.METER:  # its first meter was only the first to show it
-                holder.onset, holder.probe = min(sign.onset, holder.raised), sign.probe
-                self._redirect(holder, direction)
+        if first:
+            if first.direction.origin is Origin.METER:
+                first.onset, first.probe, first.shared = min(sign.onset, first.raised), sign.probe, True
+                self._redirect(first, direction)
+        elif sign.shared:
+            self._open(direction, sign, now)
         elif owner := owner_of(sign, answer, meter, self.current(now)):
             self._refit(owner, direction, sign, now)
         elif holder := unexplained_with(direction, sign, self.followers):
@@ -123,19 +124,9 @@ class Tracker:
         self._join_leaks(now)
 
     def tell(self, now: int) -> None:
-        for cause in self.followers:
-            hidden = cause.told is None and any(
-                may_be_part_of(self.followers[cause], other, now) for other in self.followers
-            )
-            hidden |= cause.told is None and bool(
-                undone_by(cause, self.normals) or leak_behind(self.followers[cause], self.causes, now)
-            )
-            if (
-                cause.state is State.OPEN
-                and cause.finding
-                and is_news(cause.finding, cause.told)
-                and not hidden
-            ):
+        for cause, follower in self.followers.items():
+            due = cause.state is State.OPEN and (cause.told or self._stands_alone(follower, now))
+            if due and cause.finding and is_news(cause.finding, cause.told):
                 cause.told = cause.finding
                 self.reports.append(Report(now, cause.name, cause.finding))
 
@@ -152,6 +143,8 @@ class Tracker:
         self._move(cause, State.CLOSED)
         del self.followers[cause]
         cause.end = end
+        if cause.learnable and cause.told:
+            self.precedents.append(cause)
         self.reread()
         parts = [
             each
@@ -161,8 +154,18 @@ class Tracker:
         if outcome is Resolution.ENDED and cause.told and (heirs := parts or self._sequel(cause, end, now)):
             _hand_over(cause, heirs[0])
         elif cause.told and cause.finding:
-            ended = replace(cause.finding, end=end if outcome is Resolution.ENDED else None)
-            self.reports.append(Report(now, cause.name, ended, outcome))
+            self.reports.append(Report(now, cause.name, last_word(cause.finding, end, outcome), outcome))
+
+    def _stands_alone(self, follower: Follower, now: int) -> bool:
+        """Whether it is an event of its own, and is still going on."""
+        cause = follower.cause
+        return not (
+            follower.is_ending
+            or any(may_be_part_of(follower, other, now) for other in self.followers)
+            or is_a_repeat(cause, self.precedents, now)
+            or undone_by(cause, self.precedents)
+            or leak_behind(follower, self.causes, now)
+        )
 
     def _sequel(self, cause: Cause, end: int, now: int) -> list[Cause]:
         """Trouble that goes on at the same place is one event, as when a shut PRV opens at the peak."""
@@ -188,7 +191,14 @@ class Tracker:
             if cause.told and not leak.told:
                 _hand_over(cause, leak)
             elif cause.told:
-                self.reports.append(Report(now, cause.name, None, Resolution.WITHDRAWN))
+                self.reports.append(
+                    Report(
+                        now,
+                        cause.name,
+                        last_word(cause.told, now, Resolution.WITHDRAWN),
+                        Resolution.WITHDRAWN,
+                    )
+                )
             cause.told = None
             if cause.direction.meters[0] == leak.direction.meters[0]:
                 self.close(cause, now, cause.onset, Resolution.WITHDRAWN)
@@ -211,9 +221,11 @@ class Tracker:
         cause.review_at = now + int(np.clip(age, pace.step, pace.refit * pace.step))
 
     def _open(self, direction: Direction, sign: Sign, now: int) -> None:
-        state = State.SUSPECTED if sign.sudden and sign.source.pace.confirms else State.OPEN
+        state = (
+            State.SUSPECTED if sign.source.pace.confirms and not (sign.shared or sign.breach) else State.OPEN
+        )
         name = f"{self._meters[direction.meters[0]].tag} {now} {len(self.causes)}"
-        cause = Cause(name, state, direction, sign.onset, now, now + 1, peak=sign.score)
+        cause = Cause(name, state, direction, sign.onset, now, now + 1, peak=sign.score, shared=sign.shared)
         if direction.source == sign.source.name:
             cause.probe, cause.breach = sign.probe, sign.breach.summary if sign.breach else None
         for older in self.followers:
@@ -317,7 +329,7 @@ class Tracker:
 
     def _reconsidered(self, cause: Cause, now: int) -> Direction:
         own, others = cause.direction, [each for each in self.causes if each is not cause]
-        if own.origin is not Origin.LEAK and not own.place and (pair := self._swap(cause, now)):
+        if not (own.origin is Origin.LEAK or own.place or cause.shared) and (pair := self._swap(cause, now)):
             return pair
         additive = cause.shape.additive
         if own.origin is not Origin.METER:
@@ -325,7 +337,7 @@ class Tracker:
             additive = (
                 fit(alone, series).additive if len((series := alone.series.since(cause.onset)).time) else 0.5
             )
-        question = Question(cause.onset, others, own.meters[0], own.place, additive)
+        question = Question(cause.onset, others, own.meters[0], own.place, additive, cause.shared)
         answer = attribute(question, self.followers[cause].source, self._model, self._meters)
         new = answer.direction
         expected = own.may_be_a_leak and new.origin is Origin.LEAK
@@ -354,7 +366,7 @@ class Tracker:
             return
         shape, held = fit(follower, series), any(is_beneath(cause, other) for other in self.followers)
         cause.shapes[-1] = cause.shape if held or is_only_the_season(follower, shape) else shape
-        if first and not held and cause.onset >= follower.source.rows.time[0]:
+        if first and not (held or cause.shared) and cause.onset >= follower.source.rows.time[0]:
             if (
                 cause.shape.kind is Kind.BIAS
                 and cause.onset < (onset := onset_of_a_step(follower)) <= cause.raised
@@ -389,26 +401,24 @@ class Tracker:
         series = follower.series.since(shape.since)
         if has_faded(follower):
             cause.learnable = True
-            self.close(cause, now, max(shape.since, cause.raised + 1), Resolution.WITHDRAWN)
+            outcome = Resolution.ENDED if len(cause.shapes) > 1 else Resolution.WITHDRAWN
+            self.close(cause, now, max(shape.since, cause.raised + 1), outcome)
         elif (
             cause.told is None
             and len(series.time) >= 2 * tuning.LEAST_ROWS
-            and (normal := undone_by(cause, self.normals))
+            and (normal := undone_by(cause, self.precedents))
         ):
             self._absorb(cause, now, Resolution.ENDED, steady=True)
-            self.normals.remove(normal)
+            self.precedents.remove(normal)
         elif cause.finding and cause.finding.kind in VAGUE and cause.direction.origin is not Origin.LEAK:
             contradicted = follower.source.habits.checked[follower.own].any() and cause.peak >= tuning.FAINT
             steady = not (set_aside(cause) and (contradicted or cause.direction.may_be_a_leak))
-            due = cause.raised + (tuning.NEW_NORMAL if steady else tuning.GIVE_UP)
+            growing = shape.kind is Kind.DRIFT and cause.peak >= tuning.FAINT
+            due = cause.raised + (tuning.NEW_NORMAL if steady and not growing else tuning.GIVE_UP)
             cause.review_at = min(cause.review_at, due)
             if now >= due:
-                self._absorb(cause, now, Resolution.NEW_NORMAL, steady)
-                lead = cause.direction.meters[0]
-                self.normals[:] = [
-                    *(each for each in self.normals if each.direction.meters[0] != lead),
-                    cause,
-                ]
+                self._absorb(cause, now, Resolution.NEW_NORMAL, steady or shape.kind in ADDITIVE)
+                self.precedents.append(cause)
 
     def _is_hiding(self, follower: Follower) -> bool:
         """Give it any shape that explains the quiet rows too, as a wrong gain does while a pump rests."""
@@ -429,11 +439,13 @@ class Tracker:
         """What was faint and went by itself was noise, and what nothing contradicts is the plant's way."""
         cause = follower.cause
         unproven = cause.direction.origin is Origin.METER and not follower.checked
-        # What comes and goes must be plainer, as a wrong meter seldom does that.
-        own = set(cause.direction.meters if cause.direction.origin is not Origin.LEAK else ())
-        earlier = [each for each in self.causes if each.end and each.told and own & {*each.direction.meters}]
-        faint = cause.peak < tuning.FAINT * (2 if earlier else 1)
-        ordinary = cause.state is State.OPEN and (faint or unproven)
+        faint = (
+            cause.is_faint(follower.end())
+            if cause.direction.origin is Origin.METER
+            else cause.peak < tuning.FAINT
+        )
+        faint |= is_a_repeat(cause, self.precedents, now)
+        ordinary = faint or (unproven and cause.state is State.OPEN)
         cause.learnable = ordinary and cause.shape.kind not in CERTAIN
         self.close(cause, now, follower.end(), Resolution.ENDED)
 

@@ -32,8 +32,11 @@ WOBBLE = 0.15  # of a size: less than this is no change
 
 # Its end.
 END_ODDS = 5.0  # and the logarithm of its age, as a cause that has lasted has many chances to seem gone
+CONFIRMING = 3.0  # the odds that rows which did not raise a cause must give for it
 END_ROWS = 3
 WANING = 0.7  # of its size, at which a cause is still wholly there
 NEW_NORMAL = DAY  # after which a change that nothing contradicts closes
 GIVE_UP = 7 * DAY  # after which one that nothing explains does
+BRIEF = 3 * HOUR  # for which a customer's draw can pass for a wrong meter
+REMEMBERED = 365 * DAY  # for which something that the plant does is not said again
 FAINT = 1.5  # the score below which noise or a change of operation may be the cause, and nothing is proven

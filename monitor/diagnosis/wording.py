@@ -9,7 +9,7 @@ from monitor.diagnosis.cause import Cause, Origin
 from monitor.diagnosis.devices import at_a_device
 from monitor.diagnosis.shapes import ADDITIVE, CERTAIN, FIXED, Series
 from monitor.diagnosis.tuning import FAINT, LIKELY, WOBBLE
-from monitor.domain.findings import Finding, Kind, Severity
+from monitor.domain.findings import Finding, Kind, Resolution, Severity
 from monitor.domain.meters import HEADS, Meter, Quantity
 from monitor.domain.times import format_local
 from monitor.domain.wording import amount, name_some
@@ -55,7 +55,8 @@ def describe(
         finding,
         start=min(cause.onset, cause.inherited or cause.onset),
         # What has barely passed its threshold is as likely to be noise.
-        confidence=(finding.confidence or 0.0) * min(1 - 0.5 / max(cause.peak, 1.0) ** 2, 0.99),
+        confidence=round((finding.confidence or 0.0) * min(1 - 0.5 / max(cause.peak, 1.0) ** 2, 0.99), 3),
+        size=finding.size and float(f"{finding.size:.6g}"),
         meters=tuple(meter.tag for meter in named),
         elements=location.elements or finding.elements or tuple(filter(None, [named[0].element])),
         district=location.district or named[0].group,
@@ -76,11 +77,19 @@ def is_news(finding: Finding, told: Finding | None) -> bool:
     return max(grown, abs((finding.confidence or 0) - (told.confidence or 0))) > WOBBLE
 
 
+def last_word(finding: Finding, end: int, outcome: Resolution) -> Finding:
+    """A diagnosis stands as its cause clears, but a meter is not left accused by one that is withdrawn."""
+    if outcome is Resolution.WITHDRAWN and finding.kind in (*ADDITIVE, Kind.SCALE):
+        summary = f"{finding.meters[0]} seemed to read wrongly, but later readings did not bear that out."
+        return replace(finding, kind=Kind.INCONSISTENT, summary=summary, confidence=0.0)
+    return replace(finding, end=end if outcome is Resolution.ENDED else None)
+
+
 def _of_a_meter(cause: Cause, series: Series, checked: bool, named: Sequence[Meter], zone: str) -> Finding:
     shape, meter, per_si = cause.shape, named[0], named[0].shown_per_si
     kind, unit, certain = shape.kind, meter.shown_unit, shape.kind in CERTAIN
     confidence = shape.share * (max(cause.direction.share, shape.share) if certain else cause.direction.share)
-    checked = checked and (cause.peak >= FAINT or cause.breach == "")
+    checked = checked and (not cause.is_faint(int(series.time[-1])) or cause.breach == "")
     if not certain and (not checked or cause.direction.share < LIKELY or cause.direction.may_be_a_leak):
         kind = Kind.INCONSISTENT
     error = np.nan_to_num(series.error[:, 0])
@@ -140,7 +149,8 @@ def _at_an_inlet(cause: Cause, series: Series, named: Sequence[Meter]) -> Findin
         return Finding(
             Kind.INCONSISTENT, cause.onset, summary, size=size, unit=inlet.unit, confidence=confidence
         )
-    summary = f"About {amount(size * _LITRES, 'L/s')} more than usual is flowing through {inlet.tag}"
+    summary = f"About {amount(size * _LITRES, 'L/s')} more than usual is flowing through "
+    summary += name_some([each.tag for each in named[: cause.direction.inlets]])
     summary += f" into {inlet.group or 'its district'}. Look for a leak there."
     return replace(_leak(cause, summary, size), elements=(inlet.group,) if inlet.group else ())
 

@@ -118,12 +118,12 @@ def test_a_tag_that_never_moved_is_raised_when_it_does():
     assert [event.finding.meters for event in result.events] == [("STANDBY",)]
 
 
-def test_a_standby_pump_that_comes_into_daily_use_is_learned():
+def test_a_standby_pump_that_comes_into_daily_use_is_said_once():
     time, readings = plant(45)
     runs = (time >= day(16)) & (time % DAY >= 9 * HOUR) & (time % DAY < 11 * HOUR)
     result = run(time, np.column_stack([readings, runs]), (*METERS, Meter("STANDBY", Quantity.STATUS)))
-    assert {event.finding.meters[0] for event in result.events} == {"STANDBY"}
-    assert day(16) < result.events[0].raised < result.events[-1].raised < day(25)
+    [event] = result.events
+    assert (event.finding.meters[0], event.finding.start) == ("STANDBY", day(16) + 9 * HOUR)
 
 
 def test_a_tag_that_never_moved_learns_no_noise_from_being_set_aside():
