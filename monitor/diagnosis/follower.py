@@ -101,7 +101,7 @@ class Follower:
         rows = 1 if cause.state is State.SUSPECTED else END_ROWS + (shape.kind is Kind.INCONSISTENT) - 0.5
         absent = np.where((change >= 1) & (absent > 0), np.inf, absent).clip(-most, most / rows)
         ending = gathered(absent * later) / most
-        slight = cause.peak < tuning.FAINT and cause.onset < cause.raised
+        slight = cause.peak < tuning.FAINT and 0 < cause.raised - cause.onset < tuning.BURST_SPAN
         confirmed = gathered(-absent * (time > cause.raised)) > tuning.CONFIRMING * slight
         change, sign = change * (ending == 0) * (cause.state is not State.SUSPECTED), None
         if change[-1] >= 1:
