@@ -49,7 +49,7 @@ def dense_sigma(estimator: NetworkEstimator) -> Floats:
     """The standard deviation of every head and flow, for pressure, level and flow gauges."""
     metering, fit = estimator.plant.metering, estimator.fit
     assert fit is not None
-    response = dense_response(estimator)
+    response = dense_response(estimator) * fit.linear.spread
     rows = (metering.element + len(estimator.layout.nodes) * metering.of_flow)[fit.used]
     _, singular, seen = np.linalg.svd(
         response[rows] / np.sqrt(fit.noise[fit.used, None]), full_matrices=False

@@ -186,19 +186,19 @@ def _prior(name: str, meaning: str) -> Any:
 
 
 class NetworkPriors(Section):
-    """How far an EPANET model may be from the truth, as standard deviations."""
+    """How far an EPANET model may be from the truth, as standard deviations. Any left out is learned."""
 
-    demand: float = _prior("demand", "Of each node's demand, as a share of it.")
-    common_demand: float = _prior("common_demand", "Of all demands together.")
-    district_demand: float = _prior("district_demand", "Of a district's demands together.")
-    roughness: float = _prior("roughness", "Of each pipe's carrying capacity, as a share of it.")
-    common_roughness: float = _prior("common_roughness", "Of all pipes together.")
-    reservoir_head: float = _prior("reservoir_head", "Of a reservoir's head, in m.")
-    valve_setting: float = _prior("valve_setting", "Of a pressure valve's setting, in m.")
-    pump_head: float = _prior("pump_head", "Of the head on a pump's curve, as a share of it.")
-    meter_elevation: float = _prior("meter_elevation", "Of a pressure meter's height, in m.")
+    demand: float | None = _prior("demand", "Of each node's demand, as a share of it.")
+    common_demand: float | None = _prior("common_demand", "Of all demands together.")
+    district_demand: float | None = _prior("district_demand", "Of a district's demands together.")
+    roughness: float | None = _prior("roughness", "Of each pipe's carrying capacity, as a share of it.")
+    common_roughness: float | None = _prior("common_roughness", "Of all pipes together.")
+    reservoir_head: float | None = _prior("reservoir_head", "Of a reservoir's head, in m.")
+    valve_setting: float | None = _prior("valve_setting", "Of a pressure valve's setting, in m.")
+    pump_head: float | None = _prior("pump_head", "Of the head on a pump's curve, as a share of it.")
+    meter_elevation: float | None = _prior("meter_elevation", "Of a pressure meter's height, in m.")
     memory_days: float = _prior(
-        "memory_days", "How slowly lasting differences are learned; 0 learns nothing."
+        "memory_days", "How long rows count for in what is learned; 0 learns nothing."
     )
 
 

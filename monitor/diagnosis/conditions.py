@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from monitor.diagnosis.tuning import END_ROWS
-from monitor.domain.findings import Finding, Kind, Report, Resolution
+from monitor.domain.findings import Finding, Kind, Report, Resolution, Severity
 from monitor.domain.saved import Saved
 from monitor.domain.times import HOUR, MINUTE
 
@@ -18,6 +18,11 @@ class _Condition:
     rows: int = 0  # since then
     told: bool = False
     accepted: bool = False
+
+
+def is_alarm(finding: Finding, kind: Kind) -> bool:
+    """The notice of a model's corrections is no alarm: no cause explains it, or takes its place."""
+    return finding.kind is kind and finding.severity is not Severity.INFO
 
 
 class Conditions:
@@ -43,7 +48,7 @@ class Conditions:
         return {name for name, each in self._standing.items() if each.told and not each.accepted}
 
     def has_accepted(self, kind: Kind) -> bool:
-        return any(each.accepted and each.finding.kind is kind for each in self._standing.values())
+        return any(each.accepted and is_alarm(each.finding, kind) for each in self._standing.values())
 
     def accept(self, name: str, untold: Finding | None = None) -> None:
         """It is raised again if it spreads by half, or ends and returns."""
@@ -56,7 +61,7 @@ class Conditions:
 
     def hand_over(self, kind: Kind) -> str | None:
         """The name of one of this kind that has been told, for the cause that explains it to carry on."""
-        name = next((name for name in self.told if self._standing[name].finding.kind is kind), None)
+        name = next((name for name in self.told if is_alarm(self._standing[name].finding, kind)), None)
         if name:
             del self._standing[name]
         return name

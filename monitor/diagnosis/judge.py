@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from monitor.diagnosis.cause import Cause, Origin, State
-from monitor.diagnosis.conditions import Conditions
+from monitor.diagnosis.conditions import Conditions, is_alarm
 from monitor.diagnosis.corrections import correction, effect, for_learning, touches
 from monitor.diagnosis.scan import Scan, Sign
 from monitor.diagnosis.source import Model, Source
@@ -250,7 +250,7 @@ class Judge:
             if touches(cause, scan.source.columns):
                 scan.dismiss(None, now)
         for name, finding in self._model.conditions.items() if self._model else ():
-            if finding.kind is Kind.MODEL_MISMATCH:  # as it is the same change
+            if is_alarm(finding, Kind.MODEL_MISMATCH):  # as it is the same change
                 self._conditions.accept(name, finding)
         self._tracker.reread()
         self._rescan([cause])
@@ -284,7 +284,11 @@ class Judge:
             name: finding
             for name, finding in model.conditions.items()
             if name in self._conditions.told
-            or (not self.causes if finding.kind is Kind.MODEL_MISMATCH else blamed.isdisjoint(finding.meters))
+            or (
+                not self.causes
+                if is_alarm(finding, Kind.MODEL_MISMATCH)
+                else blamed.isdisjoint(finding.meters)
+            )
         }
 
     def _reports(self) -> list[Report]:

@@ -25,22 +25,22 @@ def _no_ints() -> Ints:
 
 @dataclass(frozen=True, slots=True)
 class Priors:
-    """How far the model may be from the truth, as standard deviations. These suit a rough calibration."""
+    """How far the model may be from the truth, as standard deviations. None is learned from the site."""
 
-    demand: float = 0.30  # of each node's demand
-    common_demand: float = 0.15  # of all demands together
-    district_demand: float = 0.04  # of a district's demands together
-    roughness: float = 0.09  # of each pipe's carrying capacity
-    common_roughness: float = 0.02  # of all pipes together
-    reservoir_head: float = 0.1  # m
-    valve_setting: float = 0.1  # m, for pressure valves
-    pump_head: float = 0.01  # of the head that a pump's curve gives
-    meter_elevation: float = 0.03  # m, for pressure meters
-    memory_days: float = 7.0  # how slowly lasting differences are learned; 0 learns nothing
+    demand: float | None = None  # of each node's demand
+    common_demand: float | None = None  # of all demands together
+    district_demand: float | None = None  # of a district's demands together
+    roughness: float | None = None  # of each pipe's carrying capacity
+    common_roughness: float | None = None  # of all pipes together
+    reservoir_head: float | None = None  # m
+    valve_setting: float | None = None  # m, for pressure valves
+    pump_head: float | None = None  # of the head that a pump's curve gives
+    meter_elevation: float | None = None  # m, for pressure meters
+    memory_days: float = 7.0  # how long rows count for in what is learned; 0 learns nothing
 
     def __post_init__(self) -> None:
         for name in self.__dataclass_fields__:
-            if not 0 <= getattr(self, name) < np.inf:
+            if not 0 <= (getattr(self, name) or 0) < np.inf:
                 raise ValueError(f"{name} must be zero or more, not {getattr(self, name)}")
 
 

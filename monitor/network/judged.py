@@ -70,7 +70,7 @@ class JudgedEstimator(ABC):
             for cause in filter(_is_placed, water)
         ]
         calm = all(cause.state is State.ACCEPTED for cause in water)
-        estimate, prediction = self._fit(time, trusted, placed, learn and calm)
+        estimate, prediction = self._fit(time, trusted, placed, learn)
         checks, withheld = estimate.meters, np.isnan(trusted) & np.isfinite(values)
         error = values - checks.expected.estimate
         checks.residual[withheld] = error[withheld] / checks.expected.margin[withheld] * Z95

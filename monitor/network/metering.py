@@ -74,7 +74,11 @@ class Metering:
 
         self.column, self.element, at_nodes = np.array(gauges, dtype=np.int64).reshape(-1, 3).T
         self.gauges = tuple(self.meters[column] for column in self.column)
-        self.keys = [f"{each.tag} {each.quantity} {each.element}" for each in self.gauges]  # in saved states
+        self.keys = [  # in saved states
+            f"{each.tag} {each.quantity} {each.element}"
+            + ("" if each.elevation is None else f" {each.elevation}")
+            for each in self.gauges
+        ]
         self.of_head = self._are(Quantity.PRESSURE, Quantity.HEAD, Quantity.LEVEL)
         self.of_flow: Bools = at_nodes == 0
         self.of_demand = ~self.of_head & ~self.of_flow
@@ -83,16 +87,18 @@ class Metering:
         link = np.where(self.of_flow, self.element, 0)
         self._ends = [np.where(self.of_flow, end[link], node) for end in (model.start, model.end)]
         self.of_source = self.of_head & ~model.junction[node]
-        self.of_pressure = self._are(Quantity.PRESSURE) & ~self.of_source
+        self.of_pressure = self._are(Quantity.PRESSURE) & ~model.tank[node]
         self.datum = np.where(self._are(Quantity.PRESSURE, Quantity.LEVEL), model.elevation[node], 0.0)
         stated = np.array([np.nan if each.elevation is None else each.elevation for each in self.gauges])
         self.surveyed: Bools = self._are(Quantity.PRESSURE) & ~np.isnan(stated)
         self.datum[self.surveyed] = stated[self.surveyed]
+        self.unplaced = self.of_pressure & self.of_source & ~self.surveyed  # a reservoir has no height
         self.scale = np.where(self._are(Quantity.PRESSURE), PASCALS_PER_METRE * model.gravity, 1.0)
         self._sigma: Floats = (
             np.array([(meter.sigma or np.nan) / meter.shown_per_si for meter in self.gauges]) / self.scale
         )
-        self._all_stated = not np.isnan(self._sigma).any()
+        self.has_sigma: Bools = ~np.isnan(self._sigma)
+        self._all_stated = self.has_sigma.all()
 
     def _are(self, *quantities: Quantity) -> Bools:
         return np.array([meter.quantity in quantities for meter in self.gauges], dtype=bool)
@@ -136,8 +142,7 @@ def _locate(meter: Meter, model: Model, nodes: dict[str, int], links: dict[str, 
         )
         raise ValueError(f"the model has no {wanted} {name!r}: {remedy}")
     kind = Node(model.node_kind[known[name]]) if at_node else Link(model.link_kind[known[name]])
-    placed = kind is Node.RESERVOIR and quantity is Quantity.PRESSURE and meter.elevation is not None
-    if kind not in _FITS[quantity] and not placed:
+    if kind not in _FITS[quantity] and quantity is not Quantity.PRESSURE:  # a reservoir may stand for a main
         fitting = [
             str(each) for each, kinds in _FITS.items() if (each in _OF_NODES) == at_node and kind in kinds
         ]

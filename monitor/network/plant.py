@@ -67,6 +67,6 @@ def open_plant(inp: Path, meters: Sequence[Meter], priors: Priors, meters_path: 
     reach = np.zeros(len(model.nodes))
     reach[metering.element[metering.of_source]] = _RESERVOIR_REACH
     reach[model.tank] = np.maximum(_TANK_REACH * (model.max_level - model.min_level), 0.1)[model.tank]
-    offsets = np.where(metering.of_pressure, priors.meter_elevation**2, 0.0)
+    offsets = np.where(metering.of_pressure, unknowns.priors.meter_elevation**2, 0.0)
     space = Workspace(model, metering, unknowns)
     return Plant(model, metering, controls, hydraulics, physics, districts, unknowns, space, reach, offsets)

@@ -87,10 +87,18 @@ def test_the_products_that_form_no_matrix_are_those_of_dense_algebra(name, tmp_p
     shares, some = random.random(rows.shape[1]), random.choice(rows.shape[1], 20)
     basis, weights = random.standard_normal((len(rows), 21)), random.random((4, 21))
     states, precision = random.standard_normal((len(response), 18)), estimator.fit.precision
-    prior = response.T @ states
-    posterior = response @ (prior - rows.T @ precision @ rows @ prior)
+    variance = linear.spread[:, None] ** 2
+    prior = variance * response.T @ states
+    posterior = response @ (prior - variance * rows.T @ precision @ rows @ prior)
+    errors, offsets = (
+        random.standard_normal((rows.shape[1], 32)),
+        random.standard_normal((len(rows), 32)) / 1e4,
+    )
+    unmet = response @ (errors - variance * rows.T @ precision @ (rows @ errors + offsets))
     for got, expected in (
-        (linear.gram(), rows @ rows.T),
+        (linear.gram(), rows @ (variance * rows.T)),
+        (linear.jacobian(), rows),
+        (linear.unmet(errors, offsets, precision), (unmet**2).mean(axis=1)),
         *zip(linear.survey(shares, some), (rows * shares @ rows.T, rows.T[some]), strict=True),
         (linear.lengths(basis, weights), weights @ linear.signatures(basis).T ** 2),
         (linear.covariance(states, precision), posterior),
@@ -104,6 +112,7 @@ def test_the_weakest_directions_are_those_of_dense_algebra():
     moment = next(truth.run(1))
     found = estimator.estimate(moment.time, truth.read(METERS, moment)).observability
     response, metering, nodes = dense_response(estimator), estimator.plant.metering, estimator.layout.nodes
+    response *= estimator.fit.linear.spread
     rows, heads = response[metering.element + len(nodes) * metering.of_flow], response[: len(nodes)]
     left, singular, _ = np.linalg.svd(rows / np.linalg.norm(rows, axis=1, keepdims=True))
     assert found.measurement[0].value == pytest.approx(singular[-1] ** 2, rel=1e-4)

@@ -68,7 +68,8 @@ def test_one_pipe_gives_the_same_state_in_every_unit(units, tmp_path):
         f"[JUNCTIONS]\nJ {10 * metres} {20 * per_lps[units]}\n[RESERVOIRS]\nR {50 * metres}\n"
         f"[PIPES]\nP R J {1000 * metres} {200 * millimetres} 100\n[OPTIONS]\nUnits {units}\n"
     )
-    result = open_estimator(path, []).estimate(MONDAY, NOTHING)
+    priors = Priors(demand=0.3, common_demand=0.15, roughness=0.09, common_roughness=0.02, reservoir_head=0.1)
+    result = open_estimator(path, [], priors=priors).estimate(MONDAY, NOTHING)
     loss = 10.667 * 1000 * (0.02 / 100) ** 1.852 / 0.2**4.871
     assert result.flow.estimate == pytest.approx([0.02], rel=1e-4)
     assert result.pressure.estimate == pytest.approx([40 - loss, 0], abs=0.01)

@@ -1,6 +1,7 @@
 """One steady state, solved by EPANET."""
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ CLOSED, OPEN, ACTIVE = range(3)
 _STATUS = np.array([CLOSED, CLOSED, CLOSED, OPEN, ACTIVE, OPEN, OPEN, OPEN])  # of EPANET's inner states
 _UNBALANCED = 1
 _ACCURACY = 1e-5  # a model's own is often too coarse to fit meters to
+_REFINING = 0.998
 _TRIALS = 100
 _NEVER_SET = 2
 
@@ -34,6 +36,7 @@ class Inputs(NamedTuple):
     roughness: Floats
     commands: Commands
     delivering: tuple[int, ...] = ()  # constant-power pumps that are known to pass water
+    throttles: Mapping[int, float] = {}  # open valves' loss coefficients, in place of the model's
 
 
 class Solution(NamedTuple):
@@ -66,6 +69,8 @@ class Hydraulics:
         self._storing = model.max_level > model.min_level
         self._depth = np.where(self._storing, (model.min_level + model.max_level) / 2, model.level)
         self._limit: Ints = np.full(len(model.nodes), _NEVER_SET)
+        self._minor_loss, self._throttled = project.links(EN.EN_MINORLOSS), list[int]()
+        self._accuracy = self._finest = min(self._own_accuracy, _ACCURACY)
         self._solved = False
         project("setreport", "MESSAGES NO")
         project("setstatusreport", 0)
@@ -84,6 +89,7 @@ class Hydraulics:
         project, model, commands = self._project, self._model, inputs.commands
         restart = self._set_heads(inputs)
         project.set_links(EN.EN_ROUGHNESS, inputs.roughness)
+        self._throttle(inputs.throttles)
         restart |= self._command(commands) or not self._solved
         self._solved, demand = False, inputs.demand / model.flow_unit
         dry = model.cut_off(commands.status != CLOSED)
@@ -117,16 +123,27 @@ class Hydraulics:
         return Solution(inputs, head, flow, total, emitted, leaked, status)
 
     def _run(self, restart: bool) -> None:
-        """Go on from the last solution. Failing that start afresh, at last with the model's accuracy."""
-        project, fine = self._project, min(self._own_accuracy, _ACCURACY)
+        """Go on from the last solution. Failing that start afresh, at last with the model's accuracy.
+
+        Round-off in valves with no loss can put the finest accuracy out of reach, and to fail at it takes
+        every trial. So after a failure it is coarse, and then slowly refined.
+        """
+        project, fine = self._project, self._accuracy
         for accuracy, fresh in ((fine, restart), (fine, True), (self._own_accuracy, True)):
             project("setoption", EN.EN_ACCURACY, accuracy)
             if fresh:
                 project("initH", EN.EN_INITFLOW)
             code = project.status("runH")
             if code != _UNBALANCED and code < 100:
+                self._accuracy = max(self._accuracy * _REFINING, self._finest)
                 return
+            self._accuracy = min(5 * self._accuracy, self._own_accuracy)
         raise EpanetError(explain(code))
+
+    def _throttle(self, throttles: Mapping[int, float]) -> None:
+        losses = {valve: self._minor_loss[valve] for valve in self._throttled} | dict(throttles)
+        self._project.set_some_links(EN.EN_MINORLOSS, losses, [max(loss, 1e-9) for loss in losses.values()])
+        self._throttled = list(throttles)
 
     def _prime(self, commands: Commands, delivering: tuple[int, ...]) -> None:
         """Once a constant-power pump's flow touches zero in an iteration, EPANET leaves it there."""

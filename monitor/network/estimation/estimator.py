@@ -1,13 +1,18 @@
 """A network's estimate, row by row."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from monitor.domain.arrays import Floats, Ints
+from monitor.domain.corrections import Correction
+from monitor.domain.findings import Finding
+from monitor.domain.saved import nest, part
 from monitor.domain.state import Bounded, Estimate, Isolation, MeterChecks, Observability, Saved
+from monitor.network.calibration.known import Reference
+from monitor.network.calibration.learner import Learner
 from monitor.network.epanet.hydraulics import CLOSED
 from monitor.network.epanet.toolkit import EpanetError
 from monitor.network.estimation.fit import Fit
@@ -26,6 +31,7 @@ from monitor.network.residuals.source import Gauges, Prediction
 
 _HEAD_FLOOR, _FLOW_FLOOR = 1e-3, 2e-6  # m and m³/s: a solution is no more exact than this
 _FASTEST = 5.0  # m/s
+_ABSURD = 1_000.0  # m of pressure, as a constant-power pump makes against a shut outlet
 _REFRESH = 30  # rows between looks at the weakest directions, unless the gauges in use change
 
 
@@ -43,6 +49,7 @@ class NetworkEstimator(JudgedEstimator):
         self._now: Situation | None = None  # what `fit` was made from
         self.fit: Fit | None = None  # the latest row's, for analyses that build on its linearisation
         self._memory, self._where, metering = Memory(plant), Places(plant), plant.metering
+        self._learner = Learner(plant, self._memory.known)
         gauges = Gauges(metering.keys, metering.column, metering.scale, metering.datum)
         super().__init__(metering.meters, gauges, self._where, false_events)
         self._observed: Observability | None = None
@@ -62,10 +69,10 @@ class NetworkEstimator(JudgedEstimator):
             ]
             links = [change.unknown - len(plant.model.nodes) for change in stated]
             found = self._where.found(placed)
-            leaks, changes = self._where.leaks(found), self._where.changes(found)
-            now = Situation(plant, self._memory, time, seconds, values, leaks, [*changes, *stated])
-            now.doubts.prices[[link for link in self._where.switches(found) if link not in links]] = UNLIKELY
-            fit, widening = fit_switches(plant, now.case, now.doubts, now.evidence, now.start, self.fit)
+            row = time, seconds, values, found, stated
+            if learn and self._learner.is_new:
+                self._begin(*row)
+            now, fit, widening = self._fit_to(*row)
         except EpanetError as error:
             return self._withdraw(time, f"EPANET could not solve the model ({str(error).rstrip('.')})")
         except np.linalg.LinAlgError:
@@ -75,7 +82,11 @@ class NetworkEstimator(JudgedEstimator):
         self.fit, self._now, dof = fit, now, int(fit.used.sum())
         misfit = misfits(fit.chi2, dof, fit.screening)
         inflation = max(fit.cost / max(dof, 1), 1.0) if misfit else 1.0
-        head, flow, island = self._states(fit, inflation * fit.linear.variance(fit.whitener) + widening)
+        variance, known = inflation * fit.linear.variance(fit.whitener) + widening, self._memory.known
+        if known.errors.size:
+            variance += fit.linear.unmet(known.errors, known.offset_errors, fit.precision)
+        variance[: len(plant.model.nodes)] += known.head_variance * plant.model.junction
+        head, flow, island = self._states(fit, variance)
         pressure = Bounded(head.estimate - plant.model.elevation, head.margin)
         pressure.estimate[~plant.model.junction & ~plant.model.tank] = 0.0
         checks = self._check(fit, now)
@@ -83,18 +94,8 @@ class NetworkEstimator(JudgedEstimator):
 
         self._memory.follow(fit, now.nominal_head, now.source_sigma, time, now.seconds)
         self._memory.commands = now.as_drawn(fit.case).commands
-        if learn and (not misfit or self.source.mismatch_accepted):
-            self._memory.learn(fit, now.elapsed)
-        meters = plant.metering.meters
-        amiss = conditions.unobservable(time, unseen, linear=False)
-        amiss |= conditions.mismatch(time, meters, checks, linear=False) if misfit else {}
-        for column, _ in plant.metering.statuses:
-            amiss |= (
-                conditions.overruled(time, meters[column], values[column] > 0)
-                if checks.set_aside[column]
-                else {}
-            )
-        self.source.conditions = amiss
+        known.datum[:] = now.datum
+        self.source.conditions = self._conditions(time, values, checks, unseen, bool(misfit))
         lowest, lowest_node = plant.districts.lowest(pressure)
         estimate = Estimate(
             time,
@@ -109,9 +110,59 @@ class NetworkEstimator(JudgedEstimator):
             chi2=fit.chi2,
             dof=dof,
             observability=self._observe(fit, now),
+            corrections=self._learner.corrections,
         )
         blamable = blamed_alone(checks.residual[plant.metering.column], misfit)
-        return estimate, predict(plant, self._where, now, fit, found, links, blamable)
+        blamable *= ~self._learner.excuses(now, fit)
+        reference = self._learner.reference or Reference.pending(known)
+        prediction = predict(plant, self._where, now, fit, reference, found, links, blamable)
+        if learn:
+            self._learner.add(now, fit, bool(misfit))
+        return estimate, prediction
+
+    @property
+    def learned_for(self) -> int:
+        """The time that the rows learned from stand for. There are no corrections before `ENOUGH`."""
+        return self._learner.age
+
+    def calibrate(self) -> tuple[Correction, ...]:
+        """Fit all the rows so far, without waiting for the next time that that is due."""
+        self._learner.refit()
+        return self._learner.corrections
+
+    def _begin(
+        self, time: int, seconds: int, values: Floats, found: Mapping[int, float], stated: Sequence[Change]
+    ) -> None:
+        """Try the first row on a calibrated model, whose narrow priors show a switch best, then on any."""
+        for disrepair in (0.0, 1.0):
+            self._learner.expect(disrepair)
+            now, fit, _ = self._fit_to(time, seconds, values, found, stated)
+            if not (fit.screening.aside.any() or misfits(fit.chi2, int(fit.used.sum()), fit.screening)):
+                break
+        self._learner.begin(now, fit)
+
+    def _fit_to(
+        self, time: int, seconds: int, values: Floats, found: Mapping[int, float], stated: Sequence[Change]
+    ) -> tuple[Situation, Fit, Floats]:
+        where, links = self._where, [change.unknown - len(self.plant.model.nodes) for change in stated]
+        changes = [*where.changes(found), *stated]
+        now = Situation(self.plant, self._memory, time, seconds, values, where.leaks(found), changes)
+        now.doubts.prices[[link for link in where.switches(found) if link not in links]] = UNLIKELY
+        return now, *fit_switches(self.plant, now.case, now.doubts, now.evidence, now.start, self.fit)
+
+    def _conditions(
+        self, time: int, values: Floats, checks: MeterChecks, unseen: Sequence[str], misfit: bool
+    ) -> dict[str, Finding]:
+        meters, learner = self.plant.metering.meters, self._learner
+        amiss = conditions.unobservable(time, unseen, linear=False)
+        if learner.gross or not learner.reference:
+            amiss |= conditions.wrong_model(time, learner.corrections)
+        if misfit and learner.reference:
+            amiss |= conditions.mismatch(time, meters, checks, linear=False)
+        for column, _ in self.plant.metering.statuses:
+            if checks.set_aside[column]:
+                amiss |= conditions.overruled(time, meters[column], values[column] > 0)
+        return amiss
 
     def isolate(self, pipe: str) -> Isolation | None:
         fit, now = self.fit, self._now
@@ -121,16 +172,19 @@ class NetworkEstimator(JudgedEstimator):
         return self._isolator.isolate(pipe, now.time, fit.trial.solution, customers)
 
     def _export(self) -> Saved:
-        return self._memory.export()
+        return self._memory.export() | nest("learner", self._learner.save())
 
     def _restore(self, saved: Saved) -> None:
         self._memory, self.fit, self._observed = Memory(self.plant), None, None
         self._memory.restore(saved)
+        self._learner = Learner(self.plant, self._memory.known)
+        self._learner.restore(part(saved, "learner"))
 
     def _states(self, fit: Fit, variance: Floats) -> tuple[Bounded, Bounded, Ints]:
         """Heads, flows, and each node's island."""
         model, solution = self.plant.model, fit.trial.solution
-        seen, shut = fit.linear.observable & ~np.isnan(solution.head), solution.status == CLOSED
+        sane = np.abs(solution.head - np.where(model.junction, model.elevation, solution.head)) < _ABSURD
+        seen, shut = fit.linear.observable & sane, solution.status == CLOSED
         parts = model.parts(~shut)
         # Without its heads, a part's flows are known only where it has no one to supply.
         unknown = np.bincount(parts, ~seen & (fit.case.demand != 0)) > 0
@@ -147,7 +201,7 @@ class NetworkEstimator(JudgedEstimator):
         metering, noise = self.plant.metering, fit.noise
         variance, unused = fit.covariance.diagonal().copy(), ~fit.used
         variance[unused] -= ((fit.covariance[unused] @ fit.whitener) ** 2).sum(axis=1)
-        fitted = np.where(fit.linear.blind, np.nan, fit.trial.predicted + self._memory.offset)
+        fitted = np.where(fit.linear.blind, np.nan, fit.trial.predicted + now.offset)
         variance, aside = np.maximum(variance, noise), fit.screening.aside
         checks = check_meters(now.readings, fitted, variance, fit.innovation, fit.precision, noise, aside)
         checks = among_all(checks, metering.column, len(metering.meters), metering.scale, metering.datum)
@@ -185,6 +239,7 @@ class NetworkEstimator(JudgedEstimator):
             island=np.full(nodes, -1),
             lowest=Bounded.unknown(districts),
             lowest_node=np.full(districts, -1),
+            corrections=self._learner.corrections,
         ), None
 
 

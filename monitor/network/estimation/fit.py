@@ -23,6 +23,7 @@ class Evidence:
     noise: Floats  # variances
     held: Bools  # set aside in the row before
     prior: Floats  # the unknowns' mean
+    spread: Floats  # and their standard deviations
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +75,7 @@ def fit(plant: Plant, case: Case, evidence: Evidence, start: Floats, last: Fit |
     if last is not None:
         trial = _head_start(plant, case, evidence, trial, last)
     for _ in range(_ROUNDS):
-        linear = Linearisation(plant, case, trial.point, trial.solution)
+        linear = Linearisation(plant, case, trial.point, trial.solution, evidence.spread)
         covariance = linear.gram() + np.diag(evidence.noise)
         innovation = np.where(linear.blind, np.nan, _innovation(evidence, linear, trial))
         present = ~np.isnan(innovation)
@@ -90,7 +91,7 @@ def fit(plant: Plant, case: Case, evidence: Evidence, start: Floats, last: Fit |
         before = chi2 = _objective(evidence, used, trial)
         if before - screening.chi2 > 0.01:
             trial, chi2 = _Step(plant, case, evidence, linear, used, whitener).take(trial, innovation, before)
-        slack, moved = 1 + 0.02 * whitener.shape[1], trial.point - linear.point
+        slack, moved = 1 + 0.02 * whitener.shape[1], (trial.point - linear.point) / evidence.spread
         near = abs(chi2 - screening.chi2) < slack and moved @ moved < slack and np.abs(moved).max() < 0.5
         if near or before - chi2 < slack:  # the linearisation serves where it led, or leads no further
             break
@@ -138,7 +139,7 @@ def _innovation(evidence: Evidence, linear: Linearisation, trial: Trial) -> Floa
 
 def _objective(evidence: Evidence, used: Bools, trial: Trial) -> float:
     misses = ((evidence.readings - trial.predicted) ** 2 / evidence.noise)[used]
-    moved = trial.point - evidence.prior
+    moved = (trial.point - evidence.prior) / evidence.spread
     return float(moved @ moved + np.where(np.isnan(misses), _LOST, misses).sum())
 
 

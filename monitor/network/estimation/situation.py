@@ -10,9 +10,11 @@ import numpy as np
 
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.times import HOUR, SECOND, WEEK, to_datetime
+from monitor.network.calibration.known import lost, switched
 from monitor.network.epanet.controls import Network, Span
 from monitor.network.epanet.hydraulics import ACTIVE, CLOSED, Commands, Solution
 from monitor.network.epanet.model import Link
+from monitor.network.estimation.boundaries import Read
 from monitor.network.estimation.fit import Evidence
 from monitor.network.estimation.memory import Memory
 from monitor.network.estimation.switching import DOUBTFUL, MISREAD, UNLIKELY, Doubts
@@ -59,17 +61,24 @@ class Situation:
         goes_on = memory.time is not None and memory.seconds <= seconds and self.elapsed < WEEK
         self._since = memory.seconds if goes_on else None
         self.readings = metering.readings(values)
-        self._sigma = metering.sigma(self.readings)
+        self.stated, known = metering.sigma(self.readings), memory.known  # the noise that the table gives
+        self._sigma = self.stated * np.sqrt(known.noise)
         factors = model.patterns.at(seconds)
         self.nominal_head = model.elevation * factors[model.head_pattern] + model.level
+        self.datum = known.datum.copy()
+        if (unplaced := np.isnan(self.datum)).any():
+            self.datum[unplaced] = self.readings[unplaced] - self.nominal_head[metering.element[unplaced]]
+        self.offset = np.nan_to_num(self.datum) + known.offset
 
         demand = model.demand(factors)
         head, node_sigma, read_head = self._sources()
         node_sigma += plant.unknowns.priors.demand * np.abs(demand)
-        prior = memory.learned.copy()
+        self.given = np.zeros(plant.unknowns.size)  # of each unknown, by the changes
         for change in changes:
-            prior[change.unknown] += change.amount
+            self.given[change.unknown] += change.amount
+        prior = known.mean + self.given
         self.start = prior.copy()
+        self.free = np.zeros(len(prior))  # the spread of each unknown that only this row's readings settle
         sensed = np.flatnonzero(read_head != head)
         self.start[sensed] = (read_head - head)[sensed] / node_sigma[sensed]
         metered = self._free_metered_demands(demand, node_sigma)
@@ -79,6 +88,9 @@ class Situation:
             demand[node] += flow
             node_sigma[node] += _LEAK_ERROR * flow
             metered[node] = True  # so that it can go all the way to nothing, as it does at a repair
+            prior[node] = self.start[node] = 0.0
+        self.free[plant.unknowns.nodes] = metered | (plant.reach > 0)
+        self.free[[len(model.nodes) + link for _, link, _ in metering.settings]] = 1.0
 
         span = Span(self._since, seconds, self.nominal_head + memory.shift, read_head)
         commands, link_sigma = plant.controls.follow(memory.commands, span), plant.unknowns.link_sigma.copy()
@@ -96,39 +108,47 @@ class Situation:
             link_sigma,
             metered,
             delivering,
+            lost=lost(known.defects),
         )
         self.doubts = Doubts(self._override(commands, values, settled), near)
         self._own_status: dict[int, int] = {}  # of the links that are overruled
-        self._overrule(commands, changes)
+        told = {each.unknown - len(model.nodes): each.opened for each in changes if each.opened is not None}
+        self.overruled, statuses = list(told), switched(known.defects) | told
+        self._overrule(commands, statuses)
         self._settle_tanks(self.case, near)
         self._loosen_settings(link_sigma, values)
         if plant.controls.need_state:
 
-            def tell(told: Commands) -> None:
-                self._override(told, values, settled)
-                self._overrule(told, changes)
+            def tell(ruled: Commands) -> None:
+                self._override(ruled, values, settled)
+                self._overrule(ruled, statuses)
 
             network = Network(tell, self._solve_changed)
             commands.status[:], commands.setting[:] = plant.controls.follow(memory.commands, span, network)
             tell(commands)
-        noise = self._sigma**2 + plant.offset_variance
-        self.evidence = Evidence(self.readings - memory.offset, noise, memory.held, prior)
+        readings = self.readings - self.offset
+        trusted = Read(np.where(memory.held, np.nan, readings), self._sigma)
+        self.case = memory.boundaries.drive(self.case, self.start, self.free, trusted, memory.loss, statuses)
+        prior[[len(model.nodes) + valve for valve in self.case.throttles]] = 0.0
+        spread, noise = (
+            np.where(self.free > 0, self.free, known.spread),
+            self._sigma**2 + known.offset_variance,
+        )
+        self.evidence = Evidence(readings, noise, memory.held, prior, spread)
 
     def as_drawn(self, case: Case) -> Case:
-        """With the statuses that the model's controls and the meters give."""
-        if not self._own_status:
+        """With the statuses that the model's controls and the meters give, and no leak that was learned."""
+        if not self._own_status and not case.lost:
             return case
         commands = case.commands.copy()
         commands.status[list(self._own_status)] = list(self._own_status.values())
-        return replace(case, commands=commands)
+        return replace(case, commands=commands, lost={})
 
-    def _overrule(self, commands: Commands, changes: Sequence[Change]) -> None:
-        for change in changes:
-            if change.opened is not None:
-                link = change.unknown - len(self._plant.model.nodes)
-                self._own_status.setdefault(link, commands.status[link])
-                commands.status[link] = self._plant.controls.opened[link] if change.opened else CLOSED
-                self.doubts.prices[link] = 0.0
+    def _overrule(self, commands: Commands, statuses: Mapping[int, bool]) -> None:
+        for link, opened in statuses.items():
+            self._own_status.setdefault(link, commands.status[link])
+            commands.status[link] = self._plant.controls.opened[link] if opened else CLOSED
+            self.doubts.prices[link] = 0.0
 
     def _solve_changed(self, commands: Commands, demand: Floats, head: Floats) -> Solution:
         case = replace(
@@ -155,7 +175,9 @@ class Situation:
         trusted = present & ~memory.held
         nodes, read = metering.element[trusted], head.copy()
         read[nodes] = np.clip(
-            self.readings[trusted], head[nodes] - 3 * reach[nodes], head[nodes] + 3 * reach[nodes]
+            (self.readings - self.offset)[trusted],
+            head[nodes] - 3 * reach[nodes],
+            head[nodes] + 3 * reach[nodes],
         )
         self.source_sigma[nodes] = self._sigma[trusted]
         self._level_read, self._level_noise = np.zeros(len(head), dtype=bool), np.full(len(head), 1e-3)

@@ -4,7 +4,9 @@ They lie in one vector: one a node (its demand, or a source's head), one a link 
 setting), then the common demand, the common roughness, and each district's demand.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,14 +14,28 @@ from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.compiled import compiled
 from monitor.domain.state import Priors
 from monitor.network.districts import Districts
-from monitor.network.epanet.hydraulics import CLOSED, Commands, Inputs
+from monitor.network.epanet.hydraulics import CLOSED, OPEN, Commands, Inputs
 from monitor.network.epanet.model import PRESSURE_VALVES, Link, Model
 from monitor.network.epanet.toolkit import EN
 
 _KNEE = 0.15  # below this share of its nominal value a demand tails off, so that it never changes sign
 _SAND = 4.0  # Darcy-Weisbach's roughness must change this much more than the others' to matter as much
-_THROTTLE, _FLOW_SETTING = 0.2, 0.01  # relative
+THROTTLE, _FLOW_SETTING = 0.2, 0.01  # relative
 _MOST_DISTRICTS = 30  # smaller ones have few enough nodes to vary by themselves
+
+
+class Sigmas(NamedTuple):
+    """The unknowns' units: the `Priors` that are given, and for the rest those of a calibrated model."""
+
+    demand: float = 0.30
+    common_demand: float = 0.15
+    district_demand: float = 0.04
+    roughness: float = 0.09
+    common_roughness: float = 0.02
+    reservoir_head: float = 0.1
+    valve_setting: float = 0.1
+    pump_head: float = 0.01
+    meter_elevation: float = 0.03
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +51,8 @@ class Case:
     link_sigma: Floats
     metered: Bools  # the node's demand is read, so it is free to take either sign
     delivering: tuple[int, ...] = ()  # as in `Inputs`
+    throttles: Mapping[int, float] = field(default_factory=dict)  # the same
+    lost: Mapping[int, float] = field(default_factory=dict)  # at nodes, by leaks that were always there
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,8 +66,11 @@ class Scales:
 
 
 class Unknowns:
-    def __init__(self, model: Model, districts: Districts, priors: Priors) -> None:
-        self._model, self.priors = model, priors
+    def __init__(self, model: Model, districts: Districts, given: Priors) -> None:
+        self._model, self.given = model, given
+        self.priors = priors = Sigmas(
+            **{name: sigma for name in Sigmas._fields if (sigma := getattr(given, name)) is not None}
+        )
         nodes, links = len(model.nodes), len(model.links)
         self.nodes, self.links = slice(0, nodes), slice(nodes, nodes + links)
         self.common_demand, self.common_roughness = nodes + links, nodes + links + 1
@@ -68,30 +89,37 @@ class Unknowns:
         by_metres = model.are(*PRESSURE_VALVES)
         self._by_metres, self._junction = np.flatnonzero(by_metres), model.junction.astype(float)
         stretch = _SAND if model.formula == EN.EN_DW else 1.0
-        self._shared_roughness = model.pipe * priors.common_roughness * stretch
+        self.shared_roughness = model.pipe * priors.common_roughness * stretch
         self.link_sigma = np.select(
             [model.pipe, by_metres, model.are(Link.PUMP), model.are(Link.TCV), model.are(Link.FCV)],
             [
                 priors.roughness * stretch,
                 priors.valve_setting,
                 priors.pump_head / 2,
-                _THROTTLE,
+                THROTTLE,
                 _FLOW_SETTING,
             ],
         )
 
     def inputs(self, case: Case, point: Floats) -> Inputs:
-        link = case.link_sigma * point[self.links] + self._shared_roughness * point[self.common_roughness]
+        link = case.link_sigma * point[self.links] + self.shared_roughness * point[self.common_roughness]
         factor = np.exp(link.clip(-10, 10))
         commands = Commands(case.commands.status.copy(), case.commands.setting * factor)
         commands.status[case.shut], valves = CLOSED, self._by_metres
         commands.setting[valves] = case.commands.setting[valves] + link[valves]
         head, roughness = case.head + case.node_sigma * point[self.nodes], self._model.roughness * factor
-        return Inputs(self._demand(case, point)[0], head, case.limit, roughness, commands, case.delivering)
+        demand = self._demand(case, point)[0]
+        for node, flow in case.lost.items():
+            demand[node] += flow
+        throttles = {valve: loss * factor[valve] for valve, loss in case.throttles.items()}
+        for valve in throttles:
+            commands.setting[valve] = case.commands.setting[valve]
+            commands.status[valve] = CLOSED if commands.status[valve] == CLOSED else OPEN
+        return Inputs(demand, head, case.limit, roughness, commands, case.delivering, throttles)
 
     def scales(self, case: Case, point: Floats) -> Scales:
         slope = self._demand(case, point)[1]
-        return Scales(case.node_sigma * slope, case.demand * slope, case.link_sigma, self._shared_roughness)
+        return Scales(case.node_sigma * slope, case.demand * slope, case.link_sigma, self.shared_roughness)
 
     def _demand(self, case: Case, point: Floats) -> tuple[Floats, Floats]:
         common, own = self.priors.common_demand * point[self.common_demand], case.node_sigma * self._junction

@@ -40,7 +40,7 @@ class Physics:
         }[model.formula]
         curves = (project.links(EN.EN_PUMP_HCURVE) + project.links(EN.EN_GPV_CURVE)).astype(int)
         units = [[model.flow_unit], [model.length_unit]]
-        self._curves = {
+        self.curves = {
             link: np.array(project("getcurve", int(curves[link]))) * units
             for link in np.flatnonzero(curves).tolist()
         }
@@ -49,7 +49,7 @@ class Physics:
             np.flatnonzero(model.are(kind)).tolist() for kind in (Link.GPV, Link.PBV)
         )
         self._regulators, self._limiters = model.are(Link.PRV, Link.PSV, Link.FCV), model.are(Link.FCV)
-        laws = {pump: _power_law(self._curves[pump]) for pump in self._pumps.tolist() if pump in self._curves}
+        laws = {pump: _power_law(self.curves[pump]) for pump in self._pumps.tolist() if pump in self.curves}
         self._power_laws = {pump: law for pump, law in laws.items() if law}
         self._emitter_power = project("getoption", EN.EN_EMITEXPON)
         self._by_pressure, self._dry, self._full, self._demand_power = project("getdemandmodel")
@@ -68,6 +68,8 @@ class Physics:
         loss[shut] = 0.0
         # A valve's loss goes as the square of its flow, and with a throttle's setting.
         gradient, gain = 2 * np.abs(loss) / np.maximum(np.abs(flow), 1e-7), -loss * (self._throttles & active)
+        throttled = list(solution.inputs.throttles)
+        gain[throttled] = -loss[throttled]
         gradient[self._pipes], gain[self._pipes] = self._pipe_slopes(
             flow[self._pipes], solution.inputs.roughness[self._pipes]
         )
@@ -76,7 +78,7 @@ class Physics:
         gradient[pumps] = [self._pump_gradient(*pump) for pump in running]
         gain[pumps] = gradient[pumps] * flow[pumps] - 2 * loss[pumps]
         for valve in self._general:
-            gradient[valve] = _segment_slope(self._curves[valve], abs(flow[valve]))
+            gradient[valve] = _segment_slope(self.curves[valve], abs(flow[valve]))
         for valve in self._breakers:
             if active[valve] and setting[valve] > 0 and abs(loss[valve] - setting[valve]) < 1e-3:
                 gradient[valve], gain[valve] = 10 / _FREE, -1.0
@@ -129,8 +131,8 @@ class Physics:
         if pump in self._power_laws:
             at, fall, power = self._power_laws[pump]
             return float(speed**2 * power * fall * (flow / speed / at) ** power / flow)
-        if pump in self._curves:
-            return -speed * _segment_slope(self._curves[pump], flow / speed)
+        if pump in self.curves:
+            return -speed * _segment_slope(self.curves[pump], flow / speed)
         return abs(loss) / flow  # constant power
 
     def _outflow_slopes(self, solution: Solution) -> tuple[Floats, Floats]:

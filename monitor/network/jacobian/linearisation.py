@@ -1,7 +1,8 @@
 """The response of every head, flow and gauge to the unknowns, around one solution.
 
 T is the map from the unknowns to the states (every head, then every flow) and J the one to the gauges. The
-unknowns' prior covariance is the identity, so the states' is TTᵀ and the gauges' JJᵀ.
+unknowns' prior covariance is S², where S is their spread, so the states' is TS²Tᵀ and the gauges' JS²Jᵀ.
+Inside, S is part of T and J.
 """
 
 from functools import cached_property
@@ -27,12 +28,17 @@ class Linearisation:
     valves need only small dense matrices here.
     """
 
-    def __init__(self, plant: Plant, case: Case, point: Floats, solution: Solution) -> None:
+    def __init__(
+        self, plant: Plant, case: Case, point: Floats, solution: Solution, spread: Floats | None = None
+    ) -> None:
+        self.spread = spread = np.ones(len(point)) if spread is None else spread
         self._space, self.point, self.solution = plant.space, point, solution
         derivatives = plant.physics.derivatives(solution)
         self._sparsity = sparsity = plant.space.sparsity(solution, derivatives)
         self.observable, self.blind = sparsity.observable, sparsity.blind
-        self._response = Response(plant.space, sparsity, plant.unknowns.scales(case, point), derivatives)
+        self._response = Response(
+            plant.space, sparsity, plant.unknowns.scales(case, point), derivatives, spread
+        )
         self._work, self._unknowns = plant.space.work, slice(plant.unknowns.size)
         self._gauges = len(self.blind)
         self._valves = np.arange(sparsity.valve_flows.start, sparsity.valve_flows.stop)
@@ -47,23 +53,31 @@ class Linearisation:
             self._passed_on = effect[: self._gauges] @ self._cancelling
 
     def gram(self) -> Floats:
-        """JJᵀ."""
+        """JS²Jᵀ."""
         return self._to_gauges(self._to_gauges(self._gram).T)
 
     def survey(self, shares: Floats, unknowns: Ints) -> tuple[Floats, Floats]:
         """In one pass: J·diag(shares)·Jᵀ, and these unknowns' rows of Jᵀ."""
-        gram, rows = self._survey(self._response.scaled(shares), unknowns)
-        return self._to_gauges(self._to_gauges(gram).T), self._to_gauges(rows.T).T
+        gram, rows = self._survey(self._response.scaled(shares / self.spread**2), unknowns)
+        return self._to_gauges(self._to_gauges(gram).T), self._to_gauges(rows.T / self.spread[unknowns]).T
+
+    def jacobian(self) -> Floats:
+        """J, whole."""
+        rows, weights = np.empty((self._gauges, len(self.point))), self._from_gauges(np.eye(self._gauges))
+        for columns, width in blocks(self._gauges):
+            self._response.from_readings(self._work, weights[:, columns])
+            rows[columns] = self._work[self._unknowns, :width].T / self.spread
+        return rows
 
     def pull(self, weights: Floats) -> Floats:
-        """Jᵀ times a vector."""
+        """S²Jᵀ times a vector."""
         self._response.from_readings(self._space.vector, self._from_gauges(weights))
-        return self._space.vector[self._unknowns].copy()
+        return self._space.vector[self._unknowns] * self.spread
 
     def push(self, change: Floats) -> Floats:
         """J times a vector."""
         vector = self._space.vector
-        vector[self._unknowns], vector[self._sparsity.valve_flows] = change, 0
+        vector[self._unknowns], vector[self._sparsity.valve_flows] = change / self.spread, 0
         return self._to_gauges(self._response.to_readings(vector).copy())
 
     def respond(self, change: Floats) -> Floats:
@@ -127,6 +141,23 @@ class Linearisation:
             add_products(variance, states, states, _SUBTRACT)
         least: Floats = np.maximum(variance[0], 0.0)
         return least
+
+    def unmet(self, errors: Floats, offsets: Floats, precision: Floats) -> Floats:
+        """Each state's mean square error after the fit, over samples of errors in unknowns and in gauges."""
+        response, work, flows, gauges = self._response, self._work, self._sparsity.valve_flows, self._gauges
+        squares = np.zeros((1, self._space.gauge - self._space.head))
+        for columns, _ in blocks(errors.shape[1]):
+            work[self._unknowns] = before = errors[:, columns] / self.spread[:, None]
+            work[flows] = 0
+            read = response.to_readings(work).copy()
+            back = self._from_gauges(-precision @ (self._to_gauges(read) + offsets[:, columns]))
+            response.from_readings(work, back)
+            work[self._unknowns] += before
+            work[flows] = self._cancelling @ (read[gauges:] + self._gram[gauges:] @ back)
+            states = response.to_states(work)
+            add_products(squares, states, states, _ADD)
+        mean: Floats = squares[0] / errors.shape[1]
+        return mean
 
     def _covariance(self, work: Floats, weights: Floats, precision: Floats) -> Floats:
         """T(I − JᵀPJ)Tᵀ, with the valves' share of each factor taken through the readings' Gram matrix."""

@@ -24,10 +24,11 @@ class Response:
     """Each pass acts on a work array, whose rows `sparsity` describes."""
 
     def __init__(
-        self, space: Workspace, sparsity: Sparsity, scales: Scales, derivatives: Derivatives
+        self, space: Workspace, sparsity: Sparsity, scales: Scales, derivatives: Derivatives, spread: Floats
     ) -> None:
         self._space, self._sparsity, unknowns = space, sparsity, space.unknowns
-        node_error, link_error = scales.node * derivatives.served, scales.link * derivatives.drive
+        node, link = scales.node * spread[unknowns.nodes], scales.link * spread[unknowns.links]
+        node_error, link_error = node * derivatives.served, link * derivatives.drive
         self.factor = factorise(
             space.ordering,
             sparsity.held,
@@ -39,9 +40,11 @@ class Response:
         self._whole, self._trunk = self._solver(space.whole), self._solver(space.trunk)
         link_error[sparsity.valves] = 1.0  # the unknown is then the flow itself
         shared = -derivatives.served * scales.shared_demand
-        of_nodes = -node_error, shared * unknowns.priors.common_demand, shared * unknowns.district_sigma
-        of_links = link_error, derivatives.drive * scales.shared_roughness, derivatives.conductance
-        fixing = scales.node[sparsity.sources], scales.link[sparsity.valves]
+        common = unknowns.priors.common_demand * spread[unknowns.common_demand]
+        of_nodes = -node_error, shared * common, shared * unknowns.district_sigma * spread[unknowns.district]
+        roughness = scales.shared_roughness * spread[unknowns.common_roughness]
+        of_links = link_error, derivatives.drive * roughness, derivatives.conductance
+        fixing = node[sparsity.sources], link[sparsity.valves]
         self._weigh(np.concatenate([[1.0], *of_nodes, -derivatives.outflow, *of_links, *fixing]))
 
     def scaled(self, shares: Floats) -> "Response":

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from monitor.domain.findings import Finding, Kind
+from monitor.domain.corrections import Correction
+from monitor.domain.findings import Finding, Kind, Severity
 from monitor.domain.meters import Meter
 from monitor.domain.state import MeterChecks
 from monitor.domain.wording import name_some
 
-_NAMED = 20
+_NAMED, _QUOTED = 20, 3
 
 
 def withdrawn(time: int, reason: str) -> dict[str, Finding]:
@@ -48,6 +49,26 @@ def mismatch(time: int, meters: Sequence[Meter], checks: MeterChecks, linear: bo
         "if there is none, correct the model or the sigmas. Bounds are widened meanwhile."
     )
     return {"network:mismatch": Finding(Kind.MODEL_MISMATCH, time, summary, tags, elements, confidence=0.5)}
+
+
+def wrong_model(time: int, corrections: Sequence[Correction]) -> dict[str, Finding]:
+    """What has been wrong all along. Its size changes, and so it is told again, as the list grows."""
+    listed = " ".join(each.summary for each in corrections[:_QUOTED])
+    more = f" There are {len(corrections) - _QUOTED} more." if len(corrections) > _QUOTED else ""
+    summary = (
+        f"The network differs from its model, and the estimate allows for it. {listed}{more} "
+        "See the model's corrections, which `mainswatch calibrate` writes into a new model."
+        if corrections
+        else "The readings do not fit the model as drawn: a leak, a shut valve, a setting or a height "
+        "may differ. The estimate is learning which, and lists the model's corrections after a day."
+    )
+    elements = tuple(dict.fromkeys(each.elements[0] for each in corrections if each.elements))[:_NAMED]
+    size, sure = float(len(corrections)), max((each.confidence for each in corrections), default=0.5)
+    return {
+        "network:corrections": Finding(
+            Kind.MODEL_MISMATCH, time, summary, (), elements, size, "corrections", Severity.INFO, sure
+        )
+    }
 
 
 def overruled(time: int, meter: Meter, says_on: bool) -> dict[str, Finding]:

@@ -20,15 +20,18 @@ class Links:
 
     def __init__(self, plant: Plant) -> None:
         self._plant, nodes, links = plant, len(plant.model.nodes), len(plant.model.links)
-        self._cuts = np.cumsum([nodes] * 3 + [links] * 3)
+        self._cuts = np.cumsum([nodes] * 3 + [links] * 4)
 
     def pack(self, inputs: Inputs) -> Singles:
+        loss = np.zeros(len(inputs.roughness))
+        loss[list(inputs.throttles)] = list(inputs.throttles.values())
         parts = (
             inputs.demand,
             inputs.head,
             inputs.limit,
             inputs.roughness,
             *inputs.commands,
+            loss,
             inputs.delivering,
         )
         return np.concatenate(parts).astype(np.float32)
@@ -105,9 +108,10 @@ class Links:
             return None
 
     def _unpack(self, state: Singles) -> Inputs:
-        demand, head, limit, roughness, status, setting, delivering = np.split(
+        demand, head, limit, roughness, status, setting, loss, delivering = np.split(
             state.astype(float), self._cuts
         )
         commands = Commands(status.astype(np.int64), setting)
+        throttles = {link: loss[link] for link in np.flatnonzero(loss).tolist()}
         pumps = tuple(delivering.astype(int).tolist())
-        return Inputs(demand, head, limit.astype(np.int64), roughness, commands, pumps)
+        return Inputs(demand, head, limit.astype(np.int64), roughness, commands, pumps, throttles)

@@ -1,7 +1,7 @@
-"""A row as the judge needs it: against the model as drawn, whatever has been learned or found.
+"""A row as the judge needs it: against a reference that never changes, whatever is learned or found.
 
 So no learning, and no cause that goes into the estimate, makes the residuals jump. The fit gives only the
-levels, and the state around which signatures and covariances are worked out.
+levels and metered boundaries, and the state around which signatures and covariances are worked out.
 """
 
 from collections.abc import Collection, Mapping
@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from monitor.domain.arrays import Floats, Ints
+from monitor.network.calibration.known import Reference, lost, switched
 from monitor.network.epanet.toolkit import EpanetError
 from monitor.network.estimation.fit import Fit, try_point
 from monitor.network.estimation.situation import Situation
@@ -26,6 +27,7 @@ def predict(
     where: Places,
     now: Situation,
     fit: Fit,
+    reference: Reference,
     found: Mapping[int, float],
     stated: Collection[int],
     blamable: Floats,
@@ -34,8 +36,16 @@ def predict(
     case, inputs, nodes = now.as_drawn(fit.case), fit.trial.solution.inputs, list(now.leaks)
     demand, commands = case.demand.copy(), case.commands.copy()
     demand[nodes] -= list(now.leaks.values())
+    for link, opened in switched(reference.defects).items():
+        commands.status[link] = plant.controls.opened[link] * opened
     commands.status[list(stated)] = fit.case.commands.status[list(stated)]
-    found = where.as_fitted(found, inputs, {node: inputs.demand[node] - demand[node] for node in nodes})
+    found = where.as_fitted(
+        found,
+        inputs,
+        {node: inputs.demand[node] - demand[node] - fit.case.lost.get(node, 0.0) for node in nodes},
+    )
+
+    driven = now.free > 1  # valves that follow their meters
 
     def effect(sizes: Mapping[int, float]) -> Floats:
         return np.nan_to_num(fit.trial.predicted - where.links.read(where.undone(inputs, sizes)))
@@ -44,13 +54,15 @@ def predict(
         swings, linear = _swings(plant), fit.linear
         shares = np.full(plant.unknowns.size, _LASTING)
         shares[plant.unknowns.nodes][plant.model.junction | (plant.reach > 0)] = shares[swings] = 1.0
-        shares[nodes] = 0.0
+        shares[nodes], shares[driven] = 0.0, now.free[driven] ** 2
+        shares[swings] *= reference.swing
         wander, rows = linear.survey(shares, np.r_[swings, where.unknowns])
+        wander += np.diag(np.maximum(reference.noise - 1, 0.0) * now.stated**2)  # it may be slow to change
         swung, devices = np.split(rows, [len(swings)])
         outflows = linear.signatures(np.eye(len(wander))) * linear.observable[:, None]
         # A fit that has yet to be told of a change bends the model to it, so only its demand is taken.
         point = now.start.copy()
-        point[swings] = fit.trial.point[swings]
+        point[swings], point[driven] = fit.trial.point[swings], fit.trial.point[driven]
         state = where.links.pack(where.undone(plant.unknowns.inputs(fit.case, point), found))
         # A valve beside a shut link has no slope, and yet it may be the valve that was turned.
         devices = (
@@ -69,16 +81,17 @@ def predict(
         return Survey(wander, (swung**2).sum(axis=0), signatures, state)
 
     try:
-        levels = np.zeros(plant.unknowns.size)
-        levels[plant.unknowns.nodes] = fit.trial.point[plant.unknowns.nodes] * (plant.reach > 0)
-        drawn = try_point(plant, replace(case, demand=demand, commands=commands), levels).predicted
+        followed = driven.copy()
+        followed[plant.unknowns.nodes] = plant.reach > 0
+        point = np.where(followed, fit.trial.point, reference.mean * (now.free == 0))
+        case = replace(case, demand=demand, commands=commands, lost=lost(reference.defects))
+        drawn = try_point(plant, case, point).predicted + reference.offset + np.nan_to_num(now.datum)
     except EpanetError:
         drawn = np.full(len(blamable), np.nan)
     drawn = np.where(fit.linear.blind, np.nan, drawn)
-    stated_noise = np.sqrt(np.maximum(fit.noise - plant.offset_variance, 1e-9 * fit.noise))
     mode = fit.trial.solution.status.tobytes() + np.array(sorted(found)).tobytes()
     return Prediction(
-        drawn, drawn, stated_noise, blamable, mode, survey, found, effect(found) if found else 0.0
+        drawn, drawn, now.stated, blamable, mode, survey, found, effect(found) if found else 0.0
     )
 
 

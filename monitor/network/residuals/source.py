@@ -16,7 +16,7 @@ from monitor.diagnosis.source import Breach, Candidates, Correction, Habits, Loc
 from monitor.diagnosis.thresholds import Probes, Thresholds, calibrate, untried
 from monitor.diagnosis.tuning import END_ROWS, MISFIT, SYSTEMATIC
 from monitor.domain.arrays import Bools, Floats, Ints, Singles
-from monitor.domain.findings import Finding, Kind
+from monitor.domain.findings import Finding
 from monitor.domain.saved import Saved, moved, nest, part, places
 from monitor.domain.times import DAY, MINUTE
 from monitor.network.residuals.places import Places, most_unlike
@@ -106,7 +106,7 @@ class ModelSource:
         said = np.full((1, *self._said.shape[1:]), np.nan)
         self._said = self._said[: len(self.rows)]
         if prediction is not None:
-            misfit = any(each.kind is Kind.MODEL_MISMATCH for each in self.conditions.values())
+            misfit = "network:mismatch" in self.conditions
             usual, leverage = self._error.expect(prediction.nominal, misfit or bool(prediction.error.any()))
             usual *= np.abs(prediction.drawn) > _SHUT
             error, before = prediction.error, np.nan_to_num(self._said[-1:, -1]).sum(axis=0)
