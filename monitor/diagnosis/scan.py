@@ -75,7 +75,9 @@ class Scan:
             z = np.copysign(np.maximum(np.abs(z) - moved, 0), z)
         for probe, since in self._heard_from.items():
             z[time < since, slice(None) if probe == _ALL else probe] = np.nan
-        traces = thresholds.horizons.follow(z, found.doubt, self.trace if first else None)
+        # A model chooses its probes at its first estimate, and the rows before that said nothing.
+        goes_on = first and self.trace and self.trace.means.shape[-1] == z.shape[1]
+        traces = thresholds.horizons.follow(z, found.doubt, self.trace if goes_on else None)
         score = np.maximum(_worst(traces.statistic, thresholds.per_limit), found.breach.max(axis=1))
         self.latest, self.trace = Scanned(first, found, z, traces, score), traces.end
         return self.latest

@@ -7,11 +7,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from benchmarks.network_truth import MONDAY
 from monitor.domain.inputs import Readings, SourceStatus, Tick
 from monitor.domain.meters import PASCALS_PER_METRE
 from monitor.domain.settings import Model, Settings
 from monitor.domain.times import DAY, HOUR, MINUTE, SECOND
 from monitor.engine import Engine
+from monitor.network.epanet.toolkit import EpanetError
+from monitor.network.estimation.situation import model_seconds
 from monitor.publish.network import render_network
 from monitor.publish.series import render_snapshot
 from monitor.publish.state import state_fields
@@ -19,6 +22,7 @@ from monitor.runtime.model import open_model
 from simulators.faults import Fault
 from simulators.simulation import Simulation
 from simulators.town import generate_town
+from tests.engine.hill import Hill
 from tests.feeding import stored
 from tests.servers import parse_metrics, promtool_complaints
 
@@ -108,3 +112,15 @@ def test_a_fault_that_both_analyses_see_is_one_event_and_leaves_the_estimate_thr
     without = Engine(site.meters, site.settings, engine.save())
     without.step(site.readings(HOUR))
     assert [event.id for event in without.snapshot().events] == [snapshot.events[0].id]
+
+
+def test_a_first_row_that_is_withdrawn_leaves_the_next_to_be_judged(tmp_path, monkeypatch):
+    def fail_at_first(time, *rest):
+        if time == MONDAY:
+            raise EpanetError("no solution")
+        return model_seconds(time, *rest)
+
+    monkeypatch.setattr("monitor.network.estimation.estimator.model_seconds", fail_at_first)
+    hill = Hill(tmp_path)
+    assert not hill.run(5)
+    assert hill.flow("RA") > 0
