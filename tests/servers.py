@@ -33,10 +33,11 @@ PATIENCE = 60  # seconds; only a failing test waits this long
 
 def until(condition, patience=PATIENCE):
     """Wait for a condition to hold, and return its value."""
-    deadline = time.monotonic() + patience
+    began = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.02)
+        waited = time.monotonic() - began
+        assert waited < patience, "waited in vain"
+        time.sleep(min(0.02 + waited / 20, 0.1))  # most conditions cost a scrape, which slows what is awaited
     return value
 
 
