@@ -2,7 +2,7 @@
 
 import argparse
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,7 +11,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.detection.runs import Table, be_verbose, log, read
+from benchmarks.detection.runs import DATA, Table, be_verbose, log, read
+from monitor.config import read_meters
 from monitor.districts.book import Book
 from monitor.domain.districts import Figure
 from monitor.domain.meters import Meter, Quantity
@@ -40,11 +41,15 @@ class Laid:
     def end(self) -> int:
         return self.day + (GROWTH_DAYS if self.grows else STEP_DAYS)
 
-    def onto(self, table: Table) -> Table:
+    def flow(self, table: Table) -> np.ndarray:
         days = (table.time - table.time[0]) / DAY - self.day - 0.5  # it begins at noon
-        share = np.clip(days / GROWTH_DAYS, 0, 1) if self.grows else (days >= 0) & (days < STEP_DAYS)
+        return self.size * (
+            np.clip(days / GROWTH_DAYS, 0, 1) if self.grows else (days >= 0) & (days < STEP_DAYS)
+        )
+
+    def onto(self, table: Table) -> Table:
         values = table.values.copy()
-        values[:, self.column] += self.size * share
+        values[:, self.column] += self.flow(table)
         return replace(table, values=values).rows(slice(24 * (self.end + _AFTER)))
 
 
@@ -65,9 +70,9 @@ def leaks(table: Table, grows: bool, held_out: bool) -> Iterator[Laid]:
                 yield laid
 
 
-def account(table: Table, book: Book | None = None, holidays: str = "IT") -> np.ndarray:
+def account(table: Table, book: Book | None = None) -> np.ndarray:
     """Days by figures by districts, in L/s. No gap is filled, as there is no baseline to give estimates."""
-    book = book or Book(table.meters, Settings(table.step, DAY, holidays=holidays), {})
+    book = book or Book(table.meters, Settings(table.step, DAY, holidays="IT"), {})
     values, local = (
         table.values * [m.to_si for m in table.meters],
         to_local(table.time, ZoneInfo(table.timezone)),
@@ -76,7 +81,7 @@ def account(table: Table, book: Book | None = None, holidays: str = "IT") -> np.
     return 1000 * days.figures.astype(float)
 
 
-def _share(passed: list[bool]) -> str:
+def share(passed: list[bool]) -> str:
     return f"{np.mean(passed):.0%}"
 
 
@@ -106,7 +111,7 @@ def steps(held_out: bool) -> str:
             size,
             goes,
         )
-    shown, sized, gone = map(_share, zip(*results, strict=True))
+    shown, sized, gone = map(share, zip(*results, strict=True))
     return f"{len(results)} leaks: {shown} show within 4 days, {sized} within 35%, {gone} go within 5 days"
 
 
@@ -126,7 +131,7 @@ def growth(held_out: bool) -> str:
             seen,
             sure,
         )
-    added, seen, sure = map(_share, zip(*results, strict=True))
+    added, seen, sure = map(share, zip(*results, strict=True))
     return (
         f"{len(results)} leaks: within a quarter in {added} against the unspoiled data, and in {seen} against"
         f" the week before it began; lower bound above zero in {sure}"
@@ -170,7 +175,22 @@ def towns(held_out: bool) -> str:
             last = (f"{each[-1]:.2f}" for each in (true, leakage, lower, upper))
             log.info("  town %d, %s: %s L/s, as %s (%s to %s)", seed, district.name, *last)
     worst = np.abs(errors).max()
-    return f"bounds hold on {_share(inside)} of {len(inside)} days; new leaks are out by {worst:.0%} at most"
+    return f"bounds hold on {share(inside)} of {len(inside)} days; new leaks are out by {worst:.0%} at most"
+
+
+def ltown(_: bool) -> str:
+    """The two districts of its model together, against the official flows of its 23 leaks."""
+    table = read("ltown/rebuilt/readings.csv.gz")
+    listed = {meter.tag: meter for meter in read_meters(DATA / "ltown/rebuilt/meters.csv")}
+    table = replace(table, meters=[listed[tag] for tag in table.tags])
+    layout = open_estimator(next((DATA / "ltown").glob("*.inp")), table.meters).layout
+    figures = account(table, Book(table.meters, Settings(table.step, DAY), {}, layout)).sum(2)
+    true = read("ltown/leak_flows.csv.gz").values.sum(1).reshape(len(figures), -1).mean(1) / 3.6
+    leakage, lower, upper = figures[:, [Figure.LEAKAGE, Figure.LOWER, Figure.UPPER]].T
+    return (
+        f"bounds hold on {((lower <= true) & (true <= upper)).sum()} of {len(true)} days; correlation"
+        f" {np.corrcoef(leakage, true)[0, 1]:.2f}; {leakage.mean():.1f} L/s on average for {true.mean():.1f}"
+    )
 
 
 def speed(_: bool, count: int = 1000, days: int = 60) -> str:
@@ -193,21 +213,19 @@ def speed(_: bool, count: int = 1000, days: int = 60) -> str:
     return f"{1000 * each:.0f} ms a day for {count:,} districts"
 
 
-ROWS = {each.__name__: each for each in (steps, growth, steadiness, towns, speed)}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(usage=__doc__)
+def main(usage: str, *measures: Callable[[bool], str]) -> None:
+    rows = {each.__name__: each for each in measures}
+    parser = argparse.ArgumentParser(usage=usage)
     parser.add_argument("--held-out", action="store_true")
-    parser.add_argument("--only", nargs="+", choices=ROWS)
+    parser.add_argument("--only", nargs="+", choices=rows)
     parser.add_argument("--verbose", action="store_true", help="list each case")
     options = parser.parse_args()
     if options.verbose:
         be_verbose()
     with threadpool_limits(1):
-        for name in options.only or ROWS:
-            print(f"| {name} | {ROWS[name](options.held_out)} |", flush=True)
+        for name in options.only or rows:
+            print(f"| {name} | {rows[name](options.held_out)} |", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    main(__doc__, steps, growth, steadiness, towns, ltown, speed)

@@ -127,8 +127,8 @@ def _read_rows(
 def _is_remark(cells: dict[str, str]) -> bool:
     """A comment, a ruled line or a spreadsheet's total."""
     tag = cells["tag"]
-    alone = not any(cell for name, cell in cells.items() if name not in ("tag", "sigma"))
-    is_total = fold(tag) == "total" and bool(cells["sigma"])
+    alone = not any(cell for name, cell in cells.items() if name not in ("tag", "sigma", "tank_area"))
+    is_total = fold(tag) == "total" and bool(cells["sigma"] or cells["tank_area"])
     return tag.startswith("# ") or (
         alone and bool(tag) and (tag.startswith("#") or not fold(tag) or is_total)
     )
@@ -164,10 +164,15 @@ def _meter(cells: dict[str, str], numbers: dict[str, float], line: int) -> Meter
         reporting=_choice(Reporting, "reporting", cells["reporting"] or Reporting.AUTO),
         line=line,
         elevation=elevation if quantity is Quantity.PRESSURE else None,
-        into=" ".join(cells["into"].split()),
-        out_of=" ".join(cells["out_of"].split()),
+        into=_district(cells["into"]),
+        out_of=_district(cells["out_of"]),
         tank_area=numbers.get("tank_area"),
     )
+
+
+def _district(cell: str) -> str:
+    """People write a dash for none."""
+    return " ".join(cell.split()) if fold(cell) and cell.lower() != "n/a" else ""
 
 
 @lru_cache(256)  # a large table has few kinds of meter

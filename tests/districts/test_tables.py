@@ -15,7 +15,9 @@ def written(tmp_path, text, name="table.csv"):
 
 
 def test_a_district_is_spelt_as_it_first_was(tmp_path):
-    meters = read_meters(written(tmp_path, METERS + "B,flow,L/s,Hill,old town\nT,level,m,HILL,,120.5\n"))
+    meters = read_meters(
+        written(tmp_path, METERS + "B,flow,L/s,Hill,old town\nT,level,m,HILL,-,120.5\nTotal,,,,,120.5\n")
+    )
     assert [(each.into, each.out_of, each.tank_area) for each in meters] == [
         ("Old Town", "", None),
         ("Hill", "Old Town", None),
