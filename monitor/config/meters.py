@@ -1,7 +1,7 @@
 """The meters table."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from enum import StrEnum
 from functools import lru_cache
@@ -14,7 +14,7 @@ from monitor.domain import units
 from monitor.domain.errors import ConfigError, InputError
 from monitor.domain.meters import Meter, Quantity, Reporting
 from monitor.domain.wording import name_some
-from monitor.tables.formulas import unguarded
+from monitor.tables.formulas import as_text, unguarded
 from monitor.tables.names import closest, fold, suggest
 from monitor.tables.text import MIB
 
@@ -67,6 +67,25 @@ def read_meters_with_notes(path: Path) -> tuple[tuple[Meter, ...], tuple[str, ..
     notes = [*table.notes, *([f"columns not used: {name_some(unused, 5)}"] if unused else [])]
     notes += [f"{assumption}: {name_some(tags, 5)}" for assumption, tags in assumed.items()]
     return meters, tuple(f"{table.path.name}: {note}" for note in notes)
+
+
+def with_heights(path: Path, heights: Mapping[str, float]) -> list[list[str]]:
+    """The table's heading and its meters' rows, with all the user's columns and these tags' elevations."""
+    meters = {meter.line: meter for meter in read_meters(path)}
+    table = tables.read_table(Path(path), headings=COLUMNS, limit=MAX_BYTES)
+    columns, rows = _find_columns(table), [list(table.names)]
+    if "elevation" not in columns:
+        columns["elevation"] = len(table.names)
+        rows[0].append("elevation")
+    texts = (table.text(at).fill_null("").to_list() for at in range(len(table.names)))
+    for line, *cells in zip(table.lines, *texts, strict=True):
+        if meter := meters.get(line):
+            rows.append(row := [as_text(unguarded(cell)) for cell in (*cells, "")][: len(rows[0])])
+            height = round(heights[meter.tag], 3) if meter.tag in heights else meter.elevation
+            for name, number in (("sigma", meter.sigma), ("elevation", height)):  # with no decimal comma
+                if number is not None:
+                    row[columns[name]] = f"{number:.12g}"
+    return rows
 
 
 def _find_columns(table: "tables.Table") -> dict[str, int]:

@@ -74,6 +74,10 @@ class Text:
         self._path = path
         self._text = io.TextIOWrapper(file, self._encoding(file))
 
+    @property
+    def encoding(self) -> str:
+        return self._text.encoding
+
     def rewind(self) -> None:
         self._text.seek(0)
 

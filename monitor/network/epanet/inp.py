@@ -14,8 +14,8 @@ _EXPORT = "give an .inp file, which EPANET writes with File > Export > Network"
 _SAVED_HYDRAULICS = re.compile(r"^[ \t]*HYDRAULICS[ \t]+(USE|SAVE)\b.*", re.IGNORECASE | re.MULTILINE)
 _LONG_COMMENT = re.compile(r"(;.{200}).+")  # in UTF-8 it may overrun EPANET's line, and crash it
 _SECTION = re.compile(r"^[ \t]*\[(?:JUNC|RESE|TANK|PIPE|TITL|OPTI)", re.IGNORECASE | re.MULTILINE)
-_WORD = re.compile(r'"[^"]*"|[^ \t\r]+')
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+WORD = re.compile(r'"[^"]*"|[^ \t\r]+')
+NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _UNUSED = ("[TITL", "[TAGS", "[ENER", "[LABE")  # they have no part in the hydraulics
 _WITH_CURVES = ("[PUMP", "[TANK", "[VALV")
 
@@ -53,7 +53,7 @@ class Modernised:
             last = words
             if section == "[PIPE" and darcy and words[5:] and _is_zero(words[5]):
                 words = [*words[:5], "1e-9", *words[6:]]  # a smooth pipe
-            elif section == "[PUMP" and words[3:] and all(map(_NUMBER.fullmatch, words[3:])):
+            elif section == "[PUMP" and words[3:] and all(map(NUMBER.fullmatch, words[3:])):
                 words = [*words[:3], *self._rating(words[3:])]
             lines.append("" if idle or section in _UNUSED else " ".join(map(self._fitting, words)))
         self.text = "\n".join([*lines, "[CURVES]", *self._curves])
@@ -90,11 +90,11 @@ def _rows(text: str) -> Iterator[tuple[str, list[str]]]:
     """Each line's section and words, up to [END]."""
     section = ""
     for line in text.split("\n"):
-        words = _WORD.findall(line.partition(";")[0])
+        words = WORD.findall(line.partition(";")[0])
         if words and words[0].startswith("[") and (section := words[0][:5].upper()) == "[END]":
             return
         yield section, words
 
 
 def _is_zero(word: str) -> bool:
-    return bool(_NUMBER.fullmatch(word)) and float(word) == 0
+    return bool(NUMBER.fullmatch(word)) and float(word) == 0
