@@ -51,7 +51,7 @@ class NetworkMap {
     this.show({ chosen: event.id });
   }
 
-  // Takes any of `field`, `events`, `chosen` (an id), `proposals` and `colouring`.
+  // Takes any of `field`, `events`, `chosen` (an id), `proposals`, `proposed` (their key) and `colouring`.
   show(changes) {
     Object.assign(this, changes);
     const { field, colouring, events } = this, { name, sign } = COLOURINGS[colouring];
@@ -71,7 +71,7 @@ class NetworkMap {
       open.some((event) => event.leaks.length) && key("area", "Likely leak area"),
       this.isolations.some(({ valves }) => valves.length) && key("valve", "Valve to shut"),
       events.length > open.length && key("cleared", "Cleared"),
-      this.proposals.length > 0 && key("dot.normal", "New meter, by rank"),
+      this.proposals.length > 0 && key("dot.normal", this.proposed ?? "New meter, by rank"),
       this.range && field[colouring].includes(null) && "Dashed: unobservable");
     this.repaint();
   }
