@@ -1,4 +1,4 @@
-"""Runs the daemon's slow learner over a history, and tries what it finds on days and loggers that it never saw."""
+"""Runs the slow learner over a history, and tries what it finds on days and loggers that it never saw."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
@@ -16,7 +16,7 @@ from monitor.domain.inputs import Flush, Input, SourceStatus
 from monitor.domain.meters import HEADS, Meter
 from monitor.domain.results import Rows
 from monitor.domain.settings import Settings
-from monitor.domain.times import DAY, HOUR, MINUTE, format_duration
+from monitor.domain.times import DAY, HOUR, MINUTE
 from monitor.domain.wording import name_some
 from monitor.engine.stated_links import StatedLinks
 from monitor.ingest.historian import History
@@ -128,14 +128,14 @@ class _Run:
 
     def _loggers_to_withhold(self, sound: Collection[str]) -> set[str]:
         """Every third in the table, of those that neither a source nor a PRV's outlet needs."""
-        model, read = self._estimator.plant.model, np.isfinite(self._rows.values[self._split :]).any(axis=0)
+        model, read = self._estimator.plant.model, np.isfinite(self._rows.values[self._split :]).sum(axis=0)
         needed = {
             model.nodes[node] for node in (*np.flatnonzero(~model.junction), *model.end[model.are(Link.PRV)])
         }
         loggers = [
             meter.tag
-            for meter, has_read in zip(self._meters, read, strict=True)
-            if has_read and meter.tag in sound and meter.quantity in HEADS and meter.element not in needed
+            for at, meter in enumerate(self._meters)
+            if read[at] and meter.tag in sound and meter.quantity in HEADS and meter.element not in needed
         ]
         return set(loggers[1::3]) if len(loggers) >= _LEAST_LOGGERS else set()
 
@@ -185,9 +185,7 @@ class _Run:
     def _refuse_if_most(self, faults: dict[str, str], seen: Comparison, doubt: str) -> None:
         read = np.isfinite(seen.measured).any(axis=0)
         if read.any() and np.isnan(seen.modelled).all():
-            problem = (
-                "it has no solution, or no water reaches any meter, with the statuses and levels in the files"
-            )
+            problem = "it has no solution that reaches a meter, with the statuses and levels in the files"
             raise InputError(f"{problem}: run it in EPANET, and check those meters", self._inp)
         if len(faults) > read.sum() / 2:
             raise InputError(
@@ -217,9 +215,7 @@ def _read_rows(history: History, cast: Cast, settings: Settings, gauges: list[in
     for batch in history.batches():
         rows = take(cast.readings(batch))
     if not len((rows := take(Flush())).time):
-        raise InputError(
-            f"no meter on the model has a usable reading in the files, at {format_duration(settings.step)} rows"
-        )
+        raise InputError("no meter on the model has a usable reading in the files")
     step *= -(-len(rows.time) // _MOST_ROWS)
     return _thinned(rows, step), step
 

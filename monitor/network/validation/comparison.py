@@ -42,7 +42,7 @@ def compare(inp: Path, meters: Sequence[Meter], rows: Rows, zone: str, stated: S
     model, metering, *_ = open_network(inp, meters)
     node = np.where(metering.of_flow, 0, metering.element)
     given = (metering.of_source & model.tank[node]) | metering.of_demand
-    told = [column for column, *_ in (*metering.statuses, *metering.settings)]
+    told = [column for column, _ in metering.statuses] + [column for column, _, _ in metering.settings]
     columns = sorted([*metering.column[given].tolist(), *told])
     boundary, values = [meters[column] for column in columns], [rows.values[:, columns]]
     unsaid = model.are(Link.PUMP) & ~np.isin(np.arange(len(model.links)), [at for _, at in metering.statuses])

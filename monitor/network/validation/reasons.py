@@ -9,7 +9,7 @@ from monitor.domain.arrays import Floats
 from monitor.domain.meters import Meter, Quantity
 from monitor.domain.times import HOUR
 from monitor.domain.units import to_si
-from monitor.domain.wording import amount, name_some
+from monitor.domain.wording import name_some
 from monitor.network.validation.comparison import Comparison
 
 FAR_HEAD, FAR_FLOW = 5.0, 1.0  # m; L/s, and half of the flow
@@ -83,7 +83,7 @@ def clock_doubt(seen: Comparison) -> str:
     if (lag := int(match.argmax())) == 0 or match[lag] < 0.6 or 1 - match[lag] > (1 - match[0]) / 2:
         return ""
     return (
-        f"The readings' day runs about {amount(min(lag, 24 - lag), 'h')} {'behind' if lag <= 12 else 'ahead of'} "
+        f"The readings' day runs about {min(lag, 24 - lag)} h {'behind' if lag <= 12 else 'ahead of'} "
         "the model's: check --timezone, and the model's START CLOCKTIME and patterns."
     )
 

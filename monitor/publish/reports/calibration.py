@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from monitor.domain.corrections import Corrected
 from monitor.domain.settings import Settings
-from monitor.domain.times import MILLISECOND, format_duration, format_local
+from monitor.domain.times import HOUR, MILLISECOND, format_duration, format_local
 from monitor.domain.wording import amount, name_some
 from monitor.network.validation.outcome import Calibration, Score, Trial
 from monitor.publish.charts.document import MAP_SCRIPTS, REPORT, Document
@@ -86,24 +86,24 @@ def summaries(trial: Trial) -> list[Summary]:
 def verdict(found: Calibration) -> list[str]:
     """In a few sentences, for the terminal and the head of the page."""
     if found.too_little:
-        span = format_duration(found.rows * found.step)
+        rows, span = counted(found.rows, "row"), format_duration(found.rows * min(found.step, 4 * HOUR))
         return [
-            f"There is too little data for a correction, so nothing is changed: {counted(found.rows, 'row')}, or {span}.",
+            f"There is too little data for a correction, so nothing is changed: {rows} covering {span}.",
             "Give at least a whole day, and better a week, at an hour apart or less.",
         ]
     if not found.corrections:
         return [
-            "The readings support no correction, so nothing is changed. That does not show the model to be right."
+            "The readings support no correction, so nothing is changed.",
+            "That does not show the model to be right.",
         ]
     kinds = Counter(each.kind.replace("_", " ") for each in found.corrections)
-    said = [
-        f"{counted(len(found.corrections), 'correction')}: {', '.join(f'{kind} ({count})' for kind, count in kinds.items())}."
-    ]
+    listed = ", ".join(f"{kind} ({count})" for kind, count in kinds.items())
+    said = [f"{counted(len(found.corrections), 'correction')}: {listed}."]
     if not found.trial:
         return [*said, "They are untested, as under two days leaves none to hold out."]
     each = summaries(found.trial)
     said += [
-        f"{one.name}: the mean error goes from {amount(one.before, one.unit)} to {amount(one.after, one.unit)}."
+        f"{one.name}: mean error from {amount(one.before, one.unit)} to {amount(one.after, one.unit)}."
         for one in each
     ]
     if any(one.after > _WORSE * one.before and one.median_after > one.median_before for one in each):
