@@ -10,13 +10,14 @@ from monitor.publish.charts.numbers import Json
 from monitor.tables.formulas import as_text
 
 _COLUMNS = ("kind", "element", "tag", "was", "now", "lower", "upper", "unit", "confidence", "summary")
+_NAMED = 1000  # of a district's nodes, so that they fit a spreadsheet's cell
 
 
 def correction_fields(correction: Correction) -> Json:
     numbers = {name: getattr(correction, name) for name in ("was", "now", "lower", "upper")}
     return {
         "kind": correction.kind.value,
-        "element": ";".join(correction.elements),
+        "element": ";".join(correction.elements[:_NAMED]),
         "tag": correction.tag,
         **{name: float(f"{value:.6g}") if isfinite(value) else None for name, value in numbers.items()},
         "unit": correction.unit,

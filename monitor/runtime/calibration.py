@@ -189,7 +189,7 @@ class _Run:
             raise InputError(f"{problem}: run it in EPANET, and check those meters", self._inp)
         if len(faults) > read.sum() / 2:
             raise InputError(
-                f"{len(faults)} of {read.sum()} meters cannot be reconciled with this model, so nothing is changed. "
+                f"{len(faults)} of {read.sum()} meters cannot be reconciled with it, so nothing is changed. "
                 + " ".join([*in_words(faults), doubt]).strip(),
                 self._inp,
             )

@@ -20,6 +20,7 @@ class Edit(NamedTuple):
     number: int  # of the line in the new file
     was: str  # empty for a line that is added
     now: str
+    section: str
 
 
 @dataclass(slots=True)
@@ -91,7 +92,9 @@ class InpFile:
     @property
     def edits(self) -> list[Edit]:
         lines = enumerate(self._lines, 1)
-        return [Edit(number, line.was, line.text) for number, line in lines if line.text != line.was]
+        return [
+            Edit(number, line.was, line.text, line.section) for number, line in lines if line.text != line.was
+        ]
 
     def of(self, section: str, name: str) -> list[Line]:
         """The section's lines that begin with this id."""

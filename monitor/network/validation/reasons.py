@@ -46,7 +46,7 @@ def lasting_faults(seen: Comparison) -> dict[str, str]:
             side = "above" if np.median(measured - modelled) > 0 else "below"
             faults[meter.tag] = (
                 f"over {FAR_HEAD:g} m {side} the model: check the element, the elevation, the unit, "
-                "and which side of a valve or pump it is on"
+                "which side of a valve or pump it is on, and any valve that moves"
             )
     return faults
 

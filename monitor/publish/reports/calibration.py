@@ -47,6 +47,7 @@ def write_calibration(
         csv.writer(file).writerows(table)
     trial, zone, mapped = found.trial, settings.timezone, can_be_drawn(found.layout)
     places = [_place(each.kind, each.elements) for each in found.corrections]
+    crowds = Counter(edit.section for edit in found.edits)
     data = {
         "zone": zone,
         "map": geometry(found.layout, found.meters) if mapped and any(places) else None,
@@ -59,6 +60,9 @@ def write_calibration(
         title=title,
         zone=zone,
         found=found,
+        edits=sorted(
+            found.edits, key=lambda edit: crowds[edit.section]
+        ),  # a valve's is not lost among demands
         verdict=verdict(found),
         summaries=summaries(trial) if trial else [],
         tiles=[
