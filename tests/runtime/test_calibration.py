@@ -40,7 +40,7 @@ def rows_of(path):
 
 
 def calibrate(hours, truth=DRAWN, spoil=None, options=(), late=0):
-    """`spoil` gives a gain and an offset for some tags. Gives the command's result, and the readings in SI."""
+    """`spoil` gives a gain and an offset for some tags. Gives the result, and the readings in SI."""
     plant = Truth(vary(Path(), truth, "truth.inp"))
     gain, offset = np.array([(spoil or {}).get(each.tag, (1, 0)) for each in METERS]).T
     moments = list(plant.run(hours))

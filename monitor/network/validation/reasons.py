@@ -63,7 +63,7 @@ def in_words(faults: Mapping[str, str]) -> list[str]:
 
 
 def clock_doubt(seen: Comparison) -> str:
-    """Empty, unless the model's day would match the readings' far better if it were moved."""
+    """Empty, unless the model's day would match the readings' better if it were moved."""
     hour = seen.time // HOUR % 24
     if len(np.unique(hour)) < 24:
         return ""
@@ -79,8 +79,9 @@ def clock_doubt(seen: Comparison) -> str:
     measured, modelled = (
         (day[:, whole] - day[:, whole].mean(axis=0)) / day[:, whole].std(axis=0) for day in days
     )
-    match = np.array([(measured * np.roll(modelled, lag, axis=0)).mean() for lag in range(24)])
-    if (lag := int(match.argmax())) == 0 or match[lag] < 0.6 or 1 - match[lag] > (1 - match[0]) / 2:
+    match = np.array([(measured * np.roll(modelled, lag, axis=0)).mean(axis=0) for lag in range(24)])
+    votes = np.bincount(match.argmax(axis=0)[match.max(axis=0) > 0.9], minlength=24)  # a tank blurs the rest
+    if (lag := int(votes.argmax())) == 0 or votes[lag] <= max(votes.sum() / 2, 1):
         return ""
     return (
         f"The readings' day runs about {min(lag, 24 - lag)} h {'behind' if lag <= 12 else 'ahead of'} "
