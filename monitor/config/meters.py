@@ -82,8 +82,9 @@ def with_heights(path: Path, heights: Mapping[str, float]) -> list[list[str]]:
         if meter := meters.get(line):
             rows.append(row := [as_text(unguarded(cell)) for cell in (*cells, "")][: len(rows[0])])
             height = round(heights[meter.tag], 3) if meter.tag in heights else meter.elevation
-            for name, number in (("sigma", meter.sigma), ("elevation", height)):  # with no decimal comma
-                if number is not None:
+            numbers = {"sigma": meter.sigma, "elevation": height, "tank_area": meter.tank_area}
+            for name, number in numbers.items():  # with no decimal comma
+                if number is not None and name in columns:
                     row[columns[name]] = f"{number:.12g}"
     return rows
 
@@ -146,8 +147,9 @@ def _read_rows(
 def _is_remark(cells: dict[str, str]) -> bool:
     """A comment, a ruled line or a spreadsheet's total."""
     tag = cells["tag"]
-    alone = not any(cell for name, cell in cells.items() if name not in ("tag", "sigma", "tank_area"))
-    is_total = fold(tag) == "total" and bool(cells["sigma"] or cells["tank_area"])
+    summed = ("sigma", "elevation", "tank_area")
+    alone = not any(cell for name, cell in cells.items() if name not in ("tag", *summed))
+    is_total = fold(tag) == "total" and any(cells[name] for name in summed)
     return tag.startswith("# ") or (
         alone and bool(tag) and (tag.startswith("#") or not fold(tag) or is_total)
     )

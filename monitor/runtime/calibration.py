@@ -1,6 +1,6 @@
 """Runs the slow learner over a history, and tries what it finds on days and loggers that it never saw."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,6 +23,7 @@ from monitor.ingest.historian import History
 from monitor.ingest.historian.history import SOURCE
 from monitor.network.calibration.learner import ENOUGH
 from monitor.network.epanet.correcting import corrected
+from monitor.network.epanet.hydraulics import CLOSED
 from monitor.network.epanet.model import Link
 from monitor.network.estimation.estimator import NetworkEstimator
 from monitor.network.validation.comparison import Comparison, compare
@@ -38,7 +39,7 @@ _FINEST, _LONGEST = 15 * MINUTE, 28 * DAY  # rows apart; of rows, as a model sho
 _MOST_ROWS, _MOST_TRIED = 1400, 200
 _LEAST_LOGGERS = 4
 _FURTHEST_SENSOR = 10.0  # m from its node: more is a slip in the table, which a height must not hide
-_OF_THE_NETWORK = (Kind.LEAK, "valve", "pump")
+_OF_THE_NETWORK = (Kind.LEAK, Kind.VALVE, Kind.PUMP)
 
 
 def calibrate(
@@ -108,7 +109,7 @@ class _Run:
         self._refuse_if_most(lasting | faults, before, doubt)
         return replace(
             found,
-            corrections=corrections,
+            corrections=(*self._as_stated(), *corrections),
             trial=self._trial(before, early, faults) if self._split < len(time) else None,
             faults=(*in_words(lasting | faults), *filter(None, [doubt])),
             events=events,
@@ -117,6 +118,15 @@ class _Run:
                 *([f"left out of the learning and the errors: {name_some(faults, 20)}"] if faults else []),
             ),
         )
+
+    def _as_stated(self) -> Iterator[Correction]:
+        """The statuses that still stand at the end, as the rest was learned with them."""
+        plant = self._estimator.plant
+        drawn = dict(zip(plant.model.links, (plant.controls.initial().status != CLOSED).tolist(), strict=True))
+        for link, opened in self._stated(int(self._rows.time[-1])).items():
+            if opened != drawn[link]:
+                now, said = float(opened), f"{link} is {'open' if opened else 'shut'}, as was stated."
+                yield Correction(Corrected.STATUS, (link,), 1 - now, now, now, now, "", 1.0, said)
 
     def _trial(self, before: Comparison, early: Sequence[Correction], faults: Collection[str]) -> Trial:
         after, sound = self._try(early), {meter.tag for meter in before.meters}.difference(faults)

@@ -27,7 +27,7 @@ WRONG = DRAWN | {"BE B E 400 150 100": "BE B E 400 150 100 0 Closed", "PRV 30": 
 TABLE = "tag;quantity;unit;element;sigma;site\n" + "".join(
     f"{each.tag};{each.quantity};{each.unit};{each.element};{each.sigma or ''};=hill\n".replace(".", ",")
     for each in METERS
-)
+) + "Total;;;;0,7;\n"
 
 
 @pytest.fixture(autouse=True)
@@ -117,22 +117,22 @@ def test_a_shut_pipe_a_setting_and_a_height_are_mended_and_epanet_agrees(tab):
 
 
 @pytest.mark.parametrize(
-    ("hours", "truth", "options", "said"),
+    ("hours", "truth", "said"),
     [
-        (8, WRONG, [], "too little data for a correction, so nothing is changed: 8 rows covering 8h"),
-        (24, DRAWN, [], "support no correction"),
-        (
-            24,
-            DRAWN | {"BE B E 400 150 100": "BE B E 400 150 100 0 Closed"},
-            ["--shut", "BE"],
-            "support no correction",
-        ),
+        (8, WRONG, "too little data for a correction, so nothing is changed: 8 rows covering 8h"),
+        (24, DRAWN, "support no correction"),
     ],
 )
-def test_with_no_evidence_nothing_is_changed(hours, truth, options, said):
-    done, _ = calibrate(hours, truth, options=options)
+def test_with_no_evidence_nothing_is_changed(hours, truth, said):
+    done, _ = calibrate(hours, truth)
     assert (done.exit_code, said in done.output, rows_of("out/corrections.csv")) == (0, True, []), done.output
     assert Path("out/calibrated.inp").read_bytes() == Path("town.inp").read_bytes()
+
+
+def test_a_stated_link_is_taken_as_so_and_written_in():
+    calibrate(24, DRAWN | {"BE B E 400 150 100": "BE B E 400 150 100 0 Closed"}, options=["--shut", "BE", "--open", "AB"])
+    assert [each["summary"] for each in rows_of("out/corrections.csv")] == ["BE is shut, as was stated."]
+    assert "BE B E 400 150 100 0 Closed" in Path("out/calibrated.inp").read_text()
 
 
 def test_slips_in_the_meters_table_are_named_and_not_calibrated_away():

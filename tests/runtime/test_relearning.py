@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from monitor.domain.actions import Window
+from monitor.domain.actions import Statement, Window
 from monitor.domain.findings import Event, Finding, Kind
 from monitor.domain.inputs import Readings
 from monitor.domain.meters import Meter, Reporting
@@ -88,3 +88,21 @@ def test_the_journal_alone_replaces_the_running_analysis_only_if_nothing_is_lost
     understudy.analyzer.ask = ask
     assert asyncio.run(understudy.shortcoming(SimpleNamespace(**live))) == why
     assert [(each.start, each.duration, each.meters) for each in actions] == [(10, 20, ("a",))] * declared
+
+
+def test_links_that_the_journal_no_longer_states_are_stated_again():
+    both = (Statement("p1", False, 5, "night shift"), Statement("p2", True, 9))
+    live, own = (
+        SimpleNamespace(learned=1, groups=[], events=[], maintenance=[], network=SimpleNamespace(stated=stated))
+        for stated in (both, both[1:])
+    )
+    actions = []
+
+    async def ask(request):
+        actions.extend(getattr(request, "inputs", []))
+        return SimpleNamespace(snapshot=own)
+
+    understudy = Understudy(SimpleNamespace(config=SimpleNamespace(analysis=SimpleNamespace(timeout=SECOND))), None, None)
+    understudy.analyzer.ask = ask
+    assert asyncio.run(understudy.shortcoming(live)) == ""
+    assert [(each.verb, each.target, each.start, each.by) for each in actions] == [("shut", "p1", 5, "night shift")]
