@@ -15,6 +15,8 @@ def calibrate_model(options: Options) -> None:
     history, cast, settings = prepare(options)
     if (model := settings.model) is None or model.linear:
         raise InputError("only an EPANET model can be calibrated: give its .inp file as --network")
+    if not model.priors.memory_days:
+        raise InputError("`network.priors.memory_days` is 0, which learns nothing: remove it", options.config)
     spare_inputs((*options.files, model.meters_path, model.path), options.out, NAMES)
     stated = stated_links(options, settings)
     with progress_bar("Calibrating") as progress:

@@ -97,10 +97,10 @@ class _Run:
         before = self._compare(self._inp, self._meters)
         faults, doubt = plain_faults(before), clock_doubt(before)
         self._refuse_if_most(faults, before, doubt)
-        if (len(time) - 1) * min(self._step, 4 * HOUR) < ENOUGH:
+        self._learn(self._estimator, range(self._split), faults)
+        if self._estimator.learned_for < ENOUGH:
             return replace(found, too_little=True, faults=tuple(in_words(faults)), notes=tuple(self._notes))
 
-        self._learn(self._estimator, range(self._split), faults)
         early = self._sound(self._estimator.calibrate())
         self._learn(self._estimator, range(self._split, len(time)), faults)
         corrections = self._sound(self._estimator.calibrate()) if self._split < len(time) else early
@@ -122,7 +122,9 @@ class _Run:
     def _as_stated(self) -> Iterator[Correction]:
         """The statuses that still stand at the end, as the rest was learned with them."""
         plant = self._estimator.plant
-        drawn = dict(zip(plant.model.links, (plant.controls.initial().status != CLOSED).tolist(), strict=True))
+        drawn = dict(
+            zip(plant.model.links, (plant.controls.initial().status != CLOSED).tolist(), strict=True)
+        )
         for link, opened in self._stated(int(self._rows.time[-1])).items():
             if opened != drawn[link]:
                 now, said = float(opened), f"{link} is {'open' if opened else 'shut'}, as was stated."

@@ -24,10 +24,14 @@ pytest_plugins = ["tests.browser"]
 GUIDE = Path(__file__).resolve().parents[2] / "docs/calibration.md"
 DRAWN = {"lift 6 30": "lift 12 45", "[END]": "[COORDINATES]\nA 0 0\nB 5 1\nC 9 3\nE 4 7\nV1 5 9\n[END]"}
 WRONG = DRAWN | {"BE B E 400 150 100": "BE B E 400 150 100 0 Closed", "PRV 30": "PRV 28.5"}
-TABLE = "tag;quantity;unit;element;sigma;site\n" + "".join(
-    f"{each.tag};{each.quantity};{each.unit};{each.element};{each.sigma or ''};=hill\n".replace(".", ",")
-    for each in METERS
-) + "Total;;;;0,7;\n"
+TABLE = (
+    "tag;quantity;unit;element;sigma;site\n"
+    + "".join(
+        f"{each.tag};{each.quantity};{each.unit};{each.element};{each.sigma or ''};=hill\n".replace(".", ",")
+        for each in METERS
+    )
+    + "Total;;;;0,7;\n"
+)
 
 
 @pytest.fixture(autouse=True)
@@ -130,7 +134,11 @@ def test_with_no_evidence_nothing_is_changed(hours, truth, said):
 
 
 def test_a_stated_link_is_taken_as_so_and_written_in():
-    calibrate(24, DRAWN | {"BE B E 400 150 100": "BE B E 400 150 100 0 Closed"}, options=["--shut", "BE", "--open", "AB"])
+    calibrate(
+        24,
+        DRAWN | {"BE B E 400 150 100": "BE B E 400 150 100 0 Closed"},
+        options=["--shut", "BE", "--open", "AB"],
+    )
     assert [each["summary"] for each in rows_of("out/corrections.csv")] == ["BE is shut, as was stated."]
     assert "BE B E 400 150 100 0 Closed" in Path("out/calibrated.inp").read_text()
 

@@ -93,7 +93,9 @@ def test_the_journal_alone_replaces_the_running_analysis_only_if_nothing_is_lost
 def test_links_that_the_journal_no_longer_states_are_stated_again():
     both = (Statement("p1", False, 5, "night shift"), Statement("p2", True, 9))
     live, own = (
-        SimpleNamespace(learned=1, groups=[], events=[], maintenance=[], network=SimpleNamespace(stated=stated))
+        SimpleNamespace(
+            learned=1, groups=[], events=[], maintenance=[], network=SimpleNamespace(stated=stated)
+        )
         for stated in (both, both[1:])
     )
     actions = []
@@ -102,7 +104,11 @@ def test_links_that_the_journal_no_longer_states_are_stated_again():
         actions.extend(getattr(request, "inputs", []))
         return SimpleNamespace(snapshot=own)
 
-    understudy = Understudy(SimpleNamespace(config=SimpleNamespace(analysis=SimpleNamespace(timeout=SECOND))), None, None)
+    understudy = Understudy(
+        SimpleNamespace(config=SimpleNamespace(analysis=SimpleNamespace(timeout=SECOND))), None, None
+    )
     understudy.analyzer.ask = ask
     assert asyncio.run(understudy.shortcoming(live)) == ""
-    assert [(each.verb, each.target, each.start, each.by) for each in actions] == [("shut", "p1", 5, "night shift")]
+    assert [(each.verb, each.target, each.start, each.by) for each in actions] == [
+        ("shut", "p1", 5, "night shift")
+    ]
