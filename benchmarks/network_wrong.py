@@ -26,6 +26,7 @@ from monitor.network import open_estimator
 from simulators.leaks import Leak
 from simulators.simulation import START, Block, Simulation
 from simulators.town import generate_town
+from simulators.variation import Variation
 
 NAMES = ("L-TOWN", "CTOWN", "01-uk-style", "BWSN_Network_1", "town")
 DEMAND, ROUGHNESS, SETTING, HEIGHT = 1.25, 0.88, 1.5, 0.5
@@ -60,7 +61,7 @@ class WrongSite:
         self.shut = self._shut(self._day())
 
     def simulation(self, step: int = HOUR) -> Simulation:
-        return Simulation(self.plant, self.meters, seed=self.seed, step=step)
+        return Simulation(self.plant, self.meters, seed=self.seed, step=step, variation=Variation(season=0.0))
 
     def values(self, block: Block) -> Floats:
         values: Floats = (
@@ -204,7 +205,7 @@ def burst(site: WrongSite, estimator: Estimator, leak: Leak, days: int) -> tuple
     told = last_findings(
         [report for each in results for report in each.reports if report.cause != "network:corrections"]
     )
-    said = f"{leak.flow:.1f} L/s at {leak.node}: " + "; ".join(
+    said = f"{leak.size:.1f} L/s at {leak.node}: " + "; ".join(
         f"{each.finding.kind}" for each in told if each.finding
     )
     if (

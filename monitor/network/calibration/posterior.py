@@ -7,6 +7,7 @@ from monitor.network.calibration.joint import Joint
 from monitor.network.calibration.linear import MISPLACED
 
 _SAMPLES = 96
+_CAUTION = 1.25  # the samples take the learned scales and tails as exact, and a t's scale is less than its σ
 
 
 class Posterior:
@@ -25,6 +26,5 @@ class Posterior:
         faulty = (np.abs(self.offset) > MISPLACED) & ~problem.plant.metering.unplaced
         self.read = linear.present.any(axis=0) & ~faulty  # the gauges whose offsets are learned
         self.offset[faulty], self.offset_variance[faulty] = 0.0, problem.beliefs.offset_variance[faulty]
-        self.errors, self.offset_errors, self.leak_errors = linear.sample(
-            joint.scales, joint.precision, self.shares, _SAMPLES
-        )
+        samples = linear.sample(joint.scales, joint.precision, self.shares, _SAMPLES)
+        self.errors, self.offset_errors, self.leak_errors = (_CAUTION * each for each in samples)

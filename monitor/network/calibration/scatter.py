@@ -44,7 +44,7 @@ class Scatter:
 
     def add(self, fit: Fit, evidence: Evidence, stated: Floats, time: int) -> None:
         weights = fit.precision @ np.where(fit.used, fit.innovation, 0.0)
-        own = stated**2 * self.noise
+        own = stated**2 * self.noise * (evidence.readings != 0)  # a still pipe's clean zero shows no noise
         self.of_gauges += own * np.array([weights**2, fit.precision.diagonal()])
         self.sound += 1.0 * fit.used - fit.screening.aside
         # One that is only just set aside counts too, or its noise could never be seen to be more.
