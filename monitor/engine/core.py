@@ -55,7 +55,7 @@ class Engine:
         self._modelled = (
             Modelled(estimator, settings.step, part(saved, "network"), self._links) if estimator else None
         )
-        self._pressures = _watch_pressures(layout, settings, part(saved, "low_pressure"))
+        self._pressures = _watch_pressures(layout, meters, settings, part(saved, "low_pressure"))
         self._detector = Detector(meters, settings, saved, self._modelled)
         self._late = LateAnalyses(meters, settings, self._window, self._detector, part(saved, "late"))
         self._maintenance = Maintenance(self._labels.tags, part(saved, "maintenance"), settings.timezone)
@@ -205,9 +205,11 @@ class Engine:
         return [self._detector, *(lane.detector for lane in self._late.lanes)]
 
 
-def _watch_pressures(layout: Layout, settings: Settings, saved: Saved) -> "LowPressure | None":
+def _watch_pressures(
+    layout: Layout, meters: Sequence[Meter], settings: Settings, saved: Saved
+) -> "LowPressure | None":
     if not (layout.nodes and settings.model and settings.model.min_pressure):
         return None
     from monitor.network.low_pressure import LowPressure  # a site with no model is spared scipy's graphs
 
-    return LowPressure(layout, settings.model.min_pressure, saved)
+    return LowPressure(layout, meters, settings.model.min_pressure, saved)

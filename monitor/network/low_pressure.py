@@ -1,6 +1,6 @@
 """Where the estimate says that customers have too little pressure: one event for each area."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -9,7 +9,9 @@ from scipy.sparse.csgraph import dijkstra
 from scipy.special import ndtr
 
 from monitor.domain.arrays import Bools, Floats, Ints
+from monitor.domain.corrections import Corrected, Correction
 from monitor.domain.findings import Area, Finding, Kind, Report, Resolution, Severity
+from monitor.domain.meters import HEADS, Meter, Quantity
 from monitor.domain.saved import Saved, carry, places
 from monitor.domain.state import Estimate, Layout
 from monitor.domain.times import DAY, HOUR, MINUTE
@@ -37,13 +39,17 @@ class _Spell:
 
 
 class LowPressure:
-    def __init__(self, layout: Layout, least: float, saved: Saved) -> None:
+    def __init__(self, layout: Layout, meters: Sequence[Meter], least: float, saved: Saved) -> None:
         """`least` is the pressure that customers should have, in m."""
         self._layout, self._least = layout, least
         self._nodes = np.flatnonzero(layout.customers & ~_low_by_design(layout, least))
         self._names = [layout.nodes[node] for node in self._nodes]
         self._place = {name: at for at, name in enumerate(self._names)}
         self._district = layout.node_district[self._nodes]
+        at = places([meter.element for meter in meters], layout.nodes)
+        of_head = np.array([meter.quantity in (*HEADS, Quantity.LEVEL) for meter in meters], dtype=bool)
+        self._loggers = np.flatnonzero(of_head & (at >= 0))
+        self._logged = at[self._loggers]
         self._served = np.zeros(len(self._nodes), dtype=bool)  # it has surely had enough
         self._normal = np.full(len(self._nodes), np.inf)  # a lower limit, where less has been accepted
         self._low_at = np.full(len(self._nodes), _NEVER)
@@ -85,7 +91,7 @@ class LowPressure:
         self._normal[np.isfinite(pressure) & (self._low_at < time - _NORMAL_FOR)] = np.inf
         short = (np.minimum(self._normal, self._least) - pressure) / deviation
         self._served |= pressure - _SURE * deviation > self._least
-        low = dict(self._gather(time, np.flatnonzero(short > _SURE)))
+        low = dict(self._gather(time, self._borne_out(estimate, np.flatnonzero(short > _SURE))))
         reports = []
         for name, spell in list(self._spells.items()):
             if name in low:
@@ -95,6 +101,20 @@ class LowPressure:
             else:
                 del self._spells[name]
         return reports
+
+    def _borne_out(self, estimate: Estimate, low: Ints) -> Ints:
+        """No bound allows for a shut pipe that was learned in the wrong place.
+
+        With any such, a node must still be low with half of the loss that lies beyond its district's loggers.
+        """
+        if not (len(low) and any(map(_is_placed, estimate.corrections))):
+            return low
+        layout, head, checks = self._layout, estimate.head.estimate, estimate.meters
+        logged = self._logged[np.isfinite(checks.residual[self._loggers]) & ~checks.set_aside[self._loggers]]
+        floor = np.full(len(layout.districts), np.nan)
+        np.fmin.at(floor, layout.node_district[logged], head[logged])
+        unseen = np.nan_to_num(floor[self._district[low]] - head[self._nodes[low]])
+        return low[estimate.pressure.estimate[self._nodes[low]].clip(0) + unseen / 2 < self._least]
 
     def _gather(self, time: int, low: Ints) -> Iterator[tuple[str, Ints]]:
         """Each spell's low nodes. A district joins a neighbour's that has just begun, or starts its own."""
@@ -209,6 +229,12 @@ class LowPressure:
                     each["mended"],
                     told,
                 )
+
+
+def _is_placed(correction: Correction) -> bool:
+    return correction.kind in (Corrected.STATUS, Corrected.LEAK, Corrected.ROUGHNESS) and bool(
+        correction.elements
+    )
 
 
 def _is_worse(spell: _Spell, told: Finding) -> bool:

@@ -5,6 +5,7 @@ import pytest
 
 from benchmarks.network_truth import meter
 from monitor.domain.actions import Action, Verb
+from monitor.domain.corrections import Corrected, Correction
 from monitor.domain.findings import Kind
 from monitor.domain.meters import Quantity
 from monitor.domain.state import Bounded, Estimate, MeterChecks
@@ -25,17 +26,24 @@ def low(changes):
 class Watch:
     """Hourly estimates of 30 m, but at the nodes that are named."""
 
-    def __init__(self, inp=HILL):
+    def __init__(self, inp=HILL, loggers=()):
         self.layout, self.hour = open_estimator(inp, []).layout, 0
-        self.pressures = LowPressure(self.layout, 10.0, {})
+        self.pressures = LowPressure(self.layout, [meter(Quantity.PRESSURE, at) for at in loggers], 10.0, {})
+        self._checks = replace(MeterChecks.unknown(len(loggers)), residual=np.zeros(len(loggers)))
 
-    def run(self, hours, margin=0.5, **pressures):
+    def run(self, hours, margin=0.5, corrections=(), **pressures):
         estimate, reports = np.array([pressures.get(node, 30.0) for node in self.layout.nodes]), []
         for _ in range(hours):
             self.hour += 1
             bounded = Bounded(estimate, np.full(len(estimate), margin))
             reports += self.pressures.take(
-                Estimate(self.hour * HOUR, MeterChecks.unknown(0), pressure=bounded)
+                Estimate(
+                    self.hour * HOUR,
+                    self._checks,
+                    head=replace(bounded, estimate=estimate + self.layout.elevation),
+                    pressure=bounded,
+                    corrections=corrections,
+                )
             )
         return reports
 
@@ -116,6 +124,15 @@ def test_what_has_always_been_low_is_said_once():
         "new_normal",
     )
     assert [report.finding.elements for report in watch.run(2, H3=1.0, V2=7.0)] == [("H3",)]
+
+
+def test_a_great_loss_that_no_logger_sees_is_not_believed_of_a_learned_closure():
+    watch = Watch(loggers=["V2"])
+    shut = (Correction(Corrected.STATUS, ("V23",), 1, 0, 0, 0, "", 0.9, ""),)
+    assert not watch.run(2) + watch.run(5, corrections=shut, V3=-20.0)
+    assert [each.finding.elements for each in watch.run(2, corrections=shut, V2=11.0, V3=4.0)] == [("V3",)]
+    as_drawn = Watch(loggers=["V2"])
+    assert as_drawn.run(2) + as_drawn.run(2, V3=-20.0)
 
 
 def test_a_suction_an_outlet_and_a_node_with_no_customers_raise_nothing(tmp_path):
