@@ -7,7 +7,7 @@
 | link, any but a pump | 1 if it is shut, and −1 if it is opened |
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -83,6 +83,17 @@ class Places:
             for at, size in found.items()
             if at >= len(self.nodes)
             and (at < self.surveyed or shut[self.switched[at - self.surveyed]] == (size > 0))
+        }
+
+    def turned(self, point: Floats, throttles: Collection[int]) -> dict[int, float]:
+        """The size at each valve that holds a pressure, and has a number among these unknowns."""
+        model = self._plant.model
+        return {
+            len(self.nodes) + at: float(point[self.unknowns[at]] * self.units[at])
+            for at in np.flatnonzero(np.isfinite(point[self.unknowns])).tolist()
+            if (link := self.unknowns[at] - len(model.nodes)) >= 0
+            and model.are(*PRESSURE_VALVES)[link]
+            and link not in throttles
         }
 
     def leaks(self, found: Mapping[int, float]) -> dict[int, float]:

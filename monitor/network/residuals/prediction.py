@@ -46,6 +46,8 @@ def predict(
     )
 
     driven = now.free > 1  # valves that follow their meters
+    turned = where.turned(np.where(driven, fit.trial.point - reference.mean, np.nan), fit.case.throttles)
+    told = {at: size for at, size in found.items() if at not in turned}
 
     def effect(sizes: Mapping[int, float]) -> Floats:
         return np.nan_to_num(fit.trial.predicted - where.links.read(where.undone(inputs, sizes)))
@@ -56,6 +58,7 @@ def predict(
         shares[plant.unknowns.nodes][plant.model.junction | (plant.reach > 0)] = shares[swings] = 1.0
         shares[nodes], shares[driven] = 0.0, now.free[driven] ** 2
         shares[swings] *= reference.swing
+        shares[where.unknowns[np.array(list(turned), int) - len(where.nodes)]] = 0.0
         wander, rows = linear.survey(shares, np.r_[swings, where.unknowns])
         wander += np.diag(np.maximum(reference.noise - 1, 0.0) * now.stated**2)  # it may be slow to change
         swung, devices = np.split(rows, [len(swings)])
@@ -63,7 +66,7 @@ def predict(
         # A fit that has yet to be told of a change bends the model to it, so only its demand is taken.
         point = now.start.copy()
         point[swings], point[driven] = fit.trial.point[swings], fit.trial.point[driven]
-        state = where.links.pack(where.undone(plant.unknowns.inputs(fit.case, point), found))
+        state = where.links.pack(where.undone(plant.unknowns.inputs(fit.case, point), told))
         # A valve beside a shut link has no slope, and yet it may be the valve that was turned.
         devices = (
             where.links.slopes(state, where.unknowns)
@@ -71,7 +74,7 @@ def predict(
             else devices / where.units[:, None]
         )
         signatures = np.vstack([outflows[where.nodes], devices])
-        for at, size in found.items():
+        for at, size in told.items():
             if len(where.nodes) <= at < len(signatures):  # a valve that is set low enough has no slope left
                 signatures[at] = effect({at: size}) / size
         # A stated link may have been so all along, or its crew be late. One that was found must first end.
@@ -91,7 +94,7 @@ def predict(
     drawn = np.where(fit.linear.blind, np.nan, drawn)
     mode = fit.trial.solution.status.tobytes() + np.array(sorted(found)).tobytes()
     return Prediction(
-        drawn, drawn, now.stated, blamable, mode, survey, found, effect(found) if found else 0.0
+        drawn, drawn, now.stated, blamable, mode, survey, found, effect(told) if told else 0.0, turned
     )
 
 

@@ -8,6 +8,7 @@ from monitor.domain.times import DAY
 
 _MEMORY = 28 * DAY
 _RIDGE = 0.05  # in rows: what the model as drawn counts for
+_FLAT = 0.3  # in rows for each gauge: what it counts for that the error does not follow the predictions
 _TRUST = 12.0  # in rows: what a stated sigma counts for at first
 _FURTHEST = 2.0  # the leverage up to which a young regression is followed
 _LEAST_NOISE = 0.05**2  # of a stated variance
@@ -84,8 +85,10 @@ class LastingError:
     def _solve(self) -> None:
         gram, cross = np.split(self.moments, [self._gauges + 1], axis=1)
         variance = np.diag(gram)[1:] / self.rows - (gram[0, 1:] / self.rows) ** 2
+        # A few rows must not be made to look sure of far ones, so at first their slopes are held loosely.
+        flat = _FLAT if self.rows > 2 * _TRUST else _RIDGE
         # A prediction that moves by less than a tenth of its gauge's noise tells nothing.
-        ridge = _RIDGE * self._gauges * (variance + self.sigma**2) + self.rows * (0.1 * self.sigma) ** 2
+        ridge = flat * self._gauges * (variance + self.sigma**2) + self.rows * (0.1 * self.sigma) ** 2
         steadied = gram + np.diag(np.r_[_RIDGE, ridge])
         scale = np.outer(*[np.diag(steadied) ** -0.5] * 2)
         self._inverse = np.linalg.inv(steadied * scale) * scale

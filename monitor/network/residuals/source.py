@@ -14,7 +14,7 @@ from monitor.diagnosis.pace import Pace
 from monitor.diagnosis.quarantine import Quarantine
 from monitor.diagnosis.source import Breach, Candidates, Correction, Habits, Location, Observation, Residuals
 from monitor.diagnosis.thresholds import Probes, Thresholds, calibrate, untried
-from monitor.diagnosis.tuning import END_ROWS, MISFIT, SYSTEMATIC
+from monitor.diagnosis.tuning import END_ROWS, LEAST_ROWS, MISFIT, SYSTEMATIC
 from monitor.domain.arrays import Bools, Floats, Ints, Singles
 from monitor.domain.findings import Finding
 from monitor.domain.saved import Saved, moved, nest, part, places
@@ -32,6 +32,7 @@ _WAIT = 6  # rows are learned from once they are older than this part of all so 
 _BLOCKS = 6  # into which the time since an onset is cut
 _SHUT = 1e-6  # m³/s: a link that passes less has no lasting error, and shows nothing of its usual one
 _FAINTEST = 0.01  # χ²: a shut link that does less to a row is not sized by it
+_ANY_WAY = 10.0  # m
 _PARTS = ("drawn", "nominal", "stated", "expected", "screened")
 _NONE = np.empty(0, bool)
 _NO_CANDIDATES = Candidates((), _NONE, np.empty(0, np.int64), np.empty(0), np.empty(0), _NONE)
@@ -67,6 +68,9 @@ class Prediction:
     survey: Callable[[], Survey]
     found: Mapping[int, float] = field(default_factory=dict)  # the size of each candidate that the fit holds
     effect: Floats | float = 0.0  # of those together
+    turned: Mapping[int, float] = field(
+        default_factory=dict
+    )  # how far `drawn` has followed each metered valve
 
 
 class ModelSource:
@@ -96,18 +100,22 @@ class ModelSource:
 
     @property
     def habits(self) -> Habits:
-        """A model knows only the order of size of a reading."""
-        expected = (self._part("expected") - self._gauges.datum) * self._gauges.scale
+        """A model knows only the order of size of a reading, and how long each has lately stood still."""
+        expected, run = (self._part("expected") - self._gauges.datum) * self._gauges.scale, self.rows.run
         most = np.nan_to_num(np.abs(expected)).max(axis=0, initial=0.0)
-        return replace(Habits.unknown(len(self.columns)), low=-most, high=most)
+        earlier = np.arange(len(run))[:, None] < len(run) - 1 - run[-1:].sum(axis=0)
+        lively = ((run == 0) & earlier).sum(axis=0) > np.maximum(earlier.sum(axis=0) / 2, 2 * LEAST_ROWS)
+        longest = np.where(lively, 2 * ((run * earlier).max(axis=0, initial=0) + LEAST_ROWS), np.inf)
+        return replace(Habits.unknown(len(self.columns)), low=-most, high=most, longest_run=longest)
 
     def expect(self, time: int, prediction: Prediction | None) -> None:
         """Before the judge is given this row. There is no prediction where the estimate was withdrawn."""
         said = np.full((1, *self._said.shape[1:]), np.nan)
         self._said = self._said[: len(self.rows)]
         if prediction is not None:
-            misfit = "network:mismatch" in self.conditions
-            usual, leverage = self._error.expect(prediction.nominal, misfit or bool(prediction.error.any()))
+            amiss = "network:mismatch" in self.conditions or bool(prediction.error.any())
+            nominal = prediction.nominal - self._straight(prediction.turned)
+            usual, leverage = self._error.expect(nominal, amiss)
             usual *= np.abs(prediction.drawn) > _SHUT
             error, before = prediction.error, np.nan_to_num(self._said[-1:, -1]).sum(axis=0)
             screened = (before + 1) * (np.abs(error - self._tolerated) > np.abs(error) / 2) * (error != 0)
@@ -118,11 +126,9 @@ class ModelSource:
             if not (latest and fresh and leverage < 2 * latest.leverage + 1 / _WAIT < 4 * leverage + 1):
                 self._survey(time, prediction, leverage)
             # A cause bends the model, so its effect is exchanged for its signature, which the judge removes.
-            straight = sum(
-                size * self._signature(self._regimes[-1], at) for at, size in prediction.found.items()
-            )
-            drawn = prediction.drawn + prediction.effect - straight
-            said[0] = drawn, prediction.nominal, prediction.stated, drawn + usual, screened
+            found = {at: size for at, size in prediction.found.items() if at not in prediction.turned}
+            drawn = prediction.drawn + prediction.effect - self._straight({**found, **prediction.turned})
+            said[0] = drawn, nominal, prediction.stated, drawn + usual, screened
         self._said = np.concatenate([self._said, said])
 
     def residuals(self, correct: Correction, first: int) -> Residuals:
@@ -338,6 +344,11 @@ class ModelSource:
             )
         return observations
 
+    def _straight(self, sizes: Mapping[int, float]) -> Floats | float:
+        return sum(
+            size * self._signature(regime, at) for regime in self._regimes[-1:] for at, size in sizes.items()
+        )
+
     def _signature(self, regime: Regime, at: int) -> Floats:
         if at < self._surveyed:
             return np.array(regime.signatures[at], float)
@@ -356,8 +367,19 @@ class ModelSource:
         own = MISFIT**2 * survey.swing + 100 * unread**2 * (survey.swing + stated**2)
         past = self._regimes[-1].past if self._regimes else survey.wander
         past = past + (survey.wander - past) / (len(self._regimes) + 1)
-        covariances = self._scatter.covariance(stated), survey.wander + np.diag(own), past
-        regime = Regime(time, *covariances, leverage, signatures.astype(np.float32), survey.state)
+        # A metered valve may move as far as it has lately, and until a day has shown that, any way.
+        turned, wander = np.full(len(signatures), np.nan, np.float32), survey.wander + np.diag(own)
+        for at, size in prediction.turned.items():
+            lately = np.array(
+                [each.turned[at] for each in self._regimes[:-_WAIT] if not np.isnan(each.turned[at])]
+            )
+            known = len(lately) * max(self.pace.step, _REGIME) >= DAY
+            wander += (np.ptp(lately) / 2 if known else _ANY_WAY) ** 2 * np.outer(
+                signatures[at], signatures[at]
+            )
+            turned[at] = size - prediction.found.get(at, 0.0)
+        covariances = self._scatter.covariance(stated), wander, past
+        regime = Regime(time, *covariances, leverage, signatures.astype(np.float32), survey.state, turned)
         first = not self._regimes and not len(self._history)
         earlier = [each for each in self._regimes if each.since < time]
         self._regimes, self._mode = [*earlier, regime][-max(_MOST_BYTES // regime.size, 1) :], prediction.mode
