@@ -11,10 +11,12 @@ from scipy.ndimage import uniform_filter1d
 
 from monitor.diagnosis.horizons import SCATTER
 from monitor.diagnosis.pace import Pace
+from monitor.diagnosis.quantiles import tail_spreads
 from monitor.diagnosis.quarantine import Quarantine
 from monitor.diagnosis.source import Breach, Candidates, Correction, Habits, Location, Observation, Residuals
 from monitor.diagnosis.thresholds import Probes, Thresholds, calibrate, untried
-from monitor.diagnosis.tuning import END_ROWS, LEAST_ROWS, MISFIT, SYSTEMATIC
+from monitor.diagnosis.time_series import TAIL
+from monitor.diagnosis.tuning import END_ROWS, LEAST_ROWS, MARGIN, MISFIT, SYSTEMATIC
 from monitor.domain.arrays import Bools, Floats, Ints, Singles
 from monitor.domain.findings import Finding
 from monitor.domain.saved import Saved, moved, nest, part, places
@@ -33,6 +35,7 @@ _BLOCKS = 6  # into which the time since an onset is cut
 _SHUT = 1e-6  # m³/s: a link that passes less has no lasting error, and shows nothing of its usual one
 _FAINTEST = 0.01  # χ²: a shut link that does less to a row is not sized by it
 _ANY_WAY = 10.0  # m
+_NARROWEST = 0.4  # share of their priors' spread that residuals are trusted to keep to
 _PARTS = ("drawn", "nominal", "stated", "expected", "screened")
 _NONE = np.empty(0, bool)
 _NO_CANDIDATES = Candidates((), _NONE, np.empty(0, np.int64), np.empty(0), np.empty(0), _NONE)
@@ -91,6 +94,7 @@ class ModelSource:
         self._mode, self._probed = b"", np.empty(0, np.int64)
         self._history = RollingMatrix.empty(count)  # of the probes' z
         self.thresholds = self._untried()
+        self._spread = 1.0  # of the residuals, as a share of what the regimes allow for
         self._tolerated = np.zeros(count)  # errors that have become the normal
         self._learned = self._rolled_at = self._calibrated_at = 0  # rows' numbers
 
@@ -138,9 +142,9 @@ class ModelSource:
         for rows, regime, filters in self._alike(residuals, first):
             known = np.nan_to_num(residuals[rows])
             z[rows], estimate[rows], sd[rows] = (
-                (known @ filters.probes).clip(-1e9, 1e9),
+                (known @ filters.probes / self._spread).clip(-1e9, 1e9),
                 known @ filters.others,
-                filters.sd,
+                filters.sd * self._spread,
             )
             # History has tried the regression among rows like its own, and never beyond them.
             doubt[rows] = max(regime.leverage - 1, 0) / (regime.leverage + 1)
@@ -167,7 +171,7 @@ class ModelSource:
             # A row that the signature fits ill says less of its size.
             left = np.nan_to_num(residuals[rows] - size[rows] * signature)
             misfit = (left @ filters.lasting * left).sum(axis=1, keepdims=True) / len(signature)
-            sd[rows] = np.sqrt(weights @ filters.once @ weights * np.maximum(misfit, 1.0))
+            sd[rows] = np.sqrt(weights @ filters.once @ weights * np.maximum(misfit, self._spread**2))
             probe = int(np.argmax(np.abs(np.nan_to_num(signature @ filters.probes))))
         return size, np.hypot(sd, MISFIT * size), probe
 
@@ -210,7 +214,7 @@ class ModelSource:
         residuals = self._residuals(correct, ripe.start)[: ripe.stop - ripe.start]
         drawn, nominal, stated, expected, screened = self._said[ripe].transpose(1, 0, 2)
         known, span = np.isfinite(residuals).any(axis=1), len(residuals) * self.pace.step
-        z = self.residuals(correct, ripe.start).z[: len(residuals)]
+        z = self.residuals(correct, ripe.start).z[: len(residuals)] * np.float32(self._spread)
         number = rows.first + np.arange(ripe.start, ripe.stop)
         self._history = self._history.extended(
             RollingMatrix(number, number, number > 0, z, np.isfinite(z)), self.pace.window
@@ -249,6 +253,7 @@ class ModelSource:
             "probed": self._probed,
             "mode": np.frombuffer(self._mode, np.uint8),
             "tolerated": self._tolerated,
+            "spread": self._spread,
             "learned": self._learned,
             "rolled_at": self._rolled_at,
             "calibrated_at": self._calibrated_at,
@@ -287,7 +292,7 @@ class ModelSource:
         self._rolled_at = max(
             int(saved["rolled_at"]), self.rows.end - self._wait(int(saved["rolled_at"])) + 1
         )
-        self._calibrated_at = int(saved["calibrated_at"])
+        self._calibrated_at, self._spread = int(saved["calibrated_at"]), float(saved["spread"])
         probed = places([before[at] for at in saved["probed"]], self.candidates.places)
         self._probed, was_at = (
             probed[probed >= 0],
@@ -340,7 +345,9 @@ class ModelSource:
             seen = np.isfinite(residuals[rows]).sum(axis=0)
             mean = np.nansum(residuals[rows], axis=0) / np.where(2 * seen > len(rows), seen, np.nan)
             observations.append(
-                Observation(mean * scale, covariance * np.outer(scale, scale), signatures * scale)
+                Observation(
+                    mean * scale, covariance * np.outer(scale, scale) * self._spread**2, signatures * scale
+                )
             )
         return observations
 
@@ -413,9 +420,14 @@ class ModelSource:
 
     def _calibrate(self) -> None:
         history, self._calibrated_at = self._history, self._learned
-        found = calibrate(
-            _less_excursions(history.values, self.pace), history.stride, self._probes(), self.pace
-        )
+        z = _less_excursions(history.values, self.pace)
+        # Priors allow for more than most sites do. The first rows say little, as all was new then.
+        spread = np.quantile(np.nan_to_num(tail_spreads(z[len(z) // 3 :], TAIL)[0], nan=1.0), 0.75)
+        least = np.clip(
+            (len(z) / self.pace.refit) ** -0.5, _NARROWEST, 1.0
+        )  # a day may have been a quiet one
+        self._spread = float(np.clip(MARGIN * spread, least, 1.0)) if spread else 1.0
+        found = calibrate(z / np.float32(self._spread), history.stride, self._probes(), self.pace)
         self.thresholds = found.keeping(self._untried(), history.real.mean(axis=0) < 0.5)
 
 
