@@ -114,7 +114,8 @@ class LowPressure:
         floor = np.full(len(layout.districts), np.nan)
         np.fmin.at(floor, layout.node_district[logged], head[logged])
         unseen = np.nan_to_num(floor[self._district[low]] - head[self._nodes[low]])
-        return low[estimate.pressure.estimate[self._nodes[low]].clip(0) + unseen / 2 < self._least]
+        still: Bools = estimate.pressure.estimate[self._nodes[low]].clip(0) + unseen / 2 < self._least
+        return low[still]
 
     def _gather(self, time: int, low: Ints) -> Iterator[tuple[str, Ints]]:
         """Each spell's low nodes. A district joins a neighbour's that has just begun, or starts its own."""
