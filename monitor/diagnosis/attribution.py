@@ -140,6 +140,11 @@ class _Inquiry:
     def _of_water(self, row: int, leak: bool, odds: Floats) -> Direction:
         source, last = self._source, self._observations[-1]
         signature, origin = last.signatures[row], Origin.LEAK if leak else Origin.WATER
+        if (
+            self._model is None
+        ):  # all of its district's meters may yet move, and none should vouch for its inlet
+            spread = last.signatures[np.argmax(self._candidates.lead == self._candidates.lead[row])]
+            signature = np.where(signature != 0, signature, spread)
         felt = np.abs(signature) / np.sqrt(last.covariance.diagonal())
         order = np.argsort(-felt, kind="stable")[: max(np.count_nonzero(felt), 1)].tolist()
         if self._model is None:

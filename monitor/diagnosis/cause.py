@@ -55,6 +55,10 @@ class Direction:
     def may_be_a_leak(self) -> bool:
         return RIVAL_LEAK in self.rivals
 
+    @property
+    def unexplained(self) -> bool:
+        return self.origin is Origin.WATER and not self.place
+
     def meets(self, other: Self) -> bool:
         """Whether the two may be at one place in a model."""
         own, theirs = ({*each.location.area.nodes} or {*each.location.elements} for each in (self, other))

@@ -9,15 +9,16 @@ from monitor.diagnosis.change_points import change_point, onset_of_step
 from monitor.diagnosis.follower import Follower
 from monitor.diagnosis.shapes import (
     ADDITIVE,
+    CERTAIN,
     FIXED,
     Series,
     Shape,
     fit_fixed,
     fit_shape,
-    fit_swap,
     odds_of_a_break,
+    swap,
 )
-from monitor.diagnosis.tuning import BURST_SPAN, END_ODDS, FITS, LEAST_ROWS, LOOSE, WANING
+from monitor.diagnosis.tuning import BURST_SPAN, CLIP, END_ODDS, FITS, LEAST_ROWS, LOOSE, WANING
 from monitor.domain.findings import Kind
 from monitor.domain.times import DAY
 
@@ -27,7 +28,7 @@ def fit(follower: Follower, series: Series) -> Shape:
     if direction.origin is Origin.METER:
         run = follower.source.rows.run[follower.source.rows.row(series.time[-1]), own[0]]
         stuck = run >= habits.longest_run[own[0]] or (run and not habits.ready[own[0]])
-        return fit_swap(series) or _of_one(follower, series, own[0], bool(stuck))
+        return swap(series) if len(own) == 2 else _of_one(follower, series, own[0], bool(stuck))
     shape = fit_shape(series, of_water=True, may_wane=not direction.place)
     if (
         direction.signature and not direction.place
@@ -36,6 +37,9 @@ def fit(follower: Follower, series: Series) -> Shape:
         doubt = (LOOSE * due * shape.level(series.time)[:, 0].mean()) ** 2
         own_sd = np.where(np.isfinite(series.error), series.sd, np.inf)
         trust = doubt / (doubt + np.median(own_sd, axis=0) ** 2 + 1e-300)
+        # What lies far beyond its signature is another cause's doing.
+        shown = shape.level(series.time).mean(axis=0)
+        trust *= np.abs(shown / (due * shown[0] + 1e-300) - CLIP) < CLIP + LOOSE
         offset, slope = (trust * each + (1 - trust) * due * each[0] for each in (shape.offset, shape.slope))
         shape = replace(shape, offset=offset, slope=slope)
     if direction.place or direction.origin is Origin.LEAK:
@@ -69,13 +73,13 @@ def has_faded(follower: Follower) -> bool:
 
 
 def are_proven_wrong(follower: Follower, series: Series) -> bool:
-    """Whether each of its meters is checked by others, and errs in a way that wrong meters do."""
-    if len(series.time) < 2 * LEAST_ROWS or not follower.source.habits.checked[follower.own].all():
+    """Whether one of its meters errs as no water can, or each is checked and errs as wrong meters do."""
+    habits, alone = follower.source.habits, [series.of(at).since(0) for at in range(len(follower.own))]
+    if min(len(each.time) for each in alone) < 2 * LEAST_ROWS:
         return False
-    alone = ((series.of(at).since(0), meter) for at, meter in enumerate(follower.own))
-    return all(
-        len(own.time) and _of_one(follower, own, meter).kind is not Kind.INCONSISTENT for own, meter in alone
-    )
+    kinds = {_of_one(follower, own, meter).kind for own, meter in zip(alone, follower.own, strict=True)}
+    checked = (habits.checked | habits.smooth)[follower.own].all()
+    return not kinds.isdisjoint(CERTAIN) or bool(checked and Kind.INCONSISTENT not in kinds)
 
 
 def swapped_with(follower: Follower) -> int:

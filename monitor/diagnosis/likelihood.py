@@ -92,7 +92,7 @@ class Hypotheses:
         # A leak must agree with the balance: pressures alone do not make one, where its inlet is metered.
         last, lead = observations[-1], self._lead[self.row]
         way = self._way * np.sign(self._whole[-1].signatures[self.row, lead])
-        self._price[(lead >= 0) & (way * (last.residual / self._spread[-1])[lead] < 1)] = np.inf
+        self._price[(lead >= 0) & ~(way * (last.residual / self._spread[-1])[lead] > 2)] = np.inf
 
     def weigh(self, favoured: Bools) -> Weighed:
         """For the favoured change, or else the plainest, with any others that came with it allowed for."""

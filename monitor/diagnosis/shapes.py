@@ -157,17 +157,19 @@ def fit_fixed(series: Series, low: float, high: float, stuck: bool) -> Shape | N
     return replace(shape, kind=kind, factor=float(actual[-1]), share=1.0, additive=0.0)
 
 
-def fit_swap(series: Series) -> Shape | None:
+def swap(series: Series) -> Shape:
+    return _judged(replace(unshaped(int(series.time[0]), 2), kind=Kind.SWAPPED, share=1.0), series)
+
+
+def is_swapped(series: Series) -> bool:
     """By the paper's sign test: a swap keeps two meters' sum, and turns their difference round."""
     series = series[np.asarray(np.isfinite(series.error).all(axis=1))]
-    if series.actual.shape[1] != 2 or not len(series.time):
-        return None
-    shape = _judged(replace(unshaped(int(series.time[0]), 2), kind=Kind.SWAPPED, share=1.0), series)
+    if not len(series.time):
+        return False
+    shape = swap(series)
     plain = (shape.misfit < 2 * WOBBLE * _mean_square(series.error / shape.noise(series))).all()
     actual, expected = (each * series.per_si for each in (series.actual, series.expected))
-    return (
-        shape if plain and sign_test(actual, expected, (series.sd * series.per_si) ** -2.0).swapped else None
-    )
+    return bool(plain and sign_test(actual, expected, (series.sd * series.per_si) ** -2.0).swapped)
 
 
 def odds_of_a_break(series: Series, whole: Shape, before: Shape, after: Shape) -> float:
@@ -219,5 +221,6 @@ def _independent_rows(series: Series, shape: Shape) -> float:
 
 
 def _independent(left: Floats) -> float:
+    left = left[np.isfinite(left)]
     likeness = float(np.clip(left[1:] @ left[:-1] / (left @ left + 1e-300), 0, 0.98))
     return len(left) * (1 - likeness) / (1 + likeness)

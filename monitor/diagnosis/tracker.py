@@ -36,7 +36,7 @@ from monitor.diagnosis.kinship import (
     unexplained_with,
 )
 from monitor.diagnosis.scan import Sign
-from monitor.diagnosis.shapes import ADDITIVE, CERTAIN, fit_swap, unshaped
+from monitor.diagnosis.shapes import ADDITIVE, CERTAIN, is_swapped, unshaped
 from monitor.diagnosis.source import Model, Source
 from monitor.diagnosis.wording import describe, is_news, last_word
 from monitor.domain.findings import Kind, Report, Resolution
@@ -119,7 +119,7 @@ class Tracker:
             self._refit(owner, direction, sign, now)
         elif holder := unexplained_with(direction, sign, self.followers):
             self._widen(holder, direction.meters, now)
-        elif not self._is_better_explained(now):
+        else:
             self._open(direction, sign, now)
         self._join_leaks(now)
 
@@ -210,10 +210,11 @@ class Tracker:
             raise ValueError(f"a cause that is {cause.state} cannot become {state}")
         cause.state = state
 
-    def _follower(self, cause: Cause, direction: Direction) -> Follower:
+    def _follower(self, cause: Cause, direction: Direction, without: Sequence[Cause] = ()) -> Follower:
         """Of the cause as it is or, on trial, as it would be in another direction."""
         followed = cause if direction is cause.direction else replace(cause, direction=direction)
-        return Follower(followed, self._sources[direction.source], self._model, self._meters, self.causes)
+        causes = [each for each in self.causes if each not in without] if without else self.causes
+        return Follower(followed, self._sources[direction.source], self._model, self._meters, causes)
 
     def _schedule(self, cause: Cause, now: int) -> None:
         """A cause is looked at again each time that its evidence has doubled."""
@@ -258,16 +259,6 @@ class Tracker:
                     return direction if blind else replace(direction, source=source.name)
         return direction
 
-    def _is_better_explained(self, now: int) -> bool:
-        """A new sign may be what settles a cause that was in doubt, and then be part of it."""
-        doubted = {
-            each.cause: each.cause.direction for each in self.current(now) if each.cause.direction.rivals
-        }
-        for cause in doubted:
-            if cause.state is State.OPEN:
-                self._review(cause, now)
-        return any(cause.direction.origin is not was.origin for cause, was in doubted.items())
-
     def _widen(self, cause: Cause, more: Sequence[int], now: int) -> None:
         own, columns = cause.direction, self.followers[cause].source.columns
         meters = tuple(dict.fromkeys(meter for meter in (*own.meters, *more) if meter in columns))
@@ -278,20 +269,8 @@ class Tracker:
         """A leak that grows elsewhere is a second, as is growth once accepted. All else is the same cause."""
         if stretches := two_stretches(self.followers[cause], sign.onset):
             earlier, later = stretches
-            if len(cause.shapes) == 1 and later.since <= cause.raised:  # it had only been dated too early
-                cause.onset, cause.shapes = later.since, [later]
-                self._review(cause, now)
-                return
             cause.shapes[-1] = earlier
             was, grown = (shape.level(np.array([later.since]))[0, 0] for shape in stretches)
-            if (
-                earlier.kind in ADDITIVE
-                and later.kind is not Kind.DRIFT
-                and abs(grown / was) < 0.5
-                and later.kind in (*ADDITIVE, Kind.INCONSISTENT)
-            ):
-                self.close(cause, now, later.since, Resolution.ENDED)
-                return
             apart = not direction.meets(cause.direction)
             second = cause.state is State.ACCEPTED or (cause.direction.origin is Origin.LEAK and apart)
             if second and grown / was > 1 + 2 * tuning.WOBBLE:
@@ -305,13 +284,26 @@ class Tracker:
         young = cause.onset >= self.followers[cause].source.rows.time[0] and len(cause.shapes) == 1
         young &= not any(is_beneath(cause, other) for other in self.followers)
         own = cause.direction
-        new = self._reconsidered(cause, now) if young and cause.shape.kind not in CERTAIN else own
+        new, *beside = self._reconsidered(cause, now) if young and cause.shape.kind not in CERTAIN else [own]
+        parts = [
+            replace(cause, name=f"{cause.name} {each.meters[0]}", direction=each, finding=None, told=None)
+            for each in beside
+        ]
+        for part in parts:  # each is fitted with the others set aside
+            part.shapes = [unshaped(cause.onset, 1)]
+        self.causes += parts
         if (new.origin, new.meters, new.place, new.source) == (own.origin, own.meters, own.place, own.source):
             cause.direction = new
             self._reshape(cause)
         else:
             self._redirect(cause, new)
-        self._retire(cause, now)
+        for part in parts:
+            self._redirect(part, part.direction)
+        for each in [cause, *parts] if parts else ():
+            if each in self.followers and (pair := self._swap(each, now)):
+                self._redirect(each, pair)
+        if cause in self.followers:
+            self._retire(cause, now)
 
     def _swap(self, cause: Cause, now: int) -> Direction | None:
         """If two meters each read what the other should, any cause at the second was only half of it."""
@@ -319,18 +311,22 @@ class Tracker:
         pair = Direction(
             Origin.METER, (own.meters[0], swapped_with(self.followers[cause])), own.source, share=1.0
         )
-        if pair.meters[1] < 0 or not fit_swap(self._follower(cause, pair).series.since(cause.onset)):
-            return None
-        for other in [
+        halves = [
             each for each in self.followers if each is not cause and each.direction.meters == pair.meters[1:]
-        ]:
+        ]
+        if pair.meters[1] < 0 or not is_swapped(
+            self._follower(cause, pair, halves).series.since(cause.onset)
+        ):
+            return None
+        for other in halves:
             self.close(other, now, other.onset, Resolution.WITHDRAWN)
         return pair
 
-    def _reconsidered(self, cause: Cause, now: int) -> Direction:
+    def _reconsidered(self, cause: Cause, now: int) -> list[Direction]:
+        """Its direction, by all the rows since its onset, and those of any causes that it hid."""
         own, others = cause.direction, [each for each in self.causes if each is not cause]
         if not (own.origin is Origin.LEAK or own.place or cause.shared) and (pair := self._swap(cause, now)):
-            return pair
+            return [pair]
         additive = cause.shape.additive
         if own.origin is not Origin.METER:
             alone = self._follower(cause, Direction(Origin.METER, own.meters[:1], own.source))
@@ -342,21 +338,25 @@ class Tracker:
         new = answer.direction
         expected = own.may_be_a_leak and new.origin is Origin.LEAK
         if not (answer.plain or expected) and (new.origin, new.meters) != (own.origin, own.meters):
-            return own
+            return [own]
         if (
             new.origin is not own.origin and not own.rivals and new.rivals
         ):  # doubt does not undo what was plain
-            return own
-        if (
-            new.origin is Origin.WATER and not new.place
-        ):  # a fault that has a shape is better than no explanation
-            shaped = own.origin is Origin.METER and cause.shape.kind is not Kind.INCONSISTENT
-            return own if shaped or (own.origin is Origin.WATER and not own.place) else new
+            return [own]
+        if new.origin is Origin.METER and any(
+            new.meters[0] in set_aside(each) for each in others if not each.end
+        ):
+            return [own]
+        if new.unexplained:  # a cause that has a shape is better than no explanation
+            return [own if own.unexplained or cause.shape.kind is not Kind.INCONSISTENT else new]
         if new.origin is Origin.METER and own.origin is Origin.WATER:
             # Meters seldom go wrong together, so each must be proven wrong before they are told apart.
             trial = self._follower(cause, replace(new, meters=(*new.meters, *answer.beside)))
-            return new if are_proven_wrong(trial, trial.series.since(cause.onset)) else own
-        return new
+            proven = are_proven_wrong(trial, trial.series.since(cause.onset))
+            return (
+                [replace(new, meters=(meter,)) for meter in trial.cause.direction.meters] if proven else [own]
+            )
+        return [new]
 
     def _reshape(self, cause: Cause) -> None:
         """Fit its latest shape, and with it its onset, and describe it."""
