@@ -1,13 +1,15 @@
-"""python -m benchmarks.detection [--only NAME...] [--verbose] [--peers | --ablate]"""
+"""python -m benchmarks.detection [--only NAME...] [--verbose] [--peers | --ablate | --nudge N]"""
 
 import argparse
 import importlib
+from collections.abc import Callable
 from functools import partial
 
 from threadpoolctl import threadpool_limits
 
 from benchmarks.detection import contests, faults, water
 from benchmarks.detection.ablations import WITHOUT, without
+from benchmarks.detection.nudging import nudged, ranges
 from benchmarks.detection.runs import be_verbose
 from monitor.domain.times import MINUTE
 
@@ -31,11 +33,17 @@ ABLATED = (
 )
 
 
+def _nudged(measure: Callable[[], str], seed: int) -> str:
+    with nudged(seed):
+        return measure()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("--only", nargs="+", help="rows of the table, or mechanisms to take away")
     parser.add_argument("--peers", action="store_true", help="needs the `peers` extra")
     parser.add_argument("--ablate", action="store_true")
+    parser.add_argument("--nudge", type=int, help="each figure's range over so many moved defaults")
     parser.add_argument("--verbose", action="store_true", help="list each row's events")
     options = parser.parse_args()
     if options.verbose:
@@ -48,6 +56,9 @@ def main() -> None:
         for name in options.only or ["nothing", *WITHOUT]:
             with without(name):
                 print(f"| {name} | {' | '.join(measure() for measure in ABLATED)} |", flush=True)
+    elif options.nudge:
+        for name in options.only or TABLE:
+            print(f"| {name} | {ranges([_nudged(TABLE[name], seed) for seed in range(options.nudge)])} |")
     else:
         for name in options.only or TABLE:
             print(f"| {name} | {TABLE[name]()} |", flush=True)

@@ -31,7 +31,7 @@ def odds_of_absence(z: Floats, foretold: Floats, misfit: Floats) -> Floats:
     return odds
 
 
-def onset_of_step(z: Floats, horizons: Horizons) -> int:
+def _onset_of_step(z: Floats, horizons: Horizons) -> int:
     """The row since which one probe's mean stands out the most from how means of that length vary."""
     rows = np.arange(1, len(z) + 1)
     tests = np.arange(len(horizons.spans)) != SCATTER
@@ -45,6 +45,6 @@ def onset_of_sign(statistics: Singles, z: Singles, test: int, horizons: Horizons
     """Before anything is known of a cause but that this test of one probe has failed in the latest row."""
     if test in (SINGLE, SCATTER):
         return change_point(np.minimum(statistics[SINGLE] ** 2, CLIP**2).astype(float) - STANDS_OUT**2)
-    return onset_of_step(
+    return _onset_of_step(
         (z if test == len(statistics) + LEVEL else statistics[SINGLE]).astype(float), horizons
     )

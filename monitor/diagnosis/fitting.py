@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from monitor.diagnosis.cause import Origin
-from monitor.diagnosis.change_points import change_point, onset_of_step
+from monitor.diagnosis.change_points import change_point
 from monitor.diagnosis.follower import Follower
 from monitor.diagnosis.shapes import (
     ADDITIVE,
@@ -77,9 +77,10 @@ def are_proven_wrong(follower: Follower, series: Series) -> bool:
     habits, alone = follower.source.habits, [series.of(at).since(0) for at in range(len(follower.own))]
     if min(len(each.time) for each in alone) < 2 * LEAST_ROWS:
         return False
-    kinds = {_of_one(follower, own, meter).kind for own, meter in zip(alone, follower.own, strict=True)}
+    kinds = [_of_one(follower, own, meter).kind for own, meter in zip(alone, follower.own, strict=True)]
     checked = (habits.checked | habits.smooth)[follower.own].all()
-    return not kinds.isdisjoint(CERTAIN) or bool(checked and Kind.INCONSISTENT not in kinds)
+    certain = np.isin(kinds, CERTAIN) & habits.additive[follower.own]  # a pump may truly stand still
+    return bool(certain.any() or (checked and Kind.INCONSISTENT not in kinds))
 
 
 def swapped_with(follower: Follower) -> int:
@@ -114,13 +115,6 @@ def onset_of(follower: Follower) -> int:
         return cause.onset
     absent = follower.absence()[: max(rows.row(cause.raised + 1), 1)].clip(-END_ODDS, END_ODDS)
     return int(rows.time[change_point(-absent - 1e-3)])
-
-
-def onset_of_a_step(follower: Follower) -> int:
-    """Whatever its size."""
-    series = follower.series
-    row = onset_of_step((series.error / series.sd)[:, 0], follower.horizons)
-    return int(series.time[row])
 
 
 def _of_one(follower: Follower, series: Series, meter: int, stuck: bool = False) -> Shape:

@@ -19,7 +19,6 @@ from monitor.diagnosis.fitting import (
     has_faded,
     is_only_the_season,
     onset_of,
-    onset_of_a_step,
     swapped_with,
     two_stretches,
 )
@@ -367,11 +366,6 @@ class Tracker:
         shape, held = fit(follower, series), any(is_beneath(cause, other) for other in self.followers)
         cause.shapes[-1] = cause.shape if held or is_only_the_season(follower, shape) else shape
         if first and not (held or cause.shared) and cause.onset >= follower.source.rows.time[0]:
-            if (
-                cause.shape.kind is Kind.BIAS
-                and cause.onset < (onset := onset_of_a_step(follower)) <= cause.raised
-            ):
-                cause.shapes[-1] = fit(follower, follower.series.since(onset))
             earlier = [
                 each.end or 0
                 for each in self.causes
