@@ -152,10 +152,11 @@ class Follower:
         size = np.sqrt(_mean(signal[during] ** 2 + np.maximum(misfit[during] - 1, 0)).max())
         return odds_of_absence(z, signal, misfit) / self._memory(float(size), probe) + heeded
 
-    def has_waned(self, since: int) -> bool:
-        """Whether there has been less of it, and nothing more than that."""
-        series = self.series.since(since)
-        shown, foretold = _mean(series.error)[0], _mean(self.cause.shape.errors(series))[0]
+    def has_waned(self, meter: int, since: int) -> bool:
+        """Whether this meter, among the site's, has shown less of it and nothing more than that."""
+        series, direction = self.series.since(since), self.cause.direction
+        at = 0 if direction.place or direction.origin is Origin.LEAK else direction.meters.index(meter)
+        shown, foretold = _mean(series.error)[at], _mean(self.cause.shape.errors(series))[at]
         return bool(abs(shown) < tuning.WANING * abs(foretold))
 
     def end(self) -> int:

@@ -27,10 +27,7 @@ def owner_of(sign: Sign, answer: Answer, meter: int, current: Sequence[Follower]
             same = new.origin is Origin.METER and new.meters[0] in own.meters
         else:
             same = new.origin is not Origin.METER and new.meters[0] in own.meters and not set_aside(cause)
-            same |= own.unexplained and new.meters == own.meters[:1] and not sign.breach and not sign.sudden
-            same |= (
-                own.origin is Origin.LEAK and new.meters[0] in own.meters and follower.has_waned(sign.onset)
-            )
+            same |= new.meters[0] in own.meters and follower.has_waned(new.meters[0], sign.onset)
         moves = (
             own.origin is not Origin.METER and not sign.breach and (meter in own.meters or bool(own.place))
         )

@@ -231,6 +231,8 @@ class Tracker:
         for older in self.followers:
             if is_beneath(older, cause) and older.shape.kind is Kind.DRIFT:
                 older.shapes.append(older.shape.levelled(sign.onset))
+        for older in [each for each in self.followers if each.direction.unexplained and not cause.shared]:
+            self._narrow(older, cause, now)
         self.causes.append(cause)
         self._redirect(cause, direction)
         self._retire(cause, now)
@@ -257,6 +259,15 @@ class Tracker:
                     blind = doubt(source) > tuning.CLIP * doubt(self._sources[direction.source])
                     return direction if blind else replace(direction, source=source.name)
         return direction
+
+    def _narrow(self, cause: Cause, newer: Cause, now: int) -> None:
+        """Two causes at one meter could cancel each other, and then neither would end."""
+        own = cause.direction
+        meters = tuple(meter for meter in own.meters if meter not in newer.direction.meters)
+        if meters and meters != own.meters:
+            self._redirect(cause, Direction(Origin.WATER, meters, own.source))
+        elif not meters:
+            self.close(cause, now, max(newer.onset, cause.raised + 1), Resolution.ENDED)
 
     def _widen(self, cause: Cause, more: Sequence[int], now: int) -> None:
         own, columns = cause.direction, self.followers[cause].source.columns
@@ -313,6 +324,9 @@ class Tracker:
         halves = [
             each for each in self.followers if each is not cause and each.direction.meters == pair.meters[1:]
         ]
+        discrete = self.followers[cause].source.habits.discrete
+        if any(discrete[each.own].any() for each in self.current(now) if each.source.name == own.source):
+            return None  # where statuses have changed too, it is pumps that have changed places
         if pair.meters[1] < 0 or not is_swapped(
             self._follower(cause, pair, halves).series.since(cause.onset)
         ):
@@ -411,8 +425,12 @@ class Tracker:
             due = cause.raised + (tuning.NEW_NORMAL if steady and not growing else tuning.GIVE_UP)
             cause.review_at = min(cause.review_at, due)
             if now >= due:
-                self._absorb(cause, now, Resolution.NEW_NORMAL, steady or shape.kind in ADDITIVE)
-                self.precedents.append(cause)
+                if shape.kind in ADDITIVE:
+                    self._absorb(cause, now, Resolution.NEW_NORMAL, steady=True)
+                    self.precedents.append(cause)
+                else:  # no amount stands for it, so its rows are learned as they are
+                    cause.learnable = True
+                    self.close(cause, now, now, Resolution.NEW_NORMAL)
 
     def _is_hiding(self, follower: Follower) -> bool:
         """Give it any shape that explains the quiet rows too, as a wrong gain does while a pump rests."""
