@@ -28,7 +28,11 @@ def fit(follower: Follower, series: Series) -> Shape:
     if direction.origin is Origin.METER:
         run = follower.source.rows.run[follower.source.rows.row(series.time[-1]), own[0]]
         stuck = run >= habits.longest_run[own[0]] or (run and not habits.ready[own[0]])
-        return swap(series) if len(own) == 2 else _of_one(follower, series, own[0], bool(stuck))
+        shape = swap(series) if len(own) == 2 else _of_one(follower, series, own[0], bool(stuck))
+        # Where a rule was broken and the meter reads about as it should, only the rule can be followed.
+        ruled = follower.cause.breach and shape.kind in ADDITIVE
+        unseen = ruled and follower.visibility(np.abs(shape.errors(series) / series.sd).mean()) < 1
+        return replace(shape, kind=Kind.INCONSISTENT) if unseen else shape
     shape = fit_shape(series, of_water=True, may_wane=not direction.place)
     if (
         direction.signature and not direction.place

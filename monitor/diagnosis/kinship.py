@@ -27,7 +27,9 @@ def owner_of(sign: Sign, answer: Answer, meter: int, current: Sequence[Follower]
             same = new.origin is Origin.METER and new.meters[0] in own.meters
         else:
             same = new.origin is not Origin.METER and new.meters[0] in own.meters and not set_aside(cause)
-            same |= new.meters[0] in own.meters and follower.has_waned(new.meters[0], sign.onset)
+            if new.meters[0] in own.meters:
+                unshaped = own.unexplained and cause.shape.kind is Kind.INCONSISTENT and not sign.breach
+                same |= unshaped or follower.has_waned(new.meters[0], sign.onset)
         moves = (
             own.origin is not Origin.METER and not sign.breach and (meter in own.meters or bool(own.place))
         )
