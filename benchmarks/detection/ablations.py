@@ -78,24 +78,27 @@ _JUDGE = {
     "lopsided limits": {"diagnosis.tuning.SHAPE_TRUST": 1e12},
     "horizons": {"diagnosis.horizons.Horizons.follow": _single_rows},
     "slow level": {"diagnosis.horizons.Horizons.follow": _no_carry},
-    "a second row to confirm": {"diagnosis.pace.Pace.confirms": False},
+}
+RULES = {
+    "confirming": {"diagnosis.pace.Pace.confirms": False},
     "faults at once": {"diagnosis.likelihood._MOST_AT_ONCE": 1},
     "favouring the first diagnosis": {"diagnosis.tuning.FAVOUR": 0.0},
-    "second thoughts": {"diagnosis.tracker.Tracker._reconsidered": lambda _, cause, now: cause.direction},
-    "settling a doubt": {"diagnosis.tracker.Tracker._is_better_explained": _returning(False)},
+    "second thoughts": {"diagnosis.tracker.Tracker._reconsidered": lambda _, cause, now: [cause.direction]},
     "changes in an open cause": {"diagnosis.tracker.owner_of": _returning(None)},
+    "a fall's first meter": {"diagnosis.tracker.began_with": _returning(False)},
     "widening the unexplained": {"diagnosis.tracker.unexplained_with": _returning(None)},
+    "one cause a meter": {"diagnosis.tracker.Tracker._narrow": _returning(None)},
     "one unexplained event": {"diagnosis.tracker.may_be_part_of": _returning(False)},
     "swaps": {"diagnosis.tracker.Tracker._swap": _returning(None)},
     "faults that hide": {"diagnosis.tracker.Tracker._is_hiding": _returning(False)},
+    "ending what has shrunk": {"diagnosis.tracker.has_shrunk": _returning(False)},
+    "withdrawing what has faded": {"diagnosis.tracker.has_faded": _returning(False)},
     "the new normal": {"diagnosis.tuning.NEW_NORMAL": _NEVER, "diagnosis.tuning.GIVE_UP": _NEVER},
     "undoing a new normal": {"diagnosis.tracker.undone_by": _returning(None)},
+    "saying it once": {"diagnosis.tracker.is_a_repeat": _returning(False)},
     "a leak's first signs": {"diagnosis.tracker.leak_behind": _returning(None)},
-    "holding a leak's size": {
-        "diagnosis.tracker.is_beneath": _returning(False),
-        "diagnosis.tracker.is_only_the_season": _returning(False),
-    },
-    "learning faint events": {"diagnosis.tuning.FAINT": 0.0},
+    "a leak beneath another": {"diagnosis.tracker.is_beneath": _returning(False)},
+    "holding a burst's size": {"diagnosis.tracker.is_only_the_season": _returning(False)},
 }
 _MODEL = {
     "whitening": {"network.residuals.regime.Regime.covariance": _unwhitened},
@@ -104,8 +107,8 @@ _MODEL = {
     "waiting to learn": {"network.residuals.source.ModelSource._wait": _returning(1)},
     "leaks in the estimate": {"network.residuals.places.Places.leaks": lambda *_: {}},
 }
-WITHOUT = _BASELINE | _JUDGE
-OF_A_MODEL = _MODEL | _JUDGE
+WITHOUT = _BASELINE | _JUDGE | RULES
+OF_A_MODEL = _MODEL | _JUDGE | RULES
 
 
 @contextmanager

@@ -58,7 +58,10 @@ def is_only_the_season(follower: Follower, fitted: Shape) -> bool:
     burst = shape.kind is Kind.BIAS and cause.raised - cause.onset <= BURST_SPAN
     if cause.direction.origin is not Origin.LEAK or cause.direction.place or not burst:
         return False
-    return bool(shape.since < time[0] and fitted.level(time)[:, 0].mean() / shape.offset[0] > WANING)
+    return bool(
+        shape.since < time[0]
+        and fitted.level(time)[:, 0].mean() * shape.offset[0] > WANING * shape.offset[0] ** 2
+    )
 
 
 def has_faded(follower: Follower) -> bool:
@@ -74,6 +77,13 @@ def has_faded(follower: Follower) -> bool:
     if cause.direction.origin is Origin.LEAK:  # water cannot leak in
         signal = np.maximum(signal[:, :1] * (np.sign(np.median(series.expected[:, 0])) or 1), 0)
     return follower.visibility(np.abs(signal).mean(axis=0).max()) < 0.5
+
+
+def has_shrunk(earlier: Shape, later: Shape) -> bool:
+    """Whether under half of it is left, which is then its aftermath or another cause."""
+    was, left = (shape.level(np.array([later.since]))[0, 0] for shape in (earlier, later))
+    steps = earlier.kind in ADDITIVE and later.kind in (Kind.BIAS, Kind.INCONSISTENT)
+    return bool(steps and abs(left) < abs(was) / 2)
 
 
 def are_proven_wrong(follower: Follower, series: Series) -> bool:

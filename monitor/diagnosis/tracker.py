@@ -17,6 +17,7 @@ from monitor.diagnosis.fitting import (
     are_proven_wrong,
     fit,
     has_faded,
+    has_shrunk,
     is_only_the_season,
     onset_of,
     swapped_with,
@@ -281,6 +282,9 @@ class Tracker:
             earlier, later = stretches
             cause.shapes[-1] = earlier
             was, grown = (shape.level(np.array([later.since]))[0, 0] for shape in stretches)
+            if has_shrunk(earlier, later):
+                self.close(cause, now, later.since, Resolution.ENDED)
+                return
             apart = not direction.meets(cause.direction)
             second = cause.state is State.ACCEPTED or (cause.direction.origin is Origin.LEAK and apart)
             if second and grown / was > 1 + 2 * tuning.WOBBLE:
