@@ -37,6 +37,7 @@ class JudgedEstimator(ABC):
         self.source = self._new_source(HOUR)
         self._judge: Judge | None = None
         self.stated: Mapping[str, bool] = {}  # links that an operator says are open, or shut
+        self._as_read = np.full(len(meters), np.nan)  # the latest row, before any meter is withheld
         self._last = 0  # the latest row's time
 
     def estimate(self, time: int, values: Floats, *, learn: bool = True) -> Estimate:
@@ -62,6 +63,7 @@ class JudgedEstimator(ABC):
 
     def fit_row(self, time: int, values: Floats, causes: Sequence[Cause], learn: bool = True) -> Estimate:
         """On the meters that are not known to be wrong, and with the known causes in the model."""
+        self._as_read = values
         trusted, columns = values.copy(), self._gauges.columns
         trusted[[meter for cause in filter(_is_a_wrong_meter, causes) for meter in set_aside(cause)]] = np.nan
         water = [cause for cause in causes if cause.direction.origin is not Origin.METER]

@@ -1,6 +1,7 @@
 """The corrections that a fit supports, in the user's terms."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import expit, ndtr
@@ -13,6 +14,7 @@ from monitor.network.calibration.known import CHOKED, LEAKING, SHUT, Defect
 from monitor.network.calibration.posterior import Posterior
 from monitor.network.epanet.model import PRESSURE_VALVES, Link
 from monitor.network.estimation.parity import Z95
+from monitor.network.estimation.unknowns import THROTTLE
 
 _SURE = 2.5  # standard deviations from the model
 _LEAST_HEAD, _LEAST_SHARE = 0.1, 0.02  # in m, and of a factor: less is not worth an edit
@@ -29,6 +31,7 @@ class Corrections:
         found = (
             *self._defects(supports),
             *self._settings(),
+            *self._throttles(),
             *self._sources(),
             *self._pumps(),
             *self._demands(),
@@ -99,6 +102,28 @@ class Corrections:
                     f" That is a mean: it moves from {held.min():.1f} to {held.max():.1f} m through the day."
                 )
             yield self._shift(Corrected.SETTING, name, drawn[link], change, error, sigma[link], said)
+
+    def _throttles(self) -> Iterator[Correction]:
+        """The one loss coefficient that would pass a followed TCV's mean flow at its mean drop."""
+        model, problem, trials = self._model, self._problem, self._posterior.joint.trials
+        drawn, shares = self._plant.controls.initial().setting, problem.rows / problem.rows.sum()
+        throttled = np.all([each.state["throttled"] for each in problem.snapshots], axis=0)
+        for link in np.flatnonzero(throttled & model.are(Link.TCV)).tolist():
+            solutions, at = [trial.solution for trial in trials], len(model.nodes) + link
+            losses = np.array([each.inputs.throttles[link] for each in solutions])
+            drops = np.nan_to_num(
+                [abs(each.head[model.start[link]] - each.head[model.end[link]]) for each in solutions]
+            )
+            if shares @ drops < _LEAST_HEAD:
+                continue
+            loss = (shares @ np.sqrt(drops) / (shares @ np.sqrt(drops / losses))) ** 2
+            was, error = max(drawn[link], 1e-6), THROTTLE * _rms(self._posterior.errors[at])
+            said = "{name} is throttled: its loss coefficient is {now:,.0f}, where the model has {was:.3g}."
+            if losses.max() > 4 * losses.min():
+                said += f" That is a mean: it moves from {losses.min():,.0f} to {losses.max():,.0f}."
+            name = (model.links[link],)
+            if found := self._factor(Corrected.SETTING, name, np.log(loss / was), error, THROTTLE, said, was):
+                yield replace(found, was=float(drawn[link]))
 
     def _sources(self) -> Iterator[Correction | None]:
         model, posterior, snapshots = self._model, self._posterior, self._problem.snapshots

@@ -49,18 +49,18 @@ class Reference:
 
     mean: Floats
     offset: Floats
-    noise: Floats
+    drift: Floats  # each gauge's slow variance, as a multiple of its stated one
     swing: float = 1.0  # the variance of all demands together, as a multiple of the usual
     defects: dict[Defect, float] = field(default_factory=dict)
 
     @classmethod
     def as_drawn(cls, known: Known) -> Self:
-        return cls(np.zeros(len(known.mean)), np.zeros(len(known.offset)), np.ones(len(known.offset)))
+        return cls(np.zeros(len(known.mean)), *np.zeros((2, len(known.offset))))
 
     @classmethod
     def pending(cls, known: Known) -> Self:
         """It expects nothing of any gauge."""
-        return cls(known.mean, known.offset * np.nan, known.noise)
+        return cls(known.mean, known.offset * np.nan, 0 * known.noise)
 
 
 def switched(defects: dict[Defect, float]) -> dict[int, bool]:

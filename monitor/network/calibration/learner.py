@@ -38,6 +38,7 @@ _LONGEST_WAIT, _PATIENCE = 2 * DAY, 6 * HOUR
 _YOUTH, _LEAST_DOUBT = 4 * HOUR, 0.02
 _DEVICE_SCATTER = 0.1  # of a calibrated model's variance
 _MISMODELLED, _SOUND = 25.0, 3  # m that a shut valve may put a logger out by; rows that show one to be sound
+_ODD = 1.3  # m: a logger that is further out says more of itself than of the heads
 _KEPT_SAMPLES = 2 * LANES
 
 
@@ -78,9 +79,14 @@ class Learner:
         else:
             self.expect(self._beliefs.expected)
 
-    def add(self, now: Situation, fit: Fit, misfit: bool) -> None:
+    def add(self, now: Situation, fit: Fit, misfit: bool, as_read: Floats) -> None:
+        """`as_read` has the readings that the judge kept from the fit, too."""
         self._unlearned += now.elapsed
-        readings = self._believable(now, fit)
+        # A logger that never fitted, but is not far out, may have been blamed for a fault of the model's.
+        near = self._plant.metering.of_head & (np.abs(as_read - now.offset - fit.trial.predicted) < MISPLACED)
+        readings = np.where(
+            near & (self._scatter.sound < _SOUND), as_read - now.datum, self._believable(now, fit)
+        )
         if (
             not self._memory
             or np.isnan(readings).all()
@@ -108,8 +114,8 @@ class Learner:
 
     def refit(self) -> None:
         age = self.age
-        self._due = age + int(np.clip(age, HOUR, _LONGEST_WAIT))
-        self._due = min(self._due, ENOUGH) if age < ENOUGH else self._due
+        self._due = age + int(np.clip(age, 4 * HOUR, _LONGEST_WAIT))
+        self._due = ENOUGH if age < ENOUGH < 1.5 * self._due else self._due
         self._scatter.update()
         if not (joint := self._fit(self._snapshots.kept)):
             self.reference = self.reference or (Reference.as_drawn(self.known) if age >= SETTLED else None)
@@ -121,9 +127,8 @@ class Learner:
         self._adopt(posterior)
         if self.reference is None and age >= SETTLED:
             known, swing = self.known, max(float(self._scatter.demands[1]), 1.0)
-            self.reference = Reference(
-                known.mean.copy(), known.offset.copy(), known.noise.copy(), swing, known.defects
-            )
+            drift = self._scatter.persistence * np.maximum(known.noise, 1.0)
+            self.reference = Reference(known.mean.copy(), known.offset.copy(), drift, swing, known.defects)
         if age >= ENOUGH:
             listed = Corrections(posterior, self._supports, self.known.datum)
             self.corrections, self.gross = listed.all, listed.gross or (self.gross and bool(listed.all))
@@ -184,7 +189,7 @@ class Learner:
             offsets[loggers & metering.surveyed],
             (stated * np.maximum(self._scatter.noise - 1, 0))[loggers],
         )
-        return sum(max(float(each.mean()), 0.0) for each in parts if len(each))
+        return sum(max(float(each.clip(max=_ODD**2).mean()), 0.0) for each in parts if len(each))
 
     def _spread(self, lasting: Floats, offsets: Floats) -> None:
         variance = np.where(self._beliefs.followed, 1.0, lasting + self._scatter.variance)
@@ -198,6 +203,7 @@ class Learner:
                 "age": self.age,
                 "due": self._due,
                 "fits": self._fits,
+                "lagged": self._scatter.lagged.tolist(),
                 "unlearned": self._unlearned,
                 "patience": self._patience,
                 "head_variance": self.known.head_variance,
@@ -227,7 +233,7 @@ class Learner:
                 {
                     "reference.mean": reference.mean,
                     "reference.offset": reference.offset,
-                    "reference.noise": reference.noise,
+                    "reference.drift": reference.drift,
                 }
             )
         for at, snapshot in enumerate(self._snapshots.kept):
@@ -248,6 +254,7 @@ class Learner:
             facts[name] for name in ("age", "due", "fits", "gross")
         )
         self._unlearned, self._patience = facts["unlearned"], facts["patience"]
+        self._scatter.lagged[:] = facts["lagged"]
         gauges = places(self._plant.metering.keys, saved["gauges"].tolist())
         districts, first = (
             places(unknowns.district_names, saved["districts"].tolist()),
@@ -271,7 +278,7 @@ class Learner:
         self.reference = facts["reference"] and Reference(
             moved(saved["reference.mean"], was_at, 0.0),
             moved(saved["reference.offset"], gauges, 0.0),
-            moved(saved["reference.noise"], gauges, 1.0),
+            moved(saved["reference.drift"], gauges, 0.0),
             facts["reference"]["swing"],
             {Defect(each["kind"], each["element"]): each["flow"] for each in facts["reference"]["defects"]},
         )

@@ -117,7 +117,7 @@ class NetworkEstimator(JudgedEstimator):
         reference = self._learner.reference or Reference.pending(known)
         prediction = predict(plant, self._where, now, fit, reference, found, links, blamable)
         if learn:
-            self._learner.add(now, fit, bool(misfit))
+            self._learner.add(now, fit, bool(misfit), plant.metering.readings(self._as_read))
         return estimate, prediction
 
     @property

@@ -60,7 +60,7 @@ def predict(
         shares[swings] *= reference.swing
         shares[where.unknowns[np.array(list(turned), int) - len(where.nodes)]] = 0.0
         wander, rows = linear.survey(shares, np.r_[swings, where.unknowns])
-        wander += np.diag(np.maximum(reference.noise - 1, 0.0) * now.stated**2)  # it may be slow to change
+        wander += np.diag(reference.drift * now.stated**2)
         swung, devices = np.split(rows, [len(swings)])
         outflows = linear.signatures(np.eye(len(wander))) * linear.observable[:, None]
         # A fit that has yet to be told of a change bends the model to it, so only its demand is taken.
@@ -91,7 +91,9 @@ def predict(
         drawn = try_point(plant, case, point).predicted + reference.offset + np.nan_to_num(now.datum)
     except EpanetError:
         drawn = np.full(len(blamable), np.nan)
-    drawn = np.where(fit.linear.blind, np.nan, drawn)
+    # A throttle's loss comes from its own flow meter, so the model cannot check that meter.
+    own = plant.metering.of_flow & np.isin(plant.metering.element, list(case.throttles))
+    drawn = np.where(fit.linear.blind | own, np.nan, drawn)
     mode = fit.trial.solution.status.tobytes() + np.array(sorted(found)).tobytes()
     return Prediction(
         drawn, drawn, now.stated, blamable, mode, survey, found, effect(told) if told else 0.0, turned
