@@ -33,7 +33,7 @@ from monitor.network.plant import Plant
 ENOUGH = 20 * HOUR  # for corrections: they need a night and a peak
 SETTLED = 2 * ENOUGH
 _FAR_OUT = 16.0  # the χ² by which the first row must fit an uncalibrated model better
-_SHORTEST_ROW, _LONGEST_ROW = 15 * MINUTE, 4 * HOUR  # that a row stands for: closer ones repeat each other
+_SHORTEST_ROW, _LONGEST_ROW = 30 * MINUTE, 4 * HOUR  # that a row stands for: closer ones repeat each other
 _LONGEST_WAIT, _PATIENCE = 2 * DAY, 6 * HOUR
 _YOUTH, _LEAST_DOUBT = 4 * HOUR, 0.02
 _DEVICE_SCATTER = 0.1  # of a calibrated model's variance
