@@ -46,7 +46,9 @@ def describe(
         finding = _of_a_meter(cause, series, checked, named, zone)
     else:
         finding = _unexplained(cause, series, named, zone)
-        finding = replace(finding, kind=Kind.MODEL_MISMATCH) if modelled else finding
+        if modelled:
+            slips = "If they never fitted the model, check their units, signs, elements and heights."
+            finding = replace(finding, kind=Kind.MODEL_MISMATCH, summary=f"{finding.summary} {slips}")
     if direction.rivals and finding.kind not in CERTAIN:
         rivals = " or ".join(direction.rivals)
         finding = replace(finding, summary=f"{finding.summary} It cannot yet be told apart from {rivals}.")

@@ -22,6 +22,14 @@ def test_a_table_as_a_spreadsheet_saves_it(saved):
     )
 
 
+def test_an_elevation_is_a_pressure_sensors_and_may_be_below_the_datum(saved):
+    meters, notes = read_meters_with_notes(
+        saved("tag;quantity;elevation\nA;pressure;-1,5\nB;pressure;\nC;flow;3,0")
+    )
+    assert [each.elevation for each in meters] == [-1.5, None, None]
+    assert "meters.csv: not a pressure, so its elevation is not used: C" in notes
+
+
 def test_what_is_assumed_is_said(saved):
     meters, notes = read_meters_with_notes(saved("tag,quantity,unit\nA,flow,\nB,,psi\nC,,m\n# later\nD,,\n"))
     assert [(m.quantity, m.unit) for m in meters] == [
@@ -60,6 +68,7 @@ def test_a_meter_may_be_called_like_a_column(saved):
         ("tag,quantity\nA,presure", 2, "did you mean 'pressure'"),
         ("tag,quantity,unit\nA,flow,bar", 2, "not a unit of flow"),
         ("tag,reporting\nA,onchange", 2, "did you mean 'on_change'"),
+        ("tag,unit,elevation\nA,bar,high", 2, "not a height in metres"),
         ("tag,sigma\nA,0", 2, "above zero"),
         ("tag,sigma\nA,2%", 2, "own unit"),
         ("tag,sigma\nA,0,2", 2, "put quotes"),

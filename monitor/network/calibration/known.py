@@ -50,7 +50,8 @@ class Reference:
     mean: Floats
     offset: Floats
     drift: Floats  # each gauge's slow variance, as a multiple of its stated one
-    swing: float = 1.0  # the variance of all demands together, as a multiple of the usual
+    # The variance of each node's demand, of all together and of each district's, as multiples of the usual.
+    swings: tuple[float, ...] = (1.0, 1.0, 1.0)
     defects: dict[Defect, float] = field(default_factory=dict)
 
     @classmethod

@@ -37,8 +37,9 @@ _SHORTEST_ROW, _LONGEST_ROW = 30 * MINUTE, 4 * HOUR  # that a row stands for: cl
 _LONGEST_WAIT, _PATIENCE = 2 * DAY, 6 * HOUR
 _YOUTH, _LEAST_DOUBT = 4 * HOUR, 0.02
 _DEVICE_SCATTER = 0.1  # of a calibrated model's variance
-_MISMODELLED, _SOUND = 25.0, 3  # m that a shut valve may put a logger out by; rows that show one to be sound
+_MISMODELLED, _SOUND = 60.0, 3  # m that a shut valve may put a logger out by; rows that show one to be sound
 _ODD = 1.3  # m: a logger that is further out says more of itself than of the heads
+_DEAD = 1.0  # m of pressure, within which a logger may be off its main
 _KEPT_SAMPLES = 2 * LANES
 
 
@@ -48,10 +49,7 @@ class Learner:
         self._snapshots, self._scatter = Snapshots(plant), Scatter(plant, self._beliefs)
         self._memory = plant.unknowns.given.memory_days * DAY
         self.age = self._due = self._fits = 0  # the time that its rows stand for, and when it next fits them
-        self._unlearned, self._patience = (
-            0,
-            _PATIENCE,
-        )  # since the last row that it took; for rows that fit ill
+        self._latest, self._patience = 0, _PATIENCE  # the last row's time; for rows that fit ill
         self._supports: dict[Defect, Support] = {}
         self.corrections: tuple[Correction, ...] = ()
         self.gross = False  # the model has been found to need more than a calibrated one would
@@ -81,27 +79,18 @@ class Learner:
 
     def add(self, now: Situation, fit: Fit, misfit: bool, as_read: Floats) -> None:
         """`as_read` has the readings that the judge kept from the fit, too."""
-        self._unlearned += now.elapsed
+        first, since = not self._snapshots.kept, abs(now.time - self._latest)
+        if not self._memory or (since < _SHORTEST_ROW and not first):
+            return
         # A logger that never fitted, but is not far out, may have been blamed for a fault of the model's.
         near = self._plant.metering.of_head & (np.abs(as_read - now.offset - fit.trial.predicted) < MISPLACED)
-        readings = np.where(
-            near & (self._scatter.sound < _SOUND), as_read - now.datum, self._believable(now, fit)
-        )
-        if (
-            not self._memory
-            or np.isnan(readings).all()
-            or (self._snapshots.kept and self._unlearned < _SHORTEST_ROW)
-        ):
+        near &= self._scatter.sound < _SOUND
+        if np.isnan(readings := np.where(near, as_read - now.datum, self._believable(now, fit))).all():
             return
-        step, self._unlearned = min(self._unlearned, _LONGEST_ROW), 0
+        step, self._latest = 0 if first else min(since, _LONGEST_ROW), now.time
         # A row that suddenly fits ill is left to the judge, for a while.
         self._patience = min(self._patience + step // 8, _PATIENCE)
-        if (
-            self.reference
-            and self._snapshots.kept
-            and (misfit or fit.screening.aside.any())
-            and self._patience >= step
-        ):
+        if self.reference and (misfit or fit.screening.aside.any()) and 0 < step <= self._patience:
             self._patience -= step
             return
         self.age += step
@@ -126,9 +115,9 @@ class Learner:
         posterior = Posterior(joint)
         self._adopt(posterior)
         if self.reference is None and age >= SETTLED:
-            known, swing = self.known, max(float(self._scatter.demands[1]), 1.0)
+            known, swings = self.known, tuple(self._scatter.demands.clip(1.0).tolist())
             drift = self._scatter.persistence * np.maximum(known.noise, 1.0)
-            self.reference = Reference(known.mean.copy(), known.offset.copy(), drift, swing, known.defects)
+            self.reference = Reference(known.mean.copy(), known.offset.copy(), drift, swings, known.defects)
         if age >= ENOUGH:
             listed = Corrections(posterior, self._supports, self.known.datum)
             self.corrections, self.gross = listed.all, listed.gross or (self.gross and bool(listed.all))
@@ -146,6 +135,8 @@ class Learner:
         heads, shares = np.where(doubtful, _MISMODELLED, MISPLACED), np.where(doubtful, 1.5, 0.5)
         most = np.where(self._plant.metering.of_head, heads, shares * np.abs(predicted))
         wild = aside & (np.abs(now.evidence.readings - predicted) > most + GROSS * now.stated)
+        metering = self._plant.metering
+        wild |= aside & metering.of_pressure & (np.abs(now.readings - metering.datum) < _DEAD)
         return np.where(wild, np.nan, now.readings - now.datum)
 
     def _fit(self, snapshots: list[Snapshot]) -> Joint | None:
@@ -204,14 +195,14 @@ class Learner:
                 "due": self._due,
                 "fits": self._fits,
                 "lagged": self._scatter.lagged.tolist(),
-                "unlearned": self._unlearned,
+                "latest": self._latest,
                 "patience": self._patience,
                 "head_variance": self.known.head_variance,
                 "gross": bool(self.gross),
                 "snapshots": len(self._snapshots.kept),
                 "corrections": [asdict(each) for each in self.corrections],
                 "reference": self.reference
-                and {"swing": self.reference.swing, "defects": _listed(self.reference.defects)},
+                and {"swings": self.reference.swings, "defects": _listed(self.reference.defects)},
                 "defects": [
                     {"kind": defect.kind, "element": defect.element, "flow": flow}
                     | asdict(self._supports[defect])
@@ -253,7 +244,7 @@ class Learner:
         self.age, self._due, self._fits, self.gross = (
             facts[name] for name in ("age", "due", "fits", "gross")
         )
-        self._unlearned, self._patience = facts["unlearned"], facts["patience"]
+        self._latest, self._patience = facts["latest"], facts["patience"]
         self._scatter.lagged[:] = facts["lagged"]
         gauges = places(self._plant.metering.keys, saved["gauges"].tolist())
         districts, first = (
@@ -279,7 +270,7 @@ class Learner:
             moved(saved["reference.mean"], was_at, 0.0),
             moved(saved["reference.offset"], gauges, 0.0),
             moved(saved["reference.drift"], gauges, 0.0),
-            facts["reference"]["swing"],
+            tuple(facts["reference"]["swings"]),
             {Defect(each["kind"], each["element"]): each["flow"] for each in facts["reference"]["defects"]},
         )
         tags = {

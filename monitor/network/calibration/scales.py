@@ -52,7 +52,7 @@ class Scales:
     @property
     def price(self) -> float:
         """Twice minus the log of their own chance."""
-        tails = _FREEDOM * (np.log(self.tails) + 1 / self.tails - 1).sum()
+        tails = _tail_price(self.tails).sum()
         return float(_BELIEF / 2 * (np.log(self.kinds / self.expected) ** 2).sum() + tails)
 
 
@@ -92,6 +92,7 @@ def rescale(terms: Terms, misfit: Floats, scales: Scales, learned: Bools, most: 
         np.bincount(terms.owner[tailed], each[tailed], len(scales.tails)) for each in (explained, seen)
     )
     tails = (scales.tails * own + _FREEDOM) / (own_seen + _FREEDOM)
+    _leap(terms.owner[tailed], explained[tailed], seen[tailed], scales.tails, tails)
     np.minimum.at(
         tails, terms.owner[tailed], (terms.most / terms.variance / scales.kinds[terms.kind])[tailed]
     )
@@ -101,3 +102,19 @@ def rescale(terms: Terms, misfit: Floats, scales: Scales, learned: Bools, most: 
     likeliest = scales.kinds * (found.clip(0) + 0.1) / (count + 0.1)
     kinds = np.exp((count * np.log(likeliest) + _BELIEF * np.log(scales.expected)) / (count + _BELIEF))
     return Scales(scales.expected, np.where(learned, kinds.clip(1.0, most), 1.0), tails)
+
+
+def _tail_price(tails: Floats) -> Floats:
+    price: Floats = _FREEDOM * (np.log(tails) + 1 / tails - 1)
+    return price
+
+
+def _leap(owner: Ints, explained: Floats, seen: Floats, before: Floats, tails: Floats) -> None:
+    """Steps never widen a term that is too narrow to be seen, so the one that would gain most leaps."""
+    alone = np.flatnonzero((np.bincount(owner)[owner] == 1) & (seen > 1e-9) & (seen < 0.5))
+    owner, seen = owner[alone], seen[alone]
+    chi2 = (explained[alone] / seen).clip(1.0)
+    wider = before[owner] * (1 + (chi2 - 1) / seen)
+    gains = chi2 - 1 - np.log(chi2) - _tail_price(wider) + _tail_price(before[owner])
+    if gains.max(initial=0.0) > 0:
+        tails[owner[np.argmax(gains)]] = wider[np.argmax(gains)]

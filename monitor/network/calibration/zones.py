@@ -32,10 +32,16 @@ def boundaries(
             low, high = np.split(nodes[within][order], [int(np.argmax(steps)) + 1])
             # The lower zone is the one that the PRVs feed.
             valves = model.are(Link.PRV) & (parts[model.start] == part) & (parts[model.end] == part)
-            lower = _joined(model, joining, np.setdiff1d(np.r_[low, model.end[valves]], high))
-            apart = joining & ~np.isin(model.start, lower) & ~np.isin(model.end, lower)
+            lower = _joined(
+                model, _clear_of(model, joining, high), np.setdiff1d(np.r_[low, model.end[valves]], high)
+            )
+            apart = _clear_of(model, joining, lower)
             higher = _joined(model, apart, np.setdiff1d(np.r_[high, model.start[valves]], lower))
             yield from _least_cuts(model, joining, cuttable, lower, higher)
+
+
+def _clear_of(model: Model, joining: Bools, nodes: Ints) -> Bools:
+    return joining & ~np.isin(model.start, nodes) & ~np.isin(model.end, nodes)
 
 
 def _joined(model: Model, joining: Bools, nodes: Ints) -> Ints:
@@ -66,5 +72,6 @@ def _least_cuts(model: Model, joining: Bools, cuttable: Bools, one: Ints, other:
     if not 0 < found.flow_value <= _MOST_LINKS:
         return
     left = csr_array(graph - found.flow > 0)
-    for side in (breadth_first_order(left, source)[0], breadth_first_order(left.T, sink)[0]):
-        yield np.flatnonzero(joining & (np.isin(model.start, side) != np.isin(model.end, side)))
+    sides = breadth_first_order(left, source)[0], breadth_first_order(left.T, sink)[0]
+    cuts = [joining & (np.isin(model.start, side) != np.isin(model.end, side)) for side in sides]
+    yield from map(np.flatnonzero, np.unique(cuts, axis=0))

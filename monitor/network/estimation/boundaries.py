@@ -106,8 +106,8 @@ class _Row:
             wanted = max(flow, self._read.sigma[valve.flow]) / max(self.case.commands.setting[link], 1e-9)
             self._set(link, np.log(wanted), _FREE_LOG)
             return False
-        held = outlet if kind == Link.PRV else inlet
-        if regulates and (kind == Link.PRV or (kind == Link.PSV and np.isfinite([held, flow]).any())):
+        held, sustains = outlet if kind == Link.PRV else inlet, kind == Link.PSV and np.isnan(outlet)
+        if regulates and (kind == Link.PRV or (sustains and np.isfinite([held, flow]).any())):
             if np.isfinite(held):
                 self._hold(link, held, 0.0 if np.isnan(flow) or self.passes(valve) else -1.0)
             elif np.isfinite(flow):

@@ -77,7 +77,10 @@ class NetworkEstimator(JudgedEstimator):
             return self._withdraw(time, f"EPANET could not solve the model ({str(error).rstrip('.')})")
         except np.linalg.LinAlgError:
             return self._withdraw(time, "the model's equations are singular at this state")
+        as_read = plant.metering.readings(self._as_read)
         if not fit.converged:
+            if learn:  # the model may be what stands in the way
+                self._learner.add(now, fit, True, as_read)
             return self._withdraw(time, "the fit to the meters did not converge")
         self.fit, self._now, dof = fit, now, int(fit.used.sum())
         misfit = misfits(fit.chi2, dof, fit.screening)
@@ -117,7 +120,7 @@ class NetworkEstimator(JudgedEstimator):
         reference = self._learner.reference or Reference.pending(known)
         prediction = predict(plant, self._where, now, fit, reference, found, links, blamable)
         if learn:
-            self._learner.add(now, fit, bool(misfit), plant.metering.readings(self._as_read))
+            self._learner.add(now, fit, bool(misfit), as_read)
         return estimate, prediction
 
     @property

@@ -46,7 +46,8 @@ def mismatch(time: int, meters: Sequence[Meter], checks: MeterChecks, linear: bo
     summary = (
         "The readings do not fit the model, and no one meter explains it. "
         f"The furthest out: {name_some(tags or ('none',), 5)}. Look for {causes}; "
-        "if there is none, correct the model or the sigmas. Bounds are widened meanwhile."
+        "if there is none, check their units, signs, elements and heights, and the model's clock. "
+        "Bounds are widened meanwhile."
     )
     return {"network:mismatch": Finding(Kind.MODEL_MISMATCH, time, summary, tags, elements, confidence=0.5)}
 

@@ -57,7 +57,8 @@ def predict(
         shares = np.full(plant.unknowns.size, _LASTING)
         shares[plant.unknowns.nodes][plant.model.junction | (plant.reach > 0)] = shares[swings] = 1.0
         shares[nodes], shares[driven] = 0.0, now.free[driven] ** 2
-        shares[swings] *= reference.swing
+        shares[plant.unknowns.nodes][plant.model.junction] *= reference.swings[0]
+        shares[swings] *= np.where(swings == swings[0], *reference.swings[1:])
         shares[where.unknowns[np.array(list(turned), int) - len(where.nodes)]] = 0.0
         wander, rows = linear.survey(shares, np.r_[swings, where.unknowns])
         wander += np.diag(reference.drift * now.stated**2)
