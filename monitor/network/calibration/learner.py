@@ -39,7 +39,7 @@ _YOUTH, _LEAST_DOUBT = 4 * HOUR, 0.02
 _DEVICE_SCATTER = 0.1  # of a calibrated model's variance
 _MISMODELLED, _SOUND = 60.0, 3  # m that a shut valve may put a logger out by; rows that show one to be sound
 _ODD = 1.3  # m: a logger that is further out says more of itself than of the heads
-_DEAD = 1.0  # m of pressure, within which a logger may be off its main
+_DEAD = 1.0  # m of pressure, below which a logger may be off its main
 _KEPT_SAMPLES = 2 * LANES
 
 
@@ -92,12 +92,12 @@ class Learner:
         self._patience = min(self._patience + step // 8, _PATIENCE)
         if self.reference and (misfit or fit.screening.aside.any()) and 0 < step <= self._patience:
             self._patience -= step
-            return
+        else:
+            block = self._snapshots.block(now.seconds + self._plant.model.clock_start)
+            row = Snapshot.of(self._plant, now, fit, readings, block)
+            self._snapshots.add(row, fit.trial.solution.inputs, np.exp(-step / self._memory))
+            self._scatter.add(fit, now.evidence, now.stated, now.time)
         self.age += step
-        block = self._snapshots.block(now.seconds + self._plant.model.clock_start)
-        row = Snapshot.of(self._plant, now, fit, readings, block)
-        self._snapshots.add(row, fit.trial.solution.inputs, np.exp(-step / self._memory))
-        self._scatter.add(fit, now.evidence, now.stated, now.time)
         if self.age >= self._due:
             self.refit()
 
@@ -136,7 +136,7 @@ class Learner:
         most = np.where(self._plant.metering.of_head, heads, shares * np.abs(predicted))
         wild = aside & (np.abs(now.evidence.readings - predicted) > most + GROSS * now.stated)
         metering = self._plant.metering
-        wild |= aside & metering.of_pressure & (np.abs(now.readings - metering.datum) < _DEAD)
+        wild |= aside & metering.of_pressure & ~metering.unplaced & (now.readings - metering.datum < _DEAD)
         return np.where(wild, np.nan, now.readings - now.datum)
 
     def _fit(self, snapshots: list[Snapshot]) -> Joint | None:
