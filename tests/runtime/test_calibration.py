@@ -14,7 +14,11 @@ from playwright.sync_api import expect
 from benchmarks.network_truth import Truth
 from monitor.cli import main
 from monitor.config.meters import read_meters
+from monitor.domain.corrections import Corrected, Correction
+from monitor.domain.state import Layout
 from monitor.domain.times import HOUR, format_instant
+from monitor.network.validation.outcome import Calibration, Score, Trial
+from monitor.publish.reports.calibration import verdict
 from simulators.cli import main as simulators
 from tests.browser import HOSTILE
 from tests.network.towns import METERS, vary
@@ -185,3 +189,14 @@ def test_a_mistake_is_a_message(options, said):
     Path("bare.csv").write_text("tag\npressure_A\n")
     done, _ = calibrate(3, options=options)
     assert (done.exit_code, said in done.output) == (2, True), done.output
+
+
+def test_a_meter_that_the_corrections_leave_further_out_is_named():
+    sound, spoiled = (
+        Score(METERS[at], False, 24, 1.0, after, 0, 0, 0, 0) for at, after in enumerate((0.1, 2.5))
+    )
+    shut = Correction(Corrected.STATUS, ("BE",), 1, 0, 0, 0, "", 0.9, "")
+    found = Calibration(
+        Layout(), METERS, 0, 0, 72, HOUR, (shut,), trial=Trial(None, None, (sound, spoiled), ())
+    )
+    assert verdict(found)[-1].startswith("The model is now further from pressure_B:")

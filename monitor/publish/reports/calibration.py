@@ -23,7 +23,7 @@ NAMES = (MODEL, METERS, CORRECTIONS, REPORT)
 _REPORT = Document("calibration", (*MAP_SCRIPTS, "reports/calibration"))
 _CHARTED, _LISTED = 24, 300  # meters; lines of a table
 _ON_LINKS = (Corrected.STATUS, Corrected.SETTING, Corrected.PUMP, Corrected.ROUGHNESS)
-_WORSE = 1.1
+_WORSE, _MUCH_WORSE, _NOTICED = 1.1, 1.5, 0.5  # times the error before; and m or L/s besides
 
 
 class Summary(NamedTuple):
@@ -110,7 +110,11 @@ def verdict(found: Calibration) -> list[str]:
         f"{one.name}: mean error from {amount(one.before, one.unit)} to {amount(one.after, one.unit)}."
         for one in each
     ]
-    if any(one.after > _WORSE * one.before and one.median_after > one.median_before for one in each):
+    grown = [one for one in found.trial.on_days if one.after > _MUCH_WORSE * one.before + _NOTICED]
+    if grown:
+        tags = name_some((one.meter.tag for one in sorted(grown, key=lambda one: one.before - one.after)), 5)
+        said.append(f"The model is now further from {tags}: check the corrections there before you adopt it.")
+    elif any(one.after > _WORSE * one.before and one.median_after > one.median_before for one in each):
         said.append("Some errors have grown, so check each correction before you adopt it.")
     return said
 
