@@ -19,7 +19,7 @@ meters: meters.csv
 # network:                  # an EPANET model, if you have one
 #   inp: north.inp
 #   nodes: [J14, J230]      # those that get gauges of their own
-#   priors: {meter_elevation: 0.5}  # in m, for pressure meters whose heights were read from a map
+#   priors: {meter_elevation: 0.5}  # in m; whatever is left out is learned from the site
 
 sources:
   - name: plant
