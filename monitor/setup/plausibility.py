@@ -62,14 +62,15 @@ def compare(estimator: Estimator, meters: Sequence[Meter], readings: Floats, tim
 
 def _explain(meter: Meter, value: float, expected: float, room: float, elevations: dict[str, float]) -> str:
     reads, should = (amount(number / meter.to_si, meter.unit) for number in (value, expected))
-    elevation = elevations.get(meter.element, 0.0)
+    elevation = elevations.get(meter.element, 0.0) if meter.elevation is None else meter.elevation
     misses = {cause: abs(mended - expected) for cause, mended in _mendings(meter, value, elevation)}
     causes = sorted((cause for cause in misses if misses[cause] <= room), key=misses.__getitem__)[:2]
     if not causes and meter.quantity is Quantity.PRESSURE:
         gap = (value - expected) / PASCALS_PER_METRE
+        height = f"the elevation of {meter.element}" if meter.elevation is None else "its `elevation`"
         causes = [
             f"the meter is {amount(abs(gap), 'm')} {'below' if gap > 0 else 'above'} "
-            f"the elevation of {meter.element}, {elevation:.1f} m"
+            f"{height}, {elevation:.1f} m"
         ]
     remedy = f"Perhaps {', or '.join(causes)}" if causes else "Check its element, its unit and the model"
     return f"reads {reads}, where the model expects {should}. {remedy}."

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -53,6 +54,14 @@ def test_one_mistake_is_named(town, tag, factor, offset, cause):
     found = suspects(town, **{tag: town[3][tag] * factor + offset})
     assert list(found) == [tag]
     assert cause in found[tag]
+
+
+def test_a_meters_own_elevation_is_used_and_checked(town):
+    inp, meters, time, readings = town
+    meters = [replace(each, elevation=13.0) if each.tag == "STATION_PRESSURE" else each for each in meters]
+    raised = inp, meters, time, readings
+    assert suspects(raised, STATION_PRESSURE=readings["STATION_PRESSURE"] - 5) == {}
+    assert "m below its `elevation`, 13.0 m" in suspects(raised)["STATION_PRESSURE"]
 
 
 def test_a_mistake_in_most_of_the_meters_is_not_believed(town):

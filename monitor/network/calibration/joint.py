@@ -13,11 +13,13 @@ from monitor.network.calibration.problem import Errors, Problem
 from monitor.network.calibration.scales import Scales, invert, surprise
 from monitor.network.epanet.toolkit import EpanetError
 from monitor.network.estimation.fit import Trial
+from monitor.network.estimation.parity import GROSS
 
 _ROUNDS, _CORRECTIONS = 12, 3
 _DAMPINGS = (0.0, 0.75, 0.97, 0.998)  # the share of the present errors that a step's prior keeps
 _BENT = 2.0  # standard deviations
 _DISREPAIR, _DISREPAIR_PRICE = (0.0, 0.5, 1.0), 4.0
+_FAULTY = 100.0  # the χ² that it costs to give up a logger, which its heavy tail alone makes too cheap
 _HOPELESS = 30.0
 
 
@@ -37,8 +39,7 @@ class Joint:
     @cached_property
     def disowns(self) -> bool:
         """Whether it fits only by taking some logger to be faulty."""
-        heads = self.linear.problem.plant.metering.of_head & ~self.linear.problem.plant.metering.unplaced
-        return bool((np.abs(self.linear.left(self.trials)[heads[self.linear.gauge]]) > MISPLACED).any())
+        return bool(_disowned(self.linear, self.trials))
 
     @cached_property
     def bent(self) -> Ints:
@@ -78,8 +79,23 @@ def fit_jointly(problem: Problem, errors: Errors, scales: Scales | None = None, 
         if hopeless or (attempt and settled and (gain < 2 or abs(cost - weights @ misfit) < 2)):
             break
     assert scales
+    faulty = _FAULTY * _disowned(linear, trials)
     unread = np.count_nonzero(np.isfinite(problem.readings) & ~linear.present)
-    return Joint(linear, errors, trials, scales, precision, cost + looseness + scales.price + 25 * unread)
+    return Joint(
+        linear,
+        errors,
+        trials,
+        scales,
+        precision,
+        cost + looseness + scales.price + GROSS**2 * unread + faulty,
+    )
+
+
+def _disowned(linear: Linear, trials: list[Trial]) -> int:
+    """The loggers that are too far out to be sound."""
+    metering = linear.problem.plant.metering
+    far = linear.gauge[np.abs(linear.left(trials)) > MISPLACED]
+    return np.count_nonzero((metering.of_head & ~metering.unplaced)[np.unique(far)])
 
 
 def disrepairs(linear: Linear, scales: Scales | None = None) -> Floats:

@@ -204,7 +204,7 @@ class NetworkEstimator(JudgedEstimator):
         metering, noise = self.plant.metering, fit.noise
         variance, unused = fit.covariance.diagonal().copy(), ~fit.used
         variance[unused] -= ((fit.covariance[unused] @ fit.whitener) ** 2).sum(axis=1)
-        fitted = np.where(fit.linear.blind, np.nan, fit.trial.predicted + now.offset)
+        fitted = np.where(fit.linear.blind | np.isnan(now.datum), np.nan, fit.trial.predicted + now.offset)
         variance, aside = np.maximum(variance, noise), fit.screening.aside
         checks = check_meters(now.readings, fitted, variance, fit.innovation, fit.precision, noise, aside)
         checks = among_all(checks, metering.column, len(metering.meters), metering.scale, metering.datum)
