@@ -69,6 +69,8 @@ def learn_routine(
     # Flows that move together from row to row may carry the same water, or feed one district side by side.
     linked = (together**2 > _LINKED**2 * np.outer(*[together.diagonal()] * 2)) & np.outer(inflows, inflows)
     close = linked & np.outer(*[echoed > _ECHOED] * 2)
+    # Districts rise together in hot weather. Only pressures can show that loose partners feed the same one.
+    linked = linked if (~inflows & ~layout.switched & ~layout.storage).any() else close
     tight = (1 - echoed) * together.diagonal() < _TIGHT**2 * layout.floor[: layout.meters]
     same = (close & np.outer(tight, tight)) | np.eye(len(sd), dtype=bool)
     shares = np.stack([np.maximum(same, _BESIDE * close), linked])

@@ -97,7 +97,8 @@ class Cause:
 
     def is_faint(self, now: int) -> bool:
         """Whether noise may be all that it is. A customer's draw swells and ebbs, and can do more."""
-        return self.peak < (CLIP if self.onset < self.raised and now < self.onset + BRIEF else FAINT)
+        swelled = self.direction.origin is Origin.METER and self.onset < self.raised
+        return self.peak < (CLIP if swelled and now < self.onset + BRIEF else FAINT)
 
     def amounts(self, time: Ints) -> Floats:
         """Rows by its meters, or by its place: the additive part of its effect, whether or not it lasts."""

@@ -18,7 +18,7 @@ from monitor.diagnosis.shapes import (
     odds_of_a_break,
     swap,
 )
-from monitor.diagnosis.tuning import BURST_SPAN, CLIP, END_ODDS, FITS, LEAST_ROWS, LOOSE, WANING
+from monitor.diagnosis.tuning import BURST_SPAN, CLIP, END_ODDS, END_ROWS, FITS, LEAST_ROWS, LOOSE, WANING
 from monitor.domain.findings import Kind
 from monitor.domain.times import DAY
 
@@ -121,14 +121,18 @@ def onset_of(follower: Follower) -> int:
     """By its shape as that now stands. A ramp began before it showed."""
     cause, rows = follower.cause, follower.source.rows
     shape = cause.shape
-    first, last = np.abs(shape.level(rows.time[[rows.row(shape.since), -1]])[:, 0])
-    if shape.kind is Kind.DRIFT and first < last / 2:
+    early, late = np.abs(shape.level(rows.time[[rows.row(shape.since), -1]])[:, 0])
+    if shape.kind is Kind.DRIFT and early < late / 2:
         began = shape.since - int(np.clip(shape.offset[0] / shape.slope[0], -1e3, 1e3) * DAY)
         return int(rows.time[min(rows.row(began), len(rows) - 1)])
     if shape.kind not in FIXED and (shape.kind is Kind.INCONSISTENT or cause.breach is not None):
         return cause.onset
     absent = follower.absence()[: max(rows.row(cause.raised + 1), 1)].clip(-END_ODDS, END_ODDS)
-    return int(rows.time[change_point(-absent - 1e-3)])
+    # A slow offset before a step is no part of it, and the test that found the step has allowed for that.
+    first = (
+        int(np.clip(rows.row(cause.onset) - END_ROWS, 0, len(absent) - 1)) if shape.kind is Kind.BIAS else 0
+    )
+    return int(rows.time[first + change_point(-absent[first:] - 1e-3)])
 
 
 def _of_one(follower: Follower, series: Series, meter: int, stuck: bool = False) -> Shape:

@@ -60,6 +60,11 @@ class Follower:
         return bool(habits.checked[lead] or (habits.smooth[lead] and self.cause.onset == self.cause.raised))
 
     @property
+    def is_young(self) -> bool:
+        """Whether none of its rows has been learned from yet."""
+        return bool(self.cause.onset >= self.source.rows.time[0])
+
+    @property
     def is_ending(self) -> bool:
         return bool(self.course().ending[-1] >= 1 / END_ROWS)
 

@@ -67,7 +67,8 @@ def may_be_part_of(follower: Follower, other: Cause, now: int) -> bool:
     if not (finding and other.told and other.told.kind in VAGUE and cause.state is State.OPEN):
         return False
     brief = now - cause.raised < 2 * tuning.LEAST_ROWS * follower.source.pace.step
-    unproven = finding.kind in VAGUE or (brief and finding.kind not in CERTAIN)
+    slight = brief or cause.peak < 2 * tuning.FAINT
+    unproven = finding.kind in VAGUE or (slight and finding.kind not in CERTAIN)
     alike = other.direction.source == cause.direction.source and Origin.LEAK not in (
         cause.direction.origin,
         other.direction.origin,
@@ -110,11 +111,11 @@ def is_a_repeat(cause: Cause, precedents: Iterable[Cause], now: int) -> bool:
     for earlier in precedents:
         if not (earlier.told and earlier.end and earlier.direction.source == own.source):
             continue
-        if own.meters[0] in earlier.direction.meters or cause.onset < earlier.end:
-            lately = cause.raised < earlier.end + tuning.GIVE_UP
-            longer = now - cause.raised > 2 * (earlier.end - earlier.onset)
-            if cause.peak < 2 * max(earlier.peak * lately, tuning.FAINT) and not longer:
-                return True
+        same, lately = own.meters[0] in earlier.direction.meters, cause.raised < earlier.end + tuning.GIVE_UP
+        longer = now - cause.raised > 2 * (earlier.end - earlier.onset)
+        bar = 2 * max(earlier.peak * (same and lately), tuning.FAINT)
+        if (same or lately) and cause.peak < bar and not longer:
+            return True
     return False
 
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import softmax
 
-from monitor.diagnosis.tuning import CLIP, FITS, LEAST_ROWS, RARE_PRICE, STANDS_OUT, WOBBLE
+from monitor.diagnosis.tuning import BURST_SPAN, CLIP, FITS, LEAST_ROWS, RARE_PRICE, STANDS_OUT, WOBBLE
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.findings import Kind
 from monitor.domain.times import DAY
@@ -119,7 +119,8 @@ def fit_shape(series: Series, of_water: bool, may_wane: bool = False) -> Shape:
         unsure = np.maximum(step.misfit + _mean_square(step.errors(series) / series.sd) * WOBBLE, FITS)
         return replace(step, kind=Kind.INCONSISTENT, misfit=unsure)
     shapes, prices = [step], [0.0]
-    if may_wane or ramp.level(series.time[:1])[0, 0] * np.sign(ramp.slope[0]) > -abs(step.offset[0]):
+    grows = may_wane or ramp.level(series.time[:1])[0, 0] * np.sign(ramp.slope[0]) > -abs(step.offset[0])
+    if grows and not (of_water and np.ptp(series.time) < BURST_SPAN):  # within hours, demand ramps too
         shapes, prices = [*shapes, ramp], [*prices, 2 * RARE_PRICE]
     if not of_water and _mean_square(series.expected / series.sd)[0] > STANDS_OUT**2:
         gain = _gain(series, step)

@@ -295,7 +295,7 @@ class Tracker:
         self._review(cause, now)
 
     def _review(self, cause: Cause, now: int) -> None:
-        young = cause.onset >= self.followers[cause].source.rows.time[0] and len(cause.shapes) == 1
+        young = self.followers[cause].is_young and len(cause.shapes) == 1
         young &= not any(is_beneath(cause, other) for other in self.followers)
         own = cause.direction
         new, *beside = self._reconsidered(cause, now) if young and cause.shape.kind not in CERTAIN else [own]
@@ -383,7 +383,7 @@ class Tracker:
             return
         shape, held = fit(follower, series), any(is_beneath(cause, other) for other in self.followers)
         cause.shapes[-1] = cause.shape if held or is_only_the_season(follower, shape) else shape
-        if first and not (held or cause.shared) and cause.onset >= follower.source.rows.time[0]:
+        if first and not (held or cause.shared) and follower.is_young:
             earlier = [
                 each.end or 0
                 for each in self.causes
@@ -455,13 +455,9 @@ class Tracker:
         """What was faint and went by itself was noise, and what nothing contradicts is the plant's way."""
         cause = follower.cause
         unproven = cause.direction.origin is Origin.METER and not follower.checked
-        faint = (
-            cause.is_faint(follower.end())
-            if cause.direction.origin is Origin.METER
-            else cause.peak < tuning.FAINT
-        )
-        faint |= is_a_repeat(cause, self.precedents, now)
-        ordinary = faint or (unproven and cause.state is State.OPEN)
+        faint = cause.is_faint(follower.end()) or is_a_repeat(cause, self.precedents, now)
+        # Of one that has lasted, only the last rows are left to learn, and they would seem a step.
+        ordinary = (faint or (unproven and cause.state is State.OPEN)) and follower.is_young
         cause.learnable = ordinary and cause.shape.kind not in CERTAIN
         self.close(cause, now, follower.end(), Resolution.ENDED)
 
