@@ -4,7 +4,7 @@
 | node, a junction | an outflow, in m³/s |
 | source, PRV, PSV or PBV | a rise in its head or setting, in m |
 | pump, or any other valve | the logarithm of its speed or setting, over the model's |
-| link, any but a pump | 1 if it is shut, and −1 if it is opened |
+| link, but no pump or check valve | 1 if it is shut, and −1 if it is opened |
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -40,7 +40,7 @@ class Places:
         self.units = np.where(units > 0, units, 1.0)  # the size of one of each unknown
         self.surveyed = len(self.nodes) + len(self.unknowns)  # those whose signatures are linear
         signalled = [link for _, link in plant.metering.statuses]
-        self.switched = np.setdiff1d(np.flatnonzero(~model.are(Link.PUMP)), signalled)
+        self.switched = np.setdiff1d(np.flatnonzero(~model.are(Link.PUMP, Link.CV)), signalled)
         self._elements = np.r_[self.nodes, self.unknowns, len(model.nodes) + self.switched]
         names = (*model.nodes, *model.links)
         self._labels = [names[at] for at in self._elements]

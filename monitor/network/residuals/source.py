@@ -7,22 +7,19 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 
-from monitor.diagnosis.horizons import SCATTER
 from monitor.diagnosis.pace import Pace
-from monitor.diagnosis.quantiles import tail_spreads
 from monitor.diagnosis.quarantine import Quarantine
 from monitor.diagnosis.source import Breach, Candidates, Correction, Habits, Location, Observation, Residuals
-from monitor.diagnosis.thresholds import Probes, Thresholds, calibrate, untried
-from monitor.diagnosis.time_series import TAIL
-from monitor.diagnosis.tuning import END_ROWS, LEAST_ROWS, MARGIN, MISFIT, SYSTEMATIC
+from monitor.diagnosis.thresholds import Probes, Thresholds
+from monitor.diagnosis.tuning import END_ROWS, LEAST_ROWS, MISFIT, SYSTEMATIC
 from monitor.domain.arrays import Bools, Floats, Ints, Singles
 from monitor.domain.findings import Finding
 from monitor.domain.saved import Saved, moved, nest, part, places
 from monitor.domain.times import DAY, MINUTE
+from monitor.network.residuals.limits import by_history, by_priors
 from monitor.network.residuals.places import Places, most_unlike
-from monitor.network.residuals.regime import WANDER, Filters, Regime
+from monitor.network.residuals.regime import Filters, Regime
 from monitor.network.residuals.regression import LastingError, Scatter
 from monitor.network.residuals.trials import with_links
 from monitor.window.rolling import RollingMatrix
@@ -35,7 +32,6 @@ _BLOCKS = 6  # into which the time since an onset is cut
 _SHUT = 1e-6  # m³/s: a link that passes less has no lasting error, and shows nothing of its usual one
 _FAINTEST = 0.01  # χ²: a shut link that does less to a row is not sized by it
 _ANY_WAY = 10.0  # m
-_NARROWEST = 0.4  # share of their priors' spread that residuals are trusted to keep to
 _PARTS = ("drawn", "nominal", "stated", "expected", "screened")
 _NONE = np.empty(0, bool)
 _NO_CANDIDATES = Candidates((), _NONE, np.empty(0, np.int64), np.empty(0), np.empty(0), _NONE)
@@ -93,7 +89,7 @@ class ModelSource:
         self._regimes: list[Regime] = []
         self._mode, self._probed = b"", np.empty(0, np.int64)
         self._history = RollingMatrix.empty(count)  # of the probes' z
-        self.thresholds = self._untried()
+        self.thresholds = by_priors(self._probes(), self.pace)
         self._spread = 1.0  # of the residuals, as a share of what the regimes allow for
         self._tolerated = np.zeros(count)  # errors that have become the normal
         self._learned = self._rolled_at = self._calibrated_at = 0  # rows' numbers
@@ -299,7 +295,7 @@ class ModelSource:
             np.r_[gauges, len(saved["gauges"]) + np.flatnonzero(probed >= 0)],
         )
         self._history, fitted = RollingMatrix.restore(part(saved, "history"), was_at), part(saved, "fitted")
-        self.thresholds = self._untried()
+        self.thresholds = by_priors(self._probes(), self.pace)
         if (gauges >= 0).all() and np.array_equal(fitted.get("spans", ()), self.thresholds.horizons.spans):
             self.thresholds = Thresholds.restore(self._probes(), fitted, was_at)
         elif self._calibrated_at:
@@ -393,7 +389,7 @@ class ModelSource:
         if first:
             self._probed = most_unlike(signatures, replace(regime, leverage=0.0).covariance(_WAIT))
             self._history = RollingMatrix.empty(len(self.columns) + len(self._probed))
-            self.thresholds = self._untried()
+            self.thresholds = by_priors(self._probes(), self.pace)
 
     def _drop(self, kept: slice) -> None:
         self._said = self._said[: len(self.rows)][kept]
@@ -409,31 +405,6 @@ class ModelSource:
             meter, (meter < 0).astype(np.int64), none > 0, none > 0, none.astype(np.int64), floor, none
         )
 
-    def _untried(self) -> Thresholds:
-        """Until there is a history, a mean is as sure as the covariance says."""
-        flat = untried(self._probes(), self.pace)
-        horizons = flat.horizons
-        gain = (2.0 * horizons.spans[:, None] - 1) ** ((WANDER - 1) / 2)
-        gain[SCATTER] = 1.0
-        horizons = replace(horizons, scale=horizons.scale * gain)
-        return replace(flat, horizons=horizons, falling=flat.falling * gain, rising=flat.rising * gain)
-
     def _calibrate(self) -> None:
-        history, self._calibrated_at = self._history, self._learned
-        z = _less_excursions(history.values, self.pace)
-        # Priors allow for more than most sites do. The first rows say little, as all was new then.
-        spread = np.quantile(np.nan_to_num(tail_spreads(z[len(z) // 3 :], TAIL)[0], nan=1.0), 0.75)
-        least = np.clip(
-            (len(z) / self.pace.refit) ** -0.5, _NARROWEST, 1.0
-        )  # a day may have been a quiet one
-        self._spread = float(np.clip(MARGIN * spread, least, 1.0)) if spread else 1.0
-        found = calibrate(z / np.float32(self._spread), history.stride, self._probes(), self.pace)
-        self.thresholds = found.keeping(self._untried(), history.real.mean(axis=0) < 0.5)
-
-
-def _less_excursions(z: Singles, pace: Pace) -> Singles:
-    """An excursion counts only once it is over, or a growing leak would raise its own limit."""
-    slow = uniform_filter1d(np.nan_to_num(z), pace.refit, axis=0, mode="constant")
-    under_way = np.logical_and.accumulate((slow * slow[-1] > 0)[::-1])[::-1]
-    under_way[: len(z) // 2] = False
-    return np.where(under_way, np.float32(np.nan), z)
+        self._calibrated_at = self._learned
+        self.thresholds, self._spread = by_history(self._history, self._probes(), self.pace)
