@@ -78,11 +78,11 @@ _JUDGE = {
     "lopsided limits": {"diagnosis.tuning.SHAPE_TRUST": 1e12},
     "horizons": {"diagnosis.horizons.Horizons.follow": _single_rows},
     "slow level": {"diagnosis.horizons.Horizons.follow": _no_carry},
+    "favouring the first diagnosis": {"diagnosis.tuning.FAVOUR": 0.0},
 }
 RULES = {
     "confirming": {"diagnosis.pace.Pace.confirms": False},
     "faults at once": {"diagnosis.likelihood._MOST_AT_ONCE": 1},
-    "favouring the first diagnosis": {"diagnosis.tuning.FAVOUR": 0.0},
     "second thoughts": {"diagnosis.tracker.Tracker._reconsidered": lambda _, cause, now: [cause.direction]},
     "changes in an open cause": {"diagnosis.tracker.owner_of": _returning(None)},
     "a fall's first meter": {"diagnosis.tracker.began_with": _returning(False)},

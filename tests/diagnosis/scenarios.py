@@ -3,12 +3,12 @@
 import numpy as np
 
 from simulators.faults import Fault, inject
-from tests.baseline.plant import STEP, TAGS, day, plant, run
+from tests.baseline.plant import PER_DAY, STEP, TAGS, day, plant, run
 
 FIRST = day(15)
 
 
-def events_for(causes, seed=0):
+def events_for(causes, days=None):
     """A leak is in the east, and a swap's size is the other tag."""
     spans = [(kind, tag, size, FIRST + a * STEP, FIRST + b * STEP) for kind, tag, size, a, b in causes]
 
@@ -20,13 +20,13 @@ def events_for(causes, seed=0):
         for kind, tag, size, a, b in spans
         if kind != "leak"
     ]
-    time, readings = plant(15.5 + max(cause[-1] for cause in causes) / 96, seed, leak)
+    time, readings = plant(days or 15.5 + max(cause[-1] for cause in causes) / PER_DAY, leak=leak)
     return run(time, inject(time, readings, TAGS, faults)).events
 
 
-def is_right(causes, seed=0):
+def is_right(causes):
     """Whether each cause is one event of its kind and meter, dated within three rows, and no other is."""
-    found = [event.finding for event in events_for(causes, seed)]
+    found = [event.finding for event in events_for(causes)]
 
     def tells(finding, kind, tag, size, a, b):
         tags = {"leak": ("EAST", "IN"), "swapped": (tag, size)}.get(kind, (tag,))
