@@ -47,9 +47,6 @@ class Conditions:
     def told(self) -> set[str]:
         return {name for name, each in self._standing.items() if each.told and not each.accepted}
 
-    def has_accepted(self, kind: Kind) -> bool:
-        return any(each.accepted and is_alarm(each.finding, kind) for each in self._standing.values())
-
     def accept(self, name: str, untold: Finding | None = None) -> None:
         """It is raised again if it spreads by half, or ends and returns."""
         if untold:

@@ -160,7 +160,6 @@ class Judge:
             self._roll()
         if self._model and len(time):
             self._tracker.reports += self._conditions.take(int(time[-1]), self._unexplained(self._model))
-            self._model.mismatch_accepted = self._conditions.has_accepted(Kind.MODEL_MISMATCH)
         return estimates, self._reports()
 
     def _take(self, firsts: Mapping[str, int], last: int) -> tuple[list[Estimates], int]:

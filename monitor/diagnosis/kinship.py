@@ -17,9 +17,9 @@ from monitor.domain.findings import Kind, Severity
 VAGUE = (Kind.INCONSISTENT, Kind.MODEL_MISMATCH)
 
 
-def owner_of(sign: Sign, answer: Answer, meter: int, current: Sequence[Follower]) -> Cause | None:
+def owner_of(sign: Sign, answer: Answer, current: Sequence[Follower]) -> Cause | None:
     """The open cause that a sign is a change in: it has the same direction, or leaves nothing plain."""
-    new = answer.direction
+    new, meter = answer.direction, sign.column
     for follower in sorted(current, key=lambda each: (each.cause is not sign.cause, -each.cause.raised)):
         cause = follower.cause
         own = cause.direction

@@ -32,6 +32,11 @@ class Sign:
     shared: bool = False  # by several meters, whichever one is left out
     cause: Cause | None = None  # in whose own series it is
 
+    @property
+    def column(self) -> int:
+        """Its meter among the site's, or −1."""
+        return int(self.source.columns[self.meter]) if self.meter >= 0 else -1
+
 
 @dataclass(frozen=True, slots=True)
 class Scanned:

@@ -148,8 +148,6 @@ class Source(Protocol):
 class Model(Source, Protocol):
     """A source that knows places."""
 
-    mismatch_accepted: bool  # its estimator then learns, although it does not fit
-
     @property
     def conditions(self) -> Mapping[str, Finding]:
         """By name, what is amiss with the latest row's estimate itself."""

@@ -10,20 +10,18 @@ from dataclasses import replace
 import numpy as np
 
 from monitor.diagnosis import tuning
-from monitor.diagnosis.attribution import Answer, Question, attribute
 from monitor.diagnosis.cause import NEXT, Cause, Direction, Origin, State
-from monitor.diagnosis.corrections import correction, effect, set_aside
+from monitor.diagnosis.corrections import effect, set_aside
 from monitor.diagnosis.fitting import (
-    are_proven_wrong,
     fit,
     has_faded,
     has_shrunk,
     is_only_the_season,
     onset_of,
-    swapped_with,
     two_stretches,
 )
 from monitor.diagnosis.follower import Follower
+from monitor.diagnosis.inquiry import Inquiry
 from monitor.diagnosis.kinship import (
     VAGUE,
     began_with,
@@ -36,12 +34,11 @@ from monitor.diagnosis.kinship import (
     unexplained_with,
 )
 from monitor.diagnosis.scan import Sign
-from monitor.diagnosis.shapes import ADDITIVE, CERTAIN, is_swapped, unshaped
+from monitor.diagnosis.shapes import ADDITIVE, CERTAIN, unshaped
 from monitor.diagnosis.source import Model, Source
 from monitor.diagnosis.wording import describe, is_news, last_word
 from monitor.domain.findings import Kind, Report, Resolution
 from monitor.domain.meters import Meter
-from monitor.domain.saved import places
 
 
 class Tracker:
@@ -53,11 +50,12 @@ class Tracker:
         self.followers: dict[Cause, Follower] = {}  # of the others
         self.precedents: list[Cause] = []  # closed ones that proved to be the plant's own way
         self.reports: list[Report] = []
+        self._inquiry = Inquiry(meters, sources, model, self.causes)
 
     def adopt(self, cause: Cause, normal: bool = False) -> None:
         (self.precedents if normal else self.causes).append(cause)
         if cause.state is not State.CLOSED:
-            self.followers[cause] = self._follower(cause, cause.direction)
+            self.followers[cause] = self._inquiry.follower(cause, cause.direction)
 
     def current(self, now: int) -> list[Follower]:
         """Those whose source has a row at this time."""
@@ -96,26 +94,16 @@ class Tracker:
 
     def take_up(self, sign: Sign, now: int) -> None:
         """A sign is a change in an open cause, or else a new one."""
-        meter = int(sign.source.columns[sign.meter]) if sign.meter >= 0 else -1
         # Its first meters may have shown a shared change a row or two before the rest did.
         first = next((each for each in self.followers if sign.shared and began_with(each, sign)), None)
-        known = [each for each in self.causes if each is not first]
-        question = Question(sign.onset, known, meter, shared=sign.shared)
-        answer = attribute(question, sign.source, self._model, self._meters)
-        # A gauge that the model cannot fit keeps its rivals, but a rule that is broken has none.
-        broken = sign.breach and not (sign.source is self._model and answer.direction.meters == (meter,))
-        stuck = sign.breach and not sign.breach.summary and meter not in answer.direction.meters
-        if (stuck or not answer.plain) and meter >= 0 and (broken or meter not in answer.direction.meters):
-            share = 1.0 if sign.breach else 0.5
-            answer = Answer(Direction(Origin.METER, (meter,), sign.source.name, share=share), answer.odds)
-        direction = answer.direction if sign.breach else self._best_followed(answer.direction)
+        answer, direction = self._inquiry.of_sign(sign, but=first)
         if first:
             if first.direction.origin is Origin.METER:
                 first.onset, first.probe, first.shared = min(sign.onset, first.raised), sign.probe, True
                 self._redirect(first, direction)
         elif sign.shared:
             self._open(direction, sign, now)
-        elif owner := owner_of(sign, answer, meter, self.current(now)):
+        elif owner := owner_of(sign, answer, self.current(now)):
             self._refit(owner, direction, sign, now)
         elif holder := unexplained_with(direction, sign, self.followers):
             self._widen(holder, direction.meters, now)
@@ -169,11 +157,7 @@ class Tracker:
 
     def _sequel(self, cause: Cause, end: int, now: int) -> list[Cause]:
         """Trouble that goes on at the same place is one event, as when a shut PRV opens at the peak."""
-        if not (self._model and cause.direction.place):
-            return []
-        answer = attribute(Question(end, self.causes), self._model, self._model, self._meters)
-        new = answer.direction
-        if not (answer.plain and new.meets(cause.direction)) or new.place == cause.direction.place:
+        if (new := self._inquiry.of_sequel(cause, end)) is None:
             return []
         self.causes.append(
             heir := replace(cause, name=f"{cause.name} {now}", state=State.OPEN, onset=end, end=None)
@@ -210,12 +194,6 @@ class Tracker:
             raise ValueError(f"a cause that is {cause.state} cannot become {state}")
         cause.state = state
 
-    def _follower(self, cause: Cause, direction: Direction, without: Sequence[Cause] = ()) -> Follower:
-        """Of the cause as it is or, on trial, as it would be in another direction."""
-        followed = cause if direction is cause.direction else replace(cause, direction=direction)
-        causes = [each for each in self.causes if each not in without] if without else self.causes
-        return Follower(followed, self._sources[direction.source], self._model, self._meters, causes)
-
     def _schedule(self, cause: Cause, now: int) -> None:
         """A cause is looked at again each time that its evidence has doubled."""
         pace, age = self.followers[cause].source.pace, now - max(cause.raised, cause.shape.since)
@@ -242,24 +220,8 @@ class Tracker:
         cause.probe = cause.probe if direction.source == cause.direction.source else -1
         cause.direction = direction
         cause.shapes = [unshaped(cause.onset, 1 if direction.place else len(direction.meters))]
-        self.followers[cause] = self._follower(cause, direction)
+        self.followers[cause] = self._inquiry.follower(cause, direction)
         self._reshape(cause)
-
-    def _best_followed(self, direction: Direction) -> Direction:
-        """A baseline knows a meter's habits, as a model does not, but a young one may be far less sure."""
-
-        def doubt(source: Source) -> float:
-            correct = correction(self.causes, source.columns, self._model, aside=direction.meters)
-            sd = source.residuals(correct, max(len(source.rows) - 1, 0)).sd
-            return float(sd[:, source.columns == direction.meters[0]].sum())
-
-        for source in self._sources.values():
-            if source is not self._model and source.thresholds and not direction.place:
-                at = places(direction.meters, source.columns.tolist())
-                if (at >= 0).all() and source.habits.ready[at].all() and len(source.rows):
-                    blind = doubt(source) > tuning.CLIP * doubt(self._sources[direction.source])
-                    return direction if blind else replace(direction, source=source.name)
-        return direction
 
     def _narrow(self, cause: Cause, newer: Cause, now: int) -> None:
         """Two causes at one meter could cancel each other, and then neither would end."""
@@ -321,59 +283,16 @@ class Tracker:
 
     def _swap(self, cause: Cause, now: int) -> Direction | None:
         """If two meters each read what the other should, any cause at the second was only half of it."""
-        own = cause.direction
-        pair = Direction(
-            Origin.METER, (own.meters[0], swapped_with(self.followers[cause])), own.source, share=1.0
-        )
-        halves = [
-            each for each in self.followers if each is not cause and each.direction.meters == pair.meters[1:]
-        ]
-        discrete = self.followers[cause].source.habits.discrete
-        if any(discrete[each.own].any() for each in self.current(now) if each.source.name == own.source):
-            return None  # where statuses have changed too, it is pumps that have changed places
-        if pair.meters[1] < 0 or not is_swapped(
-            self._follower(cause, pair, halves).series.since(cause.onset)
-        ):
-            return None
+        pair, halves = self._inquiry.of_swap(self.followers[cause], self.current(now))
         for other in halves:
             self.close(other, now, other.onset, Resolution.WITHDRAWN)
         return pair
 
     def _reconsidered(self, cause: Cause, now: int) -> list[Direction]:
-        """Its direction, by all the rows since its onset, and those of any causes that it hid."""
-        own, others = cause.direction, [each for each in self.causes if each is not cause]
+        own = cause.direction
         if not (own.origin is Origin.LEAK or own.place or cause.shared) and (pair := self._swap(cause, now)):
             return [pair]
-        additive = cause.shape.additive
-        if own.origin is not Origin.METER:
-            alone = self._follower(cause, Direction(Origin.METER, own.meters[:1], own.source))
-            additive = (
-                fit(alone, series).additive if len((series := alone.series.since(cause.onset)).time) else 0.5
-            )
-        question = Question(cause.onset, others, own.meters[0], own.place, additive, cause.shared)
-        answer = attribute(question, self.followers[cause].source, self._model, self._meters)
-        new = answer.direction
-        expected = own.may_be_a_leak and new.origin is Origin.LEAK
-        if not (answer.plain or expected) and (new.origin, new.meters) != (own.origin, own.meters):
-            return [own]
-        if (
-            new.origin is not own.origin and not own.rivals and new.rivals
-        ):  # doubt does not undo what was plain
-            return [own]
-        if new.origin is Origin.METER and any(
-            new.meters[0] in set_aside(each) for each in others if not each.end
-        ):
-            return [own]
-        if new.unexplained:  # a cause that has a shape is better than no explanation
-            return [own if own.unexplained or cause.shape.kind is not Kind.INCONSISTENT else new]
-        if new.origin is Origin.METER and own.origin is Origin.WATER:
-            # Meters seldom go wrong together, so each must be proven wrong before they are told apart.
-            trial = self._follower(cause, replace(new, meters=(*new.meters, *answer.beside)))
-            proven = are_proven_wrong(trial, trial.series.since(cause.onset))
-            return (
-                [replace(new, meters=(meter,)) for meter in trial.cause.direction.meters] if proven else [own]
-            )
-        return [new]
+        return self._inquiry.again(self.followers[cause])
 
     def _reshape(self, cause: Cause) -> None:
         """Fit its latest shape, and with it its onset, and describe it."""

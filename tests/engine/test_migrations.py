@@ -44,7 +44,7 @@ def test_what_was_accepted_of_a_model_in_the_first_release_stays_accepted():
         "network:mismatch": Finding(Kind.MODEL_MISMATCH, 10, ""),
         "network:unseen": Finding(Kind.UNOBSERVABLE, 10, "", size=2.0),
     }
-    assert conditions.has_accepted(Kind.MODEL_MISMATCH)
+    assert not conditions.told
     assert not conditions.take(10, present)
     wider = {"network:unseen": Finding(Kind.UNOBSERVABLE, 11, "", size=4.0)}
     assert [report.cause for report in conditions.take(11, present | wider)] == ["network:unseen"]

@@ -83,7 +83,6 @@ class ModelSource:
         count = len(gauges.keys)
         self.rows = Quarantine(count)
         self.conditions: Mapping[str, Finding] = {}
-        self.mismatch_accepted = False
         self._error, self._scatter = LastingError(count), Scatter(count)
         self._said = np.empty((0, len(_PARTS), count))  # for each row. `screened` counts rows out of the fit
         self._regimes: list[Regime] = []

@@ -1,0 +1,111 @@
+"""Asks in which direction a sign or an open cause lies. It changes nothing: the tracker decides."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from monitor.diagnosis.attribution import Answer, Question, attribute
+from monitor.diagnosis.cause import Cause, Direction, Origin
+from monitor.diagnosis.corrections import set_aside
+from monitor.diagnosis.fitting import are_proven_wrong, fit, swapped_with
+from monitor.diagnosis.follower import Follower
+from monitor.diagnosis.scan import Sign
+from monitor.diagnosis.shapes import is_swapped
+from monitor.diagnosis.source import Model, Source
+from monitor.domain.findings import Kind
+from monitor.domain.meters import Meter
+from monitor.domain.saved import places
+
+
+@dataclass(frozen=True, slots=True)
+class Inquiry:
+    meters: Sequence[Meter]
+    sources: Mapping[str, Source]
+    model: Model | None
+    causes: Sequence[Cause]  # the tracker's own list
+
+    def follower(self, cause: Cause, direction: Direction, without: Sequence[Cause] = ()) -> Follower:
+        """Of the cause as it is or, on trial, as it would be in another direction."""
+        followed = cause if direction is cause.direction else replace(cause, direction=direction)
+        causes = [each for each in self.causes if each not in without] if without else self.causes
+        return Follower(followed, self.sources[direction.source], self.model, self.meters, causes)
+
+    def of_sign(self, sign: Sign, but: Cause | None) -> tuple[Answer, Direction]:
+        """The answer, and its direction in the source that can best follow it."""
+        meter, known = sign.column, [each for each in self.causes if each is not but]
+        question = Question(sign.onset, known, meter, shared=sign.shared)
+        answer = attribute(question, sign.source, self.model, self.meters)
+        # A gauge that the model cannot fit keeps its rivals, but a rule that is broken has none.
+        broken = sign.breach and not (sign.source is self.model and answer.direction.meters == (meter,))
+        stuck = sign.breach and not sign.breach.summary and meter not in answer.direction.meters
+        if (stuck or not answer.plain) and meter >= 0 and (broken or meter not in answer.direction.meters):
+            share = 1.0 if sign.breach else 0.5
+            answer = Answer(Direction(Origin.METER, (meter,), sign.source.name, share=share), answer.odds)
+        return answer, answer.direction if sign.breach else self._best_followed(answer.direction)
+
+    def of_sequel(self, cause: Cause, end: int) -> Direction | None:
+        """Other trouble at the same place, since this cause ended."""
+        if not (self.model and cause.direction.place):
+            return None
+        answer = attribute(Question(end, self.causes), self.model, self.model, self.meters)
+        new = answer.direction
+        return (
+            new
+            if answer.plain and new.meets(cause.direction) and new.place != cause.direction.place
+            else None
+        )
+
+    def of_swap(
+        self, follower: Follower, current: Sequence[Follower]
+    ) -> tuple[Direction | None, list[Cause]]:
+        """The two meters that each read what the other should, and the causes at the second."""
+        cause, own, discrete = follower.cause, follower.cause.direction, follower.source.habits.discrete
+        pair = Direction(Origin.METER, (own.meters[0], swapped_with(follower)), own.source, share=1.0)
+        halves = [
+            each
+            for each in self.causes
+            if each is not cause and each.end is None and each.direction.meters == pair.meters[1:]
+        ]
+        # Where statuses have changed too, it is pumps that have changed places.
+        pumps = any(discrete[each.own].any() for each in current if each.source is follower.source)
+        if pumps or pair.meters[1] < 0:
+            return None, []
+        swapped = is_swapped(self.follower(cause, pair, halves).series.since(cause.onset))
+        return (pair, halves) if swapped else (None, [])
+
+    def again(self, follower: Follower) -> list[Direction]:
+        """Its direction, by all the rows since its onset, and those of any causes that it hid."""
+        cause, own, additive = follower.cause, follower.cause.direction, follower.cause.shape.additive
+        others = [each for each in self.causes if each is not cause]
+        if own.origin is not Origin.METER:
+            alone = self.follower(cause, Direction(Origin.METER, own.meters[:1], own.source))
+            series = alone.series.since(cause.onset)
+            additive = fit(alone, series).additive if len(series.time) else 0.5
+        question = Question(cause.onset, others, own.meters[0], own.place, additive, cause.shared)
+        answer = attribute(question, follower.source, self.model, self.meters)
+        new = answer.direction
+        expected = own.may_be_a_leak and new.origin is Origin.LEAK
+        if not (answer.plain or expected) and (new.origin, new.meters) != (own.origin, own.meters):
+            return [own]
+        if new.origin is not own.origin and not own.rivals and new.rivals:
+            return [own]  # doubt does not undo what was plain
+        if new.origin is Origin.METER and any(
+            new.meters[0] in set_aside(each) for each in others if not each.end
+        ):
+            return [own]
+        if new.unexplained:  # a cause that has a shape is better than no explanation
+            return [own if own.unexplained or cause.shape.kind is not Kind.INCONSISTENT else new]
+        if new.origin is Origin.METER and own.origin is Origin.WATER:
+            # Meters seldom go wrong together, so each must be proven wrong before they are told apart.
+            trial = self.follower(cause, replace(new, meters=(*new.meters, *answer.beside)))
+            parts = [replace(new, meters=(meter,)) for meter in trial.cause.direction.meters]
+            return parts if are_proven_wrong(trial, trial.series.since(cause.onset)) else [own]
+        return [new]
+
+    def _best_followed(self, direction: Direction) -> Direction:
+        """A baseline knows a meter's habits, as a model does not."""
+        for source in self.sources.values():
+            if source is not self.model and source.thresholds and not direction.place:
+                at = places(direction.meters, source.columns.tolist())
+                if (at >= 0).all() and source.habits.ready[at].all() and len(source.rows):
+                    return replace(direction, source=source.name)
+        return direction
