@@ -9,7 +9,7 @@ from unittest.mock import patch
 import numpy as np
 
 from monitor.baseline import calibration, design, routine
-from monitor.diagnosis import horizons
+from monitor.diagnosis.signs import horizons
 from monitor.network.residuals.regime import Regime
 from monitor.network.residuals.regression import LastingError
 
@@ -74,31 +74,33 @@ _BASELINE = {
     "inflows' own limits": {"baseline.fit.probes_of": _no_inflows},
 }
 _JUDGE = {
-    "tail fit": {"diagnosis.thresholds._with_tail": lambda limit, *_: limit.copy()},
+    "tail fit": {"diagnosis.signs.thresholds._with_tail": lambda limit, *_: limit.copy()},
     "lopsided limits": {"diagnosis.tuning.SHAPE_TRUST": 1e12},
-    "horizons": {"diagnosis.horizons.Horizons.follow": _single_rows},
-    "slow level": {"diagnosis.horizons.Horizons.follow": _no_carry},
+    "horizons": {"diagnosis.signs.horizons.Horizons.follow": _single_rows},
+    "slow level": {"diagnosis.signs.horizons.Horizons.follow": _no_carry},
     "favouring the first diagnosis": {"diagnosis.tuning.FAVOUR": 0.0},
 }
 RULES = {
     "confirming": {"diagnosis.pace.Pace.confirms": False},
-    "faults at once": {"diagnosis.likelihood._MOST_AT_ONCE": 1},
-    "second thoughts": {"diagnosis.tracker.Tracker._reconsidered": lambda _, cause, now: [cause.direction]},
-    "changes in an open cause": {"diagnosis.tracker.owner_of": _returning(None)},
-    "a fall's first meter": {"diagnosis.tracker.began_with": _returning(False)},
-    "widening the unexplained": {"diagnosis.tracker.unexplained_with": _returning(None)},
-    "one cause a meter": {"diagnosis.tracker.Tracker._narrow": _returning(None)},
-    "one unexplained event": {"diagnosis.tracker.may_be_part_of": _returning(False)},
-    "swaps": {"diagnosis.tracker.Tracker._swap": _returning(None)},
-    "faults that hide": {"diagnosis.tracker.Tracker._is_hiding": _returning(False)},
-    "ending what has shrunk": {"diagnosis.tracker.has_shrunk": _returning(False)},
-    "withdrawing what has faded": {"diagnosis.tracker.has_faded": _returning(False)},
+    "faults at once": {"diagnosis.directions.likelihood._MOST_AT_ONCE": 1},
+    "second thoughts": {
+        "diagnosis.causes.tracker.Tracker._reconsidered": lambda _, cause, now: [cause.direction]
+    },
+    "changes in an open cause": {"diagnosis.causes.tracker.owner_of": _returning(None)},
+    "a fall's first meter": {"diagnosis.causes.tracker.began_with": _returning(False)},
+    "widening the unexplained": {"diagnosis.causes.tracker.unexplained_with": _returning(None)},
+    "one cause a meter": {"diagnosis.causes.tracker.Tracker._narrow": _returning(None)},
+    "one unexplained event": {"diagnosis.causes.tracker.may_be_part_of": _returning(False)},
+    "swaps": {"diagnosis.causes.tracker.Tracker._swap": _returning(None)},
+    "faults that hide": {"diagnosis.causes.tracker.Tracker._is_hiding": _returning(False)},
+    "ending what has shrunk": {"diagnosis.causes.tracker.has_shrunk": _returning(False)},
+    "withdrawing what has faded": {"diagnosis.causes.tracker.has_faded": _returning(False)},
     "the new normal": {"diagnosis.tuning.NEW_NORMAL": _NEVER, "diagnosis.tuning.GIVE_UP": _NEVER},
-    "undoing a new normal": {"diagnosis.tracker.undone_by": _returning(None)},
-    "saying it once": {"diagnosis.tracker.is_a_repeat": _returning(False)},
-    "a leak's first signs": {"diagnosis.tracker.leak_behind": _returning(None)},
-    "a leak beneath another": {"diagnosis.tracker.is_beneath": _returning(False)},
-    "holding a burst's size": {"diagnosis.tracker.is_only_the_season": _returning(False)},
+    "undoing a new normal": {"diagnosis.causes.tracker.undone_by": _returning(None)},
+    "saying it once": {"diagnosis.causes.tracker.is_a_repeat": _returning(False)},
+    "a leak's first signs": {"diagnosis.causes.tracker.leak_behind": _returning(None)},
+    "a leak beneath another": {"diagnosis.causes.tracker.is_beneath": _returning(False)},
+    "holding a burst's size": {"diagnosis.causes.tracker.is_only_the_season": _returning(False)},
 }
 _MODEL = {
     "whitening": {"network.residuals.regime.Regime.covariance": _unwhitened},

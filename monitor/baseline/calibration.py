@@ -8,7 +8,7 @@ import numpy as np
 from monitor.baseline.falls import AFTER
 from monitor.baseline.layout import ROUTINE, VIEWS
 from monitor.baseline.spreads import Spreads
-from monitor.diagnosis.thresholds import Probes, Thresholds
+from monitor.diagnosis.signs.thresholds import Probes, Thresholds
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.saved import Saved, moved
 

@@ -10,7 +10,7 @@ from monitor.baseline.layout import Layout
 from monitor.baseline.profile import Profile, learn_profile
 from monitor.baseline.relations import Relations
 from monitor.baseline.switches import HALFWAY, Switches, find_switches
-from monitor.diagnosis.quantiles import Sample
+from monitor.diagnosis.signs.quantiles import Sample
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.compiled import compiled
 from monitor.domain.meters import FLOWS, HEADS, Meter, Quantity

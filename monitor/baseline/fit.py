@@ -17,7 +17,7 @@ from monitor.baseline.rules import learn_rules
 from monitor.baseline.spreads import Spreads
 from monitor.baseline.wander import wander
 from monitor.diagnosis.pace import Pace
-from monitor.diagnosis.thresholds import calibrate
+from monitor.diagnosis.signs.thresholds import calibrate
 from monitor.domain.arrays import Floats
 from monitor.domain.meters import PASCALS_PER_METRE, Meter, Quantity
 from monitor.domain.times import MINUTE

@@ -13,8 +13,8 @@ from monitor.baseline.observations import leak_signatures, observe
 from monitor.baseline.training_window import TrainingWindow
 from monitor.diagnosis.pace import Pace
 from monitor.diagnosis.quarantine import Quarantine
+from monitor.diagnosis.signs.thresholds import Thresholds
 from monitor.diagnosis.source import Breach, Candidates, Correction, Habits, Observation, Residuals
-from monitor.diagnosis.thresholds import Thresholds
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.meters import Meter
 from monitor.domain.results import GroupView

@@ -10,8 +10,8 @@ import numpy as np
 from monitor.baseline.calibration import Calibration
 from monitor.baseline.design import Carryover
 from monitor.baseline.group import Group
-from monitor.diagnosis.horizons import spans_for
 from monitor.diagnosis.pace import Pace
+from monitor.diagnosis.signs.horizons import spans_for
 from monitor.domain.arrays import Ints
 from monitor.domain.meters import Meter
 from monitor.domain.saved import Saved, moved, nest, part, places

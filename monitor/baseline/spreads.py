@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from monitor.baseline.layout import VIRTUAL
-from monitor.diagnosis.quantiles import tail_spreads
-from monitor.diagnosis.time_series import BULK
+from monitor.diagnosis.signs.quantiles import tail_spreads
+from monitor.diagnosis.signs.time_series import BULK
 from monitor.domain.arrays import Floats, Ints, Singles
 from monitor.domain.compiled import compiled
 from monitor.domain.times import DAY, HOUR

@@ -2,7 +2,7 @@
 
 from math import expm1
 
-from monitor.diagnosis.cause import Cause
+from monitor.diagnosis.causes.cause import Cause
 from monitor.diagnosis.tuning import LIKELY
 from monitor.domain.findings import Finding, Kind
 from monitor.domain.wording import amount, name_some

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from monitor.diagnosis.cause import Cause, Origin, State
+from monitor.diagnosis.causes.cause import Cause, Origin, State
+from monitor.diagnosis.causes.corrections import correction, effect, for_learning, touches
+from monitor.diagnosis.causes.tracker import Tracker
 from monitor.diagnosis.conditions import Conditions, is_alarm
-from monitor.diagnosis.corrections import correction, effect, for_learning, touches
-from monitor.diagnosis.scan import Scan, Sign
+from monitor.diagnosis.signs.scan import Scan, Sign
 from monitor.diagnosis.source import Model, Source
-from monitor.diagnosis.tracker import Tracker
 from monitor.domain.arrays import Floats, Ints
 from monitor.domain.findings import Finding, Kind, Report, Resolution
 from monitor.domain.meters import Meter

@@ -12,7 +12,7 @@ import numpy as np
 
 from monitor.diagnosis.pace import Pace
 from monitor.diagnosis.quarantine import Quarantine
-from monitor.diagnosis.thresholds import Thresholds
+from monitor.diagnosis.signs.thresholds import Thresholds
 from monitor.domain.arrays import Bools, Floats, Ints, Singles
 from monitor.domain.findings import Area, Finding
 

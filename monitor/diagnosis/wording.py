@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from monitor.diagnosis.cause import Cause, Origin
+from monitor.diagnosis.causes.cause import Cause, Origin
+from monitor.diagnosis.courses.shapes import ADDITIVE, CERTAIN, FIXED, Series
 from monitor.diagnosis.devices import at_a_device
-from monitor.diagnosis.shapes import ADDITIVE, CERTAIN, FIXED, Series
 from monitor.diagnosis.tuning import FAINT, LIKELY, WOBBLE
 from monitor.domain.findings import Finding, Kind, Resolution, Severity
 from monitor.domain.meters import HEADS, Meter, Quantity

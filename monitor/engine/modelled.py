@@ -6,7 +6,7 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from monitor.diagnosis.cause import Cause
+from monitor.diagnosis.causes.cause import Cause
 from monitor.diagnosis.source import Model
 from monitor.domain.arrays import Floats
 from monitor.domain.corrections import Correction

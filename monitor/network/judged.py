@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from monitor.diagnosis.cause import Cause, Origin, State
-from monitor.diagnosis.corrections import set_aside
+from monitor.diagnosis.causes.cause import Cause, Origin, State
+from monitor.diagnosis.causes.corrections import set_aside
+from monitor.diagnosis.courses.shapes import CERTAIN
 from monitor.diagnosis.judge import Judge
 from monitor.diagnosis.pace import Pace
-from monitor.diagnosis.shapes import CERTAIN
 from monitor.diagnosis.tuning import LIKELY
 from monitor.domain.arrays import Floats
 from monitor.domain.meters import Meter

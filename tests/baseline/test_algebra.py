@@ -6,7 +6,7 @@ from scipy.special import ndtri
 
 from monitor.baseline.layout import STEP, VIRTUAL, Layout
 from monitor.baseline.relations import Grams, Relations
-from monitor.diagnosis.quantiles import Sample, tail_spreads
+from monitor.diagnosis.signs.quantiles import Sample, tail_spreads
 
 METERS, SHAPES = 5, 2
 

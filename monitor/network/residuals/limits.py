@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
-from monitor.diagnosis.horizons import SCATTER
 from monitor.diagnosis.pace import Pace
-from monitor.diagnosis.quantiles import tail_spreads
-from monitor.diagnosis.thresholds import Probes, Thresholds, calibrate, untried
-from monitor.diagnosis.time_series import TAIL
+from monitor.diagnosis.signs.horizons import SCATTER
+from monitor.diagnosis.signs.quantiles import tail_spreads
+from monitor.diagnosis.signs.thresholds import Probes, Thresholds, calibrate, untried
+from monitor.diagnosis.signs.time_series import TAIL
 from monitor.diagnosis.tuning import MARGIN
 from monitor.domain.arrays import Singles
 from monitor.network.residuals.regime import WANDER

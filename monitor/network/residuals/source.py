@@ -10,8 +10,8 @@ import numpy as np
 
 from monitor.diagnosis.pace import Pace
 from monitor.diagnosis.quarantine import Quarantine
+from monitor.diagnosis.signs.thresholds import Probes, Thresholds
 from monitor.diagnosis.source import Breach, Candidates, Correction, Habits, Location, Observation, Residuals
-from monitor.diagnosis.thresholds import Probes, Thresholds
 from monitor.diagnosis.tuning import END_ROWS, LEAST_ROWS, MISFIT, SYSTEMATIC
 from monitor.domain.arrays import Bools, Floats, Ints, Singles
 from monitor.domain.findings import Finding

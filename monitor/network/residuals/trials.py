@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from monitor.diagnosis.likelihood import Hypotheses
+from monitor.diagnosis.directions.likelihood import Hypotheses
 from monitor.diagnosis.source import Observation
 from monitor.diagnosis.tuning import AT_ONCE_PRICE, MISFIT
 from monitor.domain.arrays import Floats, Ints, Singles

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from monitor.diagnosis.cause import Origin
-from monitor.diagnosis.change_points import change_point
-from monitor.diagnosis.follower import Follower
-from monitor.diagnosis.shapes import (
+from monitor.diagnosis.causes.cause import Origin
+from monitor.diagnosis.courses.change_points import change_point
+from monitor.diagnosis.courses.follower import Follower
+from monitor.diagnosis.courses.shapes import (
     ADDITIVE,
     CERTAIN,
     FIXED,

@@ -8,10 +8,10 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from monitor.diagnosis import tuning
-from monitor.diagnosis.horizons import LEVEL, SCATTER, SINGLE, Horizons, spans_for
 from monitor.diagnosis.pace import Pace
-from monitor.diagnosis.quantiles import Sample, tail_spreads
-from monitor.diagnosis.time_series import BULK, TAIL, carried, independent, stretch_peaks
+from monitor.diagnosis.signs.horizons import LEVEL, SCATTER, SINGLE, Horizons, spans_for
+from monitor.diagnosis.signs.quantiles import Sample, tail_spreads
+from monitor.diagnosis.signs.time_series import BULK, TAIL, carried, independent, stretch_peaks
 from monitor.diagnosis.tuning import BURST_SPAN, HABIT, MARGIN
 from monitor.domain.arrays import Bools, Floats, Ints, Singles
 from monitor.domain.saved import Saved, moved

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from monitor.diagnosis.shapes import Shape
+from monitor.diagnosis.courses.shapes import Shape
 from monitor.diagnosis.source import Location
 from monitor.diagnosis.tuning import BRIEF, CLIP, FAINT
 from monitor.domain.arrays import Floats, Ints

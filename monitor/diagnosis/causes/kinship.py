@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from monitor.diagnosis import tuning
-from monitor.diagnosis.attribution import Answer
-from monitor.diagnosis.cause import Cause, Direction, Origin, State
-from monitor.diagnosis.corrections import set_aside
-from monitor.diagnosis.follower import Follower
-from monitor.diagnosis.scan import Sign
-from monitor.diagnosis.shapes import CERTAIN
+from monitor.diagnosis.causes.cause import Cause, Direction, Origin, State
+from monitor.diagnosis.causes.corrections import set_aside
+from monitor.diagnosis.courses.follower import Follower
+from monitor.diagnosis.courses.shapes import CERTAIN
+from monitor.diagnosis.directions.attribution import Answer
+from monitor.diagnosis.signs.scan import Sign
 from monitor.diagnosis.tuning import END_ROWS
 from monitor.domain.findings import Kind, Severity
 

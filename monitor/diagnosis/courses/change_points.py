@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitor.diagnosis.horizons import LEVEL, SCATTER, SINGLE, Horizons
+from monitor.diagnosis.signs.horizons import LEVEL, SCATTER, SINGLE, Horizons
 from monitor.diagnosis.tuning import CLIP, STANDS_OUT, WANING, WOBBLE
 from monitor.domain.arrays import Floats, Singles
 

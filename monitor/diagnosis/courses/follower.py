@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitor.diagnosis import tuning
-from monitor.diagnosis.cause import Cause, Origin, State
-from monitor.diagnosis.change_points import change_point, gathered, odds_of_absence, onset_of_sign
-from monitor.diagnosis.corrections import correction
-from monitor.diagnosis.horizons import SCATTER, SINGLE, Horizons
-from monitor.diagnosis.scan import Sign
-from monitor.diagnosis.shapes import FIXED, Series
+from monitor.diagnosis.causes.cause import Cause, Origin, State
+from monitor.diagnosis.causes.corrections import correction
+from monitor.diagnosis.courses.change_points import change_point, gathered, odds_of_absence, onset_of_sign
+from monitor.diagnosis.courses.shapes import FIXED, Series
+from monitor.diagnosis.signs.horizons import SCATTER, SINGLE, Horizons
+from monitor.diagnosis.signs.scan import Sign
+from monitor.diagnosis.signs.thresholds import Thresholds
 from monitor.diagnosis.source import Correction, Model, Source
-from monitor.diagnosis.thresholds import Thresholds
 from monitor.diagnosis.tuning import END_ODDS, END_ROWS, LEAST_ROWS, STANDS_OUT
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.findings import Kind

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import softmax
 
 from monitor.diagnosis import tuning
-from monitor.diagnosis.cause import RIVAL_LEAK, Cause, Direction, Origin, State
-from monitor.diagnosis.corrections import correction
-from monitor.diagnosis.likelihood import Hypotheses, Weighed
+from monitor.diagnosis.causes.cause import RIVAL_LEAK, Cause, Direction, Origin, State
+from monitor.diagnosis.causes.corrections import correction
+from monitor.diagnosis.directions.likelihood import Hypotheses, Weighed
 from monitor.diagnosis.source import Model, Source
 from monitor.diagnosis.tuning import LEAST_ROWS, LOOSE, MISFIT, RARE_PRICE, STANDS_OUT, WOBBLE
 from monitor.domain.arrays import Bools, Floats

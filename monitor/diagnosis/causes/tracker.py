@@ -10,19 +10,9 @@ from dataclasses import replace
 import numpy as np
 
 from monitor.diagnosis import tuning
-from monitor.diagnosis.cause import NEXT, Cause, Direction, Origin, State
-from monitor.diagnosis.corrections import effect, set_aside
-from monitor.diagnosis.fitting import (
-    fit,
-    has_faded,
-    has_shrunk,
-    is_only_the_season,
-    onset_of,
-    two_stretches,
-)
-from monitor.diagnosis.follower import Follower
-from monitor.diagnosis.inquiry import Inquiry
-from monitor.diagnosis.kinship import (
+from monitor.diagnosis.causes.cause import NEXT, Cause, Direction, Origin, State
+from monitor.diagnosis.causes.corrections import effect, set_aside
+from monitor.diagnosis.causes.kinship import (
     VAGUE,
     began_with,
     is_a_repeat,
@@ -33,8 +23,18 @@ from monitor.diagnosis.kinship import (
     undone_by,
     unexplained_with,
 )
-from monitor.diagnosis.scan import Sign
-from monitor.diagnosis.shapes import ADDITIVE, CERTAIN, unshaped
+from monitor.diagnosis.courses.fitting import (
+    fit,
+    has_faded,
+    has_shrunk,
+    is_only_the_season,
+    onset_of,
+    two_stretches,
+)
+from monitor.diagnosis.courses.follower import Follower
+from monitor.diagnosis.courses.shapes import ADDITIVE, CERTAIN, unshaped
+from monitor.diagnosis.directions.inquiry import Inquiry
+from monitor.diagnosis.signs.scan import Sign
 from monitor.diagnosis.source import Model, Source
 from monitor.diagnosis.wording import describe, is_news, last_word
 from monitor.domain.findings import Kind, Report, Resolution

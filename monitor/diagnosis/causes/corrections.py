@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from monitor.diagnosis.cause import Cause, Origin
-from monitor.diagnosis.shapes import ADDITIVE
+from monitor.diagnosis.causes.cause import Cause, Origin
+from monitor.diagnosis.courses.shapes import ADDITIVE
 from monitor.diagnosis.source import Correction, Model
 from monitor.domain.arrays import Floats, Ints
 from monitor.domain.findings import Kind

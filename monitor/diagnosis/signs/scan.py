@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.diagnosis.cause import Cause, Origin
-from monitor.diagnosis.change_points import onset_of_sign
-from monitor.diagnosis.corrections import correction
-from monitor.diagnosis.horizons import SINGLE, Trace, Traces
+from monitor.diagnosis.causes.cause import Cause, Origin
+from monitor.diagnosis.causes.corrections import correction
+from monitor.diagnosis.courses.change_points import onset_of_sign
+from monitor.diagnosis.signs.horizons import SINGLE, Trace, Traces
 from monitor.diagnosis.source import Breach, Model, Residuals, Source
 from monitor.diagnosis.tuning import LOOSE
 from monitor.domain.arrays import Floats, Ints, Singles

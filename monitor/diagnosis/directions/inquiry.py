@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from monitor.diagnosis.attribution import Answer, Question, attribute
-from monitor.diagnosis.cause import Cause, Direction, Origin
-from monitor.diagnosis.corrections import set_aside
-from monitor.diagnosis.fitting import are_proven_wrong, fit, swapped_with
-from monitor.diagnosis.follower import Follower
-from monitor.diagnosis.scan import Sign
-from monitor.diagnosis.shapes import is_swapped
+from monitor.diagnosis.causes.cause import Cause, Direction, Origin
+from monitor.diagnosis.causes.corrections import set_aside
+from monitor.diagnosis.courses.fitting import are_proven_wrong, fit, swapped_with
+from monitor.diagnosis.courses.follower import Follower
+from monitor.diagnosis.courses.shapes import is_swapped
+from monitor.diagnosis.directions.attribution import Answer, Question, attribute
+from monitor.diagnosis.signs.scan import Sign
 from monitor.diagnosis.source import Model, Source
 from monitor.domain.findings import Kind
 from monitor.domain.meters import Meter

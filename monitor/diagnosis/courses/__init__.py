@@ -1,0 +1,1 @@
+"""A cause in time: its shape, its onset and its end."""

@@ -1,0 +1,1 @@
+"""Which meter, leak or device a sign points to."""

@@ -1,0 +1,1 @@
+"""Residuals become scores, and a failed test becomes a sign."""
