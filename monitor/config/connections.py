@@ -2,13 +2,23 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
 from monitor.config.addresses import check_filter, check_node_id, check_topic, covers, sparkplug_topics
 from monitor.config.channels import Channel
 from monitor.config.paths import Paths
 from monitor.config.secrets import Secret
-from monitor.config.values import Duration, ExistingFile, KeyProblemError, Name, Section, url_of
+from monitor.config.values import (
+    Duration,
+    ExistingFile,
+    KeyProblemError,
+    Name,
+    RelativePath,
+    Section,
+    Timezone,
+    url_of,
+)
+from monitor.domain.columns import Columns
 from monitor.domain.times import MILLISECOND
 
 
@@ -153,22 +163,76 @@ class MqttSource(MqttBroker):
                 )
 
 
+def _listed(given: object) -> object:
+    return given if isinstance(given, list | tuple) else [given]
+
+
+_Names = Annotated[
+    tuple[str, ...], BeforeValidator(_listed), WithJsonSchema({"type": ["array", "string", "number"]})
+]
+
+
+class FolderSource(Section):
+    """A folder of files that `replay` could read. A meter's address is its tag in them, or FILES#TAG."""
+
+    path: RelativePath = Field(description="The folder, which is read with those within it.")
+    files: str = Field(default="*", description='The names to read, such as "*.csv".')
+    settle: Duration = Field(
+        default="30s", description="How long a file must stay unchanged before it is read."
+    )  # type: ignore[assignment]
+    timezone: Timezone | None = Field(default=None, description="Of times without one; else the site's.")
+    date_order: Literal["dmy", "mdy"] | None = Field(
+        default=None, description="For dates that could be read either way."
+    )
+    ignore: _Names = Field(default=(), description="Columns to leave out.")
+    time_column: _Names = Field(default=(), description="The stamps, or a date and a time of day.")
+    zone_column: _Names = Field(default=(), description="The time zones or offsets, or `none`.")
+    tag_column: _Names = Field(default=(), description="What says whose reading a row is, or `none`.")
+    value_column: _Names = Field(default=(), description="The readings.")
+    quality_column: _Names = Field(default=(), description="Their quality, or `none`.")
+    good: _Names = Field(default=(), description="The qualities that are good.")
+    header_line: int | None = Field(default=None, ge=1, description="The line of the headings.")
+
+    @model_validator(mode="after")
+    def _settles(self) -> Self:
+        if self.settle < 100 * MILLISECOND:
+            raise KeyProblemError("this is too short: give at least 100ms", "settle")
+        return self
+
+    @property
+    def columns(self) -> Columns:
+        roles = self.time_column, self.zone_column, self.tag_column, self.value_column, self.quality_column
+        return Columns(*roles, self.good, self.header_line)
+
+    @property
+    def url(self) -> str:
+        return str(self.path / self.files)
+
+    @property
+    def by_exception(self) -> bool:
+        return False
+
+    def check_address(self, address: str) -> None:
+        """Any text may be a tag."""
+
+
 class Source(Section):
-    """One link to the plant, by either OPC UA or MQTT."""
+    """One link to the plant: OPC UA, MQTT or a folder."""
 
     name: Name = Field(description="What the meters table and the metrics call this source.")
     opcua: OpcUaSource | None = Field(default=None, description="Subscribe to an OPC UA server.")
     mqtt: MqttSource | None = Field(default=None, description="Subscribe to an MQTT broker.")
+    folder: FolderSource | None = Field(default=None, description="Read the files that land in a folder.")
 
     @model_validator(mode="after")
     def _one_protocol(self) -> Self:
-        if (self.opcua is None) == (self.mqtt is None):
-            raise ValueError("a source has one protocol: give it either `opcua` or `mqtt`")
+        if sum(link is not None for link in (self.opcua, self.mqtt, self.folder)) != 1:
+            raise ValueError("a source has one protocol: give it either `opcua`, `mqtt` or `folder`")
         return self
 
     @property
-    def link(self) -> OpcUaSource | MqttSource:
-        link = self.opcua or self.mqtt
+    def link(self) -> OpcUaSource | MqttSource | FolderSource:
+        link = self.opcua or self.mqtt or self.folder
         assert link is not None
         return link
 

@@ -1,5 +1,6 @@
 """A config and its meters table, checked against each other."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -33,14 +34,21 @@ def load_config(path: Path, live: bool = True) -> Site:
     config, document = read_with_lines(path)
     meters, notes = read_meters_with_notes(config.meters)
     sources = {source.name: source for source in config.sources}
+    meters = tuple(_with_defaults(meter, sources) for meter in meters)
     if live:
         if not sources:
             raise document.error(
-                "there is nothing to read: add an `opcua` or `mqtt` source under `sources`", "sources"
+                "there is nothing to read: add an `opcua`, `mqtt` or `folder` source under `sources`",
+                "sources",
             )
         _check_addresses(meters, sources, config.meters)
         used = {meter.source for meter in meters}
         notes += tuple(f"no meter reads from the source {name!r}" for name in sources if name not in used)
+        notes += tuple(
+            f"the source {name!r} will be down, as {source.folder.path} is missing or cannot be read"
+            for name, source in sources.items()
+            if source.folder and not os.access(source.folder.path, os.R_OK | os.X_OK)
+        )
 
     with as_config_errors():
         districts, more = read_districts(config.districts) if config.districts else ((), ())
@@ -57,7 +65,7 @@ def load_config(path: Path, live: bool = True) -> Site:
         districts=districts,
         holidays=holidays_for(config.holidays, config.timezone),
     )
-    return Site(path, config, tuple(_with_reporting(meter, sources) for meter in meters), settings, notes)
+    return Site(path, config, meters, settings, notes)
 
 
 def _model(config: Config, document: Document) -> Model | None:
@@ -106,9 +114,11 @@ def _check_address(meter: Meter, sources: Mapping[str, Source]) -> None:
     sources[meter.source].link.check_address(meter.address)
 
 
-def _with_reporting(meter: Meter, sources: Mapping[str, Source]) -> Meter:
-    """OPC UA and Sparkplug send only changes."""
+def _with_defaults(meter: Meter, sources: Mapping[str, Source]) -> Meter:
+    """OPC UA and Sparkplug send only changes, and files name a meter by its tag."""
     source = sources.get(meter.source)
+    if source and source.folder and not meter.address:
+        return replace(meter, address=meter.tag)
     if meter.reporting is Reporting.AUTO and source and source.link.by_exception:
         return replace(meter, reporting=Reporting.ON_CHANGE)
     return meter

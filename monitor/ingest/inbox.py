@@ -19,6 +19,7 @@ def now() -> int:
 
 
 Receipt = Callable[[], None]
+Notes = dict[tuple[str, str], object]  # for the journal, by subject and key; None removes one
 
 
 class Taken(list[Input]):
@@ -30,6 +31,7 @@ class Taken(list[Input]):
         super().__init__(inputs)
         self.marks = marks  # by source, of the messages that would come again if we died now
         self.repeatable = repeatable  # readings that would surely come again
+        self.notes: Notes = {}
         self._receipts = receipts
 
     def stored(self) -> None:
@@ -45,6 +47,7 @@ class Inbox:
         self.readings = 0
         self.crowded = asyncio.Event()  # half full: the analyzer should come early
         self.awaited = asyncio.Event()  # a sender will soon stop, unless it hears that its inputs are stored
+        self.notes: Notes = {}  # to be stored with the inputs so far
         self._receipts: list[Receipt] = []
         self._marks: dict[str, list[int]] = {}
         self._unstored = self._repeatable = 0
@@ -80,7 +83,7 @@ class Inbox:
         """Everything so far, joined."""
         taken = Taken(joined(self._inputs), self._receipts, self._marks, self._repeatable)
         self._inputs, self._receipts, self._marks, self.readings, self._unstored = [], [], {}, 0, 0
-        self._repeatable = 0
+        taken.notes, self.notes, self._repeatable = self.notes, {}, 0
         self.crowded.clear()
         self.awaited.clear()
         self._emptied.set()

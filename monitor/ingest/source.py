@@ -5,9 +5,9 @@ import logging
 import random
 import time
 from collections import Counter, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from enum import StrEnum
-from typing import NoReturn, Protocol
+from typing import Any, NoReturn, Protocol
 
 from monitor.broker import IN_FLIGHT
 from monitor.domain.arrays import Floats, Ints
@@ -36,6 +36,7 @@ class Reason(StrEnum):
     NO_BIRTH = "no_birth"
     TOO_LARGE = "too_large"
     OVERLOAD = "overload"
+    BAD_FILE = "bad_file"
 
 
 class Limit(StrEnum):
@@ -44,6 +45,11 @@ class Limit(StrEnum):
     QOS = "qos"
     SESSION = "session"
     QUEUE = "queue"
+
+
+def notes_on(source: str) -> str:
+    """The subject of a source's notes in the journal."""
+    return f"source {source}"
 
 
 class Feed:
@@ -62,6 +68,7 @@ class Feed:
         self.limits: dict[str, str] = {}  # what each that is in force means
         self.certificates: dict[str, int] = {}  # when each expires, by role
         self.marks: deque[int] = deque(maxlen=IN_FLIGHT)  # of the latest QoS 1 messages
+        self.notes: dict[str, Any] = {}  # what the source must know again after a restart
         self._inbox = inbox
         self._log_second = 0
         self._logged: Counter[Reason] = Counter()
@@ -97,6 +104,13 @@ class Feed:
         self.remember(marks)
         self._inbox.when_stored(receipt, self.name, marks, repeatable)
 
+    def note(self, changes: Mapping[str, Any]) -> None:
+        """They are stored with the readings so far. None removes a note."""
+        for key, value in changes.items():
+            self._inbox.notes[notes_on(self.name), key] = self.notes[key] = value
+            if value is None:
+                del self.notes[key]
+
     def remember(self, marks: Iterable[int]) -> None:
         """Note messages as taken, oldest first, so that they are known if they come again."""
         self.marks.extend(marks)
@@ -109,8 +123,8 @@ class Feed:
         """Wait while the analysis is behind."""
         await self._inbox.room()
 
-    def reject(self, reason: Reason, address: str, detail: object) -> None:
-        self.rejected[reason] += 1
+    def reject(self, reason: Reason, address: str, detail: object, count: int = 1) -> None:
+        self.rejected[reason] += count
         # Making a log record costs more than a reading, even one that the log then leaves out.
         second = int(time.monotonic())
         if second != self._log_second:
@@ -119,7 +133,7 @@ class Feed:
         self._logged[reason] += 1
         if self._logged[reason] <= _LOGGED_A_SECOND:
             about = {"about": (self.name, reason)}
-            log.warning("source %s: %s at %.200r: %.200s", self.name, reason, address, detail, extra=about)
+            log.warning("source %s: %s at %.200r: %.400s", self.name, reason, address, detail, extra=about)
 
 
 class Source(Protocol):

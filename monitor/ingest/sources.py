@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from monitor.config import Site
 from monitor.domain.meters import Reporting
+from monitor.ingest.folder import FolderSource
 from monitor.ingest.mqtt import MqttSource
 from monitor.ingest.opcua import OpcUaSource
 from monitor.ingest.source import Source
@@ -23,5 +24,9 @@ def build_sources(site: Site, journalled: Mapping[str, int] | None = None) -> di
             held = [at for at in addresses if site.meters[at].reporting is Reporting.ON_CHANGE]
             sources[entry.name] = MqttSource(
                 entry.mqtt, addresses, settings, state_dir, identity, since, held
+            )
+        elif entry.folder:
+            sources[entry.name] = FolderSource(
+                entry.folder, {at: site.meters[at] for at in addresses}, settings
             )
     return sources

@@ -51,7 +51,7 @@ class Daemon:
             self._control = held.enter_context(control_socket(config.state_dir))
             access = _access(site)
             self.url = url_of(self._listener, tls=access.tls is not None)
-            self._streams = Streams(self.inbox, journal.marks)
+            self._streams = Streams(self.inbox, journal.marks, journal.notes)
             self._streams.name(site)
             ledger, health = Ledger(journal.notes), Health(journal)
             self.status = DaemonStatus(config.site, self._streams.feeds, ledger, health, STALE_SECONDS)

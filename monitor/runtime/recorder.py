@@ -157,6 +157,11 @@ class Recorder:
         self._recorded = moment
         inputs: list[Input] = list(taken)
         self._note(inputs, moment)
+        for (subject, key), value in taken.notes.items():
+            if value is None:
+                self._journal.notes.remove(subject, key)
+            else:
+                self._journal.notes.put(subject, key, value)
         if ends_step:  # so that the journal can be analysed from any step on
             inputs += self._statuses.values()
         if tick:

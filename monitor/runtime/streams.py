@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 
 from monitor.config import Site
 from monitor.ingest.inbox import Inbox
-from monitor.ingest.source import Feed, Source, keep_streaming
+from monitor.ingest.source import Feed, Source, keep_streaming, notes_on
+from monitor.store.notes import Notes
 
 
 class Streams:
-    def __init__(self, inbox: Inbox, marks: Mapping[str, Sequence[int]]) -> None:
+    def __init__(self, inbox: Inbox, marks: Mapping[str, Sequence[int]], notes: Notes) -> None:
         self.feeds: list[Feed] = []
-        self._inbox, self._marks = inbox, marks
+        self._inbox, self._marks, self._notes = inbox, marks, notes
         self._running: dict[str, tuple[object, asyncio.Task[None]]] = {}
 
     def name(self, site: Site) -> None:
@@ -43,11 +44,13 @@ class Streams:
     def _feed(self, name: str) -> Feed:
         feed = Feed(name, self._inbox)
         feed.remember(self._marks.get(name, ()))
+        feed.notes = dict(self._notes.on(notes_on(name)))
         return feed
 
 
 def _concerns(site: Site, name: str) -> object:
     """All that a source is built from."""
     section = [source for source in site.config.sources if source.name == name]
-    meters = [(at, meter.address) for at, meter in enumerate(site.meters) if meter.source == name]
+    of_files = any(source.folder for source in section)  # which say their units
+    meters = [(at, m.address, of_files and m.unit) for at, m in enumerate(site.meters) if m.source == name]
     return section, meters, site.settings

@@ -8,7 +8,7 @@ from math import isnan, nan
 from asyncua.ua.uaerrors._base import UaError
 
 from monitor.config import Site
-from monitor.config.connections import MqttBroker, MqttSource, OpcUaSource
+from monitor.config.connections import FolderSource, MqttBroker, MqttSource, OpcUaSource
 from monitor.domain.settings import Settings
 from monitor.ingest.inbox import Inbox
 from monitor.ingest.mqtt.discovery import Discovery
@@ -18,8 +18,10 @@ from monitor.ingest.opcua.nodes import Nodes, node_id
 from monitor.ingest.opcua.polling import read_values
 from monitor.ingest.payloads import Batch, new_decoder
 from monitor.ingest.source import Feed, Reason, describe
+from monitor.setup.drops import newest_readings
 
 GOOD = "good"
+_Link = OpcUaSource | MqttBroker | FolderSource
 _UNREADABLE = ("BadNodeId", "BadNotReadable", "BadUserAccessDenied", "BadAttributeIdInvalid")
 _OF_THE_PLANT = (Reason.BAD_QUALITY, Reason.NOT_A_NUMBER)  # no change to the config would mend these
 
@@ -41,23 +43,36 @@ class Sampled:
 async def sample_site(site: Site, seconds: float) -> Sampled:
     sampled = Sampled()
 
-    async def attempt(name: str, link: OpcUaSource | MqttBroker) -> None:
+    async def attempt(name: str, link: _Link) -> None:
         addresses = {at: meter.address for at, meter in enumerate(site.meters) if meter.source == name}
         try:
             if isinstance(link, OpcUaSource):
                 sampled.samples |= await _read(Session(link, site.config.state_dir), addresses)
             elif isinstance(link, MqttSource):
                 sampled.samples |= await _hear(link, addresses, site.settings, seconds)
+            elif isinstance(link, FolderSource):
+                meters = {at: site.meters[at] for at in addresses}
+                newest, refused = await asyncio.to_thread(
+                    newest_readings, link, meters, site.settings.timezone
+                )
+                sampled.samples |= {at: _from_a_file(newest.get(at)) for at in addresses}
+                sampled.failures |= {f"{name}, {file}": why for file, why in refused.items()}
             else:
                 await Discovery(link).log_in()
         except Exception as error:
             sampled.failures[name] = describe(error)
 
-    links: dict[str, OpcUaSource | MqttBroker] = {each.name: each.link for each in site.config.sources}
+    links: dict[str, _Link] = {each.name: each.link for each in site.config.sources}
     if site.config.alerts.mqtt:
         links["(alerts)"] = site.config.alerts.mqtt
     await asyncio.gather(*map(attempt, links, links.values()))
     return sampled
+
+
+def _from_a_file(newest: tuple[int, float] | None) -> Sample:
+    if newest is None:
+        return Sample("no file has its address")
+    return Sample("bad quality" if isnan(newest[1]) else GOOD, newest[1], newest[0])
 
 
 class _Reasons(Feed):
@@ -65,7 +80,7 @@ class _Reasons(Feed):
 
     latest: tuple[Reason, str] | None = None
 
-    def reject(self, reason: Reason, address: str, detail: object) -> None:
+    def reject(self, reason: Reason, address: str, detail: object, count: int = 1) -> None:
         self.latest = reason, str(detail)[:80]
 
     def sample(self, value: float, time: int | None) -> Sample:

@@ -36,6 +36,8 @@ def try_site(site: Site, estimator: Estimator | None, wait: int) -> tuple[list[s
     problems += [f"{meters[at].tag}: {samples[at].quality}" for at in sorted(samples) if samples[at].wrong]
     if estimator and estimator.layout.nodes:
         readings = np.array([samples[at].value if at in samples else np.nan for at in range(len(meters))])
+        logged = {source.name for source in site.config.sources if source.folder}
+        readings[[meter.source in logged for meter in meters]] = np.nan  # they are of another hour
         stamps = [sample.time for sample in samples.values() if sample.time]
         time = max(stamps) if stamps and site.settings.clock is Clock.DATA else now()
         verdict = compare(estimator, meters, readings, time)
