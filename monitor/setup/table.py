@@ -33,6 +33,8 @@ class Row:
     source: str = ""
     address: str = ""
     notes: str = ""
+    into: str = ""
+    out_of: str = ""
 
 
 def propose_rows(survey: Survey, elements: Elements | None) -> list[Row]:

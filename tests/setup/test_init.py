@@ -16,7 +16,7 @@ from monitor.domain.state import Layout
 from monitor.setup.elements import Elements
 from monitor.setup.folder import as_yaml
 from monitor.setup.survey import Signal, Survey
-from monitor.setup.table import as_csv, propose_rows
+from monitor.setup.table import Row, as_csv, propose_rows
 from tests.needs import free_port, program
 from tests.setup.commands import ROOT, described, init, mainswatch
 
@@ -47,6 +47,12 @@ def write_export(path, header, rows=40):
         )
         csv.writer(file).writerows([["time", *header], *cells])
     return path
+
+
+def test_the_meters_table_has_columns_for_districts(tmp_path):
+    (tmp_path / "meters.csv").write_bytes(as_csv([Row("F", "flow", "L/s", into="East")]))
+    (meter,) = read_meters(tmp_path / "meters.csv")
+    assert (meter.into, meter.out_of) == ("East", "")
 
 
 def test_the_published_schema_is_current_and_judges_configs(tmp_path):
