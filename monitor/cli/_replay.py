@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import compress
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -28,6 +29,7 @@ from monitor.publish.files import spare_inputs
 from monitor.publish.results import NAMES
 from monitor.runtime.logs import printable
 from monitor.runtime.replay import Cast, Replayed, cast_meters, replay
+from monitor.runtime.uploads import read_schedule
 from monitor.tables.names import counted
 
 _SHOWN_EVENTS = 10
@@ -50,6 +52,7 @@ class Options:
     states: bool = False
     learn: str | None = None
     learn_until: str | None = None
+    upload: tuple[str, ...] = ()
 
 
 def run(options: Options, command: Callable[[Options], None] | None = None) -> None:
@@ -70,8 +73,13 @@ def _run(options: Options) -> None:
     if settings.model and not any(meter.element for meter in cast.meters):
         say("Note: no meter has an `element` in a meters table, so the model is not checked against any.")
     title, stated = name_some([file.name for file in options.files]), stated_links(options, settings)
+    uploads = read_schedule(options.upload, cast.meters)
+    for at, named in uploads.items():
+        say(f"Uploading at {at:%H:%M}: {name_some(m.tag for m in compress(cast.meters, named))}.")
     with progress_bar("Replaying") as progress:
-        replayed = replay(history, cast, settings, options.out, progress, options.states, title, stated)
+        replayed = replay(
+            history, cast, settings, options.out, progress, options.states, title, stated, uploads
+        )
     say(
         f"Replayed {counted(replayed.snapshot.rows, 'row')} of {counted(len(cast.meters), 'meter')},"
         f" {format_duration(settings.step)} apart."

@@ -17,6 +17,12 @@ from monitor.cli._reading import PATH, reading_options
 @click.option(
     "--learn-until", metavar="TIME", help="Or the last moment of learning, such as 2025-03-01T00:00."
 )
+@click.option(
+    "--upload",
+    multiple=True,
+    metavar="METERS@TIME",
+    help="Hold these meters' readings until a time of day, as loggers do, such as pressure@06:00.",
+)
 @reading_options
 def replay(**options: Any) -> None:
     """Analyse historian files as the daemon would have, and write events, scores and estimates."""

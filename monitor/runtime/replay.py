@@ -13,10 +13,10 @@ from monitor.domain.actions import Action, Outcome
 from monitor.domain.arrays import Bools, Ints
 from monitor.domain.errors import InputError
 from monitor.domain.findings import Event
-from monitor.domain.inputs import Flush, Readings, SourceStatus
+from monitor.domain.inputs import Flush, Input, Readings, SourceStatus
 from monitor.domain.meters import Meter, Quantity, Reporting
 from monitor.domain.results import Snapshot
-from monitor.domain.settings import Settings
+from monitor.domain.settings import Clock, Settings
 from monitor.domain.state import Estimate
 from monitor.domain.units import quantity_of, same_unit, to_si
 from monitor.domain.wording import name_some
@@ -28,6 +28,7 @@ from monitor.publish.reports.replay import Story, write_report
 from monitor.publish.reports.spool import Spool
 from monitor.publish.results import ResultFiles, remove_optional
 from monitor.runtime.model import open_model
+from monitor.runtime.uploads import Schedule, Uploads
 from monitor.tables.formulas import as_text, unguarded
 
 _MODELLED_ROWS = 200  # in a batch, so that the progress bar moves
@@ -106,7 +107,9 @@ def replay(
     states: bool = False,
     title: str = "",
     stated: Sequence[Action] = (),
+    uploads: Schedule | None = None,
 ) -> Replayed:
+    settings = replace(settings, clock=Clock.WALL) if uploads else settings
     estimator = open_model(cast.meters, settings)
     engine, judged = Engine(cast.meters, settings, estimator=estimator, absent=cast.absent), 0
     said = statements(engine.step(stated).outcomes) if stated else []
@@ -121,17 +124,19 @@ def replay(
             files.add_state(estimate)
             spool.expect(estimate)
 
-        def step(item: Readings | SourceStatus | Flush) -> int:
-            results = engine.step([item], take_estimate)
+        def step(inputs: Sequence[Input]) -> int:
+            results = engine.step(inputs, take_estimate)
             files.add(results)
             spool.add(results)
             progress(history.progress)
             return int(np.isfinite(results.score).sum())
 
-        step(SourceStatus(SOURCE, True, 0))
-        for batch in history.batches(_MODELLED_ROWS * len(history.tags) if estimator else BATCH_CELLS):
-            judged += step(cast.readings(batch))
-        judged += step(Flush())
+        step([SourceStatus(SOURCE, True, 0)])
+        cells = _MODELLED_ROWS * len(history.tags) if estimator else BATCH_CELLS
+        batches = map(cast.readings, history.batches(cells))
+        for inputs in Uploads(uploads, settings).steps(batches) if uploads else ([each] for each in batches):
+            judged += step(inputs)
+        judged += step([Flush()])
         snapshot = engine.snapshot()
         files.events.update((event.id, event) for event in snapshot.events)  # with their losses to the end
         events = tuple(files.events.values())

@@ -208,3 +208,23 @@ def test_a_bad_model_is_refused_at_start(tmp_path, monkeypatch, command, name, o
     result = run(command, tmp_path / "mainswatch.yaml")
     assert result.exit_code == 78
     assert complaint in result.output
+
+
+def test_a_meter_that_uploads_daily_is_judged_at_its_local_hour(tmp_path, lines):
+    spoiled = [*lines[: FAULT[0] + 1], *(f"{hour(row)},20,40,900" for row in FAULT[:8])]
+    said = replayed(tmp_path, spoiled, "--upload", "C*@06:00", "--timezone", "Europe/Rome")
+    assert "Uploading at 06:00: C." in said
+    (fault,) = (
+        each for each in read(tmp_path, "events") if each["meters"] == "C" and each["kind"] != "no_data"
+    )
+    assert (fault["start"], fault["raised"]) == (hour(FAULT[0]), hour(14 * 24 + 5))
+
+
+@pytest.mark.parametrize(
+    ("option", "said"),
+    [("A", "not METERS@TIME"), ("A@25:00", "not METERS@TIME"), ("Z@06:00", "no meter's tag")],
+)
+def test_a_bad_upload_is_explained(tmp_path, lines, option, said):
+    (tmp_path / "data.csv").write_text("\n".join(lines[:9]))
+    result = run("replay", tmp_path / "data.csv", "--out", tmp_path, "--upload", option)
+    assert (result.exit_code, said in result.output) == (2, True)
