@@ -111,6 +111,8 @@ class Report:
     cause: str  # the same for as long as the cause lasts, and unique across analyses
     finding: Finding | None  # None clears it as it was last told
     outcome: Resolution | None = None  # how it cleared, if it has
+    # With a model: what the cause now adds to each meter, in SI. It shows whether two judges see one cause.
+    effect: Mapping[str, float] | None = field(default=None, compare=False)
 
     @property
     def clears(self) -> bool:

@@ -10,15 +10,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from monitor.domain.actions import ON_LINKS, Action, Outcome
+from monitor.domain.arrays import Floats, Ints
 from monitor.domain.findings import Report, Resolution
 from monitor.domain.inputs import Input, Tick
 from monitor.domain.meters import Meter
-from monitor.domain.results import Labels, Results, Snapshot
+from monitor.domain.results import Labels, NetworkView, Results, Rows, Snapshot
 from monitor.domain.saved import Saved, carry, nest, part, places
 from monitor.domain.settings import Settings
 from monitor.domain.state import Estimate, Estimator, Layout
 from monitor.engine.accounting import Accounting
 from monitor.engine.detector import Detector
+from monitor.engine.joining import Joining
 from monitor.engine.late import LateAnalyses
 from monitor.engine.migrations import stamped, up_to_date
 from monitor.engine.modelled import Modelled
@@ -58,6 +60,10 @@ class Engine:
         self._pressures = _watch_pressures(layout, meters, settings, part(saved, "low_pressure"))
         self._detector = Detector(meters, settings, saved, self._modelled)
         self._late = LateAnalyses(meters, settings, self._window, self._detector, part(saved, "late"))
+        self._joining: Joining | None = None
+        self._join = self._modelled and partial(Joining, meters, settings, self._window, self._modelled)
+        if self._join and (hindsight := part(saved, "hindsight")):
+            self._joining = self._join(hindsight)
         self._maintenance = Maintenance(self._labels.tags, part(saved, "maintenance"), settings.timezone)
         self._events = Register(self._maintenance, part(saved, "events"))
         self._accounts = Accounting(meters, settings, part(saved, "districts"), layout, absent)
@@ -80,6 +86,7 @@ class Engine:
             }
             | nest("window", self._window.save())
             | nest("late", self._late.save())
+            | nest("hindsight", self._joining.save() if self._joining else {})
             | self._detector.save()
             | nest("network", self._modelled.save() if self._modelled else {})
             | nest("links", self._links.save() if self._modelled else {})
@@ -88,6 +95,11 @@ class Engine:
             | nest("events", self._events.save())
             | nest("maintenance", self._maintenance.save())
         )
+
+    @property
+    def behind(self) -> bool:
+        """An upload's hours are being analysed again, and each further step does some more of them."""
+        return bool(self._joining and self._joining.hindsight.behind)
 
     def step(self, inputs: Iterable[Input], on_estimate: Callable[[Estimate], None] | None = None) -> Results:
         """`on_estimate` is given each row's state of the network, as a step's would not all fit in memory."""
@@ -103,8 +115,7 @@ class Engine:
 
         rows, judged = closed.rows, self._detector.judge(closed.rows, take)
         silent = [replace(report, cause=_SILENCE + report.cause) for report in closed.reports]
-        late = self._late.step(closed, partial(self._accounts.add_late, self._events.findings))
-        reports = sorted([*silent, *judged.reports, *low, *late], key=attrgetter("time"))
+        reports = sorted([*silent, *self._with_late(closed, judged.reports), *low], key=attrgetter("time"))
         if (now := int(rows.time[0]) if len(rows.time) else self._window.now) is not None:
             reports[:0] = [Report(now, cause, None, Resolution.WITHDRAWN) for cause in orphans]
         alarm = np.full(len(rows.time), self._events.alarm)
@@ -152,13 +163,45 @@ class Engine:
             restamped=dict(self._window.restamped),
             late=tuple(self._labels.tags[at] for at in np.flatnonzero(late)),
             labels=self._labels,
-            network=self._modelled.view(current, maintained, self._window.now or 0)
-            if self._modelled
-            else None,
+            network=self._network(current, maintained),
             maintenance=self._maintenance.standing(self._window.now or 0),
             now=self._window.now,
             accounts=self._accounts.view,
         )
+
+    def _with_late(self, closed: Closed, live: list[Report]) -> list[Report]:
+        """The live judge's reports and those that the late readings lead to."""
+        self._begin_joining(closed.rows)
+        joining, findings, now = self._joining, self._events.findings, self._window.now
+
+        def on_rows(meters: Ints, rows: Rows, estimate: Floats) -> None:
+            self._accounts.add_late(findings, meters, rows, estimate)
+            if joining:
+                joining.hindsight.add(meters, rows)
+
+        if joining is None or now is None:
+            return [*live, *self._late.step(closed, on_rows)]
+        told = joining.take_live(closed.rows, live)
+        late = self._late.step(closed, on_rows, joining.heeds)
+        told += joining.revise(self._late, late, self._first_causes(), int(now), closed.flushed)
+        self._joining = None if joining.needless else joining
+        return told
+
+    def _begin_joining(self, judged: Rows) -> None:
+        window = self._window
+        if self._join and self._modelled and not self._joining and window.arrivals.late.any():
+            reached = int(judged.time[-1]) if len(judged.time) else self._time or 0
+            self._joining = self._join(Joining.first_state(self._detector, self._modelled, reached))
+            self._joining.inherit(self._events.findings, self._detectors(), reached)
+
+    def _network(self, current: bool, maintained: bool) -> NetworkView | None:
+        """The late meters show more of what is wrong with the model than the live ones can."""
+        if self._modelled is None:
+            return None
+        view = self._modelled.view(current, maintained, self._window.now or 0)
+        if self._joining:
+            return replace(view, corrections=self._joining.hindsight.modelled.corrections or view.corrections)
+        return view
 
     def _outside_maintenance(self, closed: Closed) -> Closed:
         """No analysis sees a reading from a window, so none is judged or learned from."""
@@ -178,8 +221,9 @@ class Engine:
             )
             self._events.advance(now, wall)
             self._events.settle(now, self._accept)
+        judged = self._joining.hindsight.reached if self._joining else self._time
         return tuple(
-            self._links.state(item, now, self._time) if item.verb in ON_LINKS else self._events.act(item, now)
+            self._links.state(item, now, judged) if item.verb in ON_LINKS else self._events.act(item, now)
             for item in inputs
             if isinstance(item, Action)
         )
@@ -190,6 +234,8 @@ class Engine:
         if self._pressures:
             self._pressures.accept(cause)
         now = int(self._window.now or 0)
+        if self._joining:
+            return self._joining.accept(cause, self._detectors(), now)
         return [report for detector in self._detectors() for report in detector.accept(cause, now)]
 
     def _orphans(self) -> list[str]:
@@ -198,8 +244,11 @@ class Engine:
             return []
         held = {_SILENCE + cause for cause in self._window.silence.causes}
         held |= self._pressures.standing if self._pressures else set()
-        held = held.union(*(detector.standing for detector in self._detectors()))
+        held.update(self._joining.standing if self._joining else self._first_causes())
         return [cause for cause in standing if cause not in held]
+
+    def _first_causes(self) -> set[str]:
+        return set[str]().union(*(detector.standing for detector in self._detectors()))
 
     def _detectors(self) -> list[Detector]:
         return [self._detector, *(lane.detector for lane in self._late.lanes)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 from zoneinfo import ZoneInfo
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from monitor.baseline.group import Group
 from monitor.baseline.site import Baselines
+from monitor.diagnosis.causes.corrections import effect
 from monitor.diagnosis.judge import Estimates, Judge
 from monitor.diagnosis.quarantine import Quarantine
 from monitor.domain.arrays import Floats, Ints
@@ -111,6 +112,16 @@ class Detector:
         self._failures.accept(cause)
         return [report for judge in self._judges.values() for report in judge.accept(cause, now)]
 
+    def with_effect(self, report: Report) -> Report:
+        causes = (cause for judge in self._judges.values() for cause in judge.causes)
+        cause = next((each for each in causes if each.name == report.cause), None)
+        if cause is None or self._settings.model is None:
+            return report
+        model = self._modelled.source if self._modelled else None
+        added = effect(cause, np.array([report.time]), np.arange(len(self._meters)), model)[0]
+        moved = np.flatnonzero(np.nan_to_num(added, posinf=0.0, neginf=0.0)).tolist()
+        return replace(report, effect={self._meters[at].tag: float(added[at]) for at in moved})
+
     def release(self, meters: Ints) -> list[dict[str, Any]]:
         """Give up the causes at these meters, whose readings now go to another detector."""
         return [cause for judge in self._judges.values() for cause in judge.release(meters)]
@@ -168,7 +179,7 @@ class Detector:
                 estimates, reports = judge.watch(time, local[span], values)
             except (ArithmeticError, ValueError, IndexError) as error:
                 estimates, reports = [], self._recover(name, judge, int(time[-1]), error)
-            out.reports.extend(reports)
+            out.reports.extend(map(self.with_effect, reports))
             for found in estimates:
                 self._write(found, span.start + np.searchsorted(time, found.time), out)
             if self._modelled and estimate:

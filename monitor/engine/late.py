@@ -4,7 +4,7 @@ Meters that are always late have lanes of their own. Anything else that comes la
 an outage, is judged once, by a copy of the group that would have had it.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -67,24 +67,38 @@ class LateAnalyses:
     def lanes(self) -> list[LateMeters]:
         return list(self._lanes.values())
 
-    def step(self, closed: Closed, on_rows: OnRows) -> list[Report]:
-        """Its reports bear the present time, since nobody could have been told earlier."""
+    def step(
+        self, closed: Closed, on_rows: OnRows, heeds: Callable[[Report], bool] | None = None
+    ) -> list[Report]:
+        """Its reports bear the present time, since nobody could have been told earlier.
+
+        `heeds` sifts those of the lanes that are hours late.
+        """
         now, arrivals = self._window.now, self._window.arrivals
         if now is None or not (len(closed.late) or self._lanes or self._strays):
             return []
         samples = Samples.join([*self._regroup(now), closed.late])
-        strays, reports = [samples[~arrivals.late[samples.meter]]], []
+        strays, reports = [samples[~arrivals.late[samples.meter]]], list[Report]()
         awaited = arrivals.awaited(now) & (not closed.flushed)
         for lane in self.lanes:
             strays += [lane.add(samples)] if len(samples) else []
             until = -NEVER if closed.flushed else now
-            reports += lane.judge(lane.members[awaited[lane.members]], until, on_rows)
+            found = lane.judge(lane.members[awaited[lane.members]], until, on_rows)
+            reports += filter(None if lane.name == _PACES[0] else heeds, found)
         if len(new := Samples.join(strays)):
             self._strays_from = self._strays_from if self._strays else now
             self._strays, self._strays_until = [*self._strays, new], now
         if self._strays and (closed.flushed or self._strays_are_due(now)):
             reports += self._review()
         return [replace(report, time=now) for report in reports]
+
+    def complete_until(self, now: int) -> tuple[int, bool]:
+        """The time up to which no more rows are expected, and whether any late meter is awaited."""
+        awaited = self._window.arrivals.awaited(now)
+        if times := [lane.closed_until for lane in self.lanes if awaited[lane.members].any()]:
+            return min(times), True
+        # With every logger overdue, their hours are kept for them: there is nothing to gain by going on.
+        return max((lane.closed_until for lane in self.lanes), default=now), False
 
     def _memberships(self) -> dict[str, Ints]:
         self._lane_of = self._places()

@@ -53,6 +53,10 @@ class LateMeters:
         return np.vstack([self._rows.latest, self._bands])
 
     @property
+    def closed_until(self) -> int:
+        return self._rows.closed_until
+
+    @property
     def waiting(self) -> Samples:
         return self._rows.waiting.moved(self.members)
 

@@ -11,6 +11,7 @@ VERSIONS = {
     "maintenance": 1,
     "events": 2,
     "late": 1,
+    "hindsight": 1,
     "links": 1,
     "low_pressure": 1,
     "districts": 1,

@@ -1,6 +1,7 @@
 """The model's estimate, row by row."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from typing import Protocol, runtime_checkable
 
@@ -10,6 +11,7 @@ from monitor.diagnosis.causes.cause import Cause
 from monitor.diagnosis.source import Model
 from monitor.domain.arrays import Floats
 from monitor.domain.corrections import Correction
+from monitor.domain.findings import Finding
 from monitor.domain.results import NetworkView
 from monitor.domain.saved import Saved
 from monitor.domain.state import Estimate, Estimator, Isolation
@@ -40,13 +42,18 @@ class Modelled:
             estimator.restore(saved)
         estimator.pace_at(step)
         self._estimator, self.source = estimator, estimator.source
-        self._links = links
+        self._links, self._step = links, step
+        self.elsewhere: Sequence[Finding] = ()  # that another judge holds, whose leaks need isolating too
         self._latest: Estimate | None = None
-        self._corrections: tuple[Correction, ...] = ()
+        self.corrections: tuple[Correction, ...] = ()
         self._isolations: tuple[Isolation, ...] = ()
 
     def save(self) -> Saved:
         return dict(self._estimator.export())
+
+    def twin(self, saved: Saved) -> "Modelled":
+        """It shares what was read from the model's file, and what it learns is its own."""
+        return Modelled(copy(self._estimator), self._step, saved, self._links)
 
     def fit(self, time: int, values: Floats, causes: Sequence[Cause]) -> Estimate | None:
         """A row with no reading gets no estimate."""
@@ -55,7 +62,7 @@ class Modelled:
         self._estimator.stated = {link: bool(each.opened) for link, each in self._links.at(time).items()}
         self._latest = self._estimator.fit_row(time, values, causes)
         if not self._latest.withdrawn:
-            self._corrections = self._latest.corrections
+            self.corrections = self._latest.corrections
         return self._latest
 
     def isolated(self, latest: Estimate, causes: Sequence[Cause]) -> Estimate:
@@ -63,7 +70,7 @@ class Modelled:
         fresh = {
             each.pipe: each for each in self._isolations if 0 <= latest.time - each.time < _ISOLATION_AGE
         }
-        areas = (cause.told.area for cause in causes if cause.told)
+        areas = (each.area for each in (*self.elsewhere, *(cause.told for cause in causes)) if each)
         pipes = dict.fromkeys(area.pipes[0] for area in areas if area.pipes and area.nodes)
         self._isolations = tuple(filter(None, (fresh.get(at) or self._estimator.isolate(at) for at in pipes)))
         self._latest = replace(latest, isolations=self._isolations)
@@ -79,4 +86,4 @@ class Modelled:
         else:
             withdrawn = latest.withdrawn or ("" if current else "no meter has a current reading")
         stated = self._links.standing(now)
-        return NetworkView(layout, None if withdrawn else latest, withdrawn, self._corrections, stated)
+        return NetworkView(layout, None if withdrawn else latest, withdrawn, self.corrections, stated)

@@ -136,6 +136,8 @@ def replay(
         batches = map(cast.readings, history.batches(cells))
         for inputs in Uploads(uploads, settings).steps(batches) if uploads else ([each] for each in batches):
             judged += step(inputs)
+            while engine.behind:
+                step([])
         judged += step([Flush()])
         snapshot = engine.snapshot()
         files.events.update((event.id, event) for event in snapshot.events)  # with their losses to the end

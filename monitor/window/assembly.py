@@ -57,6 +57,11 @@ class Assembler:
             if column in self._totalisers:
                 self._totalisers[column] = Totaliser.restore(state)
 
+    @property
+    def closed_until(self) -> int:
+        """The time of the latest closed row."""
+        return NEVER if self.closed is None else self._grid.time(self.closed)
+
     def is_closed(self, samples: Samples) -> Bools:
         return samples.time <= (NEVER if self.closed is None else self._grid.end(self.closed))
 

@@ -92,6 +92,11 @@ class RowBuilder:
         """Each meter's value in the last live row that had one."""
         return self._rows.latest
 
+    @property
+    def live_until(self) -> int:
+        """The time up to which the live rows are done. With no live meter, there are none to wait for."""
+        return -NEVER if self.arrivals.late.all() else self._rows.closed_until
+
     def reject(self, meters: Ints, reason: str) -> None:
         if len(meters):
             for source, count in zip(*np.unique(self._source_of[meters], return_counts=True), strict=True):
@@ -177,9 +182,8 @@ class RowBuilder:
             rows.add(samples[~rows.is_closed(samples)])
             return
         closed = rows.is_closed(samples)
-        closed_at = NEVER if rows.closed is None else self._grid.time(rows.closed)
         ancient = closed & (samples.time < now - OLDEST)
-        behind = samples.time <= closed_at
+        behind = samples.time <= rows.closed_until
         if (past := ancient | (closed & self._learned(samples))).any():
             new = np.zeros(len(samples), bool)
             new[~past] = self.arrivals.note(samples[~past], behind[~past], now)

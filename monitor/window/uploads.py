@@ -33,6 +33,10 @@ class UploadRows:
         return self._assembler.latest
 
     @property
+    def closed_until(self) -> int:
+        return self._assembler.closed_until
+
+    @property
     def waiting(self) -> Samples:
         return self._assembler.cells.samples()
 

@@ -37,7 +37,9 @@ from monitor.store.folder import DamagedError, is_damage, set_aside
 from monitor.store.units import unit_changes
 
 # Which meters come late, and their own baselines, were learned too.
-_OPEN_ROWS = re.compile(r"window/(?!arrivals/|version)|late/(?!lanes|version|strays_|lane\d+/detector/)")
+_OPEN_ROWS = re.compile(
+    r"window/(?!arrivals/|version)|late/(?!lanes|version|strays_|lane\d+/detector/)|hindsight/rows/"
+)
 
 
 def without_open_rows(saved: Saved, fresh: Saved) -> Saved:
