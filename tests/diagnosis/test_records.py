@@ -2,6 +2,8 @@
 
 import pytest
 
+from monitor.diagnosis.wording import last_word
+from monitor.domain.findings import Finding, Kind, Resolution
 from monitor.domain.times import format_local
 from monitor.events.tracker import Tracker
 from simulators.faults import Fault, inject
@@ -72,3 +74,13 @@ def test_a_bias_that_grows_in_a_step_stays_one_open_event():
     [event] = faulty(Fault("bias", "P2", ONSET, None, 2.0), Fault("bias", "P2", END, None, 4.0)).events
     assert (event.finding.kind, event.cleared) == ("bias", None)
     assert event.finding.size == pytest.approx(6, rel=0.1)
+
+
+def test_a_withdrawn_diagnosis_accuses_no_meter():
+    accused = Finding(Kind.BIAS, day(15), "P2 reads 1 m too high.", meters=("P2",), confidence=0.9)
+    withdrawn, ended = (
+        last_word(accused, day(16), each) for each in (Resolution.WITHDRAWN, Resolution.ENDED)
+    )
+    assert (withdrawn.kind, withdrawn.confidence, withdrawn.end) == (Kind.INCONSISTENT, 0, None)
+    assert "too high" not in withdrawn.summary
+    assert (ended.kind, ended.summary, ended.end) == (Kind.BIAS, accused.summary, day(16))

@@ -144,3 +144,15 @@ def test_the_daily_pattern_follows_local_time_over_a_change_of_the_clocks():
     flow[:, 0] += 15.0 * np.clip(np.sin(2 * np.pi * (local % DAY) / DAY), 0, None)
     assert run(time, flow, FLOW, timezone="Europe/London").events == []
     assert run(time, flow, FLOW).events != []
+
+
+def test_a_leak_behind_two_inlets_is_one_event_of_their_sum():
+    time, readings = plant(17, leak=lambda time: 5.0 * (time >= day(15)))
+    share = 0.6 + 0.005 * np.random.default_rng(1).standard_normal(len(time))
+    east, heads = readings[:, TAGS.index("EAST")], [TAGS.index(tag) for tag in ("P2", "P4")]
+    meters = [*(Meter(tag, Quantity.FLOW, "L/s", 1e-3) for tag in "AB"), *(METERS[at] for at in heads)]
+    (event,) = run(
+        time, np.column_stack([east * share, east * (1 - share), readings[:, heads]]), meters
+    ).events
+    assert "through A and B" in event.finding.summary
+    assert event.finding.size == pytest.approx(5, rel=0.15)
