@@ -13,7 +13,7 @@ from simulators.simulation import START
 from simulators.town import generate_town
 
 _LEAST_HOLE = 0.0149  # m; the contest's 15 mm leak is 14.98
-_FRESH_SEEDS = range(201, 211)  # never to be tuned on
+_FRESH_SEEDS = range(301, 311)  # never to be tuned on
 
 
 def ltown() -> str:

@@ -54,6 +54,17 @@ class Inquiry:
             else None
         )
 
+    def of_rival(self, follower: Follower) -> Direction | None:
+        """The leak that it may be, if that goes on: once pressures have fallen, its inlet seems sound again."""
+        if (
+            not follower.cause.direction.may_be_a_leak
+            or (new := self.again(follower)[0]).origin is not Origin.LEAK
+        ):
+            return None
+        trial = self.follower(follower.cause, new)
+        trial.cause.shapes = [fit(trial, trial.series.since(trial.cause.onset))]
+        return None if trial.is_ending else new
+
     def of_swap(
         self, follower: Follower, current: Sequence[Follower]
     ) -> tuple[Direction | None, list[Cause]]:
