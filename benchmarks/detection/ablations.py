@@ -98,7 +98,7 @@ RULES = {
     "the new normal": {"diagnosis.tuning.NEW_NORMAL": _NEVER, "diagnosis.tuning.GIVE_UP": _NEVER},
     "undoing a new normal": {"diagnosis.causes.tracker.undone_by": _returning(None)},
     "saying it once": {"diagnosis.causes.tracker.is_a_repeat": _returning(False)},
-    "a leak's first signs": {"diagnosis.causes.tracker.leak_behind": _returning(None)},
+    "a leak behind its inlet": {"diagnosis.directions.inquiry.Inquiry.of_rival": _returning(None)},
     "a leak beneath another": {"diagnosis.causes.tracker.is_beneath": _returning(False)},
     "holding a burst's size": {"diagnosis.causes.tracker.is_only_the_season": _returning(False)},
 }

@@ -82,21 +82,6 @@ def may_be_part_of(follower: Follower, other: Cause, now: int) -> bool:
     )
 
 
-def leak_behind(follower: Follower, causes: Iterable[Cause], now: int) -> Cause | None:
-    """A leak's inlet, or the logger nearest to it, can seem wrong until the rest have shown the leak."""
-    cause, own, step = follower.cause, follower.cause.direction, follower.source.pace.step
-    if own.origin is not Origin.METER or cause.shape.kind in CERTAIN:
-        return None
-    for leak in causes:
-        meters = leak.direction.meters
-        if leak.direction.origin is Origin.LEAK and own.meters[0] in meters:
-            together = abs(leak.onset - cause.onset) <= END_ROWS * step
-            doubted = own.meters[0] == meters[0] and own.may_be_a_leak and leak.raised > cause.raised
-            if (together or doubted) and now < (leak.end or now) + 2 * tuning.LEAST_ROWS * step:
-                return leak
-    return None
-
-
 def is_a_repeat(cause: Cause, precedents: Iterable[Cause], now: int) -> bool:
     """What proved to be the plant's own way is said once. More of it is news if twice as plain or long."""
     own = cause.direction

@@ -17,7 +17,6 @@ from monitor.diagnosis.causes.kinship import (
     began_with,
     is_a_repeat,
     is_beneath,
-    leak_behind,
     may_be_part_of,
     owner_of,
     undone_by,
@@ -90,7 +89,6 @@ class Tracker:
                     self._review(cause, now)
                 else:
                     self._retire(cause, now)
-        self._join_leaks(now)
 
     def take_up(self, sign: Sign, now: int) -> None:
         """A sign is a change in an open cause, or else a new one."""
@@ -109,7 +107,6 @@ class Tracker:
             self._widen(holder, direction.meters, now)
         else:
             self._open(direction, sign, now)
-        self._join_leaks(now)
 
     def tell(self, now: int) -> None:
         for cause, follower in self.followers.items():
@@ -152,7 +149,6 @@ class Tracker:
             or any(may_be_part_of(follower, other, now) for other in self.followers)
             or is_a_repeat(cause, self.precedents, now)
             or undone_by(cause, self.precedents)
-            or leak_behind(follower, self.causes, now)
         )
 
     def _sequel(self, cause: Cause, end: int, now: int) -> list[Cause]:
@@ -165,29 +161,6 @@ class Tracker:
         heir.raised, heir.review_at = now, now + 1
         self._redirect(heir, new)
         return [heir]
-
-    def _join_leaks(self, now: int) -> None:
-        """The leak carries on such a meter's event. A logger stays set aside, and nothing is said of it."""
-        for cause in list(self.followers):
-            leak = leak_behind(self.followers[cause], self.causes, now)
-            if leak is None or leak.state is not State.OPEN:
-                continue
-            if cause.told and not leak.told:
-                _hand_over(cause, leak)
-            elif cause.told:
-                self.reports.append(
-                    Report(
-                        now,
-                        cause.name,
-                        last_word(cause.told, now, Resolution.WITHDRAWN),
-                        Resolution.WITHDRAWN,
-                    )
-                )
-            cause.told = None
-            if cause.direction.meters[0] == leak.direction.meters[0]:
-                self.close(cause, now, cause.onset, Resolution.WITHDRAWN)
-                leak.onset = min(leak.onset, cause.onset)
-                self._redirect(leak, leak.direction)
 
     def _move(self, cause: Cause, state: State) -> None:
         if state not in NEXT[cause.state]:
