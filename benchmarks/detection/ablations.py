@@ -78,6 +78,7 @@ _JUDGE = {
     "lopsided limits": {"diagnosis.tuning.SHAPE_TRUST": 1e12},
     "horizons": {"diagnosis.signs.horizons.Horizons.follow": _single_rows},
     "slow level": {"diagnosis.signs.horizons.Horizons.follow": _no_carry},
+    "stillness": {"diagnosis.directions.attribution._STILL": 0.0},
     "favouring the first diagnosis": {"diagnosis.tuning.FAVOUR": 0.0},
 }
 RULES = {
@@ -98,7 +99,6 @@ RULES = {
     "the new normal": {"diagnosis.tuning.NEW_NORMAL": _NEVER, "diagnosis.tuning.GIVE_UP": _NEVER},
     "undoing a new normal": {"diagnosis.causes.tracker.undone_by": _returning(None)},
     "saying it once": {"diagnosis.causes.tracker.is_a_repeat": _returning(False)},
-    "a leak behind its inlet": {"diagnosis.directions.inquiry.Inquiry.of_rival": _returning(None)},
     "a leak beneath another": {"diagnosis.causes.tracker.is_beneath": _returning(False)},
     "holding a burst's size": {"diagnosis.causes.tracker.is_only_the_season": _returning(False)},
 }

@@ -77,11 +77,6 @@ def a_leak_that_ebbs_away_clears():
     return [(event.finding.kind, event.cleared is None) for event in events] == [("leak", False)]
 
 
-def a_leak_that_grows_for_days_is_one_event():
-    time, readings = plant(19, SEED, lambda time: RATE * np.clip((time - day(15)) / DAY, 0, 3))
-    return outcomes(run(time, readings).events) == [("leak", None)]
-
-
 def a_drift_that_is_put_nearly_right_has_ended():
     events = events_for([("drift", "P2", 2.0, 10, 80), ("bias", "P2", 0.6, 80, 999)], days=17)
     return outcomes(events)[0] == ("drift", "ended")

@@ -156,3 +156,11 @@ def test_a_leak_behind_two_inlets_is_one_event_of_their_sum():
     ).events
     assert "through A and B" in event.finding.summary
     assert event.finding.size == pytest.approx(5, rel=0.15)
+
+
+@pytest.mark.parametrize(("seed", "rate"), [(0, 1.5), (1, 0.7), (2, 0.7)])
+def test_a_leak_that_grows_for_days_is_one_event_and_blames_no_meter(seed, rate):
+    time, readings = plant(19, seed, lambda time: rate * np.clip((time - day(15)) / DAY, 0, 3))
+    east = [TAGS.index(tag) for tag in ("EAST", "P2", "P4")]
+    events = run(time, readings[:, east], [METERS[at] for at in east]).events
+    assert [(event.finding.kind, event.cleared) for event in events] == [("leak", None)]

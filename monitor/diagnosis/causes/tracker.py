@@ -341,9 +341,6 @@ class Tracker:
                 self._reshape(cause)
                 return bool(follower.course().ending[-1] < 1)
             cause.shapes[-1] = before
-            if leak := self._inquiry.of_rival(follower):
-                self._redirect(cause, leak)
-                return True
         return False
 
     def _end(self, follower: Follower, now: int) -> None:

@@ -16,6 +16,7 @@ from monitor.domain.arrays import Bools, Floats
 from monitor.domain.meters import FLOWS, Meter
 
 _PLAIN = tuning.AT_ONCE_PRICE + tuning.FAVOUR
+_STILL = _PLAIN  # the odds against a meter that has stood still for as long as is believable
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +29,6 @@ class Question:
     place: str = ""  # that it is believed to be at
     additive: float = 0.5  # the share of the likelihood that a step or a ramp has at that meter
     shared: bool = False  # it is known to be no one meter's
-    outflow: bool = False  # the test that showed it is the one for leaks
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +95,7 @@ class _Inquiry:
         # A leak adds to a meter's reading, where a wrong meter may do anything.
         odds = weighed.odds + leak * np.log(2 * question.additive + np.exp(-2 * RARE_PRICE))
         # Water does not hold a reading still.
-        odds[:count] += _PLAIN * np.minimum(self._source.rows.run[-1] / self._source.habits.longest_run, 1.0)
+        odds[:count] += _STILL * np.minimum(self._source.rows.run[-1] / self._source.habits.longest_run, 1.0)
         odds[:count] -= np.inf if question.shared else 0.0
         # Rows are not independent and no signature is exact, so the odds overstate what is known.
         shares = softmax(np.append(odds, weighed.unexplained) / (1 + MISFIT * np.sqrt(max(odds.max(), 0))))
@@ -111,8 +111,6 @@ class _Inquiry:
         for family in (leaks, np.flatnonzero(whole)):
             if len(family) and shares[family].sum() >= shares[kin].sum():
                 kin, best = family, int(family[np.argmax(odds[family])])
-        if question.outflow and strength <= _PLAIN and len(own := np.flatnonzero(leak & favoured)):
-            kin, best = leaks, int(own[np.argmax(odds[own])])  # nothing else is known of it
         if best == len(odds) or (question.shared and odds[best] < _PLAIN):
             return Answer(self._unexplained(weighed), strength)
         share, shares[kin] = float(shares[kin].sum()), 0.0
@@ -131,8 +129,8 @@ class _Inquiry:
             )
         row = (best - count) % len(believed)
         alike = (candidates.outflow == candidates.outflow[row]) & (candidates.whole == candidates.whole[row])
-        theirs = np.where(alike, odds[best - row :][: len(believed)], -np.inf)
-        direction = self._of_water(row, bool(leak[best]), theirs)
+        own = np.where(alike, odds[best - row :][: len(believed)], -np.inf)
+        direction = self._of_water(row, bool(leak[best]), own)
         return Answer(replace(direction, share=share, rivals=rivals), strength)
 
     def _unexplained(self, weighed: Weighed) -> Direction:

@@ -32,7 +32,7 @@ class Inquiry:
     def of_sign(self, sign: Sign, but: Cause | None) -> tuple[Answer, Direction]:
         """The answer, and its direction in the source that can best follow it."""
         meter, known = sign.column, [each for each in self.causes if each is not but]
-        question = Question(sign.onset, known, meter, shared=sign.shared, outflow=sign.outflow)
+        question = Question(sign.onset, known, meter, shared=sign.shared)
         answer = attribute(question, sign.source, self.model, self.meters)
         # A gauge that the model cannot fit keeps its rivals, but a rule that is broken has none.
         broken = sign.breach and not (sign.source is self.model and answer.direction.meters == (meter,))
@@ -53,17 +53,6 @@ class Inquiry:
             if answer.plain and new.meets(cause.direction) and new.place != cause.direction.place
             else None
         )
-
-    def of_rival(self, follower: Follower) -> Direction | None:
-        """The leak that it may be, if that goes on. Once pressures have fallen, an inlet seems sound."""
-        if (
-            not follower.cause.direction.may_be_a_leak
-            or (new := self.again(follower)[0]).origin is not Origin.LEAK
-        ):
-            return None
-        trial = self.follower(follower.cause, new)
-        trial.cause.shapes = [fit(trial, trial.series.since(trial.cause.onset))]
-        return None if trial.is_ending else new
 
     def of_swap(
         self, follower: Follower, current: Sequence[Follower]

@@ -134,8 +134,9 @@ class Hypotheses:
             spare = (len(whitened) - 1) * self._restraint[self.row]
             odds = np.maximum(odds, self._gain(along.sum(axis=0)[None], length.sum(axis=0)[None] - spare))
         learned = np.flatnonzero((self._lead[self.row] >= 0) & (drift > 0))
+        # A leak may act just as more demand does, or lie where it breaks the pressures' relations.
         for hypothesis in learned[np.lexsort([-odds[learned], ~favoured[learned]])][:_SHORTLIST]:
-            odds[hypothesis] = self._without(whitened, [hypothesis])[1]
+            odds[hypothesis] = max(odds[hypothesis], self._without(whitened, [hypothesis])[1])
         return np.where(self._unborne & ~favoured, -np.inf, odds - self._price)
 
     def _gain(self, along: Floats, length: Floats) -> Floats:

@@ -30,7 +30,6 @@ class Sign:
     sudden: bool = False  # one row alone has shown it
     breach: Breach | None = None
     shared: bool = False  # by several meters, whichever one is left out
-    outflow: bool = False  # an inflow is above its routine
     cause: Cause | None = None  # in whose own series it is
 
     @property
@@ -117,10 +116,9 @@ class Scan:
             )
         )
         sudden, meter = test == SINGLE and not rows, int(thresholds.probes.meter[probe])
-        outflow = (thresholds.probes.weather & thresholds.probes.inflow)[probe]
-        outflow &= latest.traces.statistic[test, -1, probe] > 0
-        since = int(time[max(onset, 0)])
-        return Sign(source, float(scores.max()), since, meter, probe, sudden, None, rows > 0, bool(outflow))
+        return Sign(
+            source, float(scores.max()), int(time[max(onset, 0)]), meter, probe, sudden, shared=rows > 0
+        )
 
     def dismiss(self, probe: int | None, now: int) -> None:
         """What this probe, or else every one, has shown so far belongs to a known cause."""
