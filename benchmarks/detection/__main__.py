@@ -7,7 +7,7 @@ from functools import partial
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.detection import contests, faults, water
+from benchmarks.detection import contests, faults, mixed, water
 from benchmarks.detection.ablations import WITHOUT, without
 from benchmarks.detection.nudging import nudged, ranges
 from benchmarks.detection.runs import be_verbose
@@ -24,13 +24,7 @@ TABLE = {
     "fresh-towns-no-table": partial(water.fresh_towns, listed=False),
     "town-1000": partial(water.town, 1000, 31, 15 * MINUTE),
 }
-ABLATED = (
-    contests.batadal,
-    contests.skab,
-    water.ltown,
-    partial(water.districts, rows=8760),
-    partial(water.town, 30, 31, 15 * MINUTE, 182),
-)
+ABLATED = (contests.batadal, contests.skab, water.ltown, partial(mixed.in_short, 20))
 
 
 def _nudged(measure: Callable[[], str], seed: int) -> str:

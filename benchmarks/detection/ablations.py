@@ -79,6 +79,7 @@ _JUDGE = {
     "horizons": {"diagnosis.signs.horizons.Horizons.follow": _single_rows},
     "slow level": {"diagnosis.signs.horizons.Horizons.follow": _no_carry},
     "stillness": {"diagnosis.directions.attribution._STILL": 0.0},
+    "hearing more at an old leak": {"diagnosis.signs.scan._may_rise": _returning(False)},
     "favouring the first diagnosis": {"diagnosis.tuning.FAVOUR": 0.0},
 }
 RULES = {

@@ -94,6 +94,12 @@ def account(trial: Trial) -> Iterator[str]:
             yield f"  no cause:\n      {describe(event, rows, rows)}"
 
 
+def in_short(count: int) -> str:
+    """The first scenarios for development, with no model."""
+    marks = [mark(run_scenario(DEVELOPMENT[seed % len(DEVELOPMENT)], seed, False)) for seed in range(count)]
+    return f"{sum(all(map(all, each.values())) for each in marks)} of {count} faultless"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("--count", type=int, default=200)

@@ -11,7 +11,7 @@ from monitor.diagnosis.courses.change_points import onset_of_sign
 from monitor.diagnosis.signs.horizons import SINGLE, Trace, Traces
 from monitor.diagnosis.source import Breach, Model, Residuals, Source
 from monitor.diagnosis.tuning import LOOSE
-from monitor.domain.arrays import Floats, Ints, Singles
+from monitor.domain.arrays import Bools, Floats, Ints, Singles
 from monitor.domain.compiled import compiled
 from monitor.domain.saved import Saved
 
@@ -77,6 +77,7 @@ class Scan:
                 return (values := correct(time, readings)) + LOOSE * ~led * (rest(time, readings) - values)
 
             moved += np.abs(np.nan_to_num(source.residuals(weaker, first).z - z))
+            moved[_may_rise(source, water) & (z > 0)] = 0.0
             z = np.copysign(np.maximum(np.abs(z) - moved, 0), z)
         for probe, since in self._heard_from.items():
             z[time < since, slice(None) if probe == _ALL else probe] = np.nan
@@ -137,6 +138,14 @@ class Scan:
             return False
         self.trace, self._heard_from = Trace(saved["means"], saved["seen"]), dict(saved["heard_from"])
         return True
+
+
+def _may_rise(source: Source, causes: Sequence[Cause]) -> Bools:
+    """The probes of inflows whose causes have been measured for days, so that more water there is news."""
+    assert source.thresholds is not None
+    probes, first = source.thresholds.probes, source.rows.time[0]
+    young = [meter for each in causes if each.shape.since >= first for meter in each.direction.meters]
+    return probes.weather & probes.inflow & ~np.isin(source.columns[probes.meter], young)
 
 
 @compiled
