@@ -77,6 +77,11 @@ def a_leak_that_ebbs_away_clears():
     return [(event.finding.kind, event.cleared is None) for event in events] == [("leak", False)]
 
 
+def a_burst_on_a_growing_leak_leaves_it_its_size():
+    events = alone(FLOW, 23, lambda days: np.clip(days - 15, 0, 3) + 4 * ((days >= 17.5) & (days < 21)))
+    return outcomes(events) == [("leak", None), ("leak", "ended")]
+
+
 def a_drift_that_is_put_nearly_right_has_ended():
     events = events_for([("drift", "P2", 2.0, 10, 80), ("bias", "P2", 0.6, 80, 999)], days=17)
     return outcomes(events)[0] == ("drift", "ended")
@@ -95,14 +100,7 @@ def the_season_is_not_put_down_to_a_burst():
 
 SCENARIOS = {
     "confirming": one_wild_row_is_no_event,
-    "faults at once": partial(
-        is_right,
-        [
-            ("out_of_range", "WEST", 9999, 36, 146),
-            ("bias", "P3", -4.0, 36, 179),
-            ("leak", "EAST", 5, 68, 180),
-        ],
-    ),
+    "faults at once": partial(is_right, [("scale", "P2", 1.5, 36, 179), ("bias", "IN", 8.0, 36, 150)]),
     "second thoughts": partial(is_right, [("bias", "IN", 8.0, 48, 150), ("reversed", "WEST", None, 48, 153)]),
     "changes in an open cause": a_bias_that_grows_is_one_event,
     "a fall's first meter": a_fall_that_shows_first_at_one_logger_is_a_burst,
@@ -118,7 +116,7 @@ SCENARIOS = {
     "the new normal": an_unchecked_step_becomes_the_normal,
     "undoing a new normal": going_back_after_a_fortnight_is_no_event,
     "saying it once": a_daily_habit_is_said_once,
-    "a leak beneath another": partial(is_right, [("leak", "EAST", 3, 6, 108), ("leak", "EAST", 5, 19, 156)]),
+    "a leak beneath another": a_burst_on_a_growing_leak_leaves_it_its_size,
     "holding a burst's size": the_season_is_not_put_down_to_a_burst,
 }
 

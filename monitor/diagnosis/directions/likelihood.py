@@ -92,7 +92,7 @@ class Hypotheses:
         # A leak must agree with the balance: pressures alone do not make one, where its inlet is metered.
         last, lead = observations[-1], self._lead[self.row]
         way = self._way * np.sign(self._whole[-1].signatures[self.row, lead])
-        self._unborne = (lead >= 0) & ~(way * (last.residual / self._spread[-1])[lead] > 2)
+        self._borne = np.where(lead >= 0, way * (last.residual / self._spread[-1])[lead], np.inf)
 
     def weigh(self, favoured: Bools) -> Weighed:
         """For the favoured change, or else the plainest, with any others that came with it allowed for."""
@@ -137,7 +137,7 @@ class Hypotheses:
         # A leak may act just as more demand does, or lie where it breaks the pressures' relations.
         for hypothesis in learned[np.lexsort([-odds[learned], ~favoured[learned]])][:_SHORTLIST]:
             odds[hypothesis] = max(odds[hypothesis], self._without(whitened, [hypothesis])[1])
-        return np.where(self._unborne & ~favoured, -np.inf, odds - self._price)
+        return np.where(self._borne > 2 * ~favoured, odds - self._price, -np.inf)
 
     def _gain(self, along: Floats, length: Floats) -> Floats:
         """With a size for each row. One that is fitted costs the digits that it takes to state."""
