@@ -95,7 +95,7 @@ def _disowned(linear: Linear, trials: list[Trial]) -> int:
     """The loggers that are too far out to be sound."""
     metering = linear.problem.plant.metering
     far = linear.gauge[np.abs(linear.left(trials)) > MISPLACED]
-    return np.count_nonzero((metering.of_head & ~metering.unplaced)[np.unique(far)])
+    return int((metering.of_head & ~metering.unplaced)[np.unique(far)].sum())
 
 
 def disrepairs(linear: Linear, scales: Scales | None = None) -> Floats:

@@ -94,7 +94,7 @@ def predict(
         drawn = np.full(len(blamable), np.nan)
     # A throttle's loss comes from its own flow meter, so the model cannot check that meter.
     own = plant.metering.of_flow & np.isin(plant.metering.element, list(case.throttles))
-    drawn = np.where(fit.linear.blind | own, np.nan, drawn)
+    drawn, blamable = np.where(fit.linear.blind | own, np.nan, drawn), blamable * ~own
     mode = fit.trial.solution.status.tobytes() + np.array(sorted(found)).tobytes()
     return Prediction(
         drawn, drawn, now.stated, blamable, mode, survey, found, effect(told) if told else 0.0, turned
