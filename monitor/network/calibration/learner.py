@@ -60,6 +60,11 @@ class Learner:
     def is_new(self) -> bool:
         return bool(self._memory and len(self.known.offset)) and not self._snapshots.kept and not self._due
 
+    @property
+    def tolerates_misfit(self) -> bool:
+        """A model that is known to be well out fits ill now and then, which is news only if it lasts."""
+        return self.gross and self._patience > HOUR
+
     def expect(self, disrepair: float) -> None:
         """Give the rows the spreads of a model in this state, with nothing learned."""
         beliefs, kinds = self._beliefs, self._beliefs.scales(disrepair)

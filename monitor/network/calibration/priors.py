@@ -71,6 +71,8 @@ class Beliefs:
         self._widest = np.where(self.learned, wider**2, 1.0)
         # A scale that grew without limit would cover a shut pipe, which is better found.
         self.most: Floats = self._widest * np.where(np.arange(len(Kind)) < Kind.HOURLY_DEMAND, 3.0, 16.0)
+        # No closure looks like a wrong pattern, and one that is not allowed for is blamed on the meters.
+        self.most[[Kind.HOURLY_COMMON, Kind.HOURLY_DISTRICT]] = np.inf
         # Whoever has measured the meters' errors has likely calibrated the model too.
         self.expected = 0.0 if metering.has_sigma[metering.of_head].any() else 1.0
 

@@ -12,9 +12,8 @@ _BELIEF = 4.0  # the observations that the present figure counts for, at each up
 _LEAST_USUAL = 0.1**2  # of the variance of a meter with no sigma; one with a sigma is never better than that
 _DRIFTING = (0.3, 0.6)  # correlations between one row's residuals and the next
 _MOST_NOISE = 10.0**2
-_MOST_DEMAND = (
-    np.array([2.0, 4.0, 4.0]) ** 2
-)  # a node whose spread were wider would often be asked to give water
+# A node whose spread were wider would often be asked to give water. A pattern can be far out at some hours.
+_MOST_DEMAND = np.array([2.0, 8.0, 30.0]) ** 2
 _LEAST_DEMAND = np.array([1.0, 0.25, 1.0])  # meters see the sum of many demands, and little of each
 
 

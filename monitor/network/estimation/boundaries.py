@@ -53,6 +53,9 @@ class Boundaries:
             others = (plant.controls.initial().status != CLOSED) & (np.arange(len(flows)) != link)
             only_way = model.cut_off(others)[[model.start[link], model.end[link]]].any()
             self._valves.append(_Valve(link, -1 if only_way else flows[link], inlets[link], outlets[link]))
+        self.watched: Bools = np.zeros(len(flows), bool)  # the PRVs whose settings their meters can show
+        self.watched[[each.link for each in self._valves if max(each.flow, each.outlet) >= 0]] = True
+        self.watched &= model.are(Link.PRV)
 
     def drive(
         self, case: Case, start: Floats, free: Floats, read: Read, loss: Floats, overruled: Collection[int]

@@ -160,7 +160,7 @@ class NetworkEstimator(JudgedEstimator):
         amiss = conditions.unobservable(time, unseen, linear=False)
         if learner.gross or not learner.reference:
             amiss |= conditions.wrong_model(time, learner.corrections)
-        if misfit and learner.reference:
+        if misfit and learner.reference and not learner.tolerates_misfit:
             amiss |= conditions.mismatch(time, meters, checks, linear=False)
         for column, _ in self.plant.metering.statuses:
             if checks.set_aside[column]:

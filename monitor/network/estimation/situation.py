@@ -129,6 +129,8 @@ class Situation:
         readings = self.readings - self.offset
         trusted = Read(np.where(memory.held, np.nan, readings), self._sigma)
         self.case = memory.boundaries.drive(self.case, self.start, self.free, trusted, memory.loss, statuses)
+        self.driven = self.free > 1  # valves that follow their meters, or did until those fell silent
+        self.driven[plant.unknowns.links] |= memory.boundaries.watched
         prior[[len(model.nodes) + valve for valve in self.case.throttles]] = 0.0
         spread, noise = (
             np.where(self.free > 0, self.free, known.spread),

@@ -45,20 +45,22 @@ def predict(
         {node: inputs.demand[node] - demand[node] - fit.case.lost.get(node, 0.0) for node in nodes},
     )
 
-    driven = now.free > 1  # valves that follow their meters
+    driven = now.driven
     turned = where.turned(np.where(driven, fit.trial.point - reference.mean, np.nan), fit.case.throttles)
     told = {at: size for at, size in found.items() if at not in turned}
+    swings = _swings(plant)
+    strays = np.where(swings == swings[0], *reference.swings[1:])
 
     def effect(sizes: Mapping[int, float]) -> Floats:
         return np.nan_to_num(fit.trial.predicted - where.links.read(where.undone(inputs, sizes)))
 
     def survey() -> Survey:
-        swings, linear = _swings(plant), fit.linear
+        linear = fit.linear
         shares = np.full(plant.unknowns.size, _LASTING)
         shares[plant.unknowns.nodes][plant.model.junction | (plant.reach > 0)] = shares[swings] = 1.0
         shares[nodes], shares[driven] = 0.0, now.free[driven] ** 2
         shares[plant.unknowns.nodes][plant.model.junction] *= reference.swings[0]
-        shares[swings] *= np.where(swings == swings[0], *reference.swings[1:])
+        shares[swings] *= strays
         shares[where.unknowns[np.array(list(turned), int) - len(where.nodes)]] = 0.0
         wander, rows = linear.survey(shares, np.r_[swings, where.unknowns])
         wander += np.diag(reference.drift * now.stated**2)
@@ -88,6 +90,8 @@ def predict(
         followed = driven.copy()
         followed[plant.unknowns.nodes] = plant.reach > 0
         point = np.where(followed, fit.trial.point, reference.mean * (now.free == 0))
+        # The further that demand strays from the model's patterns, the more it is taken from the meters.
+        point[swings] += (1 - 1 / strays) * (fit.trial.point - point)[swings]
         case = replace(case, demand=demand, commands=commands, lost=lost(reference.defects))
         drawn = try_point(plant, case, point).predicted + reference.offset + np.nan_to_num(now.datum)
     except EpanetError:

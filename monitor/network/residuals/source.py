@@ -113,7 +113,8 @@ class ModelSource:
         self._said = self._said[: len(self.rows)]
         if prediction is not None:
             amiss = "network:mismatch" in self.conditions or bool(prediction.error.any())
-            nominal = prediction.nominal - self._straight(prediction.turned)
+            beyond = self._beyond_their_ranges(prediction)
+            nominal = prediction.nominal - self._straight(beyond)
             usual, leverage = self._error.expect(nominal, amiss)
             usual *= np.abs(prediction.drawn) > _SHUT
             error, before = prediction.error, np.nan_to_num(self._said[-1:, -1]).sum(axis=0)
@@ -125,8 +126,7 @@ class ModelSource:
             if not (latest and fresh and leverage < 2 * latest.leverage + 1 / _WAIT < 4 * leverage + 1):
                 self._survey(time, prediction, leverage)
             # A cause bends the model, so its effect is exchanged for its signature, which the judge removes.
-            found = {at: size for at, size in prediction.found.items() if at not in prediction.turned}
-            drawn = prediction.drawn + prediction.effect - self._straight({**found, **prediction.turned})
+            drawn = prediction.drawn + prediction.effect - self._straight({**prediction.found, **beyond})
             said[0] = drawn, nominal, prediction.stated, drawn + usual, screened
         self._said = np.concatenate([self._said, said])
 
@@ -346,6 +346,20 @@ class ModelSource:
             )
         return observations
 
+    def _range(self, valve: int) -> tuple[float, float]:
+        """Of a metered valve's setting lately, less any known cause."""
+        lately = np.array([each.turned[valve] for each in self._regimes[:-_WAIT]])
+        lately = lately[~np.isnan(lately)]
+        known = len(lately) * max(self.pace.step, _REGIME) >= DAY
+        return (float(lately.min()), float(lately.max())) if known else (-np.inf, np.inf)
+
+    def _beyond_their_ranges(self, prediction: Prediction) -> dict[int, float]:
+        """Only this much of each valve's turn is left in the residuals, as no signature is exact."""
+        return {
+            at: size - float(np.clip(size - prediction.found.get(at, 0.0), *self._range(at)))
+            for at, size in prediction.turned.items()
+        }
+
     def _straight(self, sizes: Mapping[int, float]) -> Floats | float:
         return sum(
             size * self._signature(regime, at) for regime in self._regimes[-1:] for at, size in sizes.items()
@@ -369,16 +383,11 @@ class ModelSource:
         own = MISFIT**2 * survey.swing + 100 * unread**2 * (survey.swing + stated**2)
         past = self._regimes[-1].past if self._regimes else survey.wander
         past = past + (survey.wander - past) / (len(self._regimes) + 1)
-        # A metered valve may move as far as it has lately, and until a day has shown that, any way.
+        # A metered valve may stray as far again as it has lately, and until a day has shown that, any way.
         turned, wander = np.full(len(signatures), np.nan, np.float32), survey.wander + np.diag(own)
         for at, size in prediction.turned.items():
-            lately = np.array(
-                [each.turned[at] for each in self._regimes[:-_WAIT] if not np.isnan(each.turned[at])]
-            )
-            known = len(lately) * max(self.pace.step, _REGIME) >= DAY
-            wander += (np.ptp(lately) / 2 if known else _ANY_WAY) ** 2 * np.outer(
-                signatures[at], signatures[at]
-            )
+            low, high = self._range(at)
+            wander += min((high - low) / 2, _ANY_WAY) ** 2 * np.outer(signatures[at], signatures[at])
             turned[at] = size - prediction.found.get(at, 0.0)
         covariances = self._scatter.covariance(stated), wander, past
         regime = Regime(time, *covariances, leverage, signatures.astype(np.float32), survey.state, turned)
