@@ -17,8 +17,8 @@ from monitor.domain.findings import Event, Kind
 from simulators.leaks import Leak
 
 DEVELOPMENT = ("town-1-30-300", "town-2-22-150", "town-3-60-600", "l-town", "c-town")
-HELD_OUT = ("town-101-30-300", "town-102-26-200", "town-103-56-500", "bwsn-1", "ky4")
-_HELD_OUT_SEED = 200_000
+HELD_OUT = ("town-104-30-300", "town-105-26-200", "town-106-56-500", "modena", "uk-style")
+_HELD_OUT_SEED = 300_000
 _ROWS, _SURE = 3, 0.8
 
 Marks = Mapping[str, Sequence[bool]]  # for each figure, whether each of its cases went well

@@ -25,6 +25,8 @@ STEP, DAYS = 15 * MINUTE, 23
 PUBLIC = {
     "l-town": "ltown/L-TOWN.inp",
     "c-town": "batadal/CTOWN.INP",
+    "modena": "networks/modena.inp",
+    "uk-style": "networks/01-uk-style.inp",
     "net3": "networks/Net3.inp",
     "bwsn-1": "networks/BWSN_Network_1.inp",
     "ky4": "networks/ky4.inp",

@@ -9,7 +9,7 @@ from monitor.baseline.baseline import Baseline
 from monitor.baseline.codes import is_code
 from monitor.baseline.falls import AFTER, BEFORE
 from monitor.baseline.layout import ROUTINE, VIRTUAL
-from monitor.baseline.observations import leak_signatures, observe
+from monitor.baseline.observations import leak_signatures, observe, outward
 from monitor.baseline.training_window import TrainingWindow
 from monitor.diagnosis.pace import Pace
 from monitor.diagnosis.quarantine import Quarantine
@@ -66,6 +66,7 @@ class Group:
             additive,
             layout.storage,
             baseline.longest_run,
+            outward(baseline),
             baseline.routine.beside,
         )
 

@@ -5,7 +5,7 @@ import numpy as np
 from monitor.baseline.baseline import Baseline
 from monitor.baseline.falls import BEFORE, contrasts
 from monitor.diagnosis.source import Candidates, Observation
-from monitor.diagnosis.tuning import CLIP, MISFIT, RARE_PRICE, SYSTEMATIC, UNDERRATED
+from monitor.diagnosis.tuning import CLIP, METER_PRICE, MISFIT, RARE_PRICE, SYSTEMATIC, UNDERRATED
 from monitor.domain.arrays import Bools, Floats, Ints
 
 _FELT = 0.15  # of a meter's spread, that an inlet's spread must account for
@@ -20,7 +20,7 @@ def leak_signatures(baseline: Baseline) -> tuple[Candidates, Floats]:
     """
     design, routine = baseline.design, baseline.routine
     inlets = np.flatnonzero(design.inflows & design.ready)
-    flows = routine.carried[:, inlets]
+    flows = routine.carried[:, inlets] * outward(baseline)[inlets, None]
     drawn = flows @ routine.drawn
     spread, shared = flows + drawn * (np.abs(drawn) * routine.sd[inlets, None] > _FELT * routine.sd)
     near = np.where(design.layout.storage, spread, flows[0])
@@ -32,9 +32,22 @@ def leak_signatures(baseline: Baseline) -> tuple[Candidates, Floats]:
     lead, signatures = np.r_[inlets, inlets[of[differs]]], np.vstack([spread, others[differs]])
     signatures, count = signatures * design.scale / design.scale[lead, None], len(lead)
     price = np.log(len(design.scale)) - 1 + (RARE_PRICE + 1) * (np.arange(count) >= len(inlets))
+    # History does not show how tanks share a leak, so one's flow alone is as likely a leak as an error.
+    alone = np.r_[np.zeros(len(inlets), bool), (np.arange(len(of)) < len(inlets))[differs]]
+    price[alone & _two_way(baseline)[lead]] = np.log(len(design.scale)) + METER_PRICE
     every = np.ones(count, bool)
     candidates = Candidates([""] * count, every, lead, price, np.zeros(count), ~every)
-    return candidates, signatures * np.where(design.centre[lead, None] < 0, -1.0, 1.0)
+    return candidates, signatures
+
+
+def outward(baseline: Baseline) -> Floats:
+    """The sign of a leak's flow at each meter. A tank's runs both ways, and a leak drains the tank."""
+    way = np.where(_two_way(baseline), -baseline.routine.filling, baseline.design.centre)
+    return np.where(way < 0, -1.0, 1.0)
+
+
+def _two_way(baseline: Baseline) -> Bools:
+    return np.abs(baseline.design.centre) < baseline.design.scale / 2
 
 
 def observe(baseline: Baseline, values: Floats, local: Ints, follows: Bools, onset: int) -> list[Observation]:

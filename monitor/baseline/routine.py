@@ -29,6 +29,7 @@ class Routine:
     weights: Floats  # of the shapes, the constant and the switches, for each meter
     sd: Floats
     balanced: Bools  # meters whose movements the others make with them, from row to row
+    filling: Floats  # each meter's correlation with the filling of the tank that it follows most closely
     beside: Bools  # a row for each inflow: those that move with it, but carry other water
     carried: Floats  # by inflow, how much of a leak near it each flow shows; and of one further in
     drawn: (
@@ -52,6 +53,7 @@ def learn_routine(
     left, given = _terms(layout, rows, states)
     untested = np.isnan(left)
     np.copyto(left, 0.0, where=untested)
+    filling = _with_filling(left, layout.storage)
     # Each day has its own level, so a season or a leak in history blurs neither the pattern nor its spread.
     long = np.ptp(local) >= _LONG
     part = np.cumsum(np.diff(local // DAY, prepend=0) != 0) - 1 if long else np.zeros(len(rows), np.int64)
@@ -91,9 +93,16 @@ def learn_routine(
 
     sd = np.sqrt(sd**2 + wander(errors, layout.meters, span))
     weights[rows[:, layout.timing].shape[1] - 1] += now
+    beside = linked & ~same & (together > 0)
     return Routine(
-        layout, weights, sd, echoed > _ECHOED, linked & ~same, carried, drawn
+        layout, weights, sd, echoed > _ECHOED, filling, beside, carried, drawn
     ), lambda: errors() / sd
+
+
+def _with_filling(target: Floats, storage: Bools) -> Floats:
+    lengths = np.sqrt(np.einsum("ij,ij->j", target, target)) + 1e-12
+    closeness = np.pad(target.T @ target[:, storage] / np.outer(lengths, lengths[storage]), ((0, 0), (0, 1)))
+    return np.asarray(closeness[np.arange(len(storage)), np.abs(closeness).argmax(axis=1)])
 
 
 def _terms(layout: Layout, rows: Floats, states: Bools) -> tuple[Floats, Floats]:

@@ -73,6 +73,7 @@ class Habits:
     additive: Bools  # a change in the water can shift it, as it cannot a tank's level or a pump's flow
     smooth: Bools  # water cannot make it jump, so its own past checks a sudden change
     longest_run: Floats  # of one unchanged value, that is believable
+    outward: Floats  # the sign that a leak has at a flow meter
     beside: Bools  # meters by meters: inlets whose flows add up, if one signature has both
 
     @classmethod
@@ -87,6 +88,7 @@ class Habits:
             yes,
             ~yes,
             everywhere,
+            np.ones(meters),
             np.broadcast_to(False, (meters, meters)),
         )
 

@@ -1,5 +1,7 @@
 """Changes in the water, and in how the plant is run."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -164,3 +166,13 @@ def test_a_leak_that_grows_for_days_is_one_event_and_blames_no_meter(seed, rate)
     east = [TAGS.index(tag) for tag in ("EAST", "P2", "P4")]
     events = run(time, readings[:, east], [METERS[at] for at in east]).events
     assert [(event.finding.kind, event.cleared) for event in events] == [("leak", None)]
+
+
+@pytest.mark.parametrize("into_the_tank", [1, -1])
+def test_a_leak_drains_a_tank_whichever_way_its_flow_is_counted(into_the_tank):
+    time, readings = plant(15)
+    level = readings[:, TAGS.index("TANK")]
+    flow = into_the_tank * np.diff(level, prepend=level[0]) / 0.009
+    result = run(time, np.column_stack([flow, level]), (*FLOW, replace(METERS[-1], group="north")))
+    (group,) = result.detector._baselines.groups.values()
+    assert group.habits.outward[0] == -into_the_tank

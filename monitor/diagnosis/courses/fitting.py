@@ -75,7 +75,7 @@ def has_faded(follower: Follower) -> bool:
         return False
     signal = np.nan_to_num(cause.shape.errors(series) / series.sd)
     if cause.direction.origin is Origin.LEAK:  # water cannot leak in
-        signal = np.maximum(signal[:, :1] * (np.sign(np.median(series.expected[:, 0])) or 1), 0)
+        signal = np.maximum(signal[:, :1] * follower.source.habits.outward[follower.own[0]], 0)
     return follower.visibility(np.abs(signal).mean(axis=0).max()) < 0.5
 
 

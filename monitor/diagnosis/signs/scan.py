@@ -77,7 +77,7 @@ class Scan:
                 return (values := correct(time, readings)) + LOOSE * ~led * (rest(time, readings) - values)
 
             moved += np.abs(np.nan_to_num(source.residuals(weaker, first).z - z))
-            moved[_may_rise(source, water) & (z > 0)] = 0.0
+            moved[_may_rise(source, water) & (z * source.habits.outward[thresholds.probes.meter] > 0)] = 0.0
             z = np.copysign(np.maximum(np.abs(z) - moved, 0), z)
         for probe, since in self._heard_from.items():
             z[time < since, slice(None) if probe == _ALL else probe] = np.nan
