@@ -100,6 +100,11 @@ class Hypotheses:
         bonus = tuning.FAVOUR * favoured
         while len(chosen) < _MOST_AT_ONCE:
             odds = self._odds(rest, favoured) - AT_ONCE_PRICE * bool(chosen)
+            for row in self.row[chosen] if self._exact else ():
+                # Two places with like signatures are one cause, whose signature is inexact.
+                odds[
+                    (self._likeness(row)[self.row] > LOOSE) & (np.minimum(self.row, row) >= self.meters)
+                ] = -np.inf
             best = int(np.argmax(odds + bonus))
             if chosen and odds[best] + bonus[best] < 0:
                 break
@@ -120,12 +125,15 @@ class Hypotheses:
 
     def twins(self, meter: int, among: Bools) -> list[int]:
         """The rows among these whose signatures look the same as an error in this meter."""
+        alike = self._likeness(meter) > 1 - MISFIT**2
+        return [at for at in np.flatnonzero(alike & among).tolist() if at != meter]
+
+    def _likeness(self, row: int) -> Floats:
+        """The squared cosine of each signature's angle to this one."""
         last = self._whole[-1]
         pulled = last.signatures @ last.precision
-        alike = pulled[:, meter] ** 2 > (1 - MISFIT**2) * pulled[meter, meter] * (
-            pulled * last.signatures
-        ).sum(axis=1)
-        return [at for at in np.flatnonzero(alike & among).tolist() if at != meter]
+        lengths = (pulled * last.signatures).sum(axis=1)
+        return np.asarray((pulled @ last.signatures[row]) ** 2 / (lengths * lengths[row] + 1e-300))
 
     def _odds(self, whitened: Sequence[_Whitened], favoured: Bools) -> Floats:
         along, length = np.stack([each.angles(self._restraint) for each in whitened], axis=1)[..., self.row]
