@@ -141,8 +141,9 @@ def _false_stops(sound: Floats) -> Bools:
     for _ in range(2):  # the first fit is blurred by the very zeros that it is to find
         expected, explained = _by_the_others(_bridged(np.where(false, np.nan, sound)))
         runs = (expected * running > _TOLD * running**2) & (explained > _TOLD)
-        # Around a start or a stop, meters that are read at different moments do disagree.
-        false = stopped & runs & np.roll(runs, 1, axis=0) & np.roll(runs, -1, axis=0)
+        # Around a start or a stop, meters can be out of step, so only a zero amid a run proves a code.
+        amid = stopped & runs & np.roll(runs, 1, axis=0) & np.roll(runs, -1, axis=0)
+        false = stopped & runs & amid.any(axis=0)
     false &= explained > 1 - _RARE
     return false
 

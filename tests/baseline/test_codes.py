@@ -95,7 +95,7 @@ def test_zeros_from_every_meter_at_once_are_a_lost_link(readings):
 
 
 def test_a_pump_meter_that_drops_to_zero_as_the_pump_runs_on_is_wrong(readings):
-    running = np.convolve(readings[:, 8], np.ones(3), "same") == 3
+    running = readings[:, 8] == 1
     cells = spoiled(readings.shape, "alone") & running[:, None] & np.isin(TAGS, "PUMP")
     assert (dropped(np.where(cells, 0, readings)) == cells).all()
 
