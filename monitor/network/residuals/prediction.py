@@ -84,7 +84,8 @@ def predict(
         if stated and not where.switches(found):
             effects = where.links.effects(state, list(stated))
             wander += _UNSURE**2 * effects.T @ effects + np.diag(_INEXACT**2 * (effects**2).sum(axis=0))
-        return Survey(wander, (swung**2).sum(axis=0), signatures, state)
+        pressure = (fit.trial.solution.head - plant.model.elevation)[where.nodes]
+        return Survey(wander, (swung**2).sum(axis=0), signatures, state, pressure)
 
     try:
         followed = driven.copy()

@@ -33,7 +33,7 @@ class Regime:
     leverage: float  # the regression's error, as a multiple of those
     signatures: Singles  # the surveyed candidates by gauges
     state: Singles  # from which the others' are solved; empty if there is none
-    turned: Singles  # for each of those that is a metered valve, its setting less any known cause; else NaN
+    levels: Singles  # by candidate: a node's pressure, or a metered valve's setting less any known cause
     solved: dict[int, Floats] = field(default_factory=dict)
     _filters: dict[bytes, Filters] = field(default_factory=dict)
 
@@ -57,7 +57,7 @@ class Regime:
 
     def save(self) -> Saved:
         numbers = {"since": np.array(self.since), "leverage": np.array(self.leverage)}
-        numbers |= {"signatures": self.signatures, "state": self.state, "turned": self.turned}
+        numbers |= {"signatures": self.signatures, "state": self.state, "turned": self.levels}
         return numbers | {"scatter": self.scatter, "wander": self.wander, "past": self.past}
 
     @classmethod
@@ -68,8 +68,8 @@ class Regime:
         )
         signatures = moved(moved(saved["signatures"].T, candidates, 0).T, gauges, 0)
         since, leverage, state = int(saved["since"]), float(saved["leverage"]), saved["state"]
-        state, turned = state if same_model else state[:0], moved(saved["turned"], candidates, np.nan)
-        return cls(since, scatter + np.diag(gauges < 0), wander, past, leverage, signatures, state, turned)
+        state, levels = state if same_model else state[:0], moved(saved["turned"], candidates, np.nan)
+        return cls(since, scatter + np.diag(gauges < 0), wander, past, leverage, signatures, state, levels)
 
     def _make(self, seen: Bools, probed: Ints) -> Filters:
         once = self.covariance(1)

@@ -32,6 +32,7 @@ _BLOCKS = 6  # into which the time since an onset is cut
 _SHUT = 1e-6  # m³/s: a link that passes less has no lasting error, and shows nothing of its usual one
 _FAINTEST = 0.01  # χ²: a shut link that does less to a row is not sized by it
 _ANY_WAY = 10.0  # m
+_STARVED = 15.0  # m of pressure, under which a leak dwindles without being repaired
 _PARTS = ("drawn", "nominal", "stated", "expected", "screened")
 _NONE = np.empty(0, bool)
 _NO_CANDIDATES = Candidates((), _NONE, np.empty(0, np.int64), np.empty(0), np.empty(0), _NONE)
@@ -53,6 +54,7 @@ class Survey:
     swing: Floats  # the variance that comes of all demand rising and falling together
     signatures: Floats  # the surveyed candidates by gauges
     state: Singles  # as `Links` packs it
+    pressure: Floats = field(default_factory=lambda: np.empty(0))  # at the first candidates, the nodes
 
 
 @dataclass(frozen=True, slots=True)
@@ -167,6 +169,8 @@ class ModelSource:
             left = np.nan_to_num(residuals[rows] - size[rows] * signature)
             misfit = (left @ filters.lasting * left).sum(axis=1, keepdims=True) / len(signature)
             sd[rows] = np.sqrt(weights @ filters.once @ weights * np.maximum(misfit, self._spread**2))
+            if self.candidates.outflow[at] and regime.levels[at] < _STARVED:
+                sd[rows] *= _STARVED / max(float(regime.levels[at]), 0.1)
             probe = int(np.argmax(np.abs(np.nan_to_num(signature @ filters.probes))))
         return size, np.hypot(sd, MISFIT * size), probe
 
@@ -348,7 +352,7 @@ class ModelSource:
 
     def _range(self, valve: int) -> tuple[float, float]:
         """Of a metered valve's setting lately, less any known cause."""
-        lately = np.array([each.turned[valve] for each in self._regimes[:-_WAIT]])
+        lately = np.array([each.levels[valve] for each in self._regimes[:-_WAIT]])
         lately = lately[~np.isnan(lately)]
         known = len(lately) * max(self.pace.step, _REGIME) >= DAY
         return (float(lately.min()), float(lately.max())) if known else (-np.inf, np.inf)
@@ -384,13 +388,14 @@ class ModelSource:
         past = self._regimes[-1].past if self._regimes else survey.wander
         past = past + (survey.wander - past) / (len(self._regimes) + 1)
         # A metered valve may stray as far again as it has lately, and until a day has shown that, any way.
-        turned, wander = np.full(len(signatures), np.nan, np.float32), survey.wander + np.diag(own)
+        levels, wander = np.full(len(signatures), np.nan, np.float32), survey.wander + np.diag(own)
+        levels[: len(survey.pressure)] = survey.pressure
         for at, size in prediction.turned.items():
             low, high = self._range(at)
             wander += min((high - low) / 2, _ANY_WAY) ** 2 * np.outer(signatures[at], signatures[at])
-            turned[at] = size - prediction.found.get(at, 0.0)
+            levels[at] = size - prediction.found.get(at, 0.0)
         covariances = self._scatter.covariance(stated), wander, past
-        regime = Regime(time, *covariances, leverage, signatures.astype(np.float32), survey.state, turned)
+        regime = Regime(time, *covariances, leverage, signatures.astype(np.float32), survey.state, levels)
         first = not self._regimes and not len(self._history)
         earlier = [each for each in self._regimes if each.since < time]
         self._regimes, self._mode = [*earlier, regime][-max(_MOST_BYTES // regime.size, 1) :], prediction.mode
