@@ -5,15 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from epanet_plus import EpanetConstants as EN
 
 from benchmarks.network_leaks import NEAR, ROUGH, Site, events
+from benchmarks.network_truth import meter
 from monitor.domain.findings import Kind, Resolution
+from monitor.domain.meters import Quantity
 from monitor.domain.times import DAY, HOUR, MINUTE
 from monitor.network import open_estimator
 from simulators.faults import Fault
 from simulators.leaks import Leak
 from simulators.simulation import START
 from simulators.town import generate_town
+from tests.network.towns import METERS, follow, vary
 
 TOWN = generate_town(2)
 STEP, ONSET = HOUR, START + 4 * DAY + 10 * HOUR
@@ -61,7 +65,7 @@ def test_a_gross_burst_is_raised_however_young_the_baseline(site, hours):
 
 
 def test_a_site_rougher_than_the_priors_is_learned_in_a_week_and_a_burst_there_is_raised(site):
-    rough, onset = replace(site, step=30 * MINUTE, clean=0, variation=ROUGH), START + 20 * DAY
+    rough, onset = replace(site, step=30 * MINUTE, clean=0, variation=ROUGH), START + 13 * DAY
     found = events(rough.watch(2, [Leak("CJ20", 15.0, onset)], onset + 6 * HOUR))
     later = (each for each in found if each[0].time > START + 7 * DAY)
     ((first, *_),) = (each for each in later if each[-1].finding.kind is not Kind.MODEL_MISMATCH)
@@ -166,3 +170,16 @@ def test_running_on_changes_no_checkpoint(site):
     reports(running, some[6:])
     for name, array in before.items():
         np.testing.assert_array_equal(saved[name], array, name)
+
+
+def test_a_leak_that_stops_for_want_of_pressure_is_not_taken_to_be_repaired(tmp_path):
+    def burst(row, values, truth):
+        if row == 60:
+            truth.call("setnodevalue", truth.nodes.index("V1") + 1, EN.EN_EMITTER, 2.0)
+
+    timer = "[CONTROLS]\nLINK PRV 1 AT CLOCKTIME 1 AM\nLINK PRV 30 AT CLOCKTIME 9 AM"
+    path = vary(tmp_path, {"[END]": timer})
+    meters = [*METERS, meter(Quantity.FLOW, "PRV", 0.05), meter(Quantity.PRESSURE, "V2", 0.05)]
+    pairs = follow(84, burst, plant=path, model=path, meters=meters)
+    told = [report for _, result in pairs for report in result.reports]
+    assert (len(events(told)), told[-1].finding.kind, told[-1].clears) == (1, Kind.LEAK, False)

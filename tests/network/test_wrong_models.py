@@ -11,6 +11,7 @@ from monitor.domain.corrections import Corrected
 from monitor.domain.findings import Kind, Severity
 from monitor.domain.meters import PASCALS_PER_METRE, Quantity
 from monitor.network import Priors, open_estimator
+from monitor.network.residuals.source import ModelSource
 from tests.needs import shared
 from tests.network.towns import COLUMN, HILL, METERS, NOTHING, follow, held, reports, vary
 
@@ -146,3 +147,37 @@ def test_the_head_of_a_constant_power_pump_against_a_shut_outlet_is_unknown(tmp_
     ((true, got),) = follow(1, plant=(path := vary(tmp_path, changes)), model=path, meters=METERS[:6])
     absurd = true.head > 10_000
     assert (absurd.sum(), np.isnan(got.head.estimate).tolist()) == (3, absurd.tolist())
+
+
+def test_the_judge_is_not_held_to_a_pattern_that_peaks_at_other_hours(tmp_path, monkeypatch):
+    pattern = {"day 0.5 0.4 0.4 0.8 1.4 1.3 1.1 1.0": "day 0.2 0.1 0.9 2.2 0.6 0.5 2.2 0.4"}
+    drawn, expect = [], ModelSource.expect
+    monkeypatch.setattr(ModelSource, "expect", lambda *row: (drawn.append(row[2].drawn), expect(*row)))
+    pairs, _ = watch(HILL, vary(tmp_path, pattern | {"R 70": "R 73"}), 60)
+    true = [moment.head[NODES.index("C")] for moment, _ in pairs]
+    assert np.abs(np.array(drawn)[:, COLUMN["pressure_C"]] - true)[-12:].mean() < 2
+    assert [each.severity for each in findings(pairs)] == [Severity.INFO]
+
+
+def test_a_modulated_prv_whose_logger_falls_silent_raises_nothing(tmp_path):
+    def silent(row, values):
+        values[-1] = np.nan if row >= 60 else values[-1]
+
+    settings = 30 + 2 * np.sin(np.arange(72) / 3)
+    timer = "".join(f"\nLINK PRV {each:.1f} AT TIME {hour}" for hour, each in enumerate(settings))
+    meters = [*METERS, *(meter(Quantity.PRESSURE, node, 0.05) for node in ("V2", "V1"))]
+    wide = {"V2 400 100": "V2 400 300", "V3 300 80": "V3 300 300"}  # so that demand hides nothing
+    plant = vary(tmp_path, wide | {"[END]": f"[CONTROLS]{timer}"}, "plant.inp")
+    pairs, _ = watch(plant, vary(tmp_path, wide), 72, meters, silent)
+    assert {each.severity for each in findings(pairs)} <= {Severity.INFO}
+
+
+def test_a_model_that_is_well_out_must_fit_ill_for_hours_before_that_is_news(tmp_path):
+    truth, estimator = Truth(HILL).perturb(1), open_estimator(vary(tmp_path, {"R 70": "R 73"}), METERS)
+    amiss = []
+    for row, moment in enumerate(truth.run(54)):
+        values = truth.read(METERS, moment)
+        values[:6] += (row >= 46) * np.array([2, -2, 2, -2, 2, -2]) * PASCALS_PER_METRE
+        estimator.estimate(moment.time, values)
+        amiss.append("network:mismatch" in estimator.source.conditions)
+    assert (any(amiss[:50]), any(amiss[50:])) == (False, True)
