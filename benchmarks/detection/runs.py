@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from monitor.config.zones import country_of
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.findings import Event, Kind
 from monitor.domain.inputs import Flush, Readings, SourceStatus
@@ -91,6 +92,7 @@ def new_engine(
     settings = Settings(
         table.step, 14 * DAY, window, learn_until, timezone=table.timezone, model=model and Model(model)
     )
+    settings = replace(settings, holidays=country_of(table.timezone))
     engine = Engine(meters, settings, copy.deepcopy(saved), open_model(meters, settings))
     engine.step([SourceStatus("file", True, 0)])
     return engine
