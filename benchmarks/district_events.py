@@ -47,7 +47,7 @@ def _time(day: float) -> int:
 
 
 def steps(held_out: bool) -> str:
-    """An event is the leak's if it is on its inlet, and begins within three days of its start or its repair."""
+    """An event is the leak's if it is on its inlet, and begins within three days of its start or end."""
     results, columns = [], range(int(held_out), 10, 2)
     for first in (75, 135):
         laid, changes = _lay({at: range(first + 12 * at, 760, 120) for at in columns}, False)
@@ -83,7 +83,7 @@ def steps(held_out: bool) -> str:
 
 
 def growth(held_out: bool) -> str:
-    """From when it reaches 40% of night flow until it is fully grown, a leak raised since it began is open."""
+    """A leak raised since it began is open from when it reaches 40% of night flow until it is full."""
     results, columns = [], range(int(held_out), 10, 2)
     for turn in (0, 1):
         laid, changes = _lay({at: [75 + 115 * ((at // 2 + 2 * turn) % 5)] for at in columns}, True)
@@ -100,7 +100,7 @@ def growth(held_out: bool) -> str:
                     "    %s", describe(event, *[lambda at, start=start: f"{(at - start) / DAY:.0f}"] * 2)
                 )
     new, lasting = map(share, zip(*results, strict=True))
-    return f"{len(results)} leaks: {new} raised by 40% and still open; {lasting} counting one that was already open"
+    return f"{len(results)} leaks: {new} raised by 40% and still open; {lasting} counting earlier ones"
 
 
 def unspoiled(_: bool) -> str:

@@ -12,7 +12,9 @@ from monitor.districts.balances import Balances
 from monitor.districts.calendar import Calendar
 from monitor.districts.hours import Hours
 from monitor.districts.leakage import Leakage
+from monitor.districts.ledger import Ledger
 from monitor.districts.saving import restore_days, save_days
+from monitor.districts.transfers import DAYS, Transfer, find_transfers
 from monitor.districts.zoning import describe, find_zones
 from monitor.domain.arrays import Bools, Floats, Ints, Singles
 from monitor.domain.districts import Accounts, Basis, Days, Figure
@@ -40,34 +42,38 @@ class Book:
         self._zones = find_zones(meters, absent, layout or Layout())
         for zone in self._zones if settings.step > _LONGEST_STEP else ():
             zone.problem = "The rows are more than two hours apart, which is too far to show the night."
-        self._districts, self._strangers = describe(self._zones, settings.districts)
-        self._names = tuple(zone.name for zone in self._zones)
+        self.districts, self._strangers = describe(self._zones, settings.districts)
+        self.names = tuple(zone.name for zone in self._zones)
         self._step, self._calendar = settings.step, Calendar(settings.holidays)
         tanks = {tag for zone in self._zones for tag in zone.tanks}
         self._hours = Hours(meters, tanks, settings.step, part(saved, "hours"))
         counted = {tag for zone in self._zones for tag in (*zone.flows, *zone.tanks, *zone.gauges)}
         self._counted = np.array([meter.tag in counted for meter in meters])
+        self.keeps_hours = bool(len(self._hours.columns))
         self._begin()
         if "names" in saved:
             self._restore(saved)
 
     def _begin(self) -> None:
         self._balances = Balances(self._zones, self._hours)
-        self._leakage = Leakage([district.particulars for district in self._districts])
+        self._leakage = Leakage([district.particulars for district in self.districts])
+        self.ledger = Ledger(self.names)
+        self.transfers: list[Transfer] = []  # found on the latest day
         self._figures: dict[int, Singles] = {}
         self._accounts: Accounts | None = None
 
     @property
     def _fields(self) -> dict[str, NDArray[Any]]:
-        return self._balances.fields | self._leakage.fields
+        return self._balances.fields | self._leakage.fields | self.ledger.fields
 
     def save(self) -> Saved:
-        if not len(self._hours.columns):
+        if not self.keeps_hours:
             return {}
         meters, factors = self._recipes()
         return (
-            {"names": list(self._names), "meters": meters, "factors": factors}
+            {"names": list(self.names), "meters": meters, "factors": factors}
             | {name: array.copy() for name, array in self._fields.items()}
+            | {"leaks": self.ledger.save()}
             | nest("hours", self._hours.save())
             | nest("figures", save_days(self._figures))
         )
@@ -79,7 +85,7 @@ class Book:
         factors = [
             repr([*zone.flows.values(), *zone.tanks.values(), given.properties, given.night_use])
             + (" open" if zone.problem else " inferred" if zone.basis is Basis.FLOW else "")
-            for zone, given in zip(self._zones, (each.particulars for each in self._districts), strict=True)
+            for zone, given in zip(self._zones, (each.particulars for each in self.districts), strict=True)
         ]
         return meters, factors
 
@@ -92,12 +98,13 @@ class Book:
             [(*meters, factors) for meters, factors in zip(*recipes, strict=True)]
             for recipes in (self._recipes(), (saved["meters"], saved["factors"]))
         )
-        was_at, namesake = places(now, then), places(self._names, saved["names"])
+        was_at, namesake = places(now, then), places(self.names, saved["names"])
         same = was_at >= 0
         for day in () if same.all() else self._hours.days:
             self._account_for(day)
         for name, array in self._fields.items():
             array[same] = saved[name][was_at[same]]
+        self.ledger.restore(saved["leaks"], was_at)
         for day, figures in restore_days(part(saved, "figures")).items():
             recorded = moved(figures, np.where(same, was_at, namesake), np.nan)
             fresh = self._figures.get(day, recorded)
@@ -126,7 +133,7 @@ class Book:
             for day in (day for day in hours.open if (day + 1) * DAY <= reached + self._step):
                 hours.close(day)
                 days.append((day, self._account_for(day)))
-        return Days.of(self._names, days) if days else None
+        return Days.of(self.names, days) if days else None
 
     def _go_back(self, today: int, midnight: bool) -> None:
         """The past is being relearned, or a clock that was days ahead has been put right.
@@ -148,7 +155,15 @@ class Book:
             if skipped := day - next(reversed(self._figures), day - 1) - 1:
                 self._leakage.skip(skipped)
             balance = self._balances.take(day)
-            found = self._leakage.take(balance.profile, balance.pressure, self._calendar.is_holiday(day))
+            found, levels = self._leakage.take(
+                balance.profile, balance.pressure, self._calendar.is_holiday(day)
+            )
+            self.ledger.take(day, levels)
+            self.transfers = find_transfers(self._leakage.profiles)
+            for each in self.transfers:
+                for at, flow in ((each.giver, -each.moved), (each.taker, each.moved)):
+                    self._leakage.move(at, flow, DAYS)
+                    self.ledger.disregard(at, day - DAYS)
             capped, lower, rise = np.fmin([found.leakage, found.lower, found.rise], balance.most)
             leakage = np.where(balance.sound, [capped, lower, found.upper, rise], np.nan)
             figures[[Figure.LEAKAGE, Figure.LOWER, Figure.UPPER, Figure.RISE]] = leakage
@@ -167,7 +182,7 @@ class Book:
         return self._accounts
 
     def _draw_up(self) -> Accounts:
-        days, last = Days.of(self._names, list(self._figures.items())), self._hours.closed
+        days, last = Days.of(self.names, list(self._figures.items())), self._hours.closed
         if last is None:
             listed = np.array([zone.basis is not Basis.FLOW for zone in self._zones], bool)
             unknown = listed
@@ -175,7 +190,7 @@ class Book:
             listed = days.figures[-1, Figure.LISTED] > 0
             unknown = listed & np.isnan(days.figures[-1, Figure.LEAKAGE])
         problems = self._balances.problems(last, unknown)
-        districts = tuple(replace(self._districts[at], problem=problems[at]) for at in np.flatnonzero(listed))
+        districts = tuple(replace(self.districts[at], problem=problems[at]) for at in np.flatnonzero(listed))
         notes = []
         if inferred := [district.name for district in districts if district.basis is Basis.FLOW]:
             notes.append(

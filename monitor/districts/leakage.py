@@ -25,7 +25,7 @@ _HELD = 14  # days, for which the best level must have lasted
 _SEASON, _MEMORY = 42, 365  # days
 _PRIOR = 20.0  # differences' worth
 _HOUSEHOLD = 1.7 / 3.6e6  # m³/s at night: the usual allowance of 1.7 L/h a property
-_NIGHT_SHARE = 0.25  # of the customers' mean use, where nothing says what they use at night
+NIGHT_SHARE = 0.25  # of the customers' mean use, where nothing says what they use at night
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +38,17 @@ class Assessed:
     rise: Floats  # above the best level held
 
 
+@dataclass(frozen=True, slots=True)
+class Levels:
+    """One day's own evidence, for the ledger."""
+
+    level: Floats  # of leakage, at a pressure of 1, from an arbitrary datum; NaN if the day is no evidence
+    noise: Floats
+    swing: Floats
+    night: Floats  # the night flow at the best level
+    pressure: Floats
+
+
 class Leakage:
     def __init__(self, particulars: Sequence[Particulars]) -> None:
         count = len(particulars)
@@ -48,6 +59,7 @@ class Leakage:
         self._scatter, self._differences = np.zeros((count, _SIGNS, _SIGNS)), np.zeros(count)
         self._best, self._best_pressure = np.full((count, _SIGNS), np.nan), np.ones((count, BLOCKS))
         self._usual, self._days, self._noise = np.zeros((count, 2)), np.zeros(count), np.zeros(count)
+        self._datum = np.zeros(count)  # it takes up the jumps that a new best level gives
 
     @property
     def fields(self) -> dict[str, NDArray[Any]]:
@@ -62,6 +74,7 @@ class Leakage:
             "usual": self._usual,
             "days": self._days,
             "noise": self._noise,
+            "datum": self._datum,
         }
 
     def skip(self, days: int) -> None:
@@ -70,7 +83,7 @@ class Leakage:
             recent[:, days:] = recent[:, : max(_KEPT - days, 0)]
             recent[:, :days] = blank
 
-    def take(self, flow: Floats, pressure: Floats, holiday: bool) -> Assessed:
+    def take(self, flow: Floats, pressure: Floats, holiday: bool) -> tuple[Assessed, Levels]:
         """The next day, as districts by blocks. Pressures are relative, and flows that were not read are NaN.
 
         A holiday's demand follows no pattern, so its leakage is that of the days before.
@@ -91,10 +104,25 @@ class Leakage:
         level, days = _recent(levels, noise)
         swing = np.abs(_swing(mean(self._profiles[:, :7], 1)) - _swing(self._best))
         # The weights take out the changes of demand that they have seen. A new one may move the night too.
-        margin = 2 * np.sqrt(noise**2 * (1 + 1 / days) + (_NIGHT_SHARE * swing) ** 2)
+        margin = 2 * np.sqrt(noise**2 * (1 + 1 / days) + (NIGHT_SHARE * swing) ** 2)
         rise, mean_pressure = level - standing, pressure.mean(1)
         figures = (level, least + rise - margin, most + rise + margin, rise)
-        return Assessed(*(np.maximum(each, 0.0) * mean_pressure for each in figures))
+        night = self._best[:, :BLOCKS].min(1)
+        today = Levels(levels[:, 0] - self._datum, noise, _swing(self._profiles[:, 0]), night, mean_pressure)
+        return Assessed(*(np.maximum(each, 0.0) * mean_pressure for each in figures)), today
+
+    @property
+    def profiles(self) -> Singles:
+        """Districts by days by blocks, the latest first."""
+        return self._profiles[..., :BLOCKS]
+
+    def move(self, at: int, flow: Floats, days: int) -> None:
+        """The district has had this much more to supply for so many days, which is no leakage."""
+        standing = self._standing()[0]
+        self._best[at, :BLOCKS] += flow
+        self._datum += np.nan_to_num(self._standing()[0] - standing)
+        self._profiles[at, days + 1 :, :BLOCKS] += flow
+        self._profiles[at, days] = np.nan  # the day on which it moved
 
     def _record(self, flow: Floats, pressure: Floats) -> None:
         read = np.isfinite(flow)
@@ -109,8 +137,7 @@ class Leakage:
         others = [np.nan_to_num(median_of_the_others(each, 3), nan=1.0) for each in ratio(own, self._usual).T]
         self._profiles[usable, 0] = np.column_stack([flow, *others])[usable]
         self._pressures[:, 0] = pressure
-        young = usable & (self._days <= _HELD)
-        self._hold(young)
+        self._hold(usable & (self._days == 1))
         self._learn()
 
     def _learn(self) -> None:
@@ -129,7 +156,7 @@ class Leakage:
         """Of the difference between two days. At first, demand is taken to move in proportion."""
         best = np.nan_to_num(self._best[:, :BLOCKS], nan=1.0)
         night = best.min(1, keepdims=True)
-        use = best - night + _swing(best)[:, None] * _NIGHT_SHARE / (1 - _NIGHT_SHARE)
+        use = best - night + _swing(best)[:, None] * NIGHT_SHARE / (1 - NIGHT_SHARE)
         ways = np.zeros((len(best), 3, _SIGNS))
         ways[:, 0, :BLOCKS] = ways[:, 1, :BLOCKS] = 0.1 * use
         ways[:, 1, BLOCKS] = 0.1
@@ -152,7 +179,13 @@ class Leakage:
         """A level is held if nearly every day of a fortnight is as low."""
         standing = self._standing()[0]
         levels = self._levels(weights, standing, self._profiles[:, :_HELD], self._pressures[:, :_HELD])
-        self._hold((levels < standing[:, None]).sum(1) >= _HELD - 3)
+        young = np.isfinite(levels[:, 0]) & (self._days <= _HELD)
+        if (better := young | ((levels < standing[:, None]).sum(1) >= _HELD - 3)).any():
+            self._hold(better)
+            anew = self._levels(
+                weights, self._standing()[0], self._profiles[:, :_HELD], self._pressures[:, :_HELD]
+            )
+            self._datum += np.nan_to_num(mean(anew - levels))
 
     def _hold(self, which: Bools) -> None:
         if which.any():
@@ -167,7 +200,7 @@ class Leakage:
         night = np.arange(len(best)), np.nan_to_num(best).argmin(1)
         flow, swing = best[night], _swing(best)
         # With nothing stated, a works that runs day and night may take all of it.
-        guessed = swing * _NIGHT_SHARE / (1 - _NIGHT_SHARE), flow, 0.05 * swing
+        guessed = swing * NIGHT_SHARE / (1 - NIGHT_SHARE), flow, 0.05 * swing
         allowed = self._allowed * np.array([[1.0], [3.0], [0.5]])
         stated = self._stated * np.array([[1.0], [1.3], [0.7]])
         use = np.where(np.isfinite(stated), stated, np.where(np.isfinite(allowed), allowed, guessed))
@@ -182,9 +215,9 @@ class Leakage:
         return ratio(excess, np.einsum("dti,di->dt", pressures, weights[:, :BLOCKS]))
 
 
-def _swing(profiles: Floats) -> Floats:
+def _swing(profiles: Floats | Singles) -> Floats:
     """The mean flow above the quietest block's, which a steady leak leaves as it is."""
-    swing: Floats = profiles[:, :BLOCKS].mean(1) - profiles[:, :BLOCKS].min(1)
+    swing: Floats = profiles[:, :BLOCKS].mean(1, float) - profiles[:, :BLOCKS].min(1)
     return swing
 
 

@@ -19,6 +19,7 @@ class Kind(StrEnum):
     VALVE = "valve"
     PUMP = "pump"
     LOW_PRESSURE = "low_pressure"
+    TRANSFER = "transfer"
     NO_DATA = "no_data"
     UNOBSERVABLE = "unobservable"
     MODEL_MISMATCH = "model_mismatch"
@@ -71,6 +72,7 @@ class Finding:
     end: int | None = None  # estimated, once the cause has stopped
     district: str = ""
     area: Area = Area()
+    growth: float | None = None  # of its size in a day, on average, if it has grown
 
     def save(self) -> dict[str, Any]:
         """As a JSON value."""
@@ -87,6 +89,7 @@ class Finding:
             "end": self.end,
             "district": self.district,
             "area": {"nodes": list(self.area.nodes), "pipes": list(self.area.pipes)},
+            "growth": self.growth,
         }
 
     @classmethod
@@ -100,6 +103,7 @@ class Finding:
             saved.get("end"),
             saved.get("district", ""),
             Area(**{part: tuple(places) for part, places in saved.get("area", {}).items()}),
+            saved.get("growth"),
         )
 
 

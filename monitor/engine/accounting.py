@@ -1,24 +1,26 @@
 """Hands the rows to the districts' book, with the estimate in place of a meter that is known to be wrong."""
 
-from collections.abc import Mapping, Sequence
+from collections import deque
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from monitor.districts.book import Book
-from monitor.domain.arrays import Bools, Floats, Ints
+from monitor.domain.arrays import Bools, Floats, Ints, Singles
 from monitor.domain.districts import Accounts, Days
-from monitor.domain.findings import Finding, Kind
+from monitor.domain.findings import Finding, Kind, Report
 from monitor.domain.meters import Meter
 from monitor.domain.results import Rows
-from monitor.domain.saved import Saved
+from monitor.domain.saved import Saved, nest, part
 from monitor.domain.settings import Settings
 from monitor.domain.state import Layout
+from monitor.domain.times import DAY
+from monitor.engine.booking import Booking
 from monitor.engine.local_time import to_local
 
 _FAULTS = (Kind.BIAS, Kind.DRIFT, Kind.SCALE, Kind.REVERSED, Kind.SWAPPED, Kind.FROZEN, Kind.OUT_OF_RANGE)
-
-Standing = Sequence[tuple[int, Mapping[str, Finding]]]  # the open findings, from each of these rows on
 
 
 class Accounting:
@@ -31,24 +33,62 @@ class Accounting:
         absent: Sequence[Meter],
     ) -> None:
         self._book, self._zone = Book(meters, settings, saved, layout, absent), ZoneInfo(settings.timezone)
+        self._booking = Booking(self._book, settings.timezone, part(saved, "booking"))
+        self._step, self._raises_leaks = settings.step, not layout.nodes  # a model has leaks of its own
         self._column = {meter.tag: at for at, meter in enumerate(meters)}
 
     def save(self) -> Saved:
-        return self._book.save()
+        saved = self._book.save()
+        return saved and saved | nest("booking", self._booking.save())
 
     @property
     def view(self) -> Accounts:
         return self._book.accounts
 
-    def add(self, rows: Rows, estimate: Floats, standing: Standing, late: Bools) -> Days | None:
-        if not len(rows.time):
-            return None
-        read, ends = rows.values, [row for row, _ in standing[1:]]
-        for (start, findings), end in zip(standing, [*ends, len(read)], strict=True):
-            if end > start and (wrong := self._wrong_meters(findings)):
-                read = read.copy() if read is rows.values else read
-                read[start:end, wrong] = np.nan
-        return self._book.add(rows.time, to_local(rows.time, self._zone), read, estimate, late)
+    @property
+    def standing(self) -> set[str]:
+        return self._booking.standing
+
+    def accept(self, cause: str) -> None:
+        self._booking.accept(cause)
+
+    def add(
+        self,
+        rows: Rows,
+        estimate: Floats,
+        reports: Sequence[Report],
+        findings: Mapping[str, Finding],
+        late: Bools,
+    ) -> tuple[list[Report], Days | None]:
+        """The judges' reports, in order of time, joined with the ledger's; and the days that have closed.
+
+        `findings` are those that stood before these rows.
+        """
+        if not self._book.keeps_hours:
+            return list(reports), None
+        local, told, days = to_local(rows.time, self._zone), list[Report](), list[tuple[int, Singles]]()
+        standing, waiting = dict(findings), deque(reports)
+        # A stretch ends wherever a day may close, or a meter be found wrong.
+        gaps = np.flatnonzero(np.diff(rows.time, prepend=0) != self._step) + 1
+        news = np.searchsorted(rows.time, [report.time for report in reports])
+        edges = np.unique([0, *(np.flatnonzero(np.diff(local // DAY)) + 1), *gaps, *news, len(local)])
+        for span in (slice(*each) for each in pairwise(edges.tolist())):
+            while waiting and waiting[0].time <= rows.time[span.start]:
+                told += self._hear(report := waiting.popleft())
+                standing.pop(report.cause, None)
+                if report.finding and not report.clears:
+                    standing[report.cause] = report.finding
+            read = rows.values[span].copy()
+            read[:, self._wrong_meters(standing)] = np.nan
+            if closed := self._book.add(rows.time[span], local[span], read, estimate[span], late):
+                days += zip(closed.day.tolist(), closed.figures, strict=True)
+                if self._raises_leaks:
+                    told += self._booking.review(days[-1][0], int(rows.time[span.stop - 1]))
+        told += [each for report in waiting for each in self._hear(report)]
+        return told, Days.of(self._book.names, days) if days else None
+
+    def _hear(self, report: Report) -> Iterable[Report]:
+        return self._booking.hear(report) if self._raises_leaks else (report,)
 
     def add_late(self, findings: Mapping[str, Finding], meters: Ints, rows: Rows, estimate: Floats) -> None:
         read = np.where(np.isin(meters, self._wrong_meters(findings)), np.nan, rows.values)

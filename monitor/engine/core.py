@@ -119,12 +119,11 @@ class Engine:
         if (now := int(rows.time[0]) if len(rows.time) else self._window.now) is not None:
             reports[:0] = [Report(now, cause, None, Resolution.WITHDRAWN) for cause in orphans]
         alarm = np.full(len(rows.time), self._events.alarm)
-        standing = [(0, self._events.findings)]
+        late_meters, findings = self._window.arrivals.late, self._events.findings
+        reports, days = self._accounts.add(rows, judged.estimate, reports, findings, late_meters)
         for time, together in groupby(reports, attrgetter("time")):
             self._events.report(int(time), together)
-            alarm[(row := int(np.searchsorted(rows.time, time))) :] = self._events.alarm
-            standing.append((row, self._events.findings))
-        days = self._accounts.add(rows, judged.estimate, standing, self._window.arrivals.late)
+            alarm[np.searchsorted(rows.time, time) :] = self._events.alarm
         bands = np.stack([judged.estimate, judged.lower, judged.upper])
         if len(rows.time):
             self._time, self._rows = int(rows.time[-1]), self._rows + len(rows.time)
@@ -233,6 +232,7 @@ class Engine:
             self._window.silence.accept(cause.removeprefix(_SILENCE))
         if self._pressures:
             self._pressures.accept(cause)
+        self._accounts.accept(cause)
         now = int(self._window.now or 0)
         if self._joining:
             return self._joining.accept(cause, self._detectors(), now)
@@ -244,7 +244,9 @@ class Engine:
             return []
         held = {_SILENCE + cause for cause in self._window.silence.causes}
         held |= self._pressures.standing if self._pressures else set()
-        held.update(self._joining.standing if self._joining else self._first_causes())
+        held.update(
+            self._accounts.standing, self._joining.standing if self._joining else self._first_causes()
+        )
         return [cause for cause in standing if cause not in held]
 
     def _first_causes(self) -> set[str]:

@@ -14,7 +14,7 @@ _MOST_STEPS = 100  # kept of one leak; older ones are averaged, which keeps thei
 
 
 class Losses:
-    """Each size holds until the next, and the first reaches back to the leak's start."""
+    """Each size holds until the next. The first reaches back to the leak's start, as a ramp if it grew."""
 
     def __init__(self, saved: Saved) -> None:
         self._steps: dict[str, list[tuple[int, float]]] = {
@@ -27,7 +27,8 @@ class Losses:
     def take(self, time: int, event: Event) -> None:
         steps = self._steps.get(event.id, [])
         if now := _step(event):
-            steps = self._steps[event.id] = [(now[0], (steps or [now])[0][1]), *steps[1:]]
+            first = steps[0][1] if steps else now[1] / 2 if event.finding.growth else now[1]
+            steps = self._steps[event.id] = [(now[0], first), *steps[1:]]
         if steps and (flow := now[1] if now else 0.0) != steps[-1][1]:
             steps.append((time, flow))
         if len(steps) > _MOST_STEPS:

@@ -65,6 +65,7 @@ def _finding_fields(finding: Finding) -> dict[str, Any]:
         "severity": finding.severity.value,
         "confidence": None if finding.confidence is None else round(finding.confidence, 2),
         "end": _instant(finding.end),
+        "growth": finding.growth and float(f"{finding.growth:.3g}"),
     }
 
 

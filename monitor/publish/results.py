@@ -32,7 +32,7 @@ NAMES = (
 )
 _EVENT_COLUMNS = (
     *("id", "kind", "start", "raised", "cleared", "meters", "element", "size", "unit", "summary"),
-    *("district", "severity", "confidence", "end", "outcome", "lost_m3"),
+    *("district", "severity", "confidence", "end", "outcome", "lost_m3", "growth"),
 )
 _STATE_HEADER = "time,element,quantity,estimate,lower,upper"
 _READ = MOST_FIGURES  # enough for any reading, and few enough to hide the round trip through SI

@@ -10,10 +10,10 @@ from monitor.domain.times import MILLISECOND
 from monitor.publish.charts.numbers import Json, short
 
 _CHARTED, _GROUPS, _CARRIERS = 2, 6, 3
-_ON_LINKS = (Kind.VALVE, Kind.PUMP, "transfer")
+_ON_LINKS = (Kind.VALVE, Kind.PUMP, Kind.TRANSFER)
 _OF_THE_WATER = (Kind.LEAK, Kind.LOW_PRESSURE, *_ON_LINKS)
 # How many of a finding's meters may be at fault; otherwise one.
-_BLAMED: dict[str, int | None] = dict.fromkeys(_OF_THE_WATER, 0) | {Kind.SWAPPED: 2, Kind.NO_DATA: None}
+_BLAMED: dict[Kind, int | None] = dict.fromkeys(_OF_THE_WATER, 0) | {Kind.SWAPPED: 2, Kind.NO_DATA: None}
 _TITLES = {
     Kind.INCONSISTENT: "Unexplained change",
     Kind.SCALE: "Wrong scale",

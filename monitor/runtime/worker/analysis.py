@@ -70,7 +70,9 @@ class Analysis:
             case Step():
                 return self._step(request)
             case Bequeath():
-                return nest("districts", part(self._engine.save(), "districts"))
+                # The heir has none of these events, so it must tell of the open leaks afresh.
+                kept = part(self._engine.save(), "districts")
+                return nest("districts", {key: kept[key] for key in kept if not key.startswith("booking/")})
             case Look():
                 return self._look(request.has_accounts)
             case FindUnitChanges():
