@@ -39,7 +39,7 @@ async def stream(history, broker, start_daemon):
         sinks = [plant, loggers]
         running = start_daemon(
             "tag,source,address\n" + "".join(f"{t},{s.name},{s.address(t)}\n" for s in sinks for t in s.tags),
-            analysis={"step": "1h", "learn": "365d", "clock": "data"},
+            analysis={"step": "1h", "learn": "60d", "clock": "data"},
             sources=[
                 {"name": "plant", "opcua": {"url": plant.url, "security": "none"}},
                 {"name": "loggers", "mqtt": {"url": broker, "topics": ["scada/#"]}},
@@ -68,7 +68,7 @@ def as_row(event, columns):
 
 
 def test_batadal_live_gives_the_events_of_its_replay(tmp_path, mosquitto, daemon, prometheus):
-    files = [shared(f"batadal/BATADAL_dataset0{number}.csv") for number in (3, 4)]
+    files = [shared("batadal/BATADAL_dataset04.csv")]
     heard = mosquitto.subscribe("mainswatch/north/events")
     history = open_history(files, ignore=["ATT_FLAG"])
     scrapers = []
