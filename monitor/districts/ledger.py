@@ -203,7 +203,7 @@ class Ledger:
         if np.median(self._level[at, : min(days, 7)]) - leak.floor < _FADED * leak.first:
             self._end(at, leak, int(self._day[at, min(days, 7) // 2]))
         elif not leak.crept and days <= 7:
-            leak.size = leak.first = size
+            leak.size, leak.first = size, max(size, leak.first)
         else:
             leak.size = size
 

@@ -165,7 +165,7 @@ class Booking:
             }
             same = sorted(heard, key=lambda cause: heard[cause].kind is not Kind.LEAK) or [_PREFIX + key]
             self._heard |= dict.fromkeys(heard)
-            if (first := heard.get(same[0])) and abs(first.start - finding.start) <= DAY:
+            if (first := heard.get(same[0])) and first.start <= finding.start + DAY:
                 severity = first.severity if first.kind is finding.kind else finding.severity
                 finding = replace(finding, start=first.start, severity=severity)
         self._told[key] = same[0], finding

@@ -105,14 +105,18 @@ def is_a_repeat(cause: Cause, precedents: Iterable[Cause], now: int) -> bool:
 
 
 def undone_by(cause: Cause, normals: Iterable[Cause]) -> Cause | None:
-    """A change that became the normal has ended, which is no more news than any other repair."""
-    lead = cause.direction.meters[0]
+    """A change that became the normal has ended, which is no more news than any other repair.
+
+    It was taken in as one amount for every hour, so in its first week a part of it may seem to have ended.
+    """
+    lead, leak = cause.direction.meters[0], cause.direction.origin is Origin.LEAK
     for normal in normals if not cause.direction.place else ():
         meters = normal.direction.meters[: len(normal.shape.offset)]
-        late = cause.direction.origin is Origin.LEAK and cause.raised > (normal.end or 0) + tuning.GIVE_UP
-        if lead in meters and normal.end and not (normal.learnable or late):
+        late = cause.raised > (normal.end or 0) + tuning.GIVE_UP
+        if lead in meters and normal.end and not (normal.learnable or (late and leak)):
             was = normal.amounts(np.array([normal.end]))[0, meters.index(lead)]
-            if abs(was + cause.amounts(np.array([cause.raised]))[0, 0]) < abs(was) / 2:
+            left = abs(was + cause.amounts(np.array([cause.raised]))[0, 0])
+            if left < abs(was) / 2 or (leak and left < abs(was)):
                 return normal
     return None
 
