@@ -42,14 +42,15 @@ class Booking:
         self._accepted = [Finding.restore(told) for told in saved.get("accepted", [])]
         # When the baseline saw a leak of the ledger's stop, which is finer than a day if the ledger agrees.
         self._stopped: dict[str, int] = dict(saved.get("stopped", []))
-        self._doubted: dict[str, int] = dict(saved.get("doubted", []))  # the ledger's, by key: since when
+        # The baseline's that have lately ended, which the ledger has yet to see.
+        self._over = [Finding.restore(told) for told in saved.get("over", [])]
 
     def save(self) -> Saved:
         return {
             "heard": [[cause, told and told.save()] for cause, told in self._heard.items()],
             "told": [[key, cause, told.save()] for key, (cause, told) in self._told.items()],
             "ended": [told.save() for told in self._ended],
-            "doubted": [[key, since] for key, since in self._doubted.items()],
+            "over": [told.save() for told in self._over],
             "stopped": [[cause, end] for cause, end in self._stopped.items()],
             "accepted": [told.save() for told in self._accepted],
         }
@@ -70,10 +71,11 @@ class Booking:
         cause, found = report.cause, report.finding
         muted = cause in self._heard and self._heard[cause] is None
         if report.clears or found is None:
-            self._heard.pop(cause, None)
-            if muted and found and found.end is not None:
+            if cause in self._heard and found and found.end is not None:
                 self._stopped[cause] = found.end
-                muted = not self._gives_back(cause, report.time)
+                muted = muted and not self._gives_back(cause, report.time)
+                self._over += [] if muted else [found]
+            self._heard.pop(cause, None)
         elif found.kind not in _OF_THE_WATER or not found.meters or found.meters[0] not in self._fed:
             self._heard.pop(cause, None)
             self._told = {key: each for key, each in self._told.items() if each[0] != cause}
@@ -90,7 +92,6 @@ class Booking:
             key for key, (name, told) in self._told.items() if name == cause and now - told.start < _YOUNG
         ]
         for key in keys:
-            self._doubted[key] = now
             del self._told[key]
         return bool(keys)
 
@@ -104,14 +105,24 @@ class Booking:
                     return True
         return False
 
+    def _was_seen(self, leak: Finding) -> bool:
+        """The baseline knows better of a leak that it saw end, or that lies behind several inlets."""
+        leaks = [told for told in self._heard.values() if told and told.kind is Kind.LEAK]
+        wide = [told for told in leaks if len({self._fed.get(tag) for tag in told.meters} - {None}) > 1]
+        return any(
+            not set(leak.meters).isdisjoint(told.meters)
+            and told.start - _SAME <= leak.start <= (told.end or told.start + _SAME)
+            for told in (*self._over, *wide)
+        )
+
     def review(self, day: int, now: int) -> list[Report]:
         """After a day has closed."""
         ledger, reports = self._book.ledger, list[Report]()
         self._ended = [told for told in self._ended if now - (told.end or 0) <= 3 * _SAME]
         self._pass_on_acceptances(now)
         found = {leak.key: self._leak(at, leak, day) for at, leaks in ledger.open.items() for leak in leaks}
-        self._doubted = {key: since for key, since in self._doubted.items() if now - since < 4 * DAY}
-        found = {key: finding for key, finding in found.items() if key not in self._doubted}
+        self._over = [told for told in self._over if now - (told.end or 0) < _DENIED * DAY]
+        found = {key: each for key, each in found.items() if key in self._told or not self._was_seen(each)}
         for transfer in self._book.transfers:
             told = self._transfer(transfer.giver, transfer.taker, float(transfer.moved.mean()), day)
             found[f"{told.district}/{day}/transfer"] = told

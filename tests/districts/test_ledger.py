@@ -114,3 +114,10 @@ def test_the_baseline_gives_the_hours_of_a_leak_that_the_ledger_has_taken_over()
 def test_a_leak_of_a_few_days_clears_as_soon_as_the_baseline_sees_it_stop():
     (event,) = Site(use(35) + 3 + 3 * between(20, 24, 35), learn=14).run().events
     assert day(event.cleared) < 24.5
+
+
+@pytest.mark.parametrize("hours", [44, 52, 60])
+def test_a_burst_that_the_baseline_saw_end_is_not_raised_again_from_the_daily_figures(hours):
+    hour = np.arange(35 * 24) - 20 * 24 - 4
+    (event,) = Site(use(35) + 3 + 3 * ((hour >= 0) & (hour < hours)), learn=14).run().events
+    assert event.finding.start <= event.raised < event.cleared < START + 24 * DAY
