@@ -41,7 +41,8 @@ def without_codes(history: RollingMatrix, meters: Sequence[Meter], among: Bools)
     heights = np.array([meter.quantity in _HEIGHTS for meter in meters])
     wrong = _unfamiliar(read, heights, among) | np.isnan(read)
     # What a pressure says between its dead spells, if those are most of its history, is not to be learned.
-    wrong[:, heights & (2 * (wrong & (read == 0)).sum(axis=0) > history.real.sum(axis=0))] = True
+    dead = (read == 0) & (wrong | [meter.quantity is Quantity.PRESSURE for meter in meters])
+    wrong[:, heights & (2 * dead.sum(axis=0) > history.real.sum(axis=0))] = True
     wrong &= history.real & among
     values, real = np.where(wrong, np.nan, history.values), history.real & ~wrong
     kept = ~np.isnan(values).all(axis=1)  # a row with nothing left could only be made up

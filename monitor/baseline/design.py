@@ -112,7 +112,7 @@ def learn_design(
         # One that swings widely with the time of day is watched as the flow that it most likely is.
         swings = (centre > 0) & (spread > 0.2 * centre) & ~storage
         inflows[unnamed] = swings[unnamed] & (unusual.var(axis=0) < 0.3)
-    inflows &= ~switched
+    inflows &= ~switched & (columns.low < columns.high)
     noise = np.maximum(noise, _FLOW_ACCURACY * np.hypot(centre, spread) * inflows)
 
     moving = max(int((spread > noise).sum()), 1)

@@ -16,7 +16,7 @@ from monitor.diagnosis.quarantine import Quarantine
 from monitor.diagnosis.signs.thresholds import Thresholds
 from monitor.diagnosis.source import Breach, Candidates, Correction, Habits, Observation, Residuals
 from monitor.domain.arrays import Bools, Floats, Ints
-from monitor.domain.meters import Meter
+from monitor.domain.meters import Meter, Quantity
 from monitor.domain.results import GroupView
 from monitor.domain.wording import amount
 from monitor.window.rolling import RollingMatrix
@@ -31,6 +31,8 @@ class Group:
     ) -> None:
         self.name, self.columns, self.pace = name, columns, pace
         self.meters = [site[column] for column in columns]
+        self._per_si = np.array([meter.shown_per_si for meter in self.meters])
+        self._loggers = np.array([meter.quantity is Quantity.PRESSURE for meter in self.meters])
         self.window = TrainingWindow(self.meters, history, pace)
         self.rows = Quarantine(len(columns), history.end)
         self.rolled_at = history.end
@@ -81,8 +83,9 @@ class Group:
         rows, earlier = self.rows, slice(max(first - AFTER - BEFORE, 0), None)
         readings, follows = rows.readings[earlier], rows.follows(self.pace.step)[earlier]
         values, skip = correct(rows.time[earlier], readings), first - earlier.start
-        z, doubt, expected, sd = self.baseline.examine(values, readings, rows.local[earlier], follows, skip)
-        surprise = self._out_of_turn(values, follows)[skip:]
+        measured = self._measured(values)
+        z, doubt, expected, sd = self.baseline.examine(measured, readings, rows.local[earlier], follows, skip)
+        surprise = self._out_of_turn(measured, follows)[skip:]
         return Residuals(z, doubt, expected, sd, self._breaches(values[skip:], rows.run[first:], surprise))
 
     def breaches(self, correct: Correction) -> Floats:
@@ -121,9 +124,8 @@ class Group:
 
     def observe(self, correct: Correction, onset: int) -> list[Observation]:
         rows = self.rows
-        return observe(
-            self.baseline, correct(rows.time, rows.readings), rows.local, rows.follows(self.pace.step), onset
-        )
+        values = self._measured(correct(rows.time, rows.readings))
+        return observe(self.baseline, values, rows.local, rows.follows(self.pace.step), onset)
 
     def probe_of(self, meter: int, alone: bool) -> int:
         return (VIRTUAL if alone or self.baseline.design.layout.switched[meter] else ROUTINE) * len(
@@ -134,7 +136,7 @@ class Group:
         rows, before = self.rows, self.window.baseline
         self.rolled_at, count = rows.end, len(rows) - self.pace.recent
         if count > 0:
-            values = correct(rows.time, rows.readings)
+            values = self._measured(correct(rows.time, rows.readings))
             self.window.take(rows, values[:count])
             aside = np.isnan(values[-1]) & np.isfinite(rows.readings[-1])
             rows.keep(slice(count, None))
@@ -161,6 +163,18 @@ class Group:
             self.name, tags, found.spectrum.eigenvalues[:_SHOWN_EIGENVALUES], weights, self.score
         )
 
+    def _coded(self, values: Floats) -> Bools:
+        """Error codes, other than those that a meter could truly read."""
+        baseline = self.baseline
+        coded: Bools = (values < baseline.low) | (values > baseline.high) | ~baseline.design.ready
+        row, meter = np.nonzero(coded)
+        coded[row, meter] = is_code(values[row, meter] * self._per_si[meter])
+        return coded
+
+    def _measured(self, values: Floats) -> Floats:
+        """Codes say nothing of the water, even when many meters send them together."""
+        return values if self.window.baseline is None else np.where(self._coded(values), np.nan, values)
+
     def _out_of_turn(self, values: Floats, follows: Bools) -> Floats:
         baseline = self.baseline
         surprise = baseline.rules.surprise(baseline.design.switches, values, follows)
@@ -171,10 +185,11 @@ class Group:
         baseline = self.baseline
         longest = np.where(baseline.design.ready, baseline.longest_run, np.inf)
         scores: Floats = np.where((run >= longest) & np.isfinite(values), run / longest, 0.0)
-        for meter in np.flatnonzero(~baseline.design.ready):  # one that has only ever sent an error code
-            scores[:, meter] = is_code(values[:, meter] * self.meters[meter].shown_per_si) & (
-                run[:, meter] > 0
-            )
+        scores[self._coded(values) & (run >= self.pace.confirms)] = 1.0
+        for meter in np.flatnonzero(self._loggers & ~baseline.design.ready):  # it may never have had pressure
+            read = self.rows.readings[:, meter]
+            zeros = np.cumsum(read == 0) * ~np.logical_or.accumulate(np.abs(read) > 0)
+            scores[(zeros[-len(values) :] >= self.pace.refit) & (values[:, meter] == 0), meter] = 1.0
         row, rule = np.nonzero(surprise)
         np.maximum.at(scores, (row, baseline.rules.trigger[rule]), surprise[row, rule])
         return scores

@@ -51,7 +51,9 @@ def describe(
             finding = replace(finding, kind=Kind.MODEL_MISMATCH, summary=f"{finding.summary} {slips}")
     if direction.rivals and finding.kind not in CERTAIN:
         rivals = " or ".join(direction.rivals)
-        finding = replace(finding, summary=f"{finding.summary} It cannot yet be told apart from {rivals}.")
+        what = "An error in the meter" if direction.origin is Origin.METER else "It"
+        summary = f"{finding.summary} {what} cannot yet be told apart from {rivals}."
+        finding = replace(finding, summary=summary)
     location = direction.location
     return replace(
         finding,
@@ -92,7 +94,7 @@ def _of_a_meter(cause: Cause, series: Series, checked: bool, named: Sequence[Met
     kind, unit, certain = shape.kind, meter.shown_unit, shape.kind in CERTAIN
     confidence = shape.share * (max(cause.direction.share, shape.share) if certain else cause.direction.share)
     checked = checked and (not cause.is_faint(int(series.time[-1])) or cause.breach == "")
-    if not certain and (not checked or cause.direction.share < LIKELY or cause.direction.may_be_a_leak):
+    if not certain and (not checked or cause.direction.share < LIKELY or cause.direction.may_be_the_water):
         kind = Kind.INCONSISTENT
     error = np.nan_to_num(series.error[:, 0])
     row = int(np.argmax(np.abs(error))) if shape.kind not in (*ADDITIVE, *FIXED) else -1
@@ -111,7 +113,8 @@ def _of_a_meter(cause: Cause, series: Series, checked: bool, named: Sequence[Met
     )
     if kind is Kind.INCONSISTENT:
         unchecked = " No other meter checks it that closely, so this may be the meter or the water."
-        summary += " Check the meter, and recent work near it." if checked else unchecked
+        advice = " Check the meter, and recent work near it." * (not cause.direction.may_be_the_water)
+        summary += advice if checked else unchecked
         confidence = cause.direction.share / 2
     severity = Severity.WARNING if checked or certain else Severity.INFO
     known = float(size) if np.isfinite(series.error[row, 0]) else None

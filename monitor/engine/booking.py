@@ -15,8 +15,8 @@ from monitor.districts.transfers import DAYS
 from monitor.domain.districts import to_date
 from monitor.domain.findings import Finding, Kind, Report, Resolution
 from monitor.domain.saved import Saved
-from monitor.domain.times import DAY, format_local, to_instant
-from monitor.domain.wording import amount
+from monitor.domain.times import DAY, to_instant
+from monitor.domain.wording import amount, name_some
 
 _PREFIX = "district/"
 _OF_THE_WATER = (Kind.LEAK, Kind.INCONSISTENT)
@@ -73,7 +73,8 @@ class Booking:
         if report.clears or found is None:
             if cause in self._heard and found and found.end is not None:
                 self._stopped[cause] = found.end
-                muted = muted and not self._gives_back(cause, report.time)
+                if muted and (told := self._give_back(cause, report.time)):
+                    muted, report = False, replace(report, finding=replace(told, end=found.end))
                 self._over += [] if muted else [found]
             self._heard.pop(cause, None)
         elif found.kind not in _OF_THE_WATER or not found.meters or found.meters[0] not in self._fed:
@@ -86,14 +87,12 @@ class Booking:
         if not muted:
             yield report
 
-    def _gives_back(self, cause: str, now: int) -> bool:
+    def _give_back(self, cause: str, now: int) -> Finding | None:
         """The baseline is believed on the end of a young leak, until the ledger has had time to see it."""
-        keys = [
-            key for key, (name, told) in self._told.items() if name == cause and now - told.start < _YOUNG
-        ]
-        for key in keys:
-            del self._told[key]
-        return bool(keys)
+        for key, (name, told) in self._told.items():
+            if name == cause and now - told.start < _YOUNG:
+                return self._told.pop(key)[1]
+        return None
 
     def _is_known(self, found: Finding, now: int) -> bool:
         """Whether it is an open leak's start or growth, or the end of one that the baseline had learned."""
@@ -134,7 +133,7 @@ class Booking:
                 end = seen if abs((seen := self._stopped.get(cause, 0)) - end) <= DAY else end
                 last = self._leak(self._fed[told.meters[0]], leak, day)
                 told, outcome = (
-                    replace(last, start=told.start, end=end),
+                    replace(_following(told, last), end=end),
                     Resolution.ENDED,
                 )
             elif told.kind is Kind.TRANSFER:
@@ -167,7 +166,7 @@ class Booking:
             cause, told = self._told[key]
             if abs((finding.size or 0) - (told.size or 0)) <= _WOBBLE * (told.size or 0):
                 return []
-            same, finding = [cause], replace(finding, start=told.start, severity=told.severity)
+            same, finding = [cause], _following(told, finding)
         else:
             heard = {
                 cause: told
@@ -177,8 +176,7 @@ class Booking:
             same = sorted(heard, key=lambda cause: heard[cause].kind is not Kind.LEAK) or [_PREFIX + key]
             self._heard |= dict.fromkeys(heard)
             if (first := heard.get(same[0])) and first.start <= finding.start + DAY:
-                severity = first.severity if first.kind is finding.kind else finding.severity
-                finding = replace(finding, start=first.start, severity=severity)
+                finding = _following(first, finding)
         self._told[key] = same[0], finding
         return [
             Report(now, same[0], finding),
@@ -197,12 +195,13 @@ class Booking:
     def _leak(self, at: int, leak: Leak, day: int) -> Finding:
         district, scale = self._book.districts[at], _LITRES * float(self._book.ledger.pressure[at])
         size, start = leak.size * scale, self._midnight(leak.onset)
-        summary = f"About {amount(size, 'L/s')} more flows into {district.name}, day and night, than before"
-        summary += f" {format_local(start, self._zone).rsplit(maxsplit=2)[0]}."
+        into = "" if district.name in district.inlets else f" into {district.name}"
+        summary = f"About {amount(size, 'L/s')} more than before flows through"
+        summary += f" {name_some(district.inlets)}{into}, day and night."
         growth = leak.growth(day) * scale if leak.crept or leak.size > 1.5 * leak.first else None
         if growth:
             summary += f" It has grown by {amount(30 * growth, 'L/s')} a month."
-        summary += " Look for a leak there, unless a new customer draws it."
+        summary += " Look for a leak there, unless a new customer draws it or the meter reads high."
         return Finding(
             *(Kind.LEAK, start, summary, district.inlets),
             size=size,
@@ -228,3 +227,14 @@ class Booking:
 
     def _midnight(self, day: int) -> int:
         return to_instant(datetime.combine(to_date(day), time(), ZoneInfo(self._zone)))
+
+
+def _following(told: Finding, finding: Finding) -> Finding:
+    """The daily figures give a size. What was told first knew the hour, and may have known more meters."""
+    if finding.kind is Kind.TRANSFER:
+        return replace(finding, start=min(told.start, finding.start))
+    if told.kind is not finding.kind:
+        return replace(finding, start=told.start)
+    confidence = max(told.confidence or 0.0, finding.confidence or 0.0)
+    kept = replace(told, size=finding.size, growth=finding.growth, summary=finding.summary)
+    return replace(kept, confidence=confidence, district=finding.district)

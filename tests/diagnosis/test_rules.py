@@ -1,16 +1,22 @@
 """Each of the judge's rules has a scenario that goes right with it, and wrong without it."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pytest
 
+from benchmarks.detection import runs
 from benchmarks.detection.ablations import RULES, without
+from benchmarks.detection.networks import network
 from monitor.domain.meters import Meter, Quantity
 from monitor.domain.times import DAY, MINUTE
+from simulators.leaks import Leak
+from simulators.simulation import START
 from tests.baseline.plant import TAGS, day, plant, run, steady
 from tests.diagnosis import test_bursts as bursts
 from tests.diagnosis.scenarios import events_for, is_right
+from tests.needs import shared
 
 FLOW = (Meter("F", Quantity.FLOW, "L/s", 1e-3),)
 TAG = (Meter("CHLORINE"),)
@@ -36,7 +42,9 @@ def a_bias_that_grows_is_one_event():
 
 def a_fall_that_shows_first_at_one_logger_is_a_burst():
     time, readings = bursts.pressures()
-    readings[(time >= bursts.ONSET) & (time < bursts.ONSET + 5 * MINUTE)] -= bursts.NEAR
+    fall = 0.6 * np.array(bursts.NEAR)
+    readings[(time >= bursts.ONSET) & (time < bursts.ONSET + 5 * MINUTE)] -= fall
+    readings[time == bursts.ONSET - MINUTE, 0] -= fall[0]
     events = run(time, readings, bursts.LOGGERS, step=MINUTE, learn=4 * DAY).events
     return [event.finding.severity for event in events] == ["critical"]
 
@@ -98,6 +106,31 @@ def the_season_is_not_put_down_to_a_burst():
     return [event.finding.size for event in events] == pytest.approx([4], rel=0.1)
 
 
+def in_a_town(name, days, leak):
+    table = network(name).table([leak]).rows(slice(days * 96))
+    return runs.run(table, runs.new_engine(table)).events
+
+
+def a_leak_that_begins_at_night_outlasts_the_dawn():
+    events = in_a_town("town-721-30-300", 17, Leak("HJ33", 2.0, START + 15 * DAY))
+    return outcomes(events) == [("leak", None)] and events[0].finding.start == START + 15 * DAY
+
+
+def an_old_leaks_repair_gets_no_meter_blamed():
+    events = in_a_town("town-3-60-600", 19, Leak("Z2_PJ60", 6.6, START, START + 16 * DAY))
+    return {event.finding.kind for event in events} == {"inconsistent"}
+
+
+def a_burst_in_a_real_city_has_no_echo():
+    table, onset = runs.read(str(shared("sx/readings.csv.gz"))), runs.instant("2015-03-31T03:00")
+    table = table.rows(slice(*np.searchsorted(table.time, [onset - 6 * DAY, onset + 30 * MINUTE])))
+    loggers = [at for at, tag in enumerate(table.tags) if tag.startswith("P")]
+    table.values[np.ix_((table.time >= onset) & (table.time < onset + 7 * MINUTE), loggers)] -= 5
+    table = replace(table, meters=[Meter(tag, Quantity.HEAD, "m") for tag in table.tags])
+    events = runs.run(table, runs.new_engine(table, onset - 60 * MINUTE)).events
+    return [event.finding.severity for event in events] == ["critical"]
+
+
 SCENARIOS = {
     "confirming": one_wild_row_is_no_event,
     "faults at once": partial(is_right, [("scale", "P2", 1.5, 36, 179), ("bias", "IN", 8.0, 36, 150)]),
@@ -107,6 +140,9 @@ SCENARIOS = {
     "widening the unexplained": erratic_meters_that_begin_together_are_named_by_one_event,
     "one unexplained event": more_that_is_unexplained_is_no_second_event,
     "swaps": partial(is_right, [("swapped", "P2", "P4", 50, 105)]),
+    "the water behind an inlet": a_leak_that_begins_at_night_outlasts_the_dawn,
+    "unsettled meters": an_old_leaks_repair_gets_no_meter_blamed,
+    "waiting until it is plain": a_burst_in_a_real_city_has_no_echo,
     "faults that hide": partial(
         is_right, [("out_of_range", "P2", 9999, 74, 218), ("frozen", "IN", None, 89, 168)]
     ),

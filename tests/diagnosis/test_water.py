@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from monitor.domain.meters import Meter, Quantity
+from monitor.domain.meters import PASCALS_PER_METRE, Meter, Quantity
 from monitor.domain.times import DAY, HOUR
 from simulators.faults import Fault, inject
 from tests.baseline.plant import (
@@ -130,12 +130,12 @@ def test_a_standby_pump_that_comes_into_daily_use_is_said_once():
 
 def test_a_tag_that_never_moved_learns_no_noise_from_being_set_aside():
     time, readings = plant(50)
-    idle = 25.0 * ((time >= day(15)) & (time < day(15.2)))
+    idle = 9999.0 * ((time >= day(15)) & (time < day(16)))
     result = run(
         time, np.column_stack([readings, idle]), (*METERS, Meter("IDLE", Quantity.FLOW, "L/s", 1e-3))
     )
     width = (result.judged.upper - result.judged.lower)[:, -1]
-    assert len(result.events) == 1
+    assert [event.finding.kind for event in result.events] == ["out_of_range"]
     assert width[17 * PER_DAY :].min() > 0.5 * width[14 * PER_DAY + 9]
 
 
@@ -176,3 +176,26 @@ def test_a_leak_drains_a_tank_whichever_way_its_flow_is_counted(into_the_tank):
     result = run(time, np.column_stack([flow, level]), (*FLOW, replace(METERS[-1], group="north")))
     (group,) = result.detector._baselines.groups.values()
     assert group.habits.outward[0] == -into_the_tank
+
+
+def test_a_code_from_every_meter_at_once_is_quoted_and_is_no_burst():
+    time, readings = plant(17)
+    readings[(time >= day(15)) & (time < day(15.1))] = -9999
+    events = run(time, readings).events
+    assert {(event.finding.kind, event.outcome) for event in events} == {("out_of_range", "ended")}
+    assert all("-9999" in event.finding.summary for event in events)
+
+
+def test_a_logger_with_no_pressure_from_the_start_is_raised_and_its_repair_is_not():
+    time, readings = plant(28)
+    dead = readings[:, -1] * (time >= day(17))
+    meters = (*METERS, Meter("DEAD", Quantity.PRESSURE, "m", PASCALS_PER_METRE))
+    [event] = run(time, np.column_stack([readings, dead]), meters).events
+    assert (event.finding.kind, event.finding.meters, event.finding.end) == ("frozen", ("DEAD",), day(17))
+
+
+def test_a_flow_that_has_never_run_is_no_inlet_with_a_leak():
+    time, readings = plant(18)
+    meters = (*METERS, Meter("NEW", Quantity.FLOW, "L/s", 1e-3))
+    events = run(time, np.column_stack([readings, readings[:, 0] * (time >= day(15))]), meters).events
+    assert {event.finding.kind for event in events} == {"inconsistent"}

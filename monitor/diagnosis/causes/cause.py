@@ -13,7 +13,7 @@ from monitor.diagnosis.tuning import BRIEF, CLIP, FAINT
 from monitor.domain.arrays import Floats, Ints
 from monitor.domain.findings import Area, Finding
 
-RIVAL_LEAK = "a leak close to it"
+RIVAL_LEAK, RIVAL_REPAIR = "a leak close to it", "the repair of a leak close to it"
 
 
 class Origin(StrEnum):
@@ -50,10 +50,15 @@ class Direction:
     location: Location = field(default_factory=Location)
     signature: tuple[float, ...] = ()  # if it was learned: each meter's change for one of the first's
     inlets: int = 1  # of its first meters, whose sum stands in the first one's place
+    plain: bool = True  # unless it has yet to show that it fits far better than no change
 
     @property
     def may_be_a_leak(self) -> bool:
         return RIVAL_LEAK in self.rivals
+
+    @property
+    def may_be_the_water(self) -> bool:
+        return self.may_be_a_leak or RIVAL_REPAIR in self.rivals
 
     @property
     def unexplained(self) -> bool:
@@ -122,6 +127,7 @@ class Cause:
             "location": [list(location.elements), list(location.area.nodes), list(location.area.pipes)],
             "signature": list(direction.signature),
             "inlets": direction.inlets,
+            "plain": direction.plain,
             "district": location.district,
             "onset": self.onset,
             "raised": self.raised,
@@ -152,6 +158,7 @@ class Cause:
             Location(elements, Area(nodes, pipes), saved["district"]),
             tuple(saved["signature"][at] for at in kept) if saved["signature"] else (),
             sum(at < saved.get("inlets", 1) for at in kept) or 1,
+            saved.get("plain", True),
         )
         shapes = [Shape.restore(shape, [0] if saved["place"] else kept) for shape in saved["shapes"]]
         finding, told = (saved[name] and Finding.restore(saved[name]) for name in ("finding", "told"))

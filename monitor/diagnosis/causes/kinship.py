@@ -104,6 +104,18 @@ def is_a_repeat(cause: Cause, precedents: Iterable[Cause], now: int) -> bool:
     return False
 
 
+def is_unsettled(cause: Cause, normals: Iterable[Cause], now: int) -> bool:
+    """A change in the water alters how its meters follow each other, which takes a week to learn."""
+    return any(
+        each.direction.unexplained
+        and not each.learnable
+        and cause.direction.meters[0] in each.direction.meters
+        and now < (each.end or 0) + tuning.GIVE_UP
+        and cause.peak < each.peak
+        for each in normals
+    )
+
+
 def undone_by(cause: Cause, normals: Iterable[Cause]) -> Cause | None:
     """A change that became the normal has ended, which is no more news than any other repair.
 

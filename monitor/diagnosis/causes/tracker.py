@@ -17,6 +17,7 @@ from monitor.diagnosis.causes.kinship import (
     began_with,
     is_a_repeat,
     is_beneath,
+    is_unsettled,
     may_be_part_of,
     owner_of,
     undone_by,
@@ -76,7 +77,7 @@ class Tracker:
         # Of two causes at one inlet, the one that ended is the one whose going leaves the least.
         while ended := [each for each in self.current(now) if each.course().ending[-1] >= 1]:
             if not self._is_hiding(follower := min(ended, key=Follower.left_by_its_end)):
-                self._end(follower, now)
+                self._end(self.followers[follower.cause], now)
         for follower in self.current(now):
             cause = follower.cause
             if cause not in self.followers:  # closed as half of a swap
@@ -134,7 +135,7 @@ class Tracker:
         parts = [
             each
             for each in self.followers
-            if each.told is None and may_be_part_of(self.followers[each], cause, now)
+            if not (each.told or cause.shared) and may_be_part_of(self.followers[each], cause, now)
         ]
         if outcome is Resolution.ENDED and cause.told and (heirs := parts or self._sequel(cause, end, now)):
             _hand_over(cause, heirs[0])
@@ -146,6 +147,7 @@ class Tracker:
         cause = follower.cause
         return not (
             follower.is_ending
+            or not (cause.direction.plain or cause.shape.kind in CERTAIN)
             or any(may_be_part_of(follower, other, now) for other in self.followers)
             or is_a_repeat(cause, self.precedents, now)
             or undone_by(cause, self.precedents)
@@ -170,6 +172,7 @@ class Tracker:
     def _schedule(self, cause: Cause, now: int) -> None:
         """A cause is looked at again each time that its evidence has doubled."""
         pace, age = self.followers[cause].source.pace, now - max(cause.raised, cause.shape.since)
+        age //= 1 if cause.direction.plain else tuning.LEAST_ROWS  # nobody has been told of it yet
         cause.review_at = now + int(np.clip(age, pace.step, pace.refit * pace.step))
 
     def _open(self, direction: Direction, sign: Sign, now: int) -> None:
@@ -230,7 +233,7 @@ class Tracker:
         self._review(cause, now)
 
     def _review(self, cause: Cause, now: int) -> None:
-        young = self.followers[cause].is_young and len(cause.shapes) == 1
+        young = (self.followers[cause].is_young and len(cause.shapes) == 1) or not cause.direction.plain
         young &= not any(is_beneath(cause, other) for other in self.followers)
         own = cause.direction
         new, *beside = self._reconsidered(cause, now) if young and cause.shape.kind not in CERTAIN else [own]
@@ -289,9 +292,8 @@ class Tracker:
             np.nan_to_num(cause.shape.errors(series) / series.sd)[len(series.time) // 2 :, 0]
         ).mean()
         cause.peak, best = max(cause.peak, follower.visibility(float(size)) / 2), cause.finding
-        finding = describe(
-            cause, series, follower.checked, self._meters, self._zone, follower.source is self._model
-        )
+        checked = follower.checked and not is_unsettled(cause, self.precedents, int(series.time[-1]))
+        finding = describe(cause, series, checked, self._meters, self._zone, follower.source is self._model)
         # A diagnosis that has stood says more than a later stretch that nothing explains, or than its fading.
         stands = not first and best and finding.kind in VAGUE and best.kind not in VAGUE
         if best and cause.told and (best.kind, best.meters) == (finding.kind, finding.meters):
@@ -331,6 +333,9 @@ class Tracker:
     def _is_hiding(self, follower: Follower) -> bool:
         """Give it any shape that explains the quiet rows too, as a wrong gain does while a pump rests."""
         cause, before = follower.cause, follower.cause.shape
+        if cause.state is State.OPEN and (water := self._inquiry.as_water(follower)):
+            self._redirect(cause, water)
+            return bool(self.followers[cause].course().ending[-1] < 1)
         series = follower.series.since(before.since)
         if cause.direction.origin is Origin.METER and cause.state is State.OPEN and len(series.time):
             cause.shapes[-1] = shape = fit(follower, series)

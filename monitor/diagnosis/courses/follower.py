@@ -114,9 +114,7 @@ class Follower:
             onset = max(
                 int(time[onset_of_sign(statistic[:, :, 0], left[:, 0], test, self.horizons)]), shape.since
             )
-            sign = Sign(
-                self.source, float(change[-1]), onset, int(self.own[0]), sudden=test == SINGLE, cause=cause
-            )
+            sign = Sign(self.source, float(change[-1]), onset, int(self.own[0]), cause=cause)
         score = np.nan_to_num(np.abs(series.error / series.sd)[:, 0]) / thresholds.rising[SINGLE, self._probe]
         return Course(absent, ending, confirmed, change, score, sign)
 

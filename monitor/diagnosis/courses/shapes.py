@@ -145,9 +145,8 @@ def fit_fixed(series: Series, low: float, high: float, stuck: bool) -> Shape | N
     actual, expected, sd = series.actual[:, 0], series.expected[:, 0], series.sd[:, 0]
     moved = np.flatnonzero(actual != actual[-1])
     run = slice(int(moved[-1]) + 1 if len(moved) else 0, None)
-    far = (high > low or np.isnan(sd[-1])) and not low - (high - low) - CLIP * sd[-1] < actual[-1] < high + (
-        high - low
-    ) + CLIP * sd[-1]
+    reach = high - low + CLIP * sd[-1]
+    far = (high > low or stuck or np.isnan(reach)) and not low - reach < actual[-1] < high + reach
     # The onset may be a little early, so the first rows need not be in the run.
     lasts = len(actual[run]) >= max(2 if far else LEAST_ROWS, len(actual) * 3 / 4)
     wrong = (np.abs(actual - expected)[run] > STANDS_OUT * sd[run]).mean() > WOBBLE

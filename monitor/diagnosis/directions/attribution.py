@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from monitor.diagnosis import tuning
-from monitor.diagnosis.causes.cause import RIVAL_LEAK, Cause, Direction, Origin, State
+from monitor.diagnosis.causes.cause import RIVAL_LEAK, RIVAL_REPAIR, Cause, Direction, Origin, State
 from monitor.diagnosis.causes.corrections import correction
 from monitor.diagnosis.directions.likelihood import Hypotheses, Weighed
 from monitor.diagnosis.source import Model, Source
@@ -60,6 +60,12 @@ def attribute(question: Question, source: Source, model: Model | None, meters: S
         )
         return Answer(replace(direction, meters=tuple(own), source=source.name), answer.odds, tuple(beside))
     return _Inquiry(question, source, model, meters).answer()
+
+
+def through_its_inlet(question: Question, source: Source, rising: bool, meters: Sequence[Meter]) -> Direction:
+    """More or less water in the district that the question's meter feeds, by a baseline's signature."""
+    row = int(np.argmax(source.columns[source.candidates.lead] == question.meter))
+    return _Inquiry(question, source, None, meters).of_water(row, rising, np.empty(0))
 
 
 class _Inquiry:
@@ -130,7 +136,7 @@ class _Inquiry:
         row = (best - count) % len(believed)
         alike = (candidates.outflow == candidates.outflow[row]) & (candidates.whole == candidates.whole[row])
         own = np.where(alike, odds[best - row :][: len(believed)], -np.inf)
-        direction = self._of_water(row, bool(leak[best]), own)
+        direction = self.of_water(row, bool(leak[best]), own)
         return Answer(replace(direction, share=share, rivals=rivals), strength)
 
     def _unexplained(self, weighed: Weighed) -> Direction:
@@ -140,7 +146,7 @@ class _Inquiry:
         ]
         return Direction(Origin.WATER, tuple(self._source.columns[moved].tolist()), self._source.name)
 
-    def _of_water(self, row: int, leak: bool, odds: Floats) -> Direction:
+    def of_water(self, row: int, leak: bool, odds: Floats) -> Direction:
         source, last = self._source, self._observations[-1]
         signature, origin = last.signatures[row], Origin.LEAK if leak else Origin.WATER
         if (
@@ -170,7 +176,8 @@ class _Inquiry:
         )
 
     def _rivals(self, shares: Floats, leak: Bools, whole: Bools) -> tuple[str, ...]:
-        families = (RIVAL_LEAK, leak), ("a valve shut or opened", whole)
+        repair = np.roll(leak, len(self._candidates.lead)) & (self._model is None)
+        families = (RIVAL_LEAK, leak), (RIVAL_REPAIR, repair), ("a valve shut or opened", whole)
         rivals = [words for words, family in families if shares[family].sum() > WOBBLE]
         others = np.argsort(-shares * ~(leak | whole), kind="stable")[:LEAST_ROWS].tolist()
         rivals += [self._named(at) for at in others if shares[at] > WOBBLE and not (leak[at] or whole[at])]

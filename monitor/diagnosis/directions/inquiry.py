@@ -3,12 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from monitor.diagnosis.causes.cause import Cause, Direction, Origin
 from monitor.diagnosis.causes.corrections import set_aside
 from monitor.diagnosis.courses.fitting import are_proven_wrong, fit, swapped_with
 from monitor.diagnosis.courses.follower import Follower
-from monitor.diagnosis.courses.shapes import is_swapped
-from monitor.diagnosis.directions.attribution import Answer, Question, attribute
+from monitor.diagnosis.courses.shapes import CERTAIN, is_swapped
+from monitor.diagnosis.directions.attribution import Answer, Question, attribute, through_its_inlet
 from monitor.diagnosis.signs.scan import Sign
 from monitor.diagnosis.source import Model, Source
 from monitor.domain.findings import Kind
@@ -40,7 +42,10 @@ class Inquiry:
         if (stuck or not answer.plain) and meter >= 0 and (broken or meter not in answer.direction.meters):
             share = 1.0 if sign.breach else 0.5
             answer = Answer(Direction(Origin.METER, (meter,), sign.source.name, share=share), answer.odds)
-        return answer, answer.direction if sign.breach else self._best_followed(answer.direction)
+        if sign.breach:
+            return answer, answer.direction
+        plain = answer.plain or not self._must_be_plain(sign)
+        return answer, replace(self._best_followed(answer.direction), plain=plain)
 
     def of_sequel(self, cause: Cause, end: int) -> Direction | None:
         """Other trouble at the same place, since this cause ended."""
@@ -72,6 +77,27 @@ class Inquiry:
         swapped = is_swapped(self.follower(cause, pair, halves).series.since(cause.onset))
         return (pair, halves) if swapped else (None, [])
 
+    def as_water(self, follower: Follower) -> Direction | None:
+        """By day, pressures follow a district's flow, so a change in its water is not at odds with them.
+
+        What seemed an error in an inlet's meter is such a change, if the flow has not gone back as it ended.
+        """
+        cause, own, source = follower.cause, follower.cause.direction, follower.source
+        modelled = self.model and own.meters[0] in self.model.columns
+        inlet = len(own.meters) == 1 and follower.own[0] in source.candidates.lead
+        if own.origin is not Origin.METER or cause.shape.kind in CERTAIN or modelled or not inlet:
+            return None
+        onset, end = max(cause.onset, int(source.rows.time[0])), follower.end()
+        rising = np.nansum(follower.series.since(onset).error) * source.habits.outward[follower.own[0]] > 0
+        others = [each for each in self.causes if each is not cause]
+        new = through_its_inlet(Question(onset, others, own.meters[0]), source, bool(rising), self.meters)
+        trial = self.follower(cause, new := replace(new, share=0.5))
+        series = trial.series.since(onset)
+        if not len((before := series[series.time < end]).time):
+            return None
+        trial.cause.shapes = [fit(trial, before).levelled(end)]
+        return new if trial.absence()[source.rows.row(end) :].sum() < 0 else None
+
     def again(self, follower: Follower) -> list[Direction]:
         """Its direction, by all the rows since its onset, and those of any causes that it hid."""
         cause, own, additive = follower.cause, follower.cause.direction, follower.cause.shape.additive
@@ -82,7 +108,8 @@ class Inquiry:
             additive = fit(alone, series).additive if len(series.time) else 0.5
         question = Question(cause.onset, others, own.meters[0], own.place, additive, cause.shared)
         answer = attribute(question, follower.source, self.model, self.meters)
-        new = answer.direction
+        plain = own.plain or answer.plain
+        own, new = replace(own, plain=plain), replace(answer.direction, plain=plain)
         expected = own.may_be_a_leak and new.origin is Origin.LEAK
         if not (answer.plain or expected) and (new.origin, new.meters) != (own.origin, own.meters):
             return [own]
@@ -100,6 +127,10 @@ class Inquiry:
             parts = [replace(new, meters=(meter,)) for meter in trial.cause.direction.meters]
             return parts if are_proven_wrong(trial, trial.series.since(cause.onset)) else [own]
         return [new]
+
+    def _must_be_plain(self, sign: Sign) -> bool:
+        """A model's thresholds rest on days of history, and a fall is raised without a second row."""
+        return sign.source is self.model or sign.shared
 
     def _best_followed(self, direction: Direction) -> Direction:
         """A baseline knows a meter's habits, as a model does not."""

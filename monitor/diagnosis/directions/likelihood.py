@@ -86,7 +86,8 @@ class Hypotheses:
         self._restraint = np.r_[np.zeros(meters), candidates.restraint]
         self._exact = any(candidates.places)  # the signatures are a model's
         self._whole_at = np.flatnonzero(np.r_[np.zeros(meters, bool), candidates.whole][self.row])
-        falling = candidates.price + tuning.RARE_PRICE * (candidates.outflow | candidates.whole)
+        # A baseline has learned the leaks that were there before it, and each will be repaired.
+        falling = candidates.price + tuning.RARE_PRICE * self._exact * (candidates.outflow | candidates.whole)
         self._price = np.r_[np.full(meters, np.log(meters) + tuning.METER_PRICE), candidates.price, falling]
         self._spread = np.array([np.sqrt(each.covariance.diagonal()) for each in observations])
         # A leak must agree with the balance: pressures alone do not make one, where its inlet is metered.

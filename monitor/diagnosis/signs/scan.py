@@ -8,7 +8,7 @@ import numpy as np
 from monitor.diagnosis.causes.cause import Cause, Origin
 from monitor.diagnosis.causes.corrections import correction
 from monitor.diagnosis.courses.change_points import onset_of_sign
-from monitor.diagnosis.signs.horizons import SINGLE, Trace, Traces
+from monitor.diagnosis.signs.horizons import Trace, Traces
 from monitor.diagnosis.source import Breach, Model, Residuals, Source
 from monitor.diagnosis.tuning import LOOSE
 from monitor.domain.arrays import Bools, Floats, Ints, Singles
@@ -27,7 +27,6 @@ class Sign:
     onset: int  # an instant
     meter: int  # among the source's; −1 where the probe is not one meter's
     probe: int = -1
-    sudden: bool = False  # one row alone has shown it
     breach: Breach | None = None
     shared: bool = False  # by several meters, whichever one is left out
     cause: Cause | None = None  # in whose own series it is
@@ -116,10 +115,8 @@ class Scan:
                 thresholds.horizons_of(np.array([probe])),
             )
         )
-        sudden, meter = test == SINGLE and not rows, int(thresholds.probes.meter[probe])
-        return Sign(
-            source, float(scores.max()), int(time[max(onset, 0)]), meter, probe, sudden, shared=rows > 0
-        )
+        meter = int(thresholds.probes.meter[probe])
+        return Sign(source, float(scores.max()), int(time[max(onset, 0)]), meter, probe, shared=rows > 0)
 
     def dismiss(self, probe: int | None, now: int) -> None:
         """What this probe, or else every one, has shown so far belongs to a known cause."""
