@@ -100,6 +100,10 @@ class Joining:
         for opinion in self._revisions.accept(event, now):
             if opinion.second:
                 self._accept_second(opinion.cause)
+                for each in detectors:  # the flows alone may show it too faintly to have been told
+                    for cause, tag in each.leads.items():
+                        if tag in opinion.finding.meters[:1] and cause not in each.standing:
+                            each.accept(cause, now)
             else:
                 reports += [report for each in detectors for report in each.accept(opinion.cause, now)]
         return self._take_firsts(reports, live=True)

@@ -61,6 +61,9 @@ def share_explained(first: Opinion, second: Opinion, beside: Iterable[Opinion] =
     if own.kind in _PLAIN or theirs.kind in _PLAIN:
         return float(own.meters[0] in theirs.meters[:2] and Kind.LEAK not in (own.kind, theirs.kind))
     seen, others = first.effect or {}, [each.effect or {} for each in beside]
+    together = not {*own.area.nodes}.isdisjoint(theirs.area.nodes)
+    if own.kind is theirs.kind is Kind.LEAK and own.size and together and not others:
+        return (theirs.size or 0.0) / own.size  # which inlet shows it may have changed with the pumps
     length = sum(amount**2 for amount in seen.values())
     if not (length and second.effect):  # no amount stands for a wrong gain
         return float(not set(own.meters[:1]).isdisjoint(theirs.meters))

@@ -64,7 +64,7 @@ def town(tmp_path_factory):
 
 
 def test_a_burst_is_raised_from_the_flows_and_placed_by_the_upload_across_a_restart(town):
-    run = town(BURST)
+    run = town(replace(BURST, size=16.0))
     live, upload = run.steps(DAY)
     run.step(live)
     rough = run.changes[-1]
