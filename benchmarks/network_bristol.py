@@ -22,6 +22,7 @@ from monitor.network import open_estimator
 
 _FOLDER = DATA / "bristol"
 _ODD = "P_BWFL_A12"  # it reads about 2 m under its zone
+_DEAD = 1.0  # m: a logger that reads less is off its main, and says nothing of the head
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,8 @@ def run(meters: Sequence[Meter], times: Ints, values: Floats, left_out: Sequence
     estimator, began = open_estimator(_FOLDER / "model.inp", [meters[at] for at in kept]), time.process_time()
     scored = [at for at in left_out if meters[at].tag != _ODD]
     nodes = [estimator.layout.nodes.index(meters[at].element) for at in scored]
-    heads = values[:, scored] / PASCALS_PER_METRE + [meters[at].elevation for at in scored]
+    pressures = values[:, scored] / PASCALS_PER_METRE
+    heads = np.where(pressures > _DEAD, pressures, np.nan) + [meters[at].elevation for at in scored]
     errors, margins, events, withdrawn = [], [], {}, 0
     for now, row, head in zip(times, values[:, kept], heads, strict=True):
         result = estimator.estimate(now, row)

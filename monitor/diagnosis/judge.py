@@ -189,10 +189,12 @@ class Judge:
                 )
                 estimates.append(replace(found, score=np.max([found.score, *own], axis=0)))
         if stops:
+            known = len(tracker.causes)
             self._decide(now)
             # The row that shows a meter to be wrong has the estimates that are made without it.
+            # A new normal begins with the next, as its event's last words may quote this one.
             latest = (self._estimates(name, len(self._sources[name].rows) - 1) for name in firsts)
-            estimates += filter(None, latest)
+            estimates += filter(None, latest if len(tracker.causes) >= known else ())
         return estimates, now
 
     def _estimates(self, name: str, first: int, end: int | None = None) -> Estimates | None:

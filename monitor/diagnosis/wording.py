@@ -98,6 +98,9 @@ def _of_a_meter(cause: Cause, series: Series, checked: bool, named: Sequence[Met
         kind = Kind.INCONSISTENT
     error = np.nan_to_num(series.error[:, 0])
     row = int(np.argmax(np.abs(error))) if shape.kind not in (*ADDITIVE, *FIXED) else -1
+    if shape.kind in ADDITIVE and kind is Kind.INCONSISTENT:  # the reading that it quotes is a typical one
+        apart = np.abs(series.error[:, 0] - shape.level(series.time)[-1, 0])
+        row = int(np.argmin(np.nan_to_num(apart, nan=np.inf)))
     size = (shape.level(series.time)[-1, 0] if kind in ADDITIVE else error[row]) * per_si
     expected = series.expected[row, 0] * per_si
     summary = f"{meter.tag} " + _ADVICE[kind].format(

@@ -27,7 +27,8 @@ def fit(follower: Follower, series: Series) -> Shape:
     direction, habits, own = follower.cause.direction, follower.source.habits, follower.own
     if direction.origin is Origin.METER:
         run = follower.source.rows.run[follower.source.rows.row(series.time[-1]), own[0]]
-        coded = follower.cause.breach == "" or not habits.ready[own[0]]
+        still = habits.low[own[0]] == habits.high[own[0]]
+        coded = (still and follower.cause.breach == "") or not habits.ready[own[0]]
         stuck = run >= habits.longest_run[own[0]] or (run and coded)
         shape = swap(series) if len(own) == 2 else _of_one(follower, series, own[0], bool(stuck))
         # Where a rule was broken and the meter reads about as it should, only the rule can be followed.

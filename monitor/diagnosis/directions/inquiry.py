@@ -42,10 +42,9 @@ class Inquiry:
         if (stuck or not answer.plain) and meter >= 0 and (broken or meter not in answer.direction.meters):
             share = 1.0 if sign.breach else 0.5
             answer = Answer(Direction(Origin.METER, (meter,), sign.source.name, share=share), answer.odds)
-        if sign.breach:
-            return answer, answer.direction
-        plain = answer.plain or not self._must_be_plain(sign)
-        return answer, replace(self._best_followed(answer.direction), plain=plain)
+        direction = answer.direction if sign.breach else self._best_followed(answer.direction)
+        proven = sign.breach and direction.origin is Origin.METER
+        return answer, replace(direction, plain=bool(answer.plain or proven or not self._must_be_plain(sign)))
 
     def of_sequel(self, cause: Cause, end: int) -> Direction | None:
         """Other trouble at the same place, since this cause ended."""

@@ -121,17 +121,29 @@ class Learner:
         self._adopt(posterior)
         if self.reference is None and age >= SETTLED:
             known, swings = self.known, tuple(self._scatter.demands.clip(1.0).tolist())
-            drift = self._scatter.persistence * np.maximum(known.noise, 1.0)
+            drift = self._scatter.persistence * np.maximum(known.noise, 1.0) + self._swing_left(joint)
             self.reference = Reference(known.mean.copy(), known.offset.copy(), drift, swings, known.defects)
         if age >= ENOUGH:
             listed = Corrections(posterior, self._supports, self.known.datum)
             self.corrections, self.gross = listed.all, listed.gross or (self.gross and bool(listed.all))
 
     def excuses(self, now: Situation, fit: Fit) -> Bools:
-        """On a new site, a gauge that is set aside is less likely to be wrong than the model is."""
-        return np.isfinite(self._believable(now, fit)) & bool(self._memory and self.age <= ENOUGH) | (
-            not self.reference
-        )
+        """A gauge that is set aside is less likely wrong than a model that is new, or never fitted it."""
+        believable = np.isfinite(self._believable(now, fit))
+        if not self.reference:
+            return np.ones_like(believable)
+        return believable & bool(self._memory and self.age <= ENOUGH) | (self.reference.drift > GROSS**2)
+
+    def _swing_left(self, joint: Joint) -> Floats:
+        """How much each gauge's misfit varies through the day, as a multiple of its stated variance.
+
+        A meter that is wrong from the start is mostly so by one amount, so this much is the model's doing.
+        """
+        linear = joint.linear
+        left, count = linear.left(joint.trials), linear.by_gauge(np.ones(len(linear.gauge))).clip(1)
+        variance = linear.by_gauge((left - (linear.by_gauge(left) / count)[linear.gauge]) ** 2) / count
+        swing: Floats = variance / np.mean([each.means["noise"] for each in self._snapshots.kept], axis=0)
+        return np.nan_to_num(swing)
 
     def _believable(self, now: Situation, fit: Fit) -> Floats:
         """The readings to learn from. One that was set aside counts if a wrong model could explain it."""
