@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from monitor.diagnosis.courses.shapes import Shape
+from monitor.diagnosis.courses.shapes import CERTAIN, Shape
 from monitor.diagnosis.source import Location
 from monitor.diagnosis.tuning import BRIEF, CLIP, FAINT
 from monitor.domain.arrays import Floats, Ints
@@ -99,6 +99,10 @@ class Cause:
     @property
     def shape(self) -> Shape:
         return self.shapes[-1]
+
+    @property
+    def is_plain(self) -> bool:
+        return self.direction.plain or self.shape.kind in CERTAIN or self.peak >= 2 * FAINT
 
     def is_faint(self, now: int) -> bool:
         """Whether noise may be all that it is. A customer's draw swells and ebbs, and can do more."""

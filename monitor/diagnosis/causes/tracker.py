@@ -132,11 +132,8 @@ class Tracker:
         if cause.learnable and cause.told:
             self.precedents.append(cause)
         self.reread()
-        parts = [
-            each
-            for each in self.followers
-            if not (each.told or cause.shared) and may_be_part_of(self.followers[each], cause, now)
-        ]
+        untold = [each for each in self.followers if each.is_plain and not (each.told or cause.shared)]
+        parts = [each for each in untold if may_be_part_of(self.followers[each], cause, now)]
         if outcome is Resolution.ENDED and cause.told and (heirs := parts or self._sequel(cause, end, now)):
             _hand_over(cause, heirs[0])
         elif cause.told and cause.finding:
@@ -147,7 +144,7 @@ class Tracker:
         cause = follower.cause
         return not (
             follower.is_ending
-            or not (cause.direction.plain or cause.shape.kind in CERTAIN)
+            or not cause.is_plain
             or any(may_be_part_of(follower, other, now) for other in self.followers)
             or is_a_repeat(cause, self.precedents, now)
             or undone_by(cause, self.precedents)

@@ -109,7 +109,7 @@ class Inquiry:
         answer = attribute(question, follower.source, self.model, self.meters)
         plain = own.plain or answer.plain
         own, new = replace(own, plain=plain), replace(answer.direction, plain=plain)
-        expected = own.may_be_a_leak and new.origin is Origin.LEAK
+        expected = own.may_be_a_leak and new.origin is Origin.LEAK and not new.place
         if not (answer.plain or expected) and (new.origin, new.meters) != (own.origin, own.meters):
             return [own]
         if new.origin is not own.origin and not own.rivals and new.rivals:
