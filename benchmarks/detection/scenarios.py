@@ -19,6 +19,7 @@ from simulators.simulation import START
 _A_DAY = DAY // STEP
 _LEARNED = 15 * _A_DAY  # rows that every scenario shares
 _LEAKS, _ENDING = 0.3, 0.85  # shares of the causes
+_DRAWS = 1000
 _CODES = (-9999.0, 9999.0, 32767.0, 65535.0)
 
 
@@ -96,10 +97,10 @@ def draw_scenario(site: Network, seed: int) -> tuple[list[Cause], Table]:
 def _draw_fault(
     rng: np.random.Generator, table: Table, start: int, end: int | None, taken: set[str]
 ) -> Cause:
-    """It is drawn again until it is plain in most of its rows."""
+    """It is drawn again until it is plain in most of its rows, and as another kind if none can be."""
     kind = Kind(rng.choice(sorted(METER_KINDS)))
     free = [each for each in table.meters if each.sigma and each.tag not in taken]
-    while True:
+    for _ in range(_DRAWS):
         one, other = (free[at] for at in rng.choice(len(free), 2, replace=False))
         if (kind is Kind.REVERSED and one.quantity is not Quantity.FLOW) or (
             kind is Kind.SWAPPED and one.quantity is not other.quantity
@@ -115,6 +116,7 @@ def _draw_fault(
             shown = table.time[error > 0]
             tags = (one.tag, fault.other) if fault.other else (one.tag,)
             return Cause(kind, tags, int(shown[0]), end and int(shown[-1]) + STEP, fault)
+    return _draw_fault(rng, table, start, end, taken)
 
 
 def _draw_size(rng: np.random.Generator, kind: Kind, meter: Meter, clean: Floats) -> float | None:
