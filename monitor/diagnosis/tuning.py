@@ -1,4 +1,4 @@
-"""Every tuned number of the judge. Prices and odds are natural logarithms."""
+"""The judge's margins, prices and odds. Prices and odds are natural logarithms."""
 
 from monitor.domain.times import DAY, HOUR
 
