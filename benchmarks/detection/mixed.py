@@ -18,7 +18,7 @@ from simulators.leaks import Leak
 
 DEVELOPMENT = ("town-1-30-300", "town-2-22-150", "town-3-60-600", "l-town", "c-town")
 HELD_OUT = ("town-104-30-300", "town-105-26-200", "town-106-56-500", "modena", "uk-style")
-_HELD_OUT_SEED = 300_000
+_HELD_OUT_SEED = 400_000
 _ROWS, _SURE = 3, 0.8
 
 Marks = Mapping[str, Sequence[bool]]  # for each figure, whether each of its cases went well
@@ -40,6 +40,8 @@ def owner(event: Event, causes: Sequence[Cause]) -> Cause | None:
 def mark(trial: Trial) -> Marks:
     """A cause is timed by its first event, and one with no event misses its onset and its end."""
     causes, events = trial.causes, trial.events
+    if any(cause.kind is Kind.LEAK for cause in causes):  # what a leak does to customers is said apart
+        events = [event for event in events if event.finding.kind is not Kind.LOW_PRESSURE]
     own = [[event for event in events if owner(event, causes) is cause] for cause in causes]
     pairs = list(zip(causes, own, strict=True))
     faulty = {tag for cause in causes if cause.kind is not Kind.LEAK for tag in cause.meters}
