@@ -23,6 +23,7 @@ MISFIT = 0.08  # of a change at each meter: no signature is more exact
 LOOSE = 0.5  # of an effect at each meter, where the signature is only learned
 UNDERRATED = 3.0  # times its usual variance, that what a cause leaves may have
 STANDS_OUT = 2.5  # standard deviations
+BORNE_OUT = 2.0  # standard deviations by which other meters must agree that the water has changed
 LIKELY = 0.6  # the confidence below which an event is `inconsistent`, and names the rivals
 
 # Its shape in time.

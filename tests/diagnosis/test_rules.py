@@ -10,7 +10,7 @@ from benchmarks.detection import runs
 from benchmarks.detection.ablations import RULES, without
 from benchmarks.detection.networks import network
 from monitor.domain.meters import Meter, Quantity
-from monitor.domain.times import DAY, MINUTE
+from monitor.domain.times import DAY, HOUR, MINUTE
 from simulators.leaks import Leak
 from simulators.simulation import START
 from tests.baseline.plant import TAGS, day, plant, run, steady
@@ -121,6 +121,11 @@ def an_old_leaks_repair_gets_no_meter_blamed():
     return {event.finding.kind for event in events} == {"inconsistent"}
 
 
+def a_leak_among_loggers_gets_none_blamed():
+    events = in_a_town("town-106-56-500", 16, Leak("Z1_CJ53", 6.5, START + 15 * DAY + 12 * HOUR))
+    return {event.finding.kind for event in events} - {"inconsistent"} == {"leak"}
+
+
 def a_burst_in_a_real_city_has_no_echo():
     table, onset = runs.read(str(shared("sx/readings.csv.gz"))), runs.instant("2015-03-31T03:00")
     table = table.rows(slice(*np.searchsorted(table.time, [onset - 6 * DAY, onset + 30 * MINUTE])))
@@ -142,6 +147,7 @@ SCENARIOS = {
     "swaps": partial(is_right, [("swapped", "P2", "P4", 50, 105)]),
     "the water behind an inlet": a_leak_that_begins_at_night_outlasts_the_dawn,
     "unsettled meters": an_old_leaks_repair_gets_no_meter_blamed,
+    "neighbours that fell too": a_leak_among_loggers_gets_none_blamed,
     "waiting until it is plain": a_burst_in_a_real_city_has_no_echo,
     "faults that hide": partial(
         is_right, [("out_of_range", "P2", 9999, 74, 218), ("frozen", "IN", None, 89, 168)]

@@ -14,6 +14,7 @@ from monitor.domain.arrays import Floats, Ints
 from monitor.domain.findings import Area, Finding
 
 RIVAL_LEAK, RIVAL_REPAIR = "a leak close to it", "the repair of a leak close to it"
+RIVAL_AMONG = "a leak among the loggers that fell with it"
 
 
 class Origin(StrEnum):
@@ -54,7 +55,7 @@ class Direction:
 
     @property
     def may_be_a_leak(self) -> bool:
-        return RIVAL_LEAK in self.rivals
+        return RIVAL_LEAK in self.rivals or RIVAL_AMONG in self.rivals
 
     @property
     def may_be_the_water(self) -> bool:

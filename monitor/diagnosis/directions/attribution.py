@@ -7,13 +7,21 @@ import numpy as np
 from scipy.special import softmax
 
 from monitor.diagnosis import tuning
-from monitor.diagnosis.causes.cause import RIVAL_LEAK, RIVAL_REPAIR, Cause, Direction, Origin, State
+from monitor.diagnosis.causes.cause import (
+    RIVAL_AMONG,
+    RIVAL_LEAK,
+    RIVAL_REPAIR,
+    Cause,
+    Direction,
+    Origin,
+    State,
+)
 from monitor.diagnosis.causes.corrections import correction
 from monitor.diagnosis.directions.likelihood import Hypotheses, Weighed
 from monitor.diagnosis.source import Model, Source
-from monitor.diagnosis.tuning import LEAST_ROWS, LOOSE, MISFIT, RARE_PRICE, STANDS_OUT, WOBBLE
+from monitor.diagnosis.tuning import BORNE_OUT, LEAST_ROWS, LOOSE, MISFIT, RARE_PRICE, STANDS_OUT, WOBBLE
 from monitor.domain.arrays import Bools, Floats
-from monitor.domain.meters import FLOWS, Meter
+from monitor.domain.meters import FLOWS, HEADS, Meter
 
 _PLAIN = tuning.AT_ONCE_PRICE + tuning.FAVOUR
 _STILL = _PLAIN  # the odds against a meter that has stood still for as long as is believable
@@ -124,6 +132,8 @@ class _Inquiry:
         if best < count:
             among = np.r_[np.ones(count, bool), ~candidates.outflow & ~candidates.whole]
             twins = [self._named(at) for at in hypotheses.twins(best, among)] if self._model else []
+            if self._fell_with_its_neighbours(hypotheses, weighed, best):
+                twins.append(RIVAL_AMONG)
             share, rivals = share / (1 + len(twins)), tuple(dict.fromkeys([*twins, *rivals]))
             first, *beside = self._source.columns[
                 [best, *(at for at in weighed.beside if at != best)]
@@ -138,6 +148,11 @@ class _Inquiry:
         own = np.where(alike, odds[best - row :][: len(believed)], -np.inf)
         direction = self.of_water(row, bool(leak[best]), own)
         return Answer(replace(direction, share=share, rivals=rivals), strength)
+
+    def _fell_with_its_neighbours(self, hypotheses: Hypotheses, weighed: Weighed, meter: int) -> bool:
+        """A wrong gauge moves no other. A leak among several has no signature that a baseline could learn."""
+        gauge = self._model is None and self._meters[meter].quantity in HEADS
+        return bool(gauge and weighed.moved[meter] < 0 and hypotheses.echo(meter) < -BORNE_OUT)
 
     def _unexplained(self, weighed: Weighed) -> Direction:
         size = -weighed.moved if self._question.shared else np.abs(weighed.moved)

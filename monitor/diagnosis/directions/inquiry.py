@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from monitor.diagnosis.causes.cause import Cause, Direction, Origin
+from monitor.diagnosis.causes.cause import RIVAL_AMONG, Cause, Direction, Origin
 from monitor.diagnosis.causes.corrections import set_aside
 from monitor.diagnosis.courses.fitting import are_proven_wrong, fit, swapped_with
 from monitor.diagnosis.courses.follower import Follower
@@ -112,6 +112,8 @@ class Inquiry:
         expected = own.may_be_a_leak and new.origin is Origin.LEAK and not new.place
         if not (answer.plain or expected) and (new.origin, new.meters) != (own.origin, own.meters):
             return [own]
+        if RIVAL_AMONG in own.rivals and new.origin is Origin.METER:
+            return [own]  # what the others did shows best at the onset, and demand blurs it since
         if new.origin is not own.origin and not own.rivals and new.rivals:
             return [own]  # doubt does not undo what was plain
         if new.origin is Origin.METER and any(

@@ -12,7 +12,7 @@ import numpy as np
 
 from monitor.diagnosis import tuning
 from monitor.diagnosis.source import Candidates, Observation
-from monitor.diagnosis.tuning import AT_ONCE_PRICE, LOOSE, MISFIT
+from monitor.diagnosis.tuning import AT_ONCE_PRICE, BORNE_OUT, LOOSE, MISFIT
 from monitor.domain.arrays import Bools, Floats
 
 _MOST_AT_ONCE = 3
@@ -129,6 +129,15 @@ class Hypotheses:
         alike = self._likeness(meter) > 1 - MISFIT**2
         return [at for at in np.flatnonzero(alike & among).tolist() if at != meter]
 
+    def echo(self, meter: int) -> float:
+        """How far the other meters alone say that this one's true value moved, in standard deviations."""
+        last = self._whole[-1]
+        own, precision = last.residual[meter], last.precision[meter]
+        if not precision[meter]:
+            return 0.0
+        variance = self._spread[-1, meter] ** 2 + (MISFIT * own) ** 2 - 1 / precision[meter]
+        return float((own - precision @ last.residual / precision[meter]) / np.sqrt(max(variance, 1e-300)))
+
     def _likeness(self, row: int) -> Floats:
         """The squared cosine of each signature's angle to this one."""
         last = self._whole[-1]
@@ -146,7 +155,7 @@ class Hypotheses:
         # A leak may act just as more demand does, or lie where it breaks the pressures' relations.
         for hypothesis in learned[np.lexsort([-odds[learned], ~favoured[learned]])][:_SHORTLIST]:
             odds[hypothesis] = max(odds[hypothesis], self._without(whitened, [hypothesis])[1])
-        return np.where(self._borne > 2 * ~favoured, odds - self._price, -np.inf)
+        return np.where(self._borne > BORNE_OUT * ~favoured, odds - self._price, -np.inf)
 
     def _gain(self, along: Floats, length: Floats) -> Floats:
         """With a size for each row. One that is fitted costs the digits that it takes to state."""
