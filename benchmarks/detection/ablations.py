@@ -97,6 +97,7 @@ RULES = {
     "the water behind an inlet": {"diagnosis.directions.inquiry.Inquiry.as_water": _returning(None)},
     "unsettled meters": {"diagnosis.causes.tracker.is_unsettled": _returning(False)},
     "neighbours that fell too": {"diagnosis.directions.likelihood.Hypotheses.echo": _returning(0.0)},
+    "falling as a leak begins": {"diagnosis.causes.tracker.began_with_a_leak": _returning(False)},
     "waiting until it is plain": {"diagnosis.directions.inquiry.Inquiry._must_be_plain": _returning(False)},
     "faults that hide": {"diagnosis.causes.tracker.Tracker._is_hiding": _returning(False)},
     "ending what has shrunk": {"diagnosis.causes.tracker.has_shrunk": _returning(False)},

@@ -18,7 +18,7 @@ from simulators.leaks import Leak
 
 DEVELOPMENT = ("town-1-30-300", "town-2-22-150", "town-3-60-600", "l-town", "c-town")
 HELD_OUT = ("town-104-30-300", "town-105-26-200", "town-106-56-500", "modena", "uk-style")
-_HELD_OUT_SEED = 400_000
+_HELD_OUT_SEED = 500_000
 _ROWS, _SURE = 3, 0.8
 
 Marks = Mapping[str, Sequence[bool]]  # for each figure, whether each of its cases went well

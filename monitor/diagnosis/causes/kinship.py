@@ -116,6 +116,17 @@ def is_unsettled(cause: Cause, normals: Iterable[Cause], now: int) -> bool:
     )
 
 
+def began_with_a_leak(follower: Follower, causes: Iterable[Cause]) -> bool:
+    """Head loss grows faster than flow, so a logger beside a large leak falls further than its signature."""
+    cause = follower.cause
+    return any(
+        each.direction.origin is Origin.LEAK
+        and cause.direction.meters[0] in each.direction.meters
+        and abs(each.onset - cause.onset) <= END_ROWS * follower.source.pace.step
+        for each in causes
+    )
+
+
 def undone_by(cause: Cause, normals: Iterable[Cause]) -> Cause | None:
     """A change that became the normal has ended, which is no more news than any other repair.
 

@@ -15,6 +15,7 @@ from monitor.diagnosis.causes.corrections import effect, set_aside
 from monitor.diagnosis.causes.kinship import (
     VAGUE,
     began_with,
+    began_with_a_leak,
     is_a_repeat,
     is_beneath,
     is_unsettled,
@@ -38,7 +39,7 @@ from monitor.diagnosis.signs.scan import Sign
 from monitor.diagnosis.source import Model, Source
 from monitor.diagnosis.wording import describe, is_news, last_word
 from monitor.domain.findings import Kind, Report, Resolution
-from monitor.domain.meters import Meter
+from monitor.domain.meters import HEADS, Meter
 
 
 class Tracker:
@@ -290,6 +291,8 @@ class Tracker:
         ).mean()
         cause.peak, best = max(cause.peak, follower.visibility(float(size)) / 2), cause.finding
         checked = follower.checked and not is_unsettled(cause, self.precedents, int(series.time[-1]))
+        if self._meters[lead].quantity in HEADS and np.nansum(series.error[:, 0]) < 0:
+            checked = checked and not began_with_a_leak(follower, self.causes)
         finding = describe(cause, series, checked, self._meters, self._zone, follower.source is self._model)
         # A diagnosis that has stood says more than a later stretch that nothing explains, or than its fading.
         stands = not first and best and finding.kind in VAGUE and best.kind not in VAGUE
