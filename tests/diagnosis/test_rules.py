@@ -121,10 +121,10 @@ def an_old_leaks_repair_gets_no_meter_blamed():
     return {event.finding.kind for event in events} == {"inconsistent"}
 
 
-def a_leak_among_loggers_never_gets_one_blamed():
-    table = network("town-106-56-500").table([Leak("Z1_CJ53", 6.5, START + 15 * DAY + 12 * HOUR)])
-    changes = runs.run(table.rows(slice(16 * 96)), runs.new_engine(table)).changes
-    return {event.finding.kind for event in changes} - {"inconsistent"} == {"leak"}
+def a_leak_that_only_loggers_show_gets_none_blamed():
+    shared("networks/modena.inp")
+    events = in_a_town("modena", 16, Leak("227", 100.0, START + 15 * DAY + 18 * HOUR))
+    return {event.finding.kind for event in events} == {"inconsistent"}
 
 
 def a_logger_beside_a_large_leak_is_not_left_blamed():
@@ -153,7 +153,7 @@ SCENARIOS = {
     "swaps": partial(is_right, [("swapped", "P2", "P4", 50, 105)]),
     "the water behind an inlet": a_leak_that_begins_at_night_outlasts_the_dawn,
     "unsettled meters": an_old_leaks_repair_gets_no_meter_blamed,
-    "neighbours that fell too": a_leak_among_loggers_never_gets_one_blamed,
+    "neighbours that fell too": a_leak_that_only_loggers_show_gets_none_blamed,
     "falling as a leak begins": a_logger_beside_a_large_leak_is_not_left_blamed,
     "waiting until it is plain": a_burst_in_a_real_city_has_no_echo,
     "faults that hide": partial(
