@@ -37,6 +37,7 @@ class Question:
     place: str = ""  # that it is believed to be at
     additive: float = 0.5  # the share of the likelihood that a step or a ramp has at that meter
     shared: bool = False  # it is known to be no one meter's
+    echoed: bool = False  # other loggers fell with that meter at its onset
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,7 +153,9 @@ class _Inquiry:
     def _fell_with_its_neighbours(self, hypotheses: Hypotheses, weighed: Weighed, meter: int) -> bool:
         """A wrong gauge moves no other. A leak among several has no signature that a baseline could learn."""
         gauge = self._model is None and self._meters[meter].quantity in HEADS
-        return bool(gauge and weighed.moved[meter] < 0 and hypotheses.echo(meter) < -BORNE_OUT)
+        # Demand blurs their fall as time goes on, so after the onset it is enough that they are still down.
+        least = 0.0 if self._question.echoed else BORNE_OUT
+        return bool(gauge and weighed.moved[meter] < 0 and hypotheses.echo(meter) < -least)
 
     def _unexplained(self, weighed: Weighed) -> Direction:
         size = -weighed.moved if self._question.shared else np.abs(weighed.moved)

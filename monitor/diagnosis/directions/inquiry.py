@@ -105,15 +105,14 @@ class Inquiry:
             alone = self.follower(cause, Direction(Origin.METER, own.meters[:1], own.source))
             series = alone.series.since(cause.onset)
             additive = fit(alone, series).additive if len(series.time) else 0.5
-        question = Question(cause.onset, others, own.meters[0], own.place, additive, cause.shared)
+        echoed = RIVAL_AMONG in own.rivals
+        question = Question(cause.onset, others, own.meters[0], own.place, additive, cause.shared, echoed)
         answer = attribute(question, follower.source, self.model, self.meters)
         plain = own.plain or answer.plain
         own, new = replace(own, plain=plain), replace(answer.direction, plain=plain)
         expected = own.may_be_a_leak and new.origin is Origin.LEAK and not new.place
         if not (answer.plain or expected) and (new.origin, new.meters) != (own.origin, own.meters):
             return [own]
-        if RIVAL_AMONG in own.rivals and new.origin is Origin.METER:
-            return [own]  # what the others did shows best at the onset, and demand blurs it since
         if new.origin is not own.origin and not own.rivals and new.rivals:
             return [own]  # doubt does not undo what was plain
         if new.origin is Origin.METER and any(

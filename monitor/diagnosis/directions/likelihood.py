@@ -130,13 +130,17 @@ class Hypotheses:
         return [at for at in np.flatnonzero(alike & among).tolist() if at != meter]
 
     def echo(self, meter: int) -> float:
-        """How far the other meters alone say that this one's true value moved, in standard deviations."""
+        """How far the other meters alone say that this one's true value moved, in standard deviations.
+
+        It is 0 if that is too small a part of what the meter read to be the same change.
+        """
         last = self._whole[-1]
         own, precision = last.residual[meter], last.precision[meter]
         if not precision[meter]:
             return 0.0
+        theirs = own - precision @ last.residual / precision[meter]
         variance = self._spread[-1, meter] ** 2 + (MISFIT * own) ** 2 - 1 / precision[meter]
-        return float((own - precision @ last.residual / precision[meter]) / np.sqrt(max(variance, 1e-300)))
+        return float(theirs / np.sqrt(max(variance, 1e-300)) * (abs(theirs) > tuning.WOBBLE * abs(own)))
 
     def _likeness(self, row: int) -> Floats:
         """The squared cosine of each signature's angle to this one."""
