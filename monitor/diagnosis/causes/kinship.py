@@ -45,6 +45,10 @@ def began_with(cause: Cause, sign: Sign) -> bool:
     return together and not settled and own.source == sign.source.name
 
 
+def _at_once(onset: int, other: int, step: int) -> bool:
+    return abs(onset - other) <= END_ROWS * step
+
+
 def unexplained_with(direction: Direction, sign: Sign, causes: Iterable[Cause]) -> Cause | None:
     """An open cause that is not understood, where one change in no known direction explains both."""
     for cause in causes:
@@ -54,7 +58,7 @@ def unexplained_with(direction: Direction, sign: Sign, causes: Iterable[Cause]) 
             and not (own.place or direction.place)
             and Origin.LEAK not in (own.origin, direction.origin)
         ):
-            together = abs(sign.onset - cause.onset) <= END_ROWS * sign.source.pace.step
+            together = _at_once(sign.onset, cause.onset, sign.source.pace.step)
             spreads = own.origin is direction.origin is Origin.WATER
             if cause.shape.kind is Kind.INCONSISTENT and (together or spreads):
                 return cause
@@ -122,7 +126,7 @@ def began_with_a_leak(follower: Follower, causes: Iterable[Cause]) -> bool:
     return any(
         each.direction.origin is Origin.LEAK
         and cause.direction.meters[0] in each.direction.meters
-        and abs(each.onset - cause.onset) <= END_ROWS * follower.source.pace.step
+        and _at_once(each.onset, cause.onset, follower.source.pace.step)
         for each in causes
     )
 
