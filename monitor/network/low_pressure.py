@@ -248,7 +248,10 @@ def _low_by_design(layout: Layout, least: float) -> Bools:
     kinds, (start, end), count = np.array(layout.link_kinds), layout.link_ends.T, len(layout.nodes)
     sources, passive = np.array(layout.node_kinds) != "junction", kinds != "pump"
     length = np.where(sources[start] | sources[end], np.minimum(layout.length, _AT_A_TANK - 1), layout.length)
-    graph = coo_array((length[passive] + 1e-3, (start[passive], end[passive])), (count, count)).tocsr()
+    # The lengths of twin mains would be added up, so only the shorter is kept.
+    ways = np.flatnonzero(passive)[np.argsort(length[passive])]
+    ways = ways[np.unique(layout.link_ends[ways], axis=0, return_index=True)[1]]
+    graph = coo_array((length[ways] + 1e-3, (start[ways], end[ways])), (count, count)).tocsr()
     near, _, source = dijkstra(
         graph, False, np.flatnonzero(sources), return_predecessors=True, limit=_AT_A_TANK, min_only=True
     )

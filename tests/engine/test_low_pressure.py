@@ -142,6 +142,11 @@ def test_a_suction_an_outlet_and_a_node_with_no_customers_raise_nothing(tmp_path
     assert below_a_tower.run(2) + below_a_tower.run(5, F=4.0)
 
 
+def test_an_outlet_with_twin_mains_raises_nothing(tmp_path):
+    watch = Watch(vary(tmp_path, {"F 15 6": "F 48 6", "FT F T": "FT2 F T 300 200 120\nFT F T"}))
+    assert not watch.run(2) + watch.run(5, F=4.0)
+
+
 def test_an_event_is_withdrawn_when_the_pressure_is_set_anew(tmp_path):
     hill = Hill(tmp_path, meters=TOLD, min_pressure=25)
     hill.run(2)
