@@ -1,5 +1,6 @@
 """The meters table."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -37,6 +38,7 @@ COLUMNS = (
 )
 _BY_HEADING = {fold(name): name for name in COLUMNS}
 _HIGHEST = 9_000  # m
+_SIGNED = re.compile(r"-\d+([.,]\d+)?")
 
 Choice = TypeVar("Choice", bound=StrEnum)
 
@@ -73,20 +75,25 @@ def with_heights(path: Path, heights: Mapping[str, float]) -> list[list[str]]:
     """The table's heading and its meters' rows, with all the user's columns and these tags' elevations."""
     meters = {meter.line: meter for meter in read_meters(path)}
     table = tables.read_table(Path(path), headings=COLUMNS, limit=MAX_BYTES)
-    columns, rows = _find_columns(table), [list(table.names)]
+    columns, rows = _find_columns(table), [list(map(_kept, table.names))]
     if "elevation" not in columns:
         columns["elevation"] = len(table.names)
         rows[0].append("elevation")
     texts = (table.text(at).fill_null("").to_list() for at in range(len(table.names)))
     for line, *cells in zip(table.lines, *texts, strict=True):
         if meter := meters.get(line):
-            rows.append(row := [as_text(unguarded(cell)) for cell in (*cells, "")][: len(rows[0])])
+            rows.append(row := [_kept(cell) for cell in (*cells, "")][: len(rows[0])])
             height = round(heights[meter.tag], 3) if meter.tag in heights else meter.elevation
             numbers = {"sigma": meter.sigma, "elevation": height, "tank_area": meter.tank_area}
             for name, number in numbers.items():  # with no decimal comma
                 if number is not None and name in columns:
                     row[columns[name]] = f"{number:.12g}"
     return rows
+
+
+def _kept(cell: str) -> str:
+    """A number, such as a longitude, is no formula, and an apostrophe would spoil it."""
+    return cell if _SIGNED.fullmatch(cell) else as_text(unguarded(cell))
 
 
 def _find_columns(table: "tables.Table") -> dict[str, int]:

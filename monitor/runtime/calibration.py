@@ -11,7 +11,7 @@ from monitor.config.meters import with_heights
 from monitor.domain.actions import Action
 from monitor.domain.corrections import Corrected, Correction
 from monitor.domain.errors import InputError
-from monitor.domain.findings import Finding, Kind
+from monitor.domain.findings import Finding, Kind, Severity
 from monitor.domain.inputs import Flush, Input, SourceStatus
 from monitor.domain.meters import HEADS, Meter
 from monitor.domain.results import Rows
@@ -28,7 +28,14 @@ from monitor.network.epanet.model import Link
 from monitor.network.estimation.estimator import NetworkEstimator
 from monitor.network.validation.comparison import Comparison, compare
 from monitor.network.validation.outcome import Calibration, Trial, scores
-from monitor.network.validation.reasons import clock_doubt, in_words, lasting_faults, plain_faults
+from monitor.network.validation.reasons import (
+    LEAST_ROWS,
+    clock_doubt,
+    in_words,
+    lasting_faults,
+    level_faults,
+    plain_faults,
+)
 from monitor.publish.files import drafts_for
 from monitor.publish.reports.calibration import MODEL, write_calibration
 from monitor.runtime.model import open_model
@@ -86,6 +93,11 @@ class _Run:
         self._rows, self._step = _read_rows(
             history, cast, settings, self._estimator.plant.metering.column.tolist()
         )
+        plant = self._estimator.plant
+        self._bad_levels = level_faults(plant.model, plant.metering, self._rows.values)
+        self._rows.values[:, [meter.tag in self._bad_levels for meter in self._meters]] = np.nan
+        heard = np.flatnonzero(np.isfinite(self._rows.values).any(axis=0))
+        self._heard = {self._meters[at].tag for at in heard}
         days = len(self._rows.time) * min(self._step, 4 * HOUR) / DAY
         held = round(min(max(days // 3.5, 1), 7) * DAY / self._step) if days >= 1.95 else 0
         self._split = len(self._rows.time) - held  # the first row that is held out
@@ -95,7 +107,8 @@ class _Run:
         time, layout = self._rows.time, self._estimator.layout
         found = Calibration(layout, self._meters, int(time[0]), int(time[-1]), len(time), self._step)
         before = self._compare(self._inp, self._meters)
-        faults, doubt = plain_faults(before), clock_doubt(before)
+        faults = self._bad_levels | self._faults(plain_faults, before, self._inp, self._meters)
+        doubt = clock_doubt(before)
         self._refuse_if_most(faults, before, doubt)
         self._learn(self._estimator, range(self._split), faults)
         if self._estimator.learned_for < ENOUGH:
@@ -104,8 +117,13 @@ class _Run:
         early = self._sound(self._estimator.calibrate())
         self._learn(self._estimator, range(self._split, len(time)), faults)
         corrections = self._sound(self._estimator.calibrate()) if self._split < len(time) else early
-        events = tuple(each for each in self._events.values() if each.kind in _OF_THE_NETWORK)
-        lasting = lasting_faults(self._try(corrections))
+        events = tuple(
+            each
+            for each in self._events.values()
+            if each.kind in _OF_THE_NETWORK or each.severity is not Severity.INFO
+        )
+        after = self._try(corrections)
+        lasting = self._faults(lasting_faults, after, self._draft, self._surveyed(corrections))
         self._refuse_if_most(lasting | faults, before, doubt)
         return replace(
             found,
@@ -184,12 +202,27 @@ class _Run:
     def _try(self, corrections: Sequence[Correction]) -> Comparison:
         """The very file that they would make."""
         self._draft.write_bytes(corrected(self._inp, corrections).content)
-        heights = _heights(corrections)
-        meters = [replace(meter, elevation=heights.get(meter.tag, meter.elevation)) for meter in self._meters]
-        return self._compare(self._draft, meters)
+        return self._compare(self._draft, self._surveyed(corrections))
 
-    def _compare(self, inp: Path, meters: Sequence[Meter]) -> Comparison:
-        first = self._split if self._split < len(self._rows.time) else 0
+    def _surveyed(self, corrections: Sequence[Correction]) -> list[Meter]:
+        heights = _heights(corrections)
+        return [replace(meter, elevation=heights.get(meter.tag, meter.elevation)) for meter in self._meters]
+
+    def _faults(
+        self,
+        find: Callable[[Comparison], dict[str, str]],
+        seen: Comparison,
+        inp: Path,
+        meters: Sequence[Meter],
+    ) -> dict[str, str]:
+        """A meter that is silent on the held-out days is judged on the whole history."""
+        counts = np.isfinite(seen.measured).sum(axis=0)
+        silent = {meter.tag for meter, count in zip(seen.meters, counts, strict=True) if count < LEAST_ROWS}
+        earlier = find(self._compare(inp, meters, whole=True)) if silent & self._heard else {}
+        return {tag: reason for tag, reason in earlier.items() if tag in silent} | find(seen)
+
+    def _compare(self, inp: Path, meters: Sequence[Meter], whole: bool = False) -> Comparison:
+        first = self._split if self._split < len(self._rows.time) and not whole else 0
         tried = slice(first, None, -((first - len(self._rows.time)) // _MOST_TRIED))
         rows = Rows(self._rows.time[tried], self._rows.values[tried])
         return compare(inp, meters, rows, self._settings.timezone, self._stated)
@@ -199,9 +232,11 @@ class _Run:
         if read.any() and np.isnan(seen.modelled).all():
             problem = "it has no solution that reaches a meter, with the statuses and levels in the files"
             raise InputError(f"{problem}: run it in EPANET, and check those meters", self._inp)
-        if len(faults) > read.sum() / 2:
+        judged = len({*faults, *(meter.tag for meter in seen.meters if meter.tag in self._heard)})
+        # A level is left out without harm, so it is no reason to refuse.
+        if len(faults.keys() - self._bad_levels.keys()) > judged / 2:
             raise InputError(
-                f"{len(faults)} of {read.sum()} meters cannot be reconciled with it, so nothing is changed. "
+                f"{len(faults)} of {judged} meters cannot be reconciled with it, so nothing is changed. "
                 + " ".join([*in_words(faults), doubt]).strip(),
                 self._inp,
             )

@@ -13,11 +13,13 @@ from playwright.sync_api import expect
 
 from benchmarks.network_truth import Truth
 from monitor.cli import main
-from monitor.config.meters import read_meters
+from monitor.config.meters import read_meters, with_heights
 from monitor.domain.corrections import Corrected, Correction
 from monitor.domain.state import Layout
 from monitor.domain.times import HOUR, format_instant
+from monitor.network.validation.comparison import Comparison
 from monitor.network.validation.outcome import Calibration, Score, Trial
+from monitor.network.validation.reasons import lasting_faults
 from monitor.publish.reports.calibration import verdict
 from simulators.cli import main as simulators
 from tests.browser import HOSTILE
@@ -47,13 +49,15 @@ def rows_of(path):
     return list(csv.DictReader(Path(path).read_text(encoding="utf-8-sig").splitlines()))
 
 
-def calibrate(hours, truth=DRAWN, spoil=None, options=(), late=0):
-    """`spoil` gives a gain and an offset for some tags. Gives the result, and the readings in SI."""
+def calibrate(hours, truth=DRAWN, spoil=None, options=(), late=0, until=None):
+    """`spoil` has gains and offsets by tag, for meters that stop at `until`. Readings come back in SI."""
     plant = Truth(vary(Path(), truth, "truth.inp"))
     gain, offset = np.array([(spoil or {}).get(each.tag, (1, 0)) for each in METERS]).T
     moments = list(plant.run(hours))
     values = np.array([plant.read(METERS, moment) for moment in moments])
     shown = values / [each.to_si for each in METERS] * gain + offset
+    if until:
+        shown[until:, [each.tag in spoil for each in METERS]] = np.nan
     with Path("rows.csv").open("w") as file:
         csv.writer(file).writerows(
             [
@@ -159,6 +163,44 @@ def test_slips_in_the_meters_table_are_named_and_not_calibrated_away():
     ):
         assert said in done.output
     assert rows_of("out/corrections.csv") == []
+
+
+def test_a_warning_that_is_open_at_the_end_is_passed_on():
+    done, _ = calibrate(22, spoil={"status_PU": (0, 0)})
+    assert "not written into the model: status_PU says that PU is off" in done.output
+
+
+def test_a_level_that_its_tank_cannot_hold_and_a_column_that_is_not_used_are_named():
+    said = calibrate(4, spoil={"level_T": (20, 0)})[0].output
+    assert re.search(r"level_T reads a level of \S+ m, where the model's tank holds 6.0 m", said)
+    assert re.search("table.csv: columns not used: .*site", said)
+
+
+def test_a_slip_in_a_meter_that_stopped_before_the_held_out_days_is_named(monkeypatch):
+    monkeypatch.setattr("monitor.runtime.calibration._Run._learn", lambda *_: None)
+    done, _ = calibrate(48, spoil={"pressure_A": (0.0981, 0)}, until=20)
+    assert "pressure_A reads as if the unit were bar" in done.output
+
+
+def test_a_meter_that_shows_water_where_the_model_has_none_is_named():
+    measured, modelled = np.tile([30.0, 30.0, 0.1], (4, 1)), np.tile([30.0, np.nan, np.nan], (4, 1))
+    seen = Comparison(METERS[:3], np.arange(4), measured, modelled, np.zeros(3, dtype=bool), np.zeros(3))
+    ((tag, reason),) = lasting_faults(seen).items()
+    assert (tag, "no supply" in reason) == ("pressure_B", True)
+
+
+def test_the_users_own_columns_keep_their_numbers_and_hold_no_formula():
+    Path("table.csv").write_text("tag,longitude,=note\nP,-2.59,-2+3\n")
+    assert with_heights(Path("table.csv"), {}) == [
+        ["tag", "longitude", "'=note", "elevation"],
+        ["P", "-2.59", "'-2+3", ""],
+    ]
+
+
+def test_corrections_that_the_held_out_days_could_not_test_say_so():
+    shut = Correction(Corrected.STATUS, ("BE",), 1, 0, 0, 0, "", 0.9, "")
+    found = Calibration(Layout(), METERS, 0, 0, 72, HOUR, (shut,), trial=Trial(None, None, (), ()))
+    assert verdict(found)[-1].startswith("They are untested")
 
 
 def test_a_model_and_meters_that_cannot_be_reconciled_are_refused():

@@ -63,5 +63,5 @@ class Calibration:
     trial: Trial | None = None
     too_little: bool = False
     faults: tuple[str, ...] = ()  # in words
-    events: tuple[Finding, ...] = ()  # that began in the history, and were open at its end
+    events: tuple[Finding, ...] = ()  # that were open at the end of the history
     notes: tuple[str, ...] = ()

@@ -10,6 +10,8 @@ from monitor.domain.meters import Meter, Quantity
 from monitor.domain.times import HOUR
 from monitor.domain.units import to_si
 from monitor.domain.wording import name_some
+from monitor.network.epanet.model import Model
+from monitor.network.metering import Metering
 from monitor.network.validation.comparison import Comparison
 
 FAR_HEAD, FAR_FLOW = 5.0, 1.0  # m; L/s, and half of the flow
@@ -19,7 +21,23 @@ _UNITS = {
     Quantity.FLOW: ("L/s", "m3/h", "gpm", "ML/d", "m3/s", "L/min", "m3/d", "MGD"),
 }
 _PLAIN = 3.0  # a factor that no error of a model would mimic
-_LEAST_ROWS = 3
+LEAST_ROWS = 3
+_BEYOND_A_TANK = 1.0  # m
+
+
+def level_faults(model: Model, metering: Metering, values: Floats) -> dict[str, str]:
+    """By tag, levels that their tank could not hold. The model is given these, so no misfit shows them."""
+    faults = {}
+    for at in np.flatnonzero(metering.of_source).tolist():
+        tank, read = metering.element[at], values[:, metering.column[at]]
+        if model.tank[tank] and len(read := read[np.isfinite(read)]):
+            level = np.median(read) / metering.scale[at] + metering.datum[at] - model.elevation[tank]
+            if not -_BEYOND_A_TANK < level < model.max_level[tank] + _BEYOND_A_TANK:
+                faults[metering.gauges[at].tag] = (
+                    f"a level of {level:.1f} m, where the model's tank holds {model.max_level[tank]:.1f} m: "
+                    "check the unit, whether it is a level or a head, and the tank in the model"
+                )
+    return faults
 
 
 def plain_faults(seen: Comparison) -> dict[str, str]:
@@ -35,8 +53,9 @@ def plain_faults(seen: Comparison) -> dict[str, str]:
 
 
 def lasting_faults(seen: Comparison) -> dict[str, str]:
-    """By tag, those that the corrected model still misses by far."""
-    faults = {}
+    """By tag, those that the corrected model still misses by far, or leaves dry."""
+    dry = "where the model has no supply: check which links on the way there are shut"
+    faults = {meter.tag: dry for meter in _cut_off(seen)}
     for at, meter, measured, modelled in _far_out(seen):
         if seen.is_flow[at]:
             faults[meter.tag] = (
@@ -89,11 +108,20 @@ def clock_doubt(seen: Comparison) -> str:
     )
 
 
+def _cut_off(seen: Comparison) -> Iterator[Meter]:
+    """Those that show water where the model has none. They have no misfit, so no error counts them."""
+    solved = np.isfinite(seen.modelled).any(axis=1, keepdims=True)
+    wet = solved & np.where(seen.is_flow, np.abs(seen.measured) > FAR_FLOW, seen.measured > FAR_HEAD)
+    missed = (wet & np.isnan(seen.modelled)).sum(axis=0)
+    for at in np.flatnonzero((missed >= LEAST_ROWS) & (missed > wet.sum(axis=0) / 2)).tolist():
+        yield seen.meters[at]
+
+
 def _far_out(seen: Comparison) -> Iterator[tuple[int, Meter, Floats, Floats]]:
     for at, meter in enumerate(seen.meters):
         both = np.isfinite(seen.misfit[:, at])
         measured, modelled = seen.measured[both, at], seen.modelled[both, at]
-        if len(measured) >= _LEAST_ROWS:
+        if len(measured) >= LEAST_ROWS:
             flow = max(np.abs(measured).mean(), np.abs(modelled).mean())
             if np.median(np.abs(measured - modelled)) > (
                 max(FAR_FLOW, flow / 2) if seen.is_flow[at] else FAR_HEAD

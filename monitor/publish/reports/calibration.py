@@ -95,17 +95,20 @@ def verdict(found: Calibration) -> list[str]:
             f"There is too little data for a correction, so nothing is changed: {rows} covering {span}.",
             "Give at least a whole day, and better a week, at an hour apart or less.",
         ]
+    each = summaries(found.trial) if found.trial else []
     if not found.corrections:
         return [
             "The readings support no correction, so nothing is changed.",
             "That does not show the model to be right.",
+            *(f"{one.name}: mean error {amount(one.before, one.unit)}." for one in each),
         ]
     kinds = Counter(each.kind.replace("_", " ") for each in found.corrections)
     listed = ", ".join(f"{kind} ({count})" for kind, count in kinds.items())
     said = [f"{counted(len(found.corrections), 'correction')}: {listed}."]
     if not found.trial:
         return [*said, "They are untested, as under two days leaves none to hold out."]
-    each = summaries(found.trial)
+    if not each:
+        return [*said, "They are untested, as no pressure or flow was read on the held-out days."]
     said += [
         f"{one.name}: mean error from {amount(one.before, one.unit)} to {amount(one.after, one.unit)}."
         for one in each
