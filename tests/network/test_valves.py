@@ -2,17 +2,23 @@
 
 import pytest
 
+from benchmarks.network_accuracy import contest_meters
 from benchmarks.network_leaks import Site, events
+from benchmarks.network_truth import Truth
 from monitor.domain.actions import Action, Verb
 from monitor.domain.errors import InputError
 from monitor.domain.findings import Kind, Resolution
+from monitor.domain.meters import Quantity
 from monitor.domain.times import DAY, HOUR
+from monitor.network import Priors, open_estimator
+from monitor.network.estimation import switching
 from monitor.publish.notices.wording import place_of
 from monitor.publish.places import feature_collection, isolations_in
 from simulators.operations import Operation
 from simulators.simulation import START
 from simulators.town import generate_town
 from tests.engine.hill import Hill
+from tests.needs import shared
 
 TOWN = generate_town(2)
 ONSET = START + 3 * DAY + 7 * HOUR
@@ -77,3 +83,25 @@ def test_a_link_that_is_found_stays_in_the_estimate_through_acceptance_and_a_res
     hill.run(30)
     assert {hill.events[each].finding.kind for each in set(hill.events) - known} <= {"low_pressure"}
     assert hill.flow("AD") == pytest.approx(hill.moment.flow[hill.truth.links.index("AD")], rel=0.2)
+
+
+def test_a_pump_that_was_stopped_to_stand_in_for_a_reopened_valve_is_started_again(monkeypatch):
+    truth, promises, stopped = Truth(shared("ltown/L-TOWN.inp")), switching._promises, []
+    pump, meters = truth.links.index("PUMP_1"), contest_meters(truth, 0)
+    meters = [each for each in meters if each.quantity is not Quantity.STATUS]
+
+    def pump_first(best, weighed, *rest):
+        stopped.append(not best.case.commands.status[pump])
+        return promises(best, weighed, *rest) if any(stopped) else weighed.option.name == ("link", pump)
+
+    monkeypatch.setattr(switching, "_promises", pump_first)
+    narrow = Priors(
+        common_demand=0.05, roughness=0.01, common_roughness=0.0, valve_setting=0.02, memory_days=0
+    )
+    moment, estimator = next(iter(truth.run(1))), open_estimator(truth.path, meters, priors=narrow)
+    result, _ = estimator._fit(moment.time, truth.read(meters, moment), [("link PRV-2", 1.0)], False)
+    assert (any(stopped), result.flow.estimate[pump] > 0.01, result.meters.set_aside.any()) == (
+        True,
+        True,
+        False,
+    )

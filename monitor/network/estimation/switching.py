@@ -53,8 +53,11 @@ def fit_switches(
 ) -> tuple[Fit, Floats]:
     """The best fit, and the variance that each state gains from the switches left in doubt."""
     best, switched = fit(plant, case, evidence, start, last), set[tuple[str, int]]()
+    made: list[tuple[str, int]] = []
     while True:
         bad = _is_bad(best, evidence)
+        # An early switch may only have stood in for a later one, so a fit that is still bad may undo it.
+        barred = {name for name in made if not bad or name[0] != "link" or name == made[-1]}
         links = doubts.prices > 0 if bad else doubts.prices == DOUBTFUL
         options = [
             option
@@ -62,20 +65,21 @@ def fit_switches(
                 *_link_options(plant, best.case, doubts, links),
                 *_tank_options(plant, best, doubts),
             )
-            if option.price == DOUBTFUL or (bad and option.name not in switched)
+            if option.price == DOUBTFUL or (bad and option.name not in barred)
         ]
         weighed = sorted(_weigh(plant, best, evidence, options, switched), key=lambda each: each.excess)
         promising = [
             each
             for each in weighed
-            if each.option.name not in switched
-            and len(switched) < _MOST_SWITCHES
+            if each.option.name not in barred
+            and len(made) < _MOST_SWITCHES
             and _promises(best, each, evidence, bad)
         ]
-        if (better := _try(plant, best, promising, evidence, start)) is None:
+        if (better := _try(plant, best, promising, evidence, start, switched)) is None:
             return best, _widening(best, weighed)
         best = better[0]
-        switched.add(better[1].name)
+        made.append(better[1].name)
+        switched ^= {better[1].name}
 
 
 def _is_bad(best: Fit, evidence: Evidence) -> bool:
@@ -159,7 +163,12 @@ def _promises(best: Fit, weighed: _Weighed, evidence: Evidence, bad: bool) -> bo
 
 
 def _try(
-    plant: Plant, best: Fit, promising: list[_Weighed], evidence: Evidence, start: Floats
+    plant: Plant,
+    best: Fit,
+    promising: list[_Weighed],
+    evidence: Evidence,
+    start: Floats,
+    switched: set[tuple[str, int]],
 ) -> tuple[Fit, _Option] | None:
     """The best option that pays its price. Cheaper ones come first, and a good fit ends the search."""
     found, least = None, 0.0
@@ -170,7 +179,8 @@ def _try(
                 rival = fit(plant, each.option.case, evidence, start)
             except EpanetError:
                 continue
-            each.trial, each.excess = rival.trial, rival.surprise + price - best.surprise
+            paid = -price if each.option.name in switched else price
+            each.trial, each.excess = rival.trial, rival.surprise + paid - best.surprise
             if each.excess < least and not (price == MISREAD and _is_bad(rival, evidence)):
                 found, least = (rival, each.option), each.excess
                 if not _is_bad(rival, evidence):
