@@ -10,7 +10,10 @@ from benchmarks.network_wrong import judge_corrections, last_findings, learn, wr
 from monitor.domain.corrections import Corrected
 from monitor.domain.findings import Kind, Severity
 from monitor.domain.meters import PASCALS_PER_METRE, Quantity
+from monitor.domain.times import DAY
 from monitor.network import Priors, open_estimator
+from monitor.network.calibration.agreement import widening
+from monitor.network.calibration.learner import Learner
 from monitor.network.residuals.source import ModelSource
 from tests.needs import shared
 from tests.network.towns import COLUMN, HILL, METERS, NOTHING, follow, held, reports, vary
@@ -181,3 +184,51 @@ def test_a_model_that_is_well_out_must_fit_ill_for_hours_before_that_is_news(tmp
         estimator.estimate(moment.time, values)
         amiss.append("network:mismatch" in estimator.source.conditions)
     assert (any(amiss[:50]), any(amiss[50:])) == (False, True)
+
+
+@pytest.mark.parametrize("link", ["PRV", "V23"])
+def test_an_only_feed_that_is_drawn_shut_is_opened_by_the_logger_beyond_it(link, tmp_path):
+    pairs, _ = watch(HILL, vary(tmp_path, {"[END]": f"[STATUS]\n{link} CLOSED"}), 5)
+    assert [each.kind for each in findings(pairs)] == [Kind.MODEL_MISMATCH]
+    true, got = (each[NODES.index("V3")] for each in (pairs[-1][0].head, pairs[-1][1].head.estimate))
+    assert got == pytest.approx(true, abs=0.5)
+
+
+@pytest.mark.parametrize("left", [0, 8])
+def test_a_part_that_has_drained_stays_cut_off(left, tmp_path):
+    def drained(row, values):
+        values[COLUMN["pressure_V3"]] = left * PASCALS_PER_METRE
+
+    shut = vary(tmp_path, {"[END]": "[STATUS]\nV23 CLOSED"})
+    assert [each.kind for each in findings(watch(shut, shut, 5, change=drained)[0])] == [Kind.UNOBSERVABLE]
+
+
+def test_a_shut_pipe_is_not_left_as_a_choked_one(tmp_path):
+    model = shared("networks/Net1.inp")
+    changes = "[STATUS]\n122 CLOSED\n[OPTIONS]\nDemand Multiplier 1.2\n[END]"
+    (plant := tmp_path / "plant.inp").write_text(model.read_text().replace("[END]", changes))
+    nodes = ("10", "11", "12", "13", "21", "22", "23", "31", "32")
+    meters = [*(meter(Quantity.PRESSURE, node, 0.05) for node in nodes), meter(Quantity.LEVEL, "2", 0.02)]
+    meters += [meter(Quantity.FLOW, link, 0.3) for link in ("9", "110")] + [meter(Quantity.STATUS, "9")]
+    truth, estimator = Truth(plant), open_estimator(model, [replace(each, sigma=None) for each in meters])
+    for moment in truth.run(42):
+        result = estimator.estimate(moment.time, truth.read(meters, moment))
+    assert [each.kind for each in result.corrections if "122" in each.elements] == [Corrected.STATUS]
+
+
+def test_heads_are_widened_to_cover_the_loggers_but_not_for_one_odd_one():
+    def margin(errors):
+        allowed, none = np.full(20, 0.01), np.zeros(20)
+        return 1.96 * np.sqrt(0.01 + widening(np.array(errors), allowed, none, none + 0.05, 20))
+
+    assert margin([0.1] * 19 + [2.0]) == pytest.approx(0.196)
+    assert 1.0 <= margin([0.1] * 14 + [1.0] * 5 + [3.0]) <= 3.0
+
+
+def test_fits_grow_rarer_while_they_find_nothing_new(monkeypatch):
+    ages, refit = [], Learner.refit
+    monkeypatch.setattr(Learner, "refit", lambda self: (ages.append(self.age / DAY), refit(self)))
+    truth, estimator = Truth(HILL).perturb(1), open_estimator(HILL, METERS)
+    for moment in truth.run(6 * 18, 4 * 3600):
+        estimator.fit_row(moment.time, truth.read(METERS, moment), ())
+    assert np.diff(ages)[-3:] == pytest.approx([2, 4, 7])

@@ -1,6 +1,6 @@
 """The corrections that a fit supports, in the user's terms."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,11 +15,14 @@ from monitor.network.calibration.posterior import Posterior
 from monitor.network.epanet.model import PRESSURE_VALVES, Link
 from monitor.network.estimation.parity import Z95
 from monitor.network.estimation.unknowns import THROTTLE
+from monitor.network.plant import Plant
 
 _SURE = 2.5  # standard deviations from the model
+_SUREST = 0.99  # more would be shown as certainty, which only a statement has
 _LEAST_HEAD, _LEAST_SHARE = 0.1, 0.02  # in m, and of a factor: less is not worth an edit
 _FLOW_METER = 0.02  # the lasting error of one, which nothing else would show
 _RANGE = 1.0  # m: a setting that moves by more is said to
+_FURTHEST_SOURCE = 10.0  # m, for one with no meter: more is standing in for some other fault
 _GROSS = 3.0  # times what a calibrated model may be out
 
 
@@ -38,7 +41,9 @@ class Corrections:
             self._roughness(),
             *self._heights(datum),
         )
-        self.all = tuple(each for each in found if each)
+        listed = tuple(each for each in found if each)
+        # The rest were fitted around such a head, so they are no more to be trusted than it is.
+        self.all = tuple(_doubted(each) for each in listed if is_implausible(each, self._plant)) or listed
 
     def _defects(self, supports: Mapping[Defect, Support]) -> Iterator[Correction]:
         model, posterior, joint = self._model, self._posterior, self._posterior.joint
@@ -50,7 +55,7 @@ class Corrections:
             which = names[0] + (
                 f" (or {name_some(names[1:], 4)}, which the meters cannot tell from it)" * bool(names[1:])
             )
-            sure = min(float(expit(support.margin / 2)), 0.99)
+            sure = min(float(expit(support.margin / 2)), _SUREST)
             if defect.kind == LEAKING:
                 flow, margin = (
                     1000 * flow,
@@ -290,7 +295,34 @@ class Corrections:
         if not abs(change) > _SURE * error:
             return 0.0
         self.gross |= abs(change) - Z95 * error > _GROSS * usual
-        return min(float(ndtr(abs(change) / max(error, 1e-12))), 0.999)
+        return min(float(ndtr(abs(change) / max(error, 1e-12))), _SUREST)
+
+
+def is_news(now: Sequence[Correction], before: Sequence[Correction]) -> bool:
+    """Whether any has moved by more than the width of its bounds. One at the edge of the list may flicker."""
+    earlier = {(each.kind, each.elements[:1], each.tag): each.now for each in before}
+    return any(
+        abs(each.now - earlier.get((each.kind, each.elements[:1], each.tag), each.was))
+        > each.upper - each.lower
+        for each in now
+    )
+
+
+def is_implausible(correction: Correction, plant: Plant) -> bool:
+    return (
+        correction.kind is Corrected.SOURCE_HEAD
+        and abs(correction.now - correction.was) > _FURTHEST_SOURCE
+        and not plant.reach[plant.model.nodes.index(correction.elements[0])]
+    )
+
+
+def _doubted(source: Correction) -> Correction:
+    said = (
+        f"The readings need a head of {source.now:.0f} m at {source.elements[0]}, where the model has "
+        f"{source.was:.0f}, which is too far to believe. Check the pumps and valves that it feeds, what is "
+        "stated of them, and its head and datum in the model."
+    )
+    return replace(source, confidence=0.5, summary=said)
 
 
 def _rms(errors: Floats) -> float:

@@ -21,6 +21,7 @@ from monitor.network.calibration.zones import boundaries
 from monitor.network.epanet.hydraulics import CLOSED
 from monitor.network.epanet.model import PRESSURE_VALVES, Link
 from monitor.network.epanet.toolkit import EpanetError
+from monitor.network.estimation.parity import GROSS
 
 _RARE = {SHUT: 6.0, OPENED: 6.0, CHOKED: 10.0, LEAKING: 10.0}  # the χ² that one must save, beyond its place's
 _WORTH_SOLVING = 8.0
@@ -56,6 +57,31 @@ def search(joint: Joint, turn: int | None) -> Found:
             joint, found = _extend(without, {doubted: joint})
             supports |= found
     return Found(joint, supports)
+
+
+def feeds(joint: Joint) -> dict[Defect, float]:
+    """The shut links that would give cut-off loggers what they read, each with the χ² that it would save.
+
+    Only a part with customers counts, as one without them can keep its pressure behind a shut valve.
+    """
+    problem, errors = joint.linear.problem, joint.errors
+    model, metering = problem.plant.model, problem.plant.metering
+    unread = np.isfinite(problem.readings) & np.isnan([trial.predicted for trial in joint.trials])
+    if not unread.any():
+        return {}
+    solution, gains = joint.trials[at := int(np.argmax(unread.sum(axis=1)))].solution, {}
+    parts, (shut, free) = model.parts(solution.commands.status != CLOSED), _switchable(problem, errors)
+    wet = np.isin(parts, np.intersect1d(parts[metering.element[unread[at]]], parts[model.consumer]))
+    fed = ~np.isnan(solution.head)
+    between = (wet[model.start] & fed[model.end]) | (fed[model.start] & wet[model.end])
+    for link in np.flatnonzero(shut & free & between)[:_SOLVED].tolist():
+        try:
+            trials = problem.solve(joint.straightened(errors.defects | {Defect(OPENED, link): 0.0}))
+        except EpanetError:
+            continue
+        misses = (problem.readings - [trial.predicted for trial in trials])[unread]
+        gains[Defect(OPENED, link)] = float(np.nansum(GROSS**2 - (2 * misses / MISPLACED) ** 2))
+    return {defect: gain for defect, gain in gains.items() if gain > 0}
 
 
 def _price(joint: Joint, defect: Defect) -> float:
@@ -123,6 +149,7 @@ def _add_one(joint: Joint, fitted: dict[Defect, Joint]) -> Found:
         worth, bar = defect not in fitted and scan.gains[defect] > rival, least - _price(joint, defect)
         if worth and (refitted := _refit(joint, joint.errors.defects | {defect: 0.0}, bar)):
             fitted[defect] = refitted
+    _shut_the_choked(joint, fitted)
     margins = {
         defect: joint.surprise - each.surprise - _price(joint, defect) for defect, each in fitted.items()
     }
@@ -138,6 +165,17 @@ def _add_one(joint: Joint, fitted: dict[Defect, Joint]) -> Found:
     twins = [twin for defect in (best, *alike) for twin in scan.twins.get(defect, ())]
     elements = dict.fromkeys([best.element, *(defect.element for defect in alike), *twins])
     return Found(fitted[best], {best: Support(tuple(elements)[:_NAMED], margins[best])})
+
+
+def _shut_the_choked(joint: Joint, fitted: dict[Defect, Joint]) -> None:
+    """A closure is too large a step for the scan to judge well, but is a small one from a choked pipe."""
+    for choke in [defect for defect in fitted if defect.kind == CHOKED]:
+        shut, choked = Defect(SHUT, choke.element), fitted[choke]
+        least = min(joint.surprise, choked.surprise + _price(joint, choke))
+        if shut not in fitted and least < joint.surprise and _switched(joint, {shut: 0.0}) is not None:
+            rest = {defect: flow for defect, flow in choked.errors.defects.items() if defect != choke}
+            if refitted := _refit(choked, rest | {shut: 0.0}, least - _price(joint, shut)):
+                fitted[shut] = refitted
 
 
 def _switched(joint: Joint, added: dict[Defect, float]) -> Floats | None:
@@ -182,7 +220,7 @@ class _Scan:
         dry[[node for _, node in linear.leaks]] = False
         for node, gain, twins in self._best(linear.signatures, dry, _NAMED):
             self._note(Defect(LEAKING, node), gain - np.log(gain) - 1, twins)
-        self.gains = {defect: gain for defect, gain in self.gains.items() if gain > 0}
+        self.gains = {defect: gain for defect, gain in self.gains.items() if gain > 0} | feeds(joint)
 
     def _note(self, defect: Defect, gain: float, twins: list[int]) -> None:
         self.gains[defect], self.twins[defect] = gain, twins

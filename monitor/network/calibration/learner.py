@@ -13,8 +13,9 @@ from monitor.domain.arrays import Bools, Floats
 from monitor.domain.corrections import Corrected, Correction
 from monitor.domain.saved import Saved, carry_fields, copy_fields, moved, nest, part, places
 from monitor.domain.times import DAY, HOUR, MINUTE
-from monitor.network.calibration.corrections import Corrections
-from monitor.network.calibration.defects import Support, search
+from monitor.network.calibration.agreement import unexplained
+from monitor.network.calibration.corrections import Corrections, is_news
+from monitor.network.calibration.defects import Support, feeds, search
 from monitor.network.calibration.joint import Joint, disrepairs, fit_jointly
 from monitor.network.calibration.known import Defect, Known, Reference
 from monitor.network.calibration.linear import MISPLACED
@@ -22,7 +23,7 @@ from monitor.network.calibration.posterior import Posterior
 from monitor.network.calibration.priors import Beliefs
 from monitor.network.calibration.problem import Problem
 from monitor.network.calibration.scatter import Scatter
-from monitor.network.calibration.snapshots import Snapshot, Snapshots
+from monitor.network.calibration.snapshots import DEAD, Snapshot, Snapshots
 from monitor.network.epanet.toolkit import EpanetError
 from monitor.network.estimation.fit import Fit
 from monitor.network.estimation.parity import GROSS
@@ -34,12 +35,10 @@ ENOUGH = 20 * HOUR  # for corrections: they need a night and a peak
 SETTLED = 2 * ENOUGH
 _FAR_OUT = 16.0  # the χ² by which the first row must fit an uncalibrated model better
 _SHORTEST_ROW, _LONGEST_ROW = 30 * MINUTE, 4 * HOUR  # that a row stands for: closer ones repeat each other
-_LONGEST_WAIT, _PATIENCE = 2 * DAY, 6 * HOUR
+_USUAL_WAIT, _PATIENCE = 2 * DAY, 6 * HOUR
 _YOUTH, _LEAST_DOUBT = 4 * HOUR, 0.02
 _DEVICE_SCATTER = 0.1  # of a calibrated model's variance
 _MISMODELLED, _SOUND = 60.0, 3  # m that a shut valve may put a logger out by; rows that show one to be sound
-_ODD = 1.3  # m: a logger that is further out says more of itself than of the heads
-_DEAD = 1.0  # m of pressure, below which a logger may be off its main
 _KEPT_SAMPLES = 2 * LANES
 
 
@@ -49,6 +48,7 @@ class Learner:
         self._snapshots, self._scatter = Snapshots(plant), Scatter(plant, self._beliefs)
         self._memory = plant.unknowns.given.memory_days * DAY
         self.age = self._due = self._fits = 0  # the time that its rows stand for, and when it next fits them
+        self._quiet = 0  # fits in a row that found nothing new
         self._latest, self._patience = 0, _PATIENCE  # the last row's time; for rows that fit ill
         self._supports: dict[Defect, Support] = {}
         self.corrections: tuple[Correction, ...] = ()
@@ -77,7 +77,7 @@ class Learner:
         if joint := self._fit([Snapshot.of(self._plant, now, fit, self._believable(now, fit), 0)]):
             lasting, _, offsets = joint.linear.variances(joint.scales)
             self._spread(lasting, offsets)
-            if -np.diff(disrepairs(joint.linear)).cumsum().min() > _FAR_OUT:
+            if -np.diff(disrepairs(joint.linear)).cumsum().min() > _FAR_OUT or feeds(joint):
                 self.reference = None
         else:
             self.expect(self._beliefs.expected)
@@ -102,13 +102,15 @@ class Learner:
             row = Snapshot.of(self._plant, now, fit, readings, block)
             self._snapshots.add(row, fit.trial.solution.inputs, np.exp(-step / self._memory))
             self._scatter.add(fit, now.evidence, now.stated, now.time)
+            if misfit:
+                self._due = min(self._due, self.age + _USUAL_WAIT)
         self.age += step
         if self.age >= self._due:
             self.refit()
 
     def refit(self) -> None:
         age = self.age
-        self._due = age + int(np.clip(age, 4 * HOUR, _LONGEST_WAIT))
+        self._due = age + int(np.clip(age, 4 * HOUR, _USUAL_WAIT))
         self._due = ENOUGH if age < ENOUGH < 1.5 * self._due else self._due
         self._scatter.update()
         if not (joint := self._fit(self._snapshots.kept)):
@@ -117,7 +119,7 @@ class Learner:
         self._fits += 1
         joint, found = search(joint, self._fits if age > 3 * ENOUGH else None)
         self._supports = {defect: (self._supports | found)[defect] for defect in joint.errors.defects}
-        posterior = Posterior(joint)
+        posterior, same = Posterior(joint), joint.errors.defects.keys() == self.known.defects.keys()
         self._adopt(posterior)
         if self.reference is None and age >= SETTLED:
             known, swings = self.known, tuple(self._scatter.demands.clip(1.0).tolist())
@@ -125,7 +127,15 @@ class Learner:
             self.reference = Reference(known.mean.copy(), known.offset.copy(), drift, swings, known.defects)
         if age >= ENOUGH:
             listed = Corrections(posterior, self._supports, self.known.datum)
+            self._back_off(same and age > SETTLED and not is_news(listed.all, self.corrections))
             self.corrections, self.gross = listed.all, listed.gross or (self.gross and bool(listed.all))
+
+    def _back_off(self, quiet: bool) -> None:
+        """From the second quiet fit the wait doubles, until it is as long as rows are remembered for."""
+        self._quiet = self._quiet + 1 if quiet else 0
+        if self._quiet > 1:
+            wait = min(_USUAL_WAIT * 2 ** min(self._quiet - 1, 8), self._memory)
+            self._due = max(self._due, self.age + int(wait))
 
     def excuses(self, now: Situation, fit: Fit) -> Bools:
         """A gauge that is set aside is less likely wrong than a model that is new, or never fitted it."""
@@ -153,7 +163,7 @@ class Learner:
         most = np.where(self._plant.metering.of_head, heads, shares * np.abs(predicted))
         wild = aside & (np.abs(now.evidence.readings - predicted) > most + GROSS * now.stated)
         metering = self._plant.metering
-        wild |= aside & metering.of_pressure & ~metering.unplaced & (now.readings - metering.datum < _DEAD)
+        wild |= aside & metering.of_pressure & ~metering.unplaced & (now.readings - metering.datum < DEAD)
         return np.where(wild, np.nan, now.readings - now.datum)
 
     def _fit(self, snapshots: list[Snapshot]) -> Joint | None:
@@ -186,18 +196,11 @@ class Learner:
         known.offset_errors = share * posterior.offset_errors[:, :_KEPT_SAMPLES]
 
     def _unexplained(self, posterior: Posterior) -> float:
-        """Heads are no surer than the loggers agree, where their heights are known and cannot be blamed."""
+        """Heads are no surer than the loggers agree."""
         metering = self._plant.metering
         loggers = metering.of_head & ~metering.of_source & posterior.read
         stated = np.mean([each.means["noise"] for each in self._snapshots.kept], axis=0)
-        offsets = (
-            posterior.offset**2 + (posterior.offset_errors**2).mean(axis=1) - self._beliefs.offset_variance
-        )
-        parts = (
-            offsets[loggers & metering.surveyed],
-            (stated * np.maximum(self._scatter.noise - 1, 0))[loggers],
-        )
-        return sum(max(float(each.clip(max=_ODD**2).mean()), 0.0) for each in parts if len(each))
+        return unexplained(posterior.joint, loggers, stated * np.maximum(self._scatter.noise - 1, 0))
 
     def _spread(self, lasting: Floats, offsets: Floats) -> None:
         variance = np.where(self._beliefs.followed, 1.0, lasting + self._scatter.variance)
@@ -211,6 +214,7 @@ class Learner:
                 "age": self.age,
                 "due": self._due,
                 "fits": self._fits,
+                "quiet": self._quiet,
                 "lagged": self._scatter.lagged.tolist(),
                 "latest": self._latest,
                 "patience": self._patience,
@@ -261,7 +265,7 @@ class Learner:
         self.age, self._due, self._fits, self.gross = (
             facts[name] for name in ("age", "due", "fits", "gross")
         )
-        self._latest, self._patience = facts["latest"], facts["patience"]
+        self._latest, self._patience, self._quiet = facts["latest"], facts["patience"], facts.get("quiet", 0)
         self._scatter.lagged[:] = facts["lagged"]
         gauges = places(self._plant.metering.keys, saved["gauges"].tolist())
         districts, first = (

@@ -21,6 +21,7 @@ from monitor.network.plant import Plant
 
 _BLOCKS, _MOST = 6, 12  # of a day; and snapshots in all
 _MOST_READINGS, _MOST_ENTRIES = 800, 1.2e7  # in all snapshots together, and in their Jacobians
+DEAD = 1.0  # m of pressure, below which a logger may be off its main
 _OF_GAUGES = ("fitted", "misfit", "seen", "noise")
 
 
@@ -47,8 +48,11 @@ class Snapshot:
             "delivering": np.isin(np.arange(len(case.shut)), case.delivering),
         }
         start = np.where(now.free > 0, now.start - now.given, 0.0)[:size]
-        seen = np.isfinite(readings - fit.trial.predicted)
-        fitted = np.nan_to_num(fit.trial.predicted)
+        # A logger that has pressure where the model has no supply shows that some link is open.
+        ground = plant.model.elevation[plant.metering.element * plant.metering.of_head]
+        wet = plant.metering.of_head & (readings - ground > DEAD)
+        fitted = np.where(wet & np.isnan(fit.trial.predicted), readings, fit.trial.predicted)
+        seen, fitted = np.isfinite(readings - fitted), np.nan_to_num(fitted)
         means = {
             "demand": case.demand,
             "head": case.head,
@@ -81,6 +85,12 @@ class Snapshot:
     def seen(self) -> Floats:
         """The rows in which each gauge was read."""
         return self.rows * self.means["seen"]
+
+    @property
+    def blank(self) -> Bools:
+        """The gauges that were neither read nor predicted."""
+        blank: Bools = (self.means["fitted"] == 0) & (self.means["seen"] == 0)
+        return blank
 
     @property
     def readings(self) -> Floats:
@@ -143,6 +153,8 @@ class Snapshots:
             each.rows *= kept
         key = row.key
         if alike := next((each for each in self.kept if each.key == key), None):
+            for one, other in ((alike, row), (row, alike)):  # a gauge that was cut off has no fit to share
+                one.means["fitted"][one.blank] = other.means["fitted"][one.blank]
             before = self._predicted(alike, inputs)
             alike.rows += 1
             for name, mean in alike.means.items():
