@@ -16,11 +16,12 @@ from monitor.domain.inputs import Flush, Input, SourceStatus
 from monitor.domain.meters import HEADS, Meter
 from monitor.domain.results import Rows
 from monitor.domain.settings import Settings
-from monitor.domain.times import DAY, HOUR, MINUTE
+from monitor.domain.times import DAY, HOUR, MINUTE, format_local
 from monitor.domain.wording import name_some
 from monitor.engine.stated_links import StatedLinks
 from monitor.ingest.historian import History
 from monitor.ingest.historian.history import SOURCE
+from monitor.network.calibration.corrections import is_implausible
 from monitor.network.calibration.learner import ENOUGH
 from monitor.network.epanet.correcting import corrected
 from monitor.network.epanet.hydraulics import CLOSED
@@ -93,6 +94,12 @@ class _Run:
         self._rows, self._step = _read_rows(
             history, cast, settings, self._estimator.plant.metering.column.tolist()
         )
+        if late := [each for each in stated if (each.start or 0) > self._rows.time[-1]]:
+            end = format_local(int(self._rows.time[-1]), settings.timezone)
+            raise InputError(
+                f"--{late[0].verb}: the time given for {late[0].target} is after the last reading, at {end}: "
+                "give an earlier one, or leave it out"
+            )
         plant = self._estimator.plant
         self._bad_levels = level_faults(plant.model, plant.metering, self._rows.values)
         self._rows.values[:, [meter.tag in self._bad_levels for meter in self._meters]] = np.nan
@@ -117,6 +124,9 @@ class _Run:
         early = self._sound(self._estimator.calibrate())
         self._learn(self._estimator, range(self._split, len(time)), faults)
         corrections = self._sound(self._estimator.calibrate()) if self._split < len(time) else early
+        if far := [each.summary for each in corrections if is_implausible(each, self._estimator.plant)]:
+            problem = "the meters cannot be reconciled with it, so nothing is changed."
+            raise InputError(" ".join([problem, *far]), self._inp)
         events = tuple(
             each
             for each in self._events.values()

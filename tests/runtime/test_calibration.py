@@ -94,6 +94,7 @@ def test_a_shut_pipe_a_setting_and_a_height_are_mended_and_epanet_agrees(tab):
     }
     assert found.keys() == {("status", "BE"), ("setting", "PRV"), ("elevation", "pressure_C")}, done.output
     assert float(found["setting", "PRV"]["now"]) == pytest.approx(28.5, abs=0.4)
+    assert found["setting", "PRV"]["confidence"] == "0.99"
     heights = {each.tag: each.elevation for each in read_meters(Path("out/meters.csv")) if each.elevation}
     assert heights == {"pressure_C": pytest.approx(17.8, abs=0.25)}
     first = rows_of("out/meters.csv")[0]
@@ -176,6 +177,19 @@ def test_a_level_that_its_tank_cannot_hold_and_a_column_that_is_not_used_are_nam
     assert re.search("table.csv: columns not used: .*site", said)
 
 
+@pytest.mark.parametrize("level", [0, 3])
+def test_a_level_that_is_stuck_is_named_and_its_neighbours_are_not(level):
+    said = calibrate(12, spoil={"level_T": (0, level)})[0].output
+    assert re.findall("Not reconciled: (.*): check", said) == [
+        f"level_T reads a level of {level}.0 m throughout"
+    ]
+
+
+def test_a_source_that_would_have_to_move_far_is_refused():
+    done, _ = calibrate(21, DRAWN | {"R 70": "R 84", "RA R A 900 250": "RA R A 900 200"})
+    assert (done.exit_code, "at R, where the model has 70" in done.output) == (2, True), done.output
+
+
 def test_a_slip_in_a_meter_that_stopped_before_the_held_out_days_is_named(monkeypatch):
     monkeypatch.setattr("monitor.runtime.calibration._Run._learn", lambda *_: None)
     done, _ = calibrate(48, spoil={"pressure_A": (0.0981, 0)}, until=20)
@@ -223,6 +237,7 @@ def test_a_clock_that_is_hours_out_is_named():
         (["--meters", "bare.csv"], "nothing checks the model"),
         (["--network", "table.csv"], "only an EPANET model"),
         (["--shut", HOSTILE], "the model has no link"),
+        (["--shut", "BE@2034-01-01"], "the time given for BE is after the last reading"),
     ],
 )
 def test_a_mistake_is_a_message(options, said):

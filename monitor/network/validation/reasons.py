@@ -22,22 +22,40 @@ _UNITS = {
 }
 _PLAIN = 3.0  # a factor that no error of a model would mimic
 LEAST_ROWS = 3
-_BEYOND_A_TANK = 1.0  # m
+_BEYOND_A_TANK, _STILL = 1.0, 0.01  # m
+_STILL_ROWS = 12  # at least three hours, in which a tank in use would move
 
 
 def level_faults(model: Model, metering: Metering, values: Floats) -> dict[str, str]:
-    """By tag, levels that their tank could not hold. The model is given these, so no misfit shows them."""
+    """By tag, levels that their tank could not have. The model is given these, so no misfit shows them."""
     faults = {}
     for at in np.flatnonzero(metering.of_source).tolist():
         tank, read = metering.element[at], values[:, metering.column[at]]
         if model.tank[tank] and len(read := read[np.isfinite(read)]):
             level = np.median(read) / metering.scale[at] + metering.datum[at] - model.elevation[tank]
+            still = len(read) >= _STILL_ROWS and np.ptp(read) < _STILL * metering.scale[at]
             if not -_BEYOND_A_TANK < level < model.max_level[tank] + _BEYOND_A_TANK:
                 faults[metering.gauges[at].tag] = (
                     f"a level of {level:.1f} m, where the model's tank holds {model.max_level[tank]:.1f} m: "
                     "check the unit, whether it is a level or a head, and the tank in the model"
                 )
+            elif still and (level < _STILL or _is_in_use(model, metering, values, tank)):
+                faults[metering.gauges[at].tag] = (
+                    f"a level of {level:.1f} m throughout: check the sensor or, if the tank was out of "
+                    "service, state that its pipes were shut"
+                )
     return faults
+
+
+def _is_in_use(model: Model, metering: Metering, values: Floats, tank: int) -> bool:
+    """Whether all its links are metered, and most rows show it filling or draining."""
+    inward = (model.end == tank).astype(int) - (model.start == tank)
+    links, first = np.unique(metering.element[metering.of_flow], return_index=True)
+    if np.count_nonzero(on := inward[links] != 0) < np.count_nonzero(inward):
+        return False
+    flows = values[:, metering.column[metering.of_flow][first[on]]]
+    least = np.maximum(FAR_FLOW / 1000, np.abs(flows).sum(axis=1) / 10)
+    return bool((np.abs(flows @ inward[links[on]]) > least).mean() > 0.5)
 
 
 def plain_faults(seen: Comparison) -> dict[str, str]:
