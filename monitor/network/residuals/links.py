@@ -13,6 +13,7 @@ from monitor.network.jacobian.linearisation import Linearisation
 from monitor.network.plant import Plant
 
 _STILL = 1e-5  # m³/s
+_KEPT_STATES = 16  # each open cause, and each review of one, asks about much the same links at the same few
 
 
 class Links:
@@ -21,6 +22,7 @@ class Links:
     def __init__(self, plant: Plant) -> None:
         self._plant, nodes, links = plant, len(plant.model.nodes), len(plant.model.links)
         self._cuts = np.cumsum([nodes] * 3 + [links] * 4)
+        self._solved: dict[bytes, dict[int, Floats]] = {}  # the effects at each state, the latest used last
 
     def pack(self, inputs: Inputs) -> Singles:
         loss = np.zeros(len(inputs.roughness))
@@ -51,15 +53,13 @@ class Links:
 
     def effects(self, state: Singles, links: list[int]) -> Floats:
         """Links by gauges: shut, less open. It is nothing for a link that customers cannot do without."""
-        model, inputs = self._plant.model, self._unpack(state)
-        effects, usual = np.zeros((len(links), len(self._plant.metering.gauges))), self.read(inputs)
-        joining = inputs.commands.status != CLOSED
-        supplied = model.consumer & ~model.cut_off(joining)
-        for row, link in enumerate(links):
-            other = self.switched(inputs, {link: joining[link]})
-            if not (model.cut_off(other.commands.status != CLOSED) & supplied).any():
-                effects[row] = (self.read(other) - usual) * (1 if joining[link] else -1)
-        return np.nan_to_num(effects)
+        key = state.tobytes()
+        solved = self._solved[key] = self._solved.pop(key, {})
+        if len(self._solved) > _KEPT_STATES:
+            del self._solved[next(iter(self._solved))]
+        if new := [link for link in links if link not in solved]:
+            solved.update(zip(new, self._effects(self._unpack(state), new), strict=True))
+        return np.reshape([solved[link] for link in links], (len(links), len(self._plant.metering.gauges)))
 
     def directions(self, state: Singles) -> Floats:
         """Links by gauges: the way that each one's effect begins, from its two ends' responses."""
@@ -94,6 +94,17 @@ class Links:
             return np.empty(0, np.int64)
         left = (shut + _STILL) / (opened + _STILL)
         return np.argsort(left, kind="stable")[: np.count_nonzero(left < 0.5)]
+
+    def _effects(self, inputs: Inputs, links: list[int]) -> Floats:
+        model = self._plant.model
+        effects, usual = np.zeros((len(links), len(self._plant.metering.gauges))), self.read(inputs)
+        joining = inputs.commands.status != CLOSED
+        supplied = model.consumer & ~model.cut_off(joining)
+        for row, link in enumerate(links):
+            other = self.switched(inputs, {link: joining[link]})
+            if not (model.cut_off(other.commands.status != CLOSED) & supplied).any():
+                effects[row] = (self.read(other) - usual) * (1 if joining[link] else -1)
+        return np.nan_to_num(effects)
 
     def _linearised(self, state: Singles) -> Linearisation | None:
         plant, inputs = self._plant, self._unpack(state)
