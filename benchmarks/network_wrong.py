@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from epanet_plus import EpanetConstants as EN
@@ -31,7 +32,7 @@ from simulators.variation import Variation
 NAMES = ("L-TOWN", "CTOWN", "01-uk-style", "BWSN_Network_1", "town")
 DEMAND, ROUGHNESS, SETTING, HEIGHT = 1.25, 0.88, 1.5, 0.5
 NEAR = 300.0  # m along the pipes
-_FELT = 0.15  # m, at three loggers: a closure or a burst that does less is not drawn
+_FELT = 0.15  # m, at three loggers: a closure that does less is not drawn, and such bursts are counted apart
 _OF_METERS = (Kind.BIAS, Kind.DRIFT, Kind.SCALE, Kind.REVERSED, Kind.SWAPPED, Kind.FROZEN, Kind.INCONSISTENT)
 
 
@@ -93,6 +94,11 @@ class WrongSite:
             yield Leak(
                 truth.nodes[node], 1000 * demand * self._random.uniform(0.05, 0.15), onset + hour * HOUR
             )
+
+    def feels(self, moved: Floats) -> bool:
+        """Whether three loggers move by enough in half of these rows, which are the meters' true changes."""
+        metres = np.abs(moved) * [each.to_si / PASCALS_PER_METRE for each in self.meters]
+        return bool((np.median(metres[:, self._loggers], axis=0) > _FELT).sum() >= 3)
 
     def _day(self) -> Floats:
         return np.array([each.head for each in Truth(self.plant).run(8, 3 * 3600)])
@@ -195,17 +201,24 @@ def last_findings(reports: Sequence[Report]) -> list[Report]:
     return list({each.cause: each for each in reports if each.finding}.values())
 
 
-def burst(site: WrongSite, estimator: Estimator, leak: Leak, days: int) -> tuple[bool, str]:
-    """It is watched for a day, after the clean days."""
+class Burst(NamedTuple):
+    right: bool
+    felt: bool
+    said: str
+
+
+def burst(site: WrongSite, estimator: Estimator, leak: Leak, days: int, clean: Block) -> Burst:
+    """It is watched for a day, after the clean days. Its true size is its mean flow over that day."""
     simulation = site.simulation()
     simulation.add(leak)
     block = simulation.run(leak.start + DAY - START)
-    later = block.time >= START + days * DAY
+    later, leaking = block.time >= START + days * DAY, block.time >= leak.start
+    felt = site.feels((block.true - clean.true[: len(block.time)])[leaking])
     results = map(estimator.estimate, block.time[later], site.values(block)[later])
     told = last_findings(
         [report for each in results for report in each.reports if report.cause != "network:corrections"]
     )
-    said = f"{leak.size:.1f} L/s at {leak.node}: " + "; ".join(
+    said = f"{leak.size:.1f} L/s at {leak.node}{'' if felt else ', barely felt'}: " + "; ".join(
         f"{each.finding.kind}" for each in told if each.finding
     )
     if (
@@ -214,13 +227,14 @@ def burst(site: WrongSite, estimator: Estimator, leak: Leak, days: int) -> tuple
         or finding.kind is not Kind.LEAK
         or not finding.size
     ):
-        return False, said
+        return Burst(False, felt, said)
     node = next(each for each in finding.elements if each in site.truth.nodes)
     distance, size = (
         site.distance(f"node {leak.node}", f"node {node}"),
-        finding.size / block.leaks[-12:, 0].mean(),
+        finding.size / block.leaks[leaking, 0].mean(),
     )
-    return distance <= NEAR and abs(size - 1) <= 0.3, f"{said}, {distance:.0f} m away, {size:.0%} of its size"
+    right = bool(distance <= NEAR and abs(size - 1) <= 0.3)
+    return Burst(right, felt, f"{said}, {distance:.0f} m away, {size:.0%} of its size")
 
 
 def main() -> None:
@@ -233,30 +247,32 @@ def main() -> None:
     options = parser.parse_args()
     print(
         "| network | seed | heads held | RMSE, m | σ/error | events | blamed | shut pipe named | false "
-        "| PRV's error, m | heights' error, m | bursts |"
+        "| PRV's error, m | heights' error, m | bursts | of those felt |"
     )
     for name, seed in ((name, seed) for name in options.names for seed in options.seeds):
         with tempfile.TemporaryDirectory() as folder:
             site = wrong_site(name, seed, Path(folder))
             estimator = open_estimator(site.model, site.table)
             got, saved, bursts = learn(site, estimator, options.days), estimator.export(), []
+            clean = site.simulation().run((options.days + 2) * DAY)
             for leak in site.bursts(options.bursts, START + options.days * DAY):
                 estimator.restore(saved)
-                bursts.append(burst(site, estimator, leak, options.days))
+                bursts.append(burst(site, estimator, leak, options.days, clean))
         told = [each.finding for each in last_findings(got.reports) if each.finding]
         blamed = len({each.cause for each in got.reports if each.finding and each.finding.kind in _OF_METERS})
         named, false, valve, heights = judge_corrections(site, got.corrections)
+        felt = [each.right for each in bursts if each.felt]
         print(
             f"| {name} | {seed} | {got.held:.1%} | {got.rmse:.2f} | {got.spread:.1f} | {len(told)} "
             f"| {blamed} | {'yes' if named else 'no'} | {false} | {valve:.2f} | {heights:.2f} "
-            f"| {sum(good for good, _ in bursts)} of {len(bursts)} |",
+            f"| {sum(each.right for each in bursts)} of {len(bursts)} | {sum(felt)} of {len(felt)} |",
             flush=True,
         )
         if options.events:
             print(f"  truly: {site.shut} is shut, and {site.valve} holds {site.setting:.1f} m")
             lines = [f"hour {(each.start - START) // HOUR}, {each.kind}: {each.summary}" for each in told]
             lines += [each.summary for each in got.corrections if each.kind is not Corrected.ELEVATION]
-            print(*(f"  {line}" for line in (*lines, *(said for _, said in bursts))), sep="\n")
+            print(*(f"  {line}" for line in (*lines, *(each.said for each in bursts))), sep="\n")
 
 
 if __name__ == "__main__":
