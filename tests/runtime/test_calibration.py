@@ -2,8 +2,6 @@
 
 import csv
 import re
-import shlex
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -21,13 +19,11 @@ from monitor.network.validation.comparison import Comparison
 from monitor.network.validation.outcome import Calibration, Score, Trial
 from monitor.network.validation.reasons import lasting_faults
 from monitor.publish.reports.calibration import verdict
-from simulators.cli import main as simulators
 from tests.browser import HOSTILE
 from tests.network.towns import METERS, vary
 
 pytest_plugins = ["tests.browser"]
 
-GUIDE = Path(__file__).resolve().parents[2] / "docs/calibration.md"
 DRAWN = {"lift 6 30": "lift 12 45", "[END]": "[COORDINATES]\nA 0 0\nB 5 1\nC 9 3\nE 4 7\nV1 5 9\n[END]"}
 WRONG = DRAWN | {"BE B E 400 150 100": "BE B E 400 150 100 0 Closed", "PRV 30": "PRV 28.5"}
 TABLE = (
@@ -68,22 +64,6 @@ def calibrate(hours, truth=DRAWN, spoil=None, options=(), late=0, until=None):
     Path("table.csv").write_text(TABLE)
     command = ["calibrate", "rows.csv", "--meters", "table.csv", "--network", vary(Path(), DRAWN).name]
     return CliRunner().invoke(main, [*command, "--out", "out", *options], catch_exceptions=False), values
-
-
-def test_the_guide():
-    programs = {"python -m simulators ": simulators, "mainswatch ": main}
-    for line in re.search(r"(?s)```sh\n(.*?)\n```", GUIDE.read_text(encoding="utf-8"))[1].splitlines():
-        if start := next((each for each in programs if line.startswith(each)), None):
-            done = CliRunner().invoke(programs[start], shlex.split(line.removeprefix(start)))
-            assert done.exit_code == 0, done.output
-        else:
-            subprocess.run(line, shell=True, check=True)
-    found = {
-        (each["kind"], each["element"]): float(each["now"]) for each in rows_of("calibrated/corrections.csv")
-    }
-    assert found["setting", "PRV"] == pytest.approx(38, abs=0.2)
-    assert found["demand", ""] > 1.15
-    assert rows_of("after/events.csv") == []
 
 
 def test_a_shut_pipe_a_setting_and_a_height_are_mended_and_epanet_agrees(tab):

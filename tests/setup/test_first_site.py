@@ -75,7 +75,7 @@ def test_the_tutorial(plant, process, tmp_path):
     home.mkdir()
     (home / "plant.password").write_text("swordfish\n")
     port = free_port()
-    page = (ROOT / "docs" / "first-site.md").read_text()
+    page = (ROOT / "docs" / "guides" / "first-site.md").read_text()
     for theirs, ours in {
         "/etc/": f"{tmp_path}/etc/",
         "/var/lib": f"{tmp_path}/var/lib",
