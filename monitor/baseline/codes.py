@@ -4,17 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from monitor.domain.arrays import Bools, Floats
+from monitor.domain.codes import is_code, reads_as
 from monitor.domain.meters import Meter, Quantity
 from monitor.window.rolling import RollingMatrix
 
-_NINES = np.array([9999, 9999.9, 9999.99, 99999, 999999])
-_WORD_ENDS = (32767, -32767, -32768, 65535, 2**31 - 1, -(2**31), 2**32 - 1)
-_SENTINELS = np.sort(np.r_[_NINES, -_NINES, -999, -999.25, -999.9, -999.99, _WORD_ENDS])
-_HUGE = 1e15
-_ROUNDING = 3e-7  # of a value that has been through single precision
 _HEIGHTS = (Quantity.PRESSURE, Quantity.HEAD, Quantity.LEVEL)
 
 _SPIKE = 10.0  # times the size of every lesser reading, or of an ordinary step
@@ -22,14 +17,6 @@ _JUMP = 0.25  # of a meter's usual size: a code is come to and left by steps as 
 _APART = 0.05  # of its usual size, between a code and the nearest reading
 _RARE = 0.25  # of its readings: a commoner value is one of its states
 _TOLD = 0.5  # of a variance, that the other meters must explain
-
-
-def is_code(values: ArrayLike) -> Bools:
-    """Whether each value, in its meter's own unit, is one that devices are known to send for an error."""
-    read = np.asarray(values, dtype=float)
-    nearest = _SENTINELS[np.searchsorted((_SENTINELS[1:] + _SENTINELS[:-1]) / 2, read)]
-    found: Bools = _equal(read, nearest) | (np.abs(read) >= _HUGE)
-    return found
 
 
 def without_codes(history: RollingMatrix, meters: Sequence[Meter], among: Bools) -> RollingMatrix:
@@ -97,7 +84,7 @@ def _unfamiliar(read: Floats, heights: Bools, among: Bools) -> Bools:
     # What two meters jump to is the system's code, even on a meter for which it would pass as a reading.
     for code, count in Counter(f"{value:.6g}" for value in levels if value).items():
         if count > 1:
-            same = _equal(read, float(code))
+            same = reads_as(read, float(code))
             doubted |= same & (same.mean(axis=0) < _RARE)
     # Zeros from every meter at once are a lost link. In a shutdown, some level or pressure reads on.
     blank = ~np.nan_to_num(read).any(axis=1) & doubted[:, heights].any(axis=1)
@@ -167,8 +154,3 @@ def _by_the_others(values: Floats) -> tuple[Floats, Floats]:
     precision = np.linalg.inv(unit.T @ unit + np.diag(np.where(lengths > 0, 1e-9, 1.0)))
     left = 1 / precision.diagonal()
     return values - unit @ precision * left * lengths, 1 - left
-
-
-def _equal(read: Floats, code: Floats | float) -> Bools:
-    equal: Bools = np.abs(read - code) <= _ROUNDING * np.abs(code)
-    return equal

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.baseline.baseline import Baseline
-from monitor.baseline.codes import is_code
 from monitor.baseline.falls import AFTER, BEFORE
 from monitor.baseline.layout import ROUTINE, VIRTUAL
 from monitor.baseline.observations import leak_signatures, observe, outward
@@ -16,6 +15,7 @@ from monitor.diagnosis.quarantine import Quarantine
 from monitor.diagnosis.signs.thresholds import Thresholds
 from monitor.diagnosis.source import Breach, Candidates, Correction, Habits, Observation, Residuals
 from monitor.domain.arrays import Bools, Floats, Ints
+from monitor.domain.codes import is_code
 from monitor.domain.meters import Meter, Quantity
 from monitor.domain.results import GroupView
 from monitor.domain.wording import amount

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from monitor.diagnosis.causes.cause import Cause, Origin, State
-from monitor.diagnosis.causes.corrections import correction, effect, for_learning, touches
+from monitor.diagnosis.causes.corrections import booked, correction, effect, for_learning, positions, touches
+from monitor.diagnosis.causes.keeping import Keeper
 from monitor.diagnosis.causes.tracker import Tracker
 from monitor.diagnosis.conditions import Conditions, is_alarm
 from monitor.diagnosis.signs.scan import Scan, Sign
@@ -41,6 +42,9 @@ class Judge:
         self._meters, self._model, self._sources = meters, model, dict[str, Source]()
         self._scans: dict[str, Scan] = {}
         self._tracker, self._conditions = Tracker(meters, zone, self._sources, model), Conditions(saved or {})
+        self._keeper = None
+        if model and model.books:
+            self._keeper = Keeper(self._tracker, model, model.books, [m.tag for m in meters], saved or {})
         self._stretch = _FIRST_STRETCH
         self.busy_with = ""  # the source to blame, should the judge fail
 
@@ -52,7 +56,12 @@ class Judge:
     @property
     def standing(self) -> set[str]:
         """The names of all that has been reported, and has not cleared."""
-        return {cause.name for cause in self.causes if cause.told} | self._conditions.told
+        return {cause.name for cause in self.causes if cause.told} | self._conditions.told | {*self.kept}
+
+    @property
+    def kept(self) -> Mapping[str, Finding]:
+        """By name, the leaks of a model's ledger that have been reported, and have not cleared."""
+        return self._keeper.told if self._keeper else {}
 
     def corrected(self, time: Ints, values: Floats) -> Floats:
         """The site's readings less the known causes, which a first history must not learn as the normal."""
@@ -67,6 +76,7 @@ class Judge:
             "causes": [cause.save(tags) for cause in self._tracker.causes]
         }
         saved["causes"] += [cause.save(tags) | {"normal": True} for cause in self._tracker.precedents]
+        saved |= self._keeper.save() if self._keeper else {}
         for name, scan in self._scans.items():
             saved |= nest(f"scans/{name}", scan.save())
         return saved
@@ -120,7 +130,7 @@ class Judge:
             if cause.name == name and cause.state is State.OPEN:
                 self._tracker.accept(cause, now)
                 self._settle(cause, now)
-        return self._reports()
+        return self._reports() + (self._keeper.accept(name, now) if self._keeper else [])
 
     def withdraw(self, now: int) -> list[Report]:
         """Drop the rows in quarantine, and with them every cause."""
@@ -134,11 +144,9 @@ class Judge:
 
     def rewind(self, time: int) -> list[Report]:
         """Call it with the time of the next row. If time has begun again, what was known of it is void."""
-        return (
-            self.withdraw(time)
-            if any((each.rows.time[-1:] >= time).any() for each in self._sources.values())
-            else []
-        )
+        if not any((each.rows.time[-1:] >= time).any() for each in self._sources.values()):
+            return []
+        return self.withdraw(time) + (self._keeper.withdraw(time) if self._keeper else [])
 
     def watch(self, time: Ints, local: Ints, values: Floats) -> tuple[list[Estimates], list[Report]]:
         """`values` has all the site's meters, and times rise. A model takes one row at a time."""
@@ -158,6 +166,9 @@ class Judge:
             done = int(np.searchsorted(time, now, side="right"))
             self._stretch = _FIRST_STRETCH if now < last else min(4 * self._stretch, 2**12)
             self._roll()
+        if self._keeper and self._model and len(self._model.rows) and len(time):
+            reports = list(self._keeper.take(int(time[-1])))
+            self._tracker.reports += reports
         if self._model and len(time):
             self._tracker.reports += self._conditions.take(int(time[-1]), self._unexplained(self._model))
         return estimates, self._reports()
@@ -204,6 +215,8 @@ class Judge:
         time, found = source.rows.time[first:end], scanned.residuals
         rows = slice(first - scanned.first, first - scanned.first + len(time))
         expected = found.expected[rows]
+        if (leaks := booked(time, positions(source.columns), self._model)) is not None:
+            expected = expected + leaks
         for cause in self.causes:
             if cause.direction.origin is not Origin.METER:
                 expected = expected + effect(cause, time, source.columns, self._model)
@@ -230,6 +243,8 @@ class Judge:
                 tracker.take_up(sign, now)
             heard.add(_key(sign))
             self._rescan(before)
+        if self._keeper and (repairs := self._keeper.notice_repairs(now)):
+            self._rescan(repairs)
         for cause in self.causes:
             if cause.state is State.OPEN and not cause.told and cause.direction.origin is not Origin.METER:
                 cause.name = self._conditions.hand_over(Kind.MODEL_MISMATCH) or cause.name

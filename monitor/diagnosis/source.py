@@ -100,6 +100,65 @@ class Location:
     district: str = ""
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class Claim:
+    """A cause at a node, as a ledger is told of it."""
+
+    name: str
+    place: str
+    onset: int
+    end: int | None
+    size: float  # m³/s, and negative where less is drawn
+    signature: Floats
+    sudden: bool
+    known: bool  # as a leak, to an operator
+
+
+@dataclass(frozen=True, slots=True)
+class Booked:
+    """A leak that a ledger is sure of."""
+
+    name: str
+    place: str
+    onset: int
+    end: int | None
+    size: float
+    growth: float | None  # in a day
+    share: float  # of the likelihood, that a leak has
+    meters: tuple[int, ...]
+    location: Location
+    placed: bool  # among all the nodes, by the ledger's own days
+
+
+class Books(Protocol):
+    """A model's ledger. It follows leaks from day to day, and takes them off the readings."""
+
+    @property
+    def is_due(self) -> bool:
+        """A day has closed, so `review` and then `settle` it."""
+
+    @property
+    def leaks(self) -> Sequence[Booked]: ...
+
+    @property
+    def doubt(self) -> Floats:
+        """How far out its `effect` may be at each meter, while the sources have yet to learn that."""
+
+    def effect(self, time: Ints) -> Floats | None:
+        """Rows by the model's meters: what its leaks add. None if it never had any."""
+
+    def review(self, claims: Sequence[Claim]) -> dict[str, str]:
+        """For each claim that it has seen a whole day of, the leak that goes on from it, if there is one."""
+
+    def settle(self, level: Observation, anew: bool) -> None:
+        """Take off the leaks as they now stand and, wholly if `anew`, the `level` that the day left."""
+
+    def alike(self, claim: Claim) -> Sequence[Booked]: ...
+
+    def repair(self, name: str, onset: int, signature: Callable[[Ints], Floats]) -> None:
+        """End a leak, and take it off no reading since."""
+
+
 class Source(Protocol):
     name: str
     columns: Ints  # where its meters are among the site's
@@ -149,6 +208,15 @@ class Source(Protocol):
 
 class Model(Source, Protocol):
     """A source that knows places."""
+
+    @property
+    def books(self) -> Books | None: ...
+
+    def level(self, correct: Correction, since: int) -> Observation:
+        """The mean of the rows since this time."""
+
+    def repairs(self, correct: Correction, since: int, leaks: Sequence[Booked]) -> Floats:
+        """The log odds that each was repaired then, or 0 where some other change explains far more."""
 
     @property
     def conditions(self) -> Mapping[str, Finding]:

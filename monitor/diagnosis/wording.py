@@ -8,8 +8,9 @@ import numpy as np
 from monitor.diagnosis.causes.cause import Cause, Origin
 from monitor.diagnosis.courses.shapes import ADDITIVE, CERTAIN, FIXED, Series
 from monitor.diagnosis.devices import at_a_device
+from monitor.diagnosis.source import Booked
 from monitor.diagnosis.tuning import FAINT, LIKELY, WOBBLE
-from monitor.domain.findings import Finding, Kind, Resolution, Severity
+from monitor.domain.findings import Area, Finding, Kind, Resolution, Severity
 from monitor.domain.meters import HEADS, Meter, Quantity
 from monitor.domain.times import format_local
 from monitor.domain.wording import amount, name_some
@@ -82,9 +83,13 @@ def is_news(finding: Finding, told: Finding | None) -> bool:
 
 
 def last_word(finding: Finding, end: int, outcome: Resolution) -> Finding:
-    """A diagnosis stands as its cause clears, but a meter is not left accused by one that is withdrawn."""
+    """A diagnosis stands as its cause clears, but one that is withdrawn leaves no meter or road accused."""
     if outcome is Resolution.WITHDRAWN and finding.kind in (*ADDITIVE, Kind.SCALE):
         summary = f"{finding.meters[0]} seemed to read wrongly, but later readings did not bear that out."
+        return replace(finding, kind=Kind.INCONSISTENT, summary=summary, confidence=0.0)
+    if outcome is Resolution.WITHDRAWN and finding.kind is Kind.LEAK and finding.area.nodes:
+        summary = f"Water seemed to be leaking near node {finding.area.nodes[0]}, but later readings"
+        summary += " did not bear that out."
         return replace(finding, kind=Kind.INCONSISTENT, summary=summary, confidence=0.0)
     return replace(finding, end=end if outcome is Resolution.ENDED else None)
 
@@ -173,11 +178,31 @@ def _at_a_place(cause: Cause, series: Series) -> Finding:
         summary += f" near {direction.place}: a repair, a shut connection or a customer's stop."
         confidence = direction.share / 2
         return Finding(Kind.INCONSISTENT, cause.onset, summary, severity=Severity.INFO, confidence=confidence)
-    summary = f"A leak of about {amount(abs(size) * _LITRES, 'L/s')} near {direction.place},"
+    return _leak(cause, _leak_near(direction.place, abs(size), area), abs(size))
+
+
+def of_the_ledger(leak: Booked, tags: Sequence[str]) -> Finding:
+    location, growth = leak.location, leak.growth and leak.growth * _LITRES
+    summary = _leak_near(leak.place, leak.size, location.area)
+    summary += f" It has grown by {amount(30 * growth, 'L/s')} a month." if growth else ""
+    likely = leak.share >= LIKELY
+    summary += "" if likely else f" It cannot be told apart from an error in {tags[0]}."
+    return Finding(
+        *(Kind.LEAK if likely else Kind.INCONSISTENT, leak.onset, summary, tuple(tags), location.elements),
+        size=float(f"{leak.size * _LITRES:.3g}"),
+        unit="L/s",
+        confidence=round(min(leak.share, 0.95), 3),
+        district=location.district,
+        area=location.area,
+        growth=growth,
+    )
+
+
+def _leak_near(place: str, size: float, area: Area) -> str:
+    summary = f"A leak of about {amount(size * _LITRES, 'L/s')} near {place},"
     summary += " unless water is being drawn there that the model lacks."
     summary += f" The meters cannot tell {len(area.nodes):,} nodes apart." if len(area.nodes) > 1 else ""
-    summary += f" Start with {name_some(area.pipes[:3])}." if area.pipes else " Start there."
-    return _leak(cause, summary, abs(size))
+    return summary + (f" Start with {name_some(area.pipes[:3])}." if area.pipes else " Start there.")
 
 
 def _leak(cause: Cause, summary: str, size: float) -> Finding:

@@ -183,7 +183,9 @@ class Detector:
             for found in estimates:
                 self._write(found, span.start + np.searchsorted(time, found.time), out)
             if self._modelled and estimate:
-                estimate = self._modelled.isolated(estimate, judge.causes)
+                estimate = self._modelled.isolated(
+                    estimate, [*(cause.told for cause in judge.causes), *judge.kept.values()]
+                )
                 # The model's estimate of a meter stands in where the baseline has none.
                 expected, unknown = estimate.meters.expected, np.isnan(out.estimate[span.start])
                 for band, value in zip(

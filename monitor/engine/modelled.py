@@ -1,6 +1,6 @@
 """The model's estimate, row by row."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from typing import Protocol, runtime_checkable
@@ -65,12 +65,12 @@ class Modelled:
             self.corrections = self._latest.corrections
         return self._latest
 
-    def isolated(self, latest: Estimate, causes: Sequence[Cause]) -> Estimate:
+    def isolated(self, latest: Estimate, told: Iterable[Finding | None]) -> Estimate:
         """With how to shut off the likeliest pipe of each leak, once the row has been judged."""
         fresh = {
             each.pipe: each for each in self._isolations if 0 <= latest.time - each.time < _ISOLATION_AGE
         }
-        areas = (each.area for each in (*self.elsewhere, *(cause.told for cause in causes)) if each)
+        areas = (each.area for each in (*self.elsewhere, *told) if each)
         pipes = dict.fromkeys(area.pipes[0] for area in areas if area.pipes and area.nodes)
         self._isolations = tuple(filter(None, (fresh.get(at) or self._estimator.isolate(at) for at in pipes)))
         self._latest = replace(latest, isolations=self._isolations)

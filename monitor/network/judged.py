@@ -12,6 +12,7 @@ from monitor.diagnosis.causes.corrections import set_aside
 from monitor.diagnosis.courses.shapes import CERTAIN
 from monitor.diagnosis.judge import Judge
 from monitor.diagnosis.pace import Pace
+from monitor.diagnosis.source import Books
 from monitor.diagnosis.tuning import LIKELY
 from monitor.domain.arrays import Floats
 from monitor.domain.meters import Meter
@@ -29,6 +30,7 @@ class JudgedEstimator(ABC):
     """Alone it has a judge of its own. In the engine it shares the baselines', through `fit_row`."""
 
     layout: Layout
+    _books: Books | None = None
 
     def __init__(
         self, meters: Sequence[Meter], gauges: Gauges, places: Places | None, false_events: float
@@ -111,7 +113,8 @@ class JudgedEstimator(ABC):
     def _restore(self, saved: Saved) -> None: ...
 
     def _new_source(self, step: int) -> ModelSource:
-        return ModelSource(self._gauges, self._places, Pace(step, _WINDOW // step + 1, self._false_events))
+        pace = Pace(step, _WINDOW // step + 1, self._false_events)
+        return ModelSource(self._gauges, self._places, pace, self._books)
 
     def _new_judge(self, saved: Saved) -> Judge:
         judge = Judge(self._meters, "UTC", self.source, dict(saved))

@@ -7,8 +7,9 @@ import pytest
 
 from benchmarks.detection.runs import Table
 from benchmarks.error_codes import PATTERNS, spoiled, widths
-from monitor.baseline.codes import is_code, without_codes
+from monitor.baseline.codes import without_codes
 from monitor.baseline.grouping import find_groups
+from monitor.domain.codes import is_code
 from monitor.domain.meters import Meter, Quantity
 from monitor.window.rolling import RollingMatrix
 from tests.baseline.plant import METERS, PER_DAY, STEP, TAGS, day, plant, run

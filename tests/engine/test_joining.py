@@ -64,7 +64,7 @@ def town(tmp_path_factory):
 
 
 def test_a_burst_is_raised_from_the_flows_and_placed_by_the_upload_across_a_restart(town):
-    run = town(replace(BURST, size=16.0))
+    run = town(replace(BURST, size=20.0))
     live, upload = run.steps(DAY)
     run.step(live)
     rough = run.changes[-1]
@@ -91,5 +91,5 @@ def test_a_leak_that_is_accepted_is_so_for_both_judges(town):
     run.step([Action(Verb.ACCEPT, run.changes[-1].id)])
     saved = run.run(DAY).engine.save()
     assert not run.engine.snapshot().events
-    for causes in (saved["diagnosis/causes"], saved["hindsight/diagnosis/causes"]):
-        assert [cause["state"] for cause in causes if cause["place"]] == ["accepted"]
+    for kept in (saved["diagnosis/kept"], saved["hindsight/diagnosis/kept"]):
+        assert [(told, 1000 * size) for _, _, told, size in kept] == [(None, pytest.approx(12, rel=0.3))]

@@ -19,7 +19,7 @@ def correction(
     aside: Sequence[int] = (),
 ) -> Correction:
     """For a source with these columns. A wrong meter is set aside, unless it is to be `mended` and can be."""
-    position = _positions(columns)
+    position = positions(columns)
     theirs, hidden = [cause for cause in causes if touches(cause, columns)], _among(aside, position)
     # A meter's gain acts on all that the water does, so it is undone first.
     theirs.sort(key=lambda cause: cause.direction.origin is not Origin.METER)
@@ -32,6 +32,8 @@ def correction(
                 values = values.copy() if values is readings else values
                 mend = cause.direction.origin is Origin.METER and cause.direction.meters[0] in mended
                 _undo(cause, time[first:end], values[first:end], position, model, mend)
+        if (leaks := booked(time, position, model)) is not None:
+            values = values - leaks
         if hidden:
             values[:, hidden] = np.nan
         return values
@@ -64,7 +66,22 @@ def touches(cause: Cause, columns: Ints) -> bool:
 
 def effect(cause: Cause, time: Ints, columns: Ints, model: Model | None) -> Floats:
     """Rows by these columns: what a cause adds to the readings."""
-    return _effect(cause, time, _positions(columns), model)
+    return _effect(cause, time, positions(columns), model)
+
+
+def booked(time: Ints, position: Mapping[int, int], model: Model | None) -> Floats | None:
+    """Rows by the columns that have these positions: what the leaks in a model's ledger add."""
+    if not (model and model.books) or (effects := model.books.effect(time)) is None:
+        return None
+    return _spread(effects, model.columns.tolist(), position)
+
+
+def booked_doubt(columns: Ints, model: Model | None) -> Floats | None:
+    """How far out that may be at each of these meters."""
+    if not (model and model.books and (doubt := model.books.doubt).any()):
+        return None
+    at_columns: Floats = _spread(doubt[None], model.columns.tolist(), positions(columns))[0]
+    return at_columns
 
 
 def set_aside(cause: Cause) -> list[int]:
@@ -80,7 +97,11 @@ def _effect(cause: Cause, time: Ints, position: Mapping[int, int], model: Model 
     amounts, meters = cause.direction.apart(cause.amounts(time)), cause.direction.meters
     if model and cause.direction.place:
         amounts, meters = amounts * model.signature(cause.direction.place, time), model.columns.tolist()
-    added = np.zeros((len(time), len(position)))
+    return _spread(amounts, meters, position)
+
+
+def _spread(amounts: Floats, meters: Sequence[int], position: Mapping[int, int]) -> Floats:
+    added = np.zeros((len(amounts), len(position)))
     added[:, _among(meters, position)] = amounts[:, [meter in position for meter in meters]]
     return added
 
@@ -99,7 +120,7 @@ def _undo(
         values[:, _among(aside, position)] = np.nan
 
 
-def _positions(columns: Ints) -> dict[int, int]:
+def positions(columns: Ints) -> dict[int, int]:
     return {column: at for at, column in enumerate(columns.tolist())}
 
 

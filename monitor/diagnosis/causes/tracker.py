@@ -16,9 +16,12 @@ from monitor.diagnosis.causes.kinship import (
     VAGUE,
     began_with,
     began_with_a_leak,
+    is_a_draw,
     is_a_repeat,
     is_beneath,
+    is_booked,
     is_unsettled,
+    may_be_a_draw,
     may_be_part_of,
     owner_of,
     undone_by,
@@ -39,7 +42,7 @@ from monitor.diagnosis.signs.scan import Sign
 from monitor.diagnosis.source import Model, Source
 from monitor.diagnosis.wording import describe, is_news, last_word
 from monitor.domain.findings import Kind, Report, Resolution
-from monitor.domain.meters import HEADS, Meter
+from monitor.domain.meters import HEADS, Meter, Quantity
 
 
 class Tracker:
@@ -50,6 +53,7 @@ class Tracker:
         self.causes: list[Cause] = []  # with the closed ones, whose rows still need correcting
         self.followers: dict[Cause, Follower] = {}  # of the others
         self.precedents: list[Cause] = []  # closed ones that proved to be the plant's own way
+        self.held: set[Cause] = set()  # as each may yet prove to be the repair of a known leak
         self.reports: list[Report] = []
         self._inquiry = Inquiry(meters, sources, model, self.causes)
 
@@ -130,7 +134,7 @@ class Tracker:
         self._move(cause, State.CLOSED)
         del self.followers[cause]
         cause.end = end
-        if cause.learnable and cause.told:
+        if cause.told and (cause.learnable or is_a_draw(cause, end)):
             self.precedents.append(cause)
         self.reread()
         untold = [each for each in self.followers if each.is_plain and not (each.told or cause.shared)]
@@ -148,7 +152,10 @@ class Tracker:
             or not cause.is_plain
             or any(may_be_part_of(follower, other, now) for other in self.followers)
             or is_a_repeat(cause, self.precedents, now)
+            or may_be_a_draw(cause, self.precedents, now)
             or undone_by(cause, self.precedents)
+            or cause in self.held
+            or is_booked(cause, self._model)
         )
 
     def _sequel(self, cause: Cause, end: int, now: int) -> list[Cause]:
@@ -293,6 +300,8 @@ class Tracker:
         checked = follower.checked and not is_unsettled(cause, self.precedents, int(series.time[-1]))
         if self._meters[lead].quantity in HEADS and np.nansum(series.error[:, 0]) < 0:
             checked = checked and not began_with_a_leak(follower, self.causes)
+        if self._meters[lead].quantity is Quantity.LEVEL:
+            checked = checked and not self._inquiry.is_cleared_by_the_model(follower)
         finding = describe(cause, series, checked, self._meters, self._zone, follower.source is self._model)
         # A diagnosis that has stood says more than a later stretch that nothing explains, or than its fading.
         stands = not first and best and finding.kind in VAGUE and best.kind not in VAGUE

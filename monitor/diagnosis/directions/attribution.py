@@ -16,7 +16,7 @@ from monitor.diagnosis.causes.cause import (
     Origin,
     State,
 )
-from monitor.diagnosis.causes.corrections import correction
+from monitor.diagnosis.causes.corrections import booked_doubt, correction
 from monitor.diagnosis.directions.likelihood import Hypotheses, Weighed
 from monitor.diagnosis.source import Model, Source
 from monitor.diagnosis.tuning import BORNE_OUT, LEAST_ROWS, LOOSE, MISFIT, RARE_PRICE, STANDS_OUT, WOBBLE
@@ -90,13 +90,16 @@ class _Inquiry:
         self._candidates = source.candidates.first(len(observations[0].signatures))
         # No open cause is subtracted exactly.
         doubt, time, readings = np.zeros((len(columns),) * 2), rows.time[onset:], rows.readings[onset:]
+        whole = correction([], columns, model)(time, readings)
         for cause in (each for each in causes if each.state is not State.CLOSED):
-            taken = np.nan_to_num(readings - correction([cause], columns, model, mended)(time, readings))
+            taken = np.nan_to_num(whole - correction([cause], columns, model, mended)(time, readings))
             loose = WOBBLE if cause.direction.place or cause.direction.origin is Origin.METER else LOOSE
             beside = loose * taken * (columns != cause.direction.meters[0])
             doubt += (
                 WOBBLE**2 * taken.T @ taken + beside.T @ beside + np.diag((beside**2).sum(axis=0))
             ) / len(time)
+        if (booked := booked_doubt(columns, model)) is not None:
+            doubt += np.diag(booked**2)
         self._observations = [replace(each, covariance=each.covariance + doubt) for each in observations]
 
     def answer(self) -> Answer:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitor.diagnosis.causes.cause import Cause, Origin
-from monitor.diagnosis.causes.corrections import correction
+from monitor.diagnosis.causes.corrections import booked_doubt, correction
 from monitor.diagnosis.courses.change_points import onset_of_sign
 from monitor.diagnosis.signs.horizons import Trace, Traces
 from monitor.diagnosis.source import Breach, Model, Residuals, Source
@@ -78,6 +78,10 @@ class Scan:
             moved += np.abs(np.nan_to_num(source.residuals(weaker, first).z - z))
             moved[_may_rise(source, water) & (z * source.habits.outward[thresholds.probes.meter] > 0)] = 0.0
             z = np.copysign(np.maximum(np.abs(z) - moved, 0), z)
+        if (doubt := booked_doubt(source.columns, model)) is not None:
+            meter = thresholds.probes.meter
+            moved = np.nan_to_num(doubt / found.sd)[:, meter] * (meter >= 0)
+            z = np.copysign(np.maximum(np.abs(z) - moved, 0), z).astype(np.float32)
         for probe, since in self._heard_from.items():
             z[time < since, slice(None) if probe == _ALL else probe] = np.nan
         # A model chooses its probes at its first estimate, and the rows before that said nothing.

@@ -7,11 +7,12 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from monitor.domain.arrays import Floats, Ints
+from monitor.domain.codes import is_code
 from monitor.domain.corrections import Correction
 from monitor.domain.findings import Finding
 from monitor.domain.saved import nest, part
 from monitor.domain.state import Bounded, Estimate, Isolation, MeterChecks, Observability, Saved
-from monitor.network.calibration.known import Reference
+from monitor.network.calibration.known import Reference, switched
 from monitor.network.calibration.learner import Learner
 from monitor.network.epanet.hydraulics import CLOSED
 from monitor.network.epanet.toolkit import EpanetError
@@ -23,6 +24,7 @@ from monitor.network.estimation.situation import Change, Situation, model_second
 from monitor.network.estimation.switching import MISREAD, UNLIKELY, fit_switches
 from monitor.network.isolation import Isolator
 from monitor.network.judged import JudgedEstimator
+from monitor.network.ledger.books import NetworkBooks, summed
 from monitor.network.plant import Plant
 from monitor.network.residuals import conditions
 from monitor.network.residuals.places import Places
@@ -36,6 +38,8 @@ _REFRESH = 30  # rows between looks at the weakest directions, unless the gauges
 
 
 class NetworkEstimator(JudgedEstimator):
+    _books: NetworkBooks
+
     def __init__(
         self,
         plant: Plant,
@@ -51,7 +55,9 @@ class NetworkEstimator(JudgedEstimator):
         self._memory, self._where, metering = Memory(plant), Places(plant), plant.metering
         self._learner = Learner(plant, self._memory.known)
         gauges = Gauges(metering.keys, metering.column, metering.scale, metering.datum)
+        self._books = NetworkBooks(plant, self._where, zone)
         super().__init__(metering.meters, gauges, self._where, false_events)
+        self._shown_per_si = np.array([each.shown_per_si for each in metering.gauges])
         self._observed: Observability | None = None
         self._observed_with, self._rows_since = b"", 0
         # A pipe at rest between two tanks has almost no resistance, so its flow's linear variance is absurd.
@@ -118,7 +124,11 @@ class NetworkEstimator(JudgedEstimator):
         blamable = blamed_alone(checks.residual[plant.metering.column], misfit)
         blamable *= ~self._learner.excuses(now, fit)
         reference = self._learner.reference or Reference.pending(known)
-        prediction = predict(plant, self._where, now, fit, reference, found, links, blamable)
+        prediction = predict(plant, self._where, now, fit, reference, found, links, blamable, self._books)
+        shown = self._as_read[plant.metering.column] * self._shown_per_si
+        self._books.note(time, prediction.booked, (shown == 0) | is_code(shown))
+        if learn and self._learner.reference and self._learner.age:
+            self._books.add(now, fit, switched(known.defects), reference)
         if learn:
             self._learner.add(now, fit, bool(misfit), as_read)
         return estimate, prediction
@@ -149,7 +159,8 @@ class NetworkEstimator(JudgedEstimator):
     ) -> tuple[Situation, Fit, Floats]:
         where, links = self._where, [change.unknown - len(self.plant.model.nodes) for change in stated]
         changes = [*where.changes(found), *stated]
-        now = Situation(self.plant, self._memory, time, seconds, values, where.leaks(found), changes)
+        leaks = summed([*where.leaks(found).items(), *self._books.taken.items()])
+        now = Situation(self.plant, self._memory, time, seconds, values, leaks, changes)
         now.doubts.prices[[link for link in where.switches(found) if link not in links]] = UNLIKELY
         return now, *fit_switches(self.plant, now.case, now.doubts, now.evidence, now.start, self.fit)
 
@@ -175,13 +186,18 @@ class NetworkEstimator(JudgedEstimator):
         return self._isolator.isolate(pipe, now.time, fit.trial.solution, customers)
 
     def _export(self) -> Saved:
-        return self._memory.export() | nest("learner", self._learner.save())
+        return (
+            self._memory.export() | nest("learner", self._learner.save()) | nest("books", self._books.save())
+        )
 
     def _restore(self, saved: Saved) -> None:
         self._memory, self.fit, self._observed = Memory(self.plant), None, None
         self._memory.restore(saved)
         self._learner = Learner(self.plant, self._memory.known)
         self._learner.restore(part(saved, "learner"))
+        self._books = NetworkBooks(self.plant, self._where, self._zone)
+        if books := part(saved, "books"):
+            self._books.restore(books, same_model=not self._learner.is_new)
 
     def _states(self, fit: Fit, variance: Floats) -> tuple[Bounded, Bounded, Ints]:
         """Heads, flows, and each node's island."""

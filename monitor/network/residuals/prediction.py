@@ -14,6 +14,7 @@ from monitor.network.calibration.known import Reference, lost, switched
 from monitor.network.epanet.toolkit import EpanetError
 from monitor.network.estimation.fit import Fit, try_point
 from monitor.network.estimation.situation import Situation
+from monitor.network.ledger.books import NetworkBooks, summed
 from monitor.network.plant import Plant
 from monitor.network.residuals.places import Places
 from monitor.network.residuals.source import Prediction, Survey
@@ -31,6 +32,7 @@ def predict(
     found: Mapping[int, float],
     stated: Collection[int],
     blamable: Floats,
+    books: NetworkBooks,
 ) -> Prediction:
     """`found` has the size of each candidate that the fit was told of. `stated` links count as drawn so."""
     case, inputs, nodes = now.as_drawn(fit.case), fit.trial.solution.inputs, list(now.leaks)
@@ -39,11 +41,10 @@ def predict(
     for link, opened in switched(reference.defects).items():
         commands.status[link] = plant.controls.opened[link] * opened
     commands.status[list(stated)] = fit.case.commands.status[list(stated)]
-    found = where.as_fitted(
-        found,
-        inputs,
-        {node: inputs.demand[node] - demand[node] - fit.case.lost.get(node, 0.0) for node in nodes},
-    )
+    claimed, taken = where.leaks(found), books.taken
+    fitted = inputs.demand - demand
+    flows = {n: fitted[n] - fit.case.lost.get(n, 0.0) - taken.get(n, 0.0) for n in nodes if n in claimed}
+    found = where.as_fitted(found, inputs, flows)
 
     driven = now.driven
     turned = where.turned(np.where(driven, fit.trial.point - reference.mean, np.nan), fit.case.throttles)
@@ -87,6 +88,7 @@ def predict(
         pressure = (fit.trial.solution.head - plant.model.elevation)[where.nodes]
         return Survey(wander, (swung**2).sum(axis=0), signatures, state, pressure)
 
+    booked: Floats | float = 0.0
     try:
         followed = driven.copy()
         followed[plant.unknowns.nodes] = plant.reach > 0
@@ -94,7 +96,11 @@ def predict(
         # The further that demand strays from the model's patterns, the more it is taken from the meters.
         point[swings] += (1 - 1 / strays) * (fit.trial.point - point)[swings]
         case = replace(case, demand=demand, commands=commands, lost=lost(reference.defects))
-        drawn = try_point(plant, case, point).predicted + reference.offset + np.nan_to_num(now.datum)
+        drawn = try_point(plant, case, point).predicted
+        if taken:
+            leaking = replace(case, lost=summed([*case.lost.items(), *taken.items()]))
+            booked = try_point(plant, leaking, point).predicted - drawn
+        drawn = drawn + reference.offset + np.nan_to_num(now.datum)
     except EpanetError:
         drawn = np.full(len(blamable), np.nan)
     # A throttle's loss comes from its own flow meter, so the model cannot check that meter.
@@ -102,7 +108,7 @@ def predict(
     drawn, blamable = np.where(fit.linear.blind | own, np.nan, drawn), blamable * ~own
     mode = fit.trial.solution.status.tobytes() + np.array(sorted(found)).tobytes()
     return Prediction(
-        drawn, drawn, now.stated, blamable, mode, survey, found, effect(told) if told else 0.0, turned
+        drawn, drawn, now.stated, blamable, mode, survey, found, effect(told) if told else 0.0, turned, booked
     )
 
 

@@ -11,7 +11,17 @@ import numpy as np
 from monitor.diagnosis.pace import Pace
 from monitor.diagnosis.quarantine import Quarantine
 from monitor.diagnosis.signs.thresholds import Probes, Thresholds
-from monitor.diagnosis.source import Breach, Candidates, Correction, Habits, Location, Observation, Residuals
+from monitor.diagnosis.source import (
+    Booked,
+    Books,
+    Breach,
+    Candidates,
+    Correction,
+    Habits,
+    Location,
+    Observation,
+    Residuals,
+)
 from monitor.diagnosis.tuning import END_ROWS, LEAST_ROWS, MISFIT, SYSTEMATIC
 from monitor.domain.arrays import Bools, Floats, Ints, Singles
 from monitor.domain.findings import Finding
@@ -21,7 +31,7 @@ from monitor.network.residuals.limits import by_history, by_priors
 from monitor.network.residuals.places import Places, most_unlike
 from monitor.network.residuals.regime import Filters, Regime
 from monitor.network.residuals.regression import LastingError, Scatter
-from monitor.network.residuals.trials import with_links
+from monitor.network.residuals.trials import odds_of_ends, with_links
 from monitor.window.rolling import RollingMatrix
 
 NAME = "the model"
@@ -72,12 +82,14 @@ class Prediction:
     turned: Mapping[int, float] = field(
         default_factory=dict
     )  # how far `drawn` has followed each metered valve
+    booked: Floats | float = 0.0  # what the ledger's leaks would add to `drawn`
 
 
 class ModelSource:
     name = NAME
 
-    def __init__(self, gauges: Gauges, where: Places | None, pace: Pace) -> None:
+    def __init__(self, gauges: Gauges, where: Places | None, pace: Pace, books: Books | None) -> None:
+        self.books = books
         self._gauges, self._places, self.columns, self.pace = gauges, where, gauges.columns, pace
         self.candidates = where.candidates if where else _NO_CANDIDATES
         self._surveyed = where.surveyed if where else 0
@@ -189,6 +201,19 @@ class ModelSource:
                 self._places, self._observations(residuals, of_row, samples), states, self._gauges.scale
             )
         return tried or self._observations(residuals, of_row, blocks)
+
+    def level(self, correct: Correction, since: int) -> Observation:
+        first = min(self.rows.row(since), len(self.rows) - 1)
+        residuals, of_row = self._residuals(correct, first), self._regime_of(self.rows.time[first:])
+        return self._observations(residuals, of_row, [np.arange(len(residuals))])[0]
+
+    def repairs(self, correct: Correction, since: int, leaks: Sequence[Booked]) -> Floats:
+        level = self.level(correct, since)
+        if not np.isfinite(level.residual).any():
+            return np.zeros(len(leaks))
+        return odds_of_ends(
+            level, np.array([each.size * level.signatures[self._index[each.place]] for each in leaks])
+        )
 
     def signature(self, place: str, time: Ints) -> Floats:
         if not self._regimes:
@@ -385,6 +410,7 @@ class ModelSource:
         )
         # Real demand does not swing in the model's proportions, and a new gauge has an error of its own.
         own = MISFIT**2 * survey.swing + 100 * unread**2 * (survey.swing + stated**2)
+        own += (self.books.doubt / self._gauges.scale) ** 2 if self.books else 0.0
         past = self._regimes[-1].past if self._regimes else survey.wander
         past = past + (survey.wander - past) / (len(self._regimes) + 1)
         # A metered valve may stray as far again as it has lately, and until a day has shown that, any way.

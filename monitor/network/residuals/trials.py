@@ -7,7 +7,7 @@ import numpy as np
 
 from monitor.diagnosis.directions.likelihood import Hypotheses
 from monitor.diagnosis.source import Observation
-from monitor.diagnosis.tuning import AT_ONCE_PRICE, MISFIT
+from monitor.diagnosis.tuning import AT_ONCE_PRICE, MISFIT, RARE_PRICE, WOBBLE
 from monitor.domain.arrays import Floats, Ints, Singles
 from monitor.network.residuals.places import SOLVED_WITHIN, Places
 
@@ -36,7 +36,7 @@ def with_links(
     def fittest(some: Ints) -> Ints:
         effects = links.effects(states[plainest], switched[some].tolist()) * scale
         return some[
-            np.argsort(-_explained(observations[plainest], effects, whole=True), kind="stable")[:_SOLVED]
+            np.argsort(-_explained(observations[plainest], effects, SOLVED_WITHIN), kind="stable")[:_SOLVED]
         ]
 
     best = fittest(best)
@@ -53,13 +53,26 @@ def with_links(
     return tried if odds[hypotheses.row >= len(scale) + first].max() > odds.max() - AT_ONCE_PRICE else []
 
 
-def _explained(observation: Observation, signatures: Floats, whole: bool = False) -> Floats:
-    """The χ² that each takes away, at whatever size suits it or, if it is `whole`, at one near ±1."""
+def odds_of_ends(observation: Observation, effects: Floats) -> Floats:
+    """That each of these effects has ceased. Its size and place are known, as those of its rivals are not."""
+    rivals = np.vstack([observation.signatures, np.eye(len(observation.residual))])
+    own, best = (
+        _explained(observation, -effects, within=2 * WOBBLE, signed=True),
+        _explained(observation, rivals).max(),
+    )
+    return np.where(own > _WORTH_SOLVING * best - 2 * RARE_PRICE, own / 2, 0.0).clip(0)
+
+
+def _explained(
+    observation: Observation, signatures: Floats, within: float = 0.0, signed: bool = False
+) -> Floats:
+    """The χ² that each takes away: at any size, or at one `within` so much of ±1, or of 1 if `signed`."""
     seen = np.isfinite(observation.residual)
     residual = observation.residual[seen]
     root = np.linalg.cholesky(observation.covariance[np.ix_(seen, seen)] + np.diag((MISFIT * residual) ** 2))
     white = np.linalg.inv(root) @ np.column_stack([residual, signatures[:, seen].T])
-    along, length = np.abs(white[:, 0] @ white[:, 1:]), (white[:, 1:] ** 2).sum(axis=0) + 1e-300
-    size = np.clip(along / length, 1 - SOLVED_WITHIN, 1 + SOLVED_WITHIN) if whole else along / length
+    along, length = white[:, 0] @ white[:, 1:], (white[:, 1:] ** 2).sum(axis=0) + 1e-300
+    along = along if signed else np.abs(along)
+    size = np.clip(along / length, 1 - within, 1 + within) if within else along / length
     explained: Floats = size * (2 * along - size * length)
     return explained
