@@ -64,9 +64,9 @@ class Links:
     def directions(self, state: Singles) -> Floats:
         """Links by gauges: the way that each one's effect begins, from its two ends' responses."""
         model, metering = self._plant.model, self._plant.metering
-        if (linear := self._linearised(state)) is None:
+        if (linear := self.linearised(state)) is None:
             return np.zeros((len(model.links), len(metering.gauges)))
-        outflows = linear.signatures(np.eye(len(metering.gauges))) * linear.observable[:, None]
+        outflows = outflows_of(linear)
         directions: Floats = outflows[model.end] - outflows[model.start]
         metered = np.flatnonzero(metering.of_flow)
         directions[metering.element[metered], metered] -= 1  # its own meter misses the water too
@@ -78,7 +78,7 @@ class Links:
 
     def slopes(self, state: Singles, unknowns: Ints) -> Floats:
         """Sources, pumps and valves by gauges: what one unit more of each head, speed or setting does."""
-        if (linear := self._linearised(state)) is None:
+        if (linear := self.linearised(state)) is None:
             return np.zeros((len(unknowns), len(self._plant.metering.gauges)))
         return linear.survey(np.zeros(len(linear.point)), unknowns)[1]
 
@@ -106,7 +106,7 @@ class Links:
                 effects[row] = (self.read(other) - usual) * (1 if joining[link] else -1)
         return np.nan_to_num(effects)
 
-    def _linearised(self, state: Singles) -> Linearisation | None:
+    def linearised(self, state: Singles) -> Linearisation | None:
         plant, inputs = self._plant, self._unpack(state)
         demand, head, limit, _, commands, *_ = inputs
         sigmas = np.ones(len(demand)), np.ones(len(commands.status))
@@ -126,3 +126,9 @@ class Links:
         throttles = {link: loss[link] for link in np.flatnonzero(loss).tolist()}
         pumps = tuple(delivering.astype(int).tolist())
         return Inputs(demand, head, limit.astype(np.int64), roughness, commands, pumps, throttles)
+
+
+def outflows_of(linear: Linearisation) -> Floats:
+    """Nodes by gauges: what an outflow at each does."""
+    outflows: Floats = linear.signatures(np.eye(len(linear.blind))) * linear.observable[:, None]
+    return outflows

@@ -16,6 +16,7 @@ from monitor.network.estimation.fit import Fit, try_point
 from monitor.network.estimation.situation import Situation
 from monitor.network.ledger.books import NetworkBooks, summed
 from monitor.network.plant import Plant
+from monitor.network.residuals.links import outflows_of
 from monitor.network.residuals.places import Places
 from monitor.network.residuals.source import Prediction, Survey
 
@@ -66,7 +67,10 @@ def predict(
         wander, rows = linear.survey(shares, np.r_[swings, where.unknowns])
         wander += np.diag(reference.drift * now.stated**2)
         swung, devices = np.split(rows, [len(swings)])
-        outflows = linear.signatures(np.eye(len(wander))) * linear.observable[:, None]
+        # Head loss grows faster than flow. The slope halfway to a leak's size gives its whole effect.
+        halves = {at: size / 2 for at, size in told.items() if at < len(where.nodes)}
+        halfway = halves and where.links.linearised(where.links.pack(where.undone(inputs, halves)))
+        outflows = outflows_of(halfway or linear)
         # A fit that has yet to be told of a change bends the model to it, so only its demand is taken.
         point = now.start.copy()
         point[swings], point[driven] = fit.trial.point[swings], fit.trial.point[driven]
