@@ -63,7 +63,7 @@ class ResultFiles:
 
     def __enter__(self) -> Self:
         self._stack.callback(self._write_events)
-        self._scores = LineWriter(self._open("scores.csv", "time,score,alarm"), [()], np.ones(1), (_READ, 1))
+        self._scores = LineWriter(self._open("scores.csv", "time,score,alarm"), [()], np.ones(1), (_READ, 0))
         self._estimates = LineWriter(
             self._open("estimates.csv", "time,tag,measured,estimate,lower,upper"),
             [(as_text(meter.tag),) for meter in self._meters],
