@@ -1,13 +1,9 @@
 """What the commands that work through files share: the process's set-up, and a bar of progress."""
 
-import ctypes
 import os
-import platform
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-
-_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 def work_alone() -> None:
@@ -16,9 +12,6 @@ def work_alone() -> None:
         return
     for threads in ("OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"):
         os.environ.setdefault(threads, "1")
-    if platform.libc_ver()[0] == "glibc":  # it would give each freed array back, and fault in the next one
-        for setting, size in ((_MMAP_THRESHOLD, 32), (_TRIM_THRESHOLD, 256)):
-            ctypes.CDLL(None).mallopt(setting, size * 2**20)
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """The analysis process. It answers each request in turn; the first describes the site."""
 
-import ctypes
 import fcntl
 import os
 import pickle
@@ -15,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from monitor.domain.errors import InputError
 from monitor.runtime.worker.analysis import Analysis
-from monitor.runtime.worker.wire import LENGTH, Configure, Failure, Restore, Save, frame
+from monitor.runtime.worker.wire import LENGTH, Failure, frame
 
 
 def _listen(requests: queue.SimpleQueue[Any]) -> NoReturn:
@@ -26,12 +25,6 @@ def _listen(requests: queue.SimpleQueue[Any]) -> NoReturn:
             requests.put(pickle.loads(sys.stdin.buffer.read(length)))
     finally:
         os._exit(0)
-
-
-def _give_back_memory() -> None:
-    """glibc would keep what a copy of the whole state took, which can be as much as the state itself."""
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
 
 
 def _widen_pipes() -> None:
@@ -63,8 +56,6 @@ def main() -> NoReturn:
             with suppress(BrokenPipeError):  # the daemon has gone, and the listener is about to end us
                 replies.write(frame(reply))
                 replies.flush()
-            if isinstance(request, Configure | Restore | Save):
-                _give_back_memory()
 
 
 if __name__ == "__main__":

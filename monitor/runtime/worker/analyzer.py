@@ -14,12 +14,7 @@ from monitor.runtime.worker.wire import LENGTH, Configure, Failure, Reply, Reque
 
 # -P keeps the working folder off the import path.
 COMMAND = (sys.executable, "-P", "-m", "monitor.runtime.worker")
-_ENVIRONMENT = {
-    "OPENBLAS_NUM_THREADS": "1",
-    # Or glibc would hand each step's arrays back to the kernel, and fault them in again for the next.
-    "MALLOC_MMAP_THRESHOLD_": str(16 * 2**20),
-    "MALLOC_TRIM_THRESHOLD_": str(32 * 2**20),
-}
+_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1"}
 _LEAST_START_SECONDS = 60  # its imports are no measure of a hang
 _METERS_A_TIMEOUT = 1000  # one step may refit every group, which takes time in proportion
 FEED_SECONDS = 10.0
