@@ -44,7 +44,7 @@ class Judge:
         self._tracker, self._conditions = Tracker(meters, zone, self._sources, model), Conditions(saved or {})
         self._keeper = None
         if model and model.books:
-            self._keeper = Keeper(self._tracker, model, model.books, [m.tag for m in meters], saved or {})
+            self._keeper = Keeper(self._tracker, model, model.books, meters, saved or {})
         self._stretch = _FIRST_STRETCH
         self.busy_with = ""  # the source to blame, should the judge fail
 
@@ -243,7 +243,7 @@ class Judge:
                 tracker.take_up(sign, now)
             heard.add(_key(sign))
             self._rescan(before)
-        if self._keeper and (repairs := self._keeper.notice_repairs(now)):
+        if self._keeper and (repairs := self._keeper.look_over(now)):
             self._rescan(repairs)
         for cause in self.causes:
             if cause.state is State.OPEN and not cause.told and cause.direction.origin is not Origin.METER:

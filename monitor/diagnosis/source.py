@@ -138,6 +138,10 @@ class Books(Protocol):
         """A day has closed, so `review` and then `settle` it."""
 
     @property
+    def is_ready(self) -> bool:
+        """It has days enough to find a leak by itself, and they are still coming."""
+
+    @property
     def leaks(self) -> Sequence[Booked]: ...
 
     @property

@@ -1,6 +1,6 @@
 """The events of the leaks in a model's ledger. A burst is a cause until it has run for a whole day."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -8,14 +8,18 @@ import numpy as np
 
 from monitor.diagnosis.causes.cause import Cause, Origin, State
 from monitor.diagnosis.causes.corrections import correction
-from monitor.diagnosis.causes.kinship import claim_of
 from monitor.diagnosis.causes.tracker import Tracker
-from monitor.diagnosis.source import Booked, Books, Model
-from monitor.diagnosis.tuning import CONFIRMING, END_ODDS, END_ROWS, WOBBLE
+from monitor.diagnosis.courses.shapes import CERTAIN
+from monitor.diagnosis.source import Booked, Books, Claim, Model
+from monitor.diagnosis.tuning import BURST_SPAN, CONFIRMING, END_ODDS, END_ROWS, FAINT, WOBBLE
 from monitor.diagnosis.wording import is_news, last_word, of_the_ledger
-from monitor.domain.findings import Finding, Report, Resolution
+from monitor.domain.findings import Finding, Kind, Report, Resolution
+from monitor.domain.meters import Meter, Quantity
 from monitor.domain.saved import Saved
 from monitor.domain.times import DAY
+
+_PUZZLED = 4 * DAY
+_RESTLESS = 60 * DAY  # for which a district is, after water was faintly drawn there and stopped
 
 
 @dataclass(slots=True)
@@ -26,12 +30,17 @@ class _Kept:
 
 
 class Keeper:
-    def __init__(self, tracker: Tracker, model: Model, books: Books, tags: list[str], saved: Saved) -> None:
-        self._tracker, self._model, self._books, self._tags = tracker, model, books, tags
+    def __init__(
+        self, tracker: Tracker, model: Model, books: Books, meters: Sequence[Meter], saved: Saved
+    ) -> None:
+        self._tracker, self._model, self._books = tracker, model, books
+        self._tags = [meter.tag for meter in meters]
+        self._levels = {at for at, meter in enumerate(meters) if meter.quantity is Quantity.LEVEL}
         self._kept = {
             name: _Kept(event, told and Finding.restore(told), accepted)
             for name, event, told, accepted in saved.get("kept", [])
         }
+        self._drawn: dict[str, int] = dict(saved.get("drawn", []))  # when that was, in each district
 
     @property
     def told(self) -> dict[str, Finding]:
@@ -39,7 +48,10 @@ class Keeper:
 
     def save(self) -> Saved:
         kept = self._kept.items()
-        return {"kept": [[name, k.event, k.told and k.told.save(), k.accepted] for name, k in kept]}
+        return {
+            "kept": [[name, k.event, k.told and k.told.save(), k.accepted] for name, k in kept],
+            "drawn": [list(each) for each in self._drawn.items()],
+        }
 
     def accept(self, event: str, now: int) -> list[Report]:
         """It stays in the ledger and the estimate, and is told again if it grows by half."""
@@ -54,26 +66,26 @@ class Keeper:
         told, self._kept = self.told, {}
         return [Report(now, event, None, Resolution.WITHDRAWN) for event in told]
 
-    def notice_repairs(self, now: int) -> list[Cause]:
-        """Close each young cause that is a leak's end, and give those. One that may be is held back."""
-        tracker, model, ended = self._tracker, self._model, []
-        tracker.held.clear()
-        for cause, follower in list(tracker.followers.items()):
-            leaks = [each for each in self._books.leaks if each.end is None and each.onset < cause.onset]
-            young = follower.is_young and now < cause.raised + DAY and cause.breach is None
-            if not (leaks and young and len(model.rows) and cause.direction.meters[0] in model.columns):
-                continue
-            others = [each for each in tracker.causes if each is not cause]
-            odds = model.repairs(correction(others, model.columns, model), cause.onset, leaks)
-            leak, rows = leaks[int(odds.argmax())], len(model.rows) - model.rows.row(cause.onset)
-            if odds.max() > END_ODDS + np.log((now - leak.onset) / model.pace.step) and rows >= END_ROWS:
-                self._books.repair(leak.name, cause.onset, partial(model.signature, leak.place))
-                tracker.close(cause, now, cause.onset, Resolution.WITHDRAWN)
-                tracker.reports += self._end(leak.name, now, cause.onset)
-                ended.append(cause)
-            elif odds.max() > CONFIRMING:
+    def look_over(self, now: int) -> list[Cause]:
+        """Before causes are told. Hold back those that are the ledger's to settle, and give the repairs."""
+        tracker, repairs = self._tracker, []
+        for cause in self._at_nodes():
+            if cause.end and cause.end <= now and _is_faint(cause) and cause.end < cause.onset + DAY:
+                self._drawn[cause.direction.location.district] = cause.end
+        tracker.held = {cause for cause in tracker.followers if self._can_wait(cause, now)}
+        for cause in list(tracker.followers):
+            leak, odds = self._repaired(cause, now)
+            rows = len(self._model.rows) - self._model.rows.row(cause.onset)
+            if leak and odds > CONFIRMING:
                 tracker.held.add(cause)
-        return ended
+                plain = odds > END_ODDS + np.log((now - leak.onset) / self._model.pace.step)
+                if plain and rows >= END_ROWS and not self._may_be_drawn(cause, leak.location.district):
+                    self._books.repair(leak.name, cause.onset, partial(self._model.signature, leak.place))
+                    tracker.close(cause, now, cause.onset, Resolution.WITHDRAWN)
+                    tracker.causes.remove(cause)
+                    tracker.reports += self._end(leak.name, now, cause.onset)
+                    repairs.append(cause)
+        return repairs
 
     def take(self, now: int) -> Iterator[Report]:
         """After each row."""
@@ -84,12 +96,62 @@ class Keeper:
     def _at_nodes(self) -> list[Cause]:
         return [each for each in self._tracker.causes if each.direction.place.startswith("node ")]
 
+    def _may_be_drawn(self, cause: Cause, district: str) -> bool:
+        """Where large customers come and go, only whole days tell a faint leak or repair from them."""
+        return _is_faint(cause) and cause.raised < self._drawn.get(district, -_RESTLESS) + _RESTLESS
+
+    def _can_wait(self, cause: Cause, now: int) -> bool:
+        """No leak is taken off exactly, so among the ledger's, what is slow or slight is left to its days."""
+        own, slow = cause.direction, _is_slow(cause)
+        if not (self._books.is_ready or now < cause.raised + DAY):
+            return False
+        if not own.place and own.meters[0] in self._levels:
+            return self._follows_a_leak(cause)
+        if not own.place.startswith("node "):
+            running = (each for each in self._books.leaks if not each.end)
+            return slow and own.origin is Origin.LEAK and any(own.meters[0] in e.meters for e in running)
+        if self._may_be_drawn(cause, own.location.district):
+            return True
+        if not self._books.leaks:
+            return False
+        claim = self._claim(cause)
+        slight = (slow or claim.size < 2 * WOBBLE * each.size for each in self._books.alike(claim))
+        return ((slow or claim.size < 0) and _is_faint(cause)) or any(slight)
+
+    def _follows_a_leak(self, cause: Cause) -> bool:
+        """A leak or its repair changes how a tank fills, which a baseline takes some days to learn."""
+        turns = [time for each in self._books.leaks for time in (each.onset, each.end) if time]
+        turns += [each.onset for each in self._at_nodes() if each.direction.origin is Origin.LEAK]
+        puzzled = cause.direction.source != self._model.name and cause.shape.kind not in CERTAIN
+        lately = any(-DAY < cause.onset - time < _PUZZLED for time in turns)
+        return puzzled and lately and cause.breach is None and _is_faint(cause)
+
+    def _repaired(self, cause: Cause, now: int) -> tuple[Booked | None, float]:
+        """The leak that a young cause is likeliest to be the end of, and the odds."""
+        tracker, model = self._tracker, self._model
+        leaks = [each for each in self._books.leaks if each.end is None and each.onset < cause.onset]
+        young = tracker.followers[cause].is_young and now < cause.raised + DAY and cause.breach is None
+        if not (leaks and young and len(model.rows) and cause.direction.meters[0] in model.columns):
+            return None, 0.0
+        others = [each for each in tracker.causes if each is not cause]
+        odds = model.repairs(correction(others, model.columns, model), cause.onset, leaks)
+        return leaks[int(odds.argmax())], float(odds.max())
+
+    def _claim(self, cause: Cause) -> Claim:
+        place, latest = cause.direction.place, np.array([cause.end or self._model.rows.time[-1]])
+        size, signature = float(cause.amounts(latest)[0, 0]), self._model.signature(place, latest)[0]
+        known = cause.state is State.ACCEPTED or bool(cause.told and cause.told.kind is Kind.LEAK)
+        name = f"raised {cause.raised}"
+        return Claim(name, place, cause.onset, cause.end, size, signature, not _is_slow(cause), known)
+
     def _hand_over(self, now: int) -> None:
         tracker, model, books = self._tracker, self._model, self._books
-        causes = [
-            each for each in self._at_nodes() if each.told or each.state in (State.OPEN, State.ACCEPTED)
-        ]
-        claims = [claim_of(each, model) for each in causes]
+        for cause in list(tracker.followers):
+            placeless = not (cause.direction.place or cause.told) and cause.raised < now - DAY
+            if placeless and self._can_wait(cause, now):
+                tracker.let_go(cause, now)
+        causes = [e for e in self._at_nodes() if e.told or e.state in (State.OPEN, State.ACCEPTED)]
+        claims = [self._claim(each) for each in causes]
         heirs = books.review(claims)
         ripe = {
             cause: heirs[claim.name]
@@ -146,3 +208,11 @@ class Keeper:
     def _end(self, name: str, now: int, end: int) -> Iterator[Report]:
         if (kept := self._kept.pop(name, None)) and kept.told:
             yield Report(now, kept.event, replace(kept.told, end=end), Resolution.ENDED)
+
+
+def _is_slow(cause: Cause) -> bool:
+    return cause.shape.kind is Kind.DRIFT or cause.raised - cause.onset > BURST_SPAN
+
+
+def _is_faint(cause: Cause) -> bool:
+    return cause.peak < 2 * FAINT

@@ -11,7 +11,6 @@ from monitor.diagnosis.courses.follower import Follower
 from monitor.diagnosis.courses.shapes import CERTAIN
 from monitor.diagnosis.directions.attribution import Answer
 from monitor.diagnosis.signs.scan import Sign
-from monitor.diagnosis.source import Claim, Model
 from monitor.diagnosis.tuning import END_ROWS
 from monitor.domain.findings import Kind, Severity
 
@@ -141,11 +140,7 @@ def undone_by(cause: Cause, normals: Iterable[Cause]) -> Cause | None:
     for normal in normals if not cause.direction.place else ():
         meters = normal.direction.meters[: len(normal.shape.offset)]
         late = cause.raised > (normal.end or 0) + tuning.GIVE_UP
-        if (
-            lead in meters
-            and normal.end
-            and not (normal.learnable or normal.direction.place or (late and leak))
-        ):
+        if lead in meters and normal.end and not (normal.learnable or (late and leak)):
             was = normal.amounts(np.array([normal.end]))[0, meters.index(lead)]
             left = abs(was + cause.amounts(np.array([cause.raised]))[0, 0])
             if left < abs(was) / 2 or (leak and left < abs(was)):
@@ -161,51 +156,3 @@ def is_beneath(older: Cause, newer: Cause) -> bool:
     else:
         alike = own.meters[0] in other.meters and other.meters[0] in own.meters and own.origin is Origin.LEAK
     return alike and own.origin is other.origin and older.raised < newer.raised
-
-
-def is_a_draw(cause: Cause, end: int) -> bool:
-    """An outflow that stops so soon may have been a customer's."""
-    return (
-        bool(cause.direction.place)
-        and cause.direction.origin is Origin.LEAK
-        and end - cause.onset < tuning.DRAW
-    )
-
-
-def may_be_a_draw(cause: Cause, precedents: Iterable[Cause], now: int) -> bool:
-    """Where as much water has been drawn before, and stopped, a leak must outlast a draw."""
-    if not (is_a_draw(cause, now) and cause.finding):
-        return False
-    draws = (each for each in precedents if each.end and is_a_draw(each, each.end))
-    return any(
-        each.direction.location.district == cause.direction.location.district and cause.peak < 2 * each.peak
-        for each in draws
-    )
-
-
-def _is_slow(cause: Cause) -> bool:
-    return cause.shape.kind is Kind.DRIFT or cause.raised - cause.onset > tuning.BURST_SPAN
-
-
-def claim_of(cause: Cause, model: Model) -> Claim:
-    place, latest = cause.direction.place, np.array([cause.end or model.rows.time[-1]])
-    size, signature = float(cause.amounts(latest)[0, 0]), model.signature(place, latest)[0]
-    known = cause.state is State.ACCEPTED or bool(cause.told and cause.told.kind is Kind.LEAK)
-    return Claim(
-        f"raised {cause.raised}", place, cause.onset, cause.end, size, signature, not _is_slow(cause), known
-    )
-
-
-def is_booked(cause: Cause, model: Model | None) -> bool:
-    """No leak is taken off exactly, so among the ledger's, what is slow or slight is left to its days."""
-    if not (model and model.books and model.books.leaks):
-        return False
-    own, slow = cause.direction, _is_slow(cause)
-    if not own.place.startswith("node "):
-        growing = (each for each in model.books.leaks if each.growth and not each.end)
-        return slow and own.origin is Origin.LEAK and any(own.meters[0] in each.meters for each in growing)
-    claim = claim_of(cause, model)
-    if (slow or claim.size < 0) and cause.peak < 2 * tuning.FAINT:
-        return True
-    alike = model.books.alike(claim)
-    return any(slow or claim.size < 2 * tuning.WOBBLE * each.size for each in alike)

@@ -16,12 +16,9 @@ from monitor.diagnosis.causes.kinship import (
     VAGUE,
     began_with,
     began_with_a_leak,
-    is_a_draw,
     is_a_repeat,
     is_beneath,
-    is_booked,
     is_unsettled,
-    may_be_a_draw,
     may_be_part_of,
     owner_of,
     undone_by,
@@ -42,7 +39,7 @@ from monitor.diagnosis.signs.scan import Sign
 from monitor.diagnosis.source import Model, Source
 from monitor.diagnosis.wording import describe, is_news, last_word
 from monitor.domain.findings import Kind, Report, Resolution
-from monitor.domain.meters import HEADS, Meter, Quantity
+from monitor.domain.meters import HEADS, Meter
 
 
 class Tracker:
@@ -53,7 +50,7 @@ class Tracker:
         self.causes: list[Cause] = []  # with the closed ones, whose rows still need correcting
         self.followers: dict[Cause, Follower] = {}  # of the others
         self.precedents: list[Cause] = []  # closed ones that proved to be the plant's own way
-        self.held: set[Cause] = set()  # as each may yet prove to be the repair of a known leak
+        self.held: set[Cause] = set()  # for a ledger to settle
         self.reports: list[Report] = []
         self._inquiry = Inquiry(meters, sources, model, self.causes)
 
@@ -134,7 +131,7 @@ class Tracker:
         self._move(cause, State.CLOSED)
         del self.followers[cause]
         cause.end = end
-        if cause.told and (cause.learnable or is_a_draw(cause, end)):
+        if cause.learnable and cause.told:
             self.precedents.append(cause)
         self.reread()
         untold = [each for each in self.followers if each.is_plain and not (each.told or cause.shared)]
@@ -144,6 +141,10 @@ class Tracker:
         elif cause.told and cause.finding:
             self.reports.append(Report(now, cause.name, last_word(cause.finding, end, outcome), outcome))
 
+    def let_go(self, cause: Cause, now: int) -> None:
+        cause.learnable = True
+        self.close(cause, now, now, Resolution.NEW_NORMAL)
+
     def _stands_alone(self, follower: Follower, now: int) -> bool:
         """Whether it is an event of its own, and is still going on."""
         cause = follower.cause
@@ -152,10 +153,8 @@ class Tracker:
             or not cause.is_plain
             or any(may_be_part_of(follower, other, now) for other in self.followers)
             or is_a_repeat(cause, self.precedents, now)
-            or may_be_a_draw(cause, self.precedents, now)
             or undone_by(cause, self.precedents)
             or cause in self.held
-            or is_booked(cause, self._model)
         )
 
     def _sequel(self, cause: Cause, end: int, now: int) -> list[Cause]:
@@ -300,8 +299,6 @@ class Tracker:
         checked = follower.checked and not is_unsettled(cause, self.precedents, int(series.time[-1]))
         if self._meters[lead].quantity in HEADS and np.nansum(series.error[:, 0]) < 0:
             checked = checked and not began_with_a_leak(follower, self.causes)
-        if self._meters[lead].quantity is Quantity.LEVEL:
-            checked = checked and not self._inquiry.is_cleared_by_the_model(follower)
         finding = describe(cause, series, checked, self._meters, self._zone, follower.source is self._model)
         # A diagnosis that has stood says more than a later stretch that nothing explains, or than its fading.
         stands = not first and best and finding.kind in VAGUE and best.kind not in VAGUE
@@ -336,8 +333,7 @@ class Tracker:
                     self._absorb(cause, now, Resolution.NEW_NORMAL, steady=True)
                     self.precedents.append(cause)
                 else:  # no amount stands for it, so its rows are learned as they are
-                    cause.learnable = True
-                    self.close(cause, now, now, Resolution.NEW_NORMAL)
+                    self.let_go(cause, now)
 
     def _is_hiding(self, follower: Follower) -> bool:
         """Give it any shape that explains the quiet rows too, as a wrong gain does while a pump rests."""

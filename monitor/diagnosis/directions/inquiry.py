@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from monitor.diagnosis.causes.cause import RIVAL_AMONG, Cause, Direction, Origin
-from monitor.diagnosis.causes.corrections import correction, set_aside
+from monitor.diagnosis.causes.corrections import set_aside
 from monitor.diagnosis.courses.fitting import are_proven_wrong, fit, swapped_with
 from monitor.diagnosis.courses.follower import Follower
 from monitor.diagnosis.courses.shapes import CERTAIN, is_swapped
 from monitor.diagnosis.directions.attribution import Answer, Question, attribute, through_its_inlet
 from monitor.diagnosis.signs.scan import Sign
 from monitor.diagnosis.source import Model, Source
-from monitor.diagnosis.tuning import CONFIRMING
 from monitor.domain.findings import Kind
 from monitor.domain.meters import Meter
 from monitor.domain.saved import places
@@ -128,19 +127,6 @@ class Inquiry:
             parts = [replace(new, meters=(meter,)) for meter in trial.cause.direction.meters]
             return parts if are_proven_wrong(trial, trial.series.since(cause.onset)) else [own]
         return [new]
-
-    def is_cleared_by_the_model(self, follower: Follower) -> bool:
-        """A leak changes how a tank fills, which puzzles a baseline. Pressures show if its level is true."""
-        cause, model, lead = follower.cause, self.model, follower.cause.direction.meters[0]
-        if not (model and len(model.rows) and lead in model.columns) or follower.source is model:
-            return False
-        others, at = [each for each in self.causes if each is not cause], model.columns.tolist().index(lead)
-        level = model.level(correction(others, model.columns, model), cause.onset)
-        if not (seen := np.isfinite(level.residual))[at]:
-            return False
-        weights = np.linalg.solve(level.covariance[np.ix_(seen, seen)], np.flatnonzero(seen) == at)
-        error, own = np.nanmean(follower.series.since(cause.onset).error[:, 0]), weights[seen[:at].sum()]
-        return bool(error * (own * error / 2 - weights @ level.residual[seen]) > CONFIRMING)
 
     def _must_be_plain(self, sign: Sign) -> bool:
         """A model's thresholds rest on days of history, and a fall is raised without a second row."""

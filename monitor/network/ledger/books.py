@@ -28,7 +28,7 @@ _SHORTEST_ROW = 5 * MINUTE  # closer ones add little to a day's mean
 _KEPT, _MOST_ROWS = 4 * DAY, 4096  # of effects, which is longer than any source keeps its rows
 _ALIKE = 0.7  # a squared cosine
 _FADING = 0.9  # in a day, as the sources learn what was taken off amiss
-_AT_ONCE = 1.5  # days
+_AT_ONCE, _MISSED, _UNSURE = 1.5, 3, 7  # days
 _SWING = 0.05  # of a district's demand, from day to day
 _NAMED = 0.95  # of the chances, that a leak's area holds
 
@@ -59,6 +59,11 @@ class NetworkBooks:
     @property
     def leaks(self) -> list[Booked]:
         return [self._booked(each) for each in self._sure()]
+
+    @property
+    def is_ready(self) -> bool:
+        latest = max((each.number for each in self._ledger.days), default=0)
+        return self._ledger.is_ready and self._day.number - latest <= _MISSED
 
     @property
     def doubt(self) -> Floats:
@@ -120,7 +125,8 @@ class NetworkBooks:
             heir = entries.get(claim.name)
             if heir and heir in ledger.entries and ledger.is_a_leak(heir):
                 heir.sure |= claim.known
-                heirs[claim.name] = heir.name
+                if heir.sure or day.number - heir.found >= _UNSURE:
+                    heirs[claim.name] = heir.name
             elif claim.size < 0 or heir:
                 heirs[claim.name] = ""
         return heirs
@@ -235,8 +241,6 @@ class NetworkBooks:
             for other in self._alike(claim, self._open()):
                 if not claim.known or not other.sure or abs(other.onset - onset) <= _AT_ONCE:
                     return other
-            if not claim.known:
-                return None
             column = int(self._likeness(claim).argmax())
             ledger.entries.append(entry := Entry.known(claim.name, column, onset, today))
         if not entry.sure and entry.end is None:
@@ -274,13 +278,14 @@ class NetworkBooks:
 
     def _booked(self, entry: Entry) -> Booked:
         frame, metering, where = self._frame, self._plant.metering, self._where
-        rivals, chances = np.array(entry.rivals), np.array(entry.chances)
+        rivals, chances = np.array(entry.places), np.array(entry.votes) / sum(entry.votes)
         at = np.searchsorted(where.nodes, frame.columns[rivals])
         odds, alike = (
             np.full(len(where.candidates.places), -1e3),
             np.zeros(len(where.candidates.places), bool),
         )
         odds[at], alike[at] = np.log(chances.clip(1e-300)), chances.cumsum() - chances < _NAMED
+        odds[at[0]] = 1.0
         meters: list[int] = []
         if self._ledger.days:
             period, variance = self._ledger.latest()

@@ -10,7 +10,7 @@ from monitor.network.ledger.periods import Window
 
 _SMALLEST = 0.3  # of the usual size: a smaller one may yet grow as much
 _UNKNOWN, _KNOWN, _FIRST, _PART_DAY = 1.5, 0.3, 0.05, 0.35  # standard deviations, as shares of its size
-_WALK = 0.02  # the same, in a day
+_WALK = 0.01  # the same, in a day
 _RISE, _BEND = (5.0, 60.0), 20.0  # days in which a leak grows to its size, and in which its growth changes
 
 
@@ -36,12 +36,27 @@ class Entry:
     sure: bool = False
     rivals: list[int] = field(default_factory=list)  # the likeliest columns, its own first
     chances: list[float] = field(default_factory=list)
+    places: list[int] = field(default_factory=list)  # the columns that it has been put at, the central first
+    votes: list[float] = field(default_factory=list)  # their chances, weighed by each day's odds
     times: list[float] = field(default_factory=list)  # at which it had these sizes
     sizes: list[float] = field(default_factory=list)
 
     @classmethod
     def known(cls, name: str, column: int, onset: float, found: int) -> Self:
-        return cls(name, column, onset, found, False, 0.0, 0.0, share=1.0, rivals=[column], chances=[1.0])
+        return cls(
+            name,
+            column,
+            onset,
+            found,
+            False,
+            0.0,
+            0.0,
+            share=1.0,
+            rivals=[column],
+            chances=[1.0],
+            places=[column],
+            votes=[1.0],
+        )
 
     def claim(self, size: float, sudden: bool) -> None:
         """The rows measure a burst well, and what grows only roughly."""
@@ -68,7 +83,9 @@ class Entry:
             rise, age = np.clip(grown.max(), *_RISE), (age - grown).clip(0)
             kernel = (early * late + early**2 * (3 * late - early) / 6 / _BEND) / rise**2 + _FIRST**2
         else:
-            kernel = np.full((len(age),) * 2, (_KNOWN if self.measured else _UNKNOWN) ** 2)
+            # Days that have no beginning in them cannot tell its size from the model's errors.
+            first = _FIRST if self.onset < window.days[0] else _KNOWN if self.measured else _UNKNOWN
+            kernel = np.full((len(age),) * 2, first**2)
         kernel += _WALK**2 * np.minimum.outer(age, age)
         # It began or ended partway through a day.
         edges = np.isin(window.days, np.floor([self.end or -1, -1 if self.creeps else self.onset]))

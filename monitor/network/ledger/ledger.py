@@ -14,8 +14,8 @@ from monitor.network.epanet.toolkit import EpanetError
 from monitor.network.ledger.background import Background, Scales
 from monitor.network.ledger.days import Day, Surveyor
 from monitor.network.ledger.entries import Entry
-from monitor.network.ledger.evidence import Evidence, is_a_leak
-from monitor.network.ledger.periods import SINGLE_DAYS, Period, Window, aged
+from monitor.network.ledger.evidence import MAY_LEAK, Evidence, Placing, is_a_leak
+from monitor.network.ledger.periods import SINGLE_DAYS, Frame, Period, Window, aged
 
 _READY = 7  # days: it needs a week of demand to tell a leak from it
 _ENTERED, _SURE, _PROVEN, _DENIED = 4.0, 8.0, 24.0, -3.0  # log odds
@@ -24,6 +24,7 @@ _MOST_NEW, _MOST_OPEN = 3, 40  # in a day, and in all
 _WAIT = 3  # days for which a creeping leak must hold before it is told. A step waits one
 _YOUNG, _UNDATED, _TURNS = 10, 30, 4  # days: placed daily; its onset tried again; then between its turns
 _BRIEF = 2  # days: an outflow that stops so soon, and too faintly for the judge to see, was a customer's
+_MOST_PLACES, _CENTRES = 64, 16
 _TOLD, _GONE, _FADED = 0.15, 0.05, 0.35  # sizes: of the usual one, twice, and of its own as measured
 _STEPPED, _AS_GOOD = 3.0, 0.6  # the z at which an end is tried; the share of a new entry's odds that it needs
 _STALE = 0.3  # of the usual leak: a day is solved again once its leaks are so far out
@@ -114,9 +115,10 @@ class Ledger:
         """Once an entry's beginning has left the window, its size is carried as known."""
         first = window.days[0]
         self.entries = [each for each in self.entries if (each.end or np.inf) > first]
-        for entry in [each for each in self.entries if each.onset < first]:
+        for entry in [each for each in self.entries if each.onset < first and each.times[0] < first]:
             if self.is_a_leak(entry):
-                entry.creeps, entry.measured = False, float(entry.path(window)[0])
+                entry.measured = float(np.interp(first, entry.times, entry.sizes))
+                entry.creeps &= (entry.grown or np.inf) > first
             else:  # the model's lasting errors stand for it
                 self.entries.remove(entry)
 
@@ -233,6 +235,18 @@ def _place(entry: Entry, rest: Evidence) -> None:
     if not entry.sure or entry.best < _PROVEN or found.odds > _AS_SURE * entry.best:
         entry.column, entry.share = int(found.columns[0]), found.share
         entry.rivals, entry.chances = found.columns.tolist(), found.chances.tolist()
+    if found.share > MAY_LEAK:
+        _vote(entry, found, rest.window.frame)
+
+
+def _vote(entry: Entry, found: Placing, frame: Frame) -> None:
+    """The model's errors move the likeliest place from day to day. A search begins best in their middle."""
+    places = np.r_[entry.places, found.columns].astype(int)
+    votes = np.bincount(places, np.r_[entry.votes, found.chances * max(found.odds, 1.0) ** 2])
+    places = np.argsort(-votes, kind="stable")[: min(np.count_nonzero(votes), _MOST_PLACES)]
+    central = int(np.argmin(frame.distances(places[:_CENTRES], places) @ votes[places]))
+    places = np.r_[places[central], np.delete(places, central)]
+    entry.places, entry.votes = places.tolist(), votes[places].tolist()
 
 
 def _likeliest_end(entry: Entry, rest: Evidence) -> tuple[float, float]:

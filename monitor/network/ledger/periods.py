@@ -7,6 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra
 
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.meters import Meter, Quantity
@@ -20,7 +22,7 @@ _MOST = {1: SINGLE_DAYS, 2: 2, 4: 3, 8: 3, 16: 3, 32: 2, 64: 2}  # periods of ea
 _MOST_GAUGES, _MOST_TANKS, _MOST_SLOPES = 80, 20, 200_000  # the algebra among them is dense
 _LEAK, _LARGEST_LEAK = 0.07, 0.005  # the usual size of a leak: a share of all demand, up to so many m³/s
 _GROSS = 10.0  # standard deviations: the usual size of a change in a pipe or a device
-_BIAS = 0.1  # m
+_BIAS, _FAR = 0.1, 1000.0  # m
 _LEAST_HEAD, _LEAST_FLOW = 0.002, 0.015  # m, and a share of the usual leak: no daily mean is more exact
 
 
@@ -73,6 +75,18 @@ class Frame:
         """With these gauges, and one on each link of a tank."""
         plant, metering = self._plant, Metering(self._plant.model, self._meters, None)
         return replace(plant, metering=metering, space=Workspace(plant.model, metering, plant.unknowns))
+
+    def distances(self, some: Ints, others: Ints) -> Floats:
+        """Along the pipes, between the nodes of these columns."""
+        distances: Floats = dijkstra(self._mains, False, self.columns[some], limit=_FAR)[
+            :, self.columns[others]
+        ]
+        return distances.clip(max=_FAR)
+
+    @cached_property
+    def _mains(self) -> "csr_array[np.float64]":
+        model = self._plant.model
+        return csr_array((model.length.clip(1e-3), (model.start, model.end)), (len(model.nodes),) * 2)
 
     def at_nodes(self, leaks: Floats) -> dict[int, float]:
         """In m³/s, from sizes by column."""
