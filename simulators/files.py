@@ -13,12 +13,13 @@ from simulators.simulation import Block
 _COLUMNS = ("tag", "quantity", "unit", "element", "sigma", "group", "source", "address", "reporting")
 
 
-def write_meters(path: Path, meters: Iterable[Meter]) -> None:
+def write_meters(path: Path, meters: Sequence[Meter]) -> None:
+    columns = _COLUMNS + (("into", "out_of") if any(meter.into for meter in meters) else ())
     with path.open("w", encoding="utf-8", newline="") as file:
         table = csv.writer(file, lineterminator="\n")
-        table.writerow(_COLUMNS)
+        table.writerow(columns)
         for meter in meters:
-            cells = (getattr(meter, column) for column in _COLUMNS)
+            cells = (getattr(meter, column) for column in columns)
             table.writerow(as_text(cell) if isinstance(cell, str) else cell for cell in cells)
 
 

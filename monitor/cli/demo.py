@@ -12,7 +12,7 @@ from monitor.domain.times import SECOND, parse_duration
 )
 @click.option("--duration", metavar="60s", help="Stop after this long.  [default: run until Ctrl-C]")
 def demo(listen: str, duration: str | None) -> None:
-    """Watch a simulated town over OPC UA and MQTT, and see its meters' faults found."""
+    """Watch a simulated town over OPC UA and MQTT, and see its faults and leaks found."""
     import asyncio
     import logging
 

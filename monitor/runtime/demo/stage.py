@@ -4,10 +4,12 @@ import asyncio
 import contextlib
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from monitor.config import Site, load_config
+from monitor.domain.meters import Meter, Quantity
 from monitor.domain.times import format_duration
 from monitor.runtime.daemon import Daemon, stop_on_signal
 from monitor.runtime.demo import story
@@ -39,7 +41,8 @@ async def run_demo(listen: str, seconds: float | None, say: Callable[[str], None
         say(f"  {len(wired)} meters over OPC UA   {plant.url}")
         say(f"  {len(loggers)} loggers over MQTT    {broker}, with alerts on {_TOPIC}/events")
         say(f"Open {daemon.url} for the status page, or {daemon.url}metrics. Ctrl-C stops the demo.")
-        say(f"To acknowledge or shelve events there, use {daemon.url}#token={daemon.token}\n")
+        say(f"The districts' weekly report is at {daemon.url}weekly")
+        say(f"To acknowledge or shelve events, use {daemon.url}#token={daemon.token}\n")
         async with asyncio.TaskGroup() as tasks:
             simulation = town.simulation(step=story.STEP)
             telling = tasks.create_task(story.tell(simulation, [plant, field], daemon.status, say))
@@ -48,8 +51,18 @@ async def run_demo(listen: str, seconds: float | None, say: Callable[[str], None
             telling.cancel()
 
 
+def _in_districts(town: Town) -> list[Meter]:
+    """Each inlet names its district, which the model would call after a node."""
+    return [
+        replace(meter, into=town.nodes[town.links[meter.element][1]].district.title())
+        if meter.quantity is Quantity.FLOW
+        else meter
+        for meter in town.meters
+    ]
+
+
 def _write_site(folder: Path, listen: str, town: Town, plant: OpcUaSink, field: MqttSink) -> Site:
-    write_meters(folder / "meters.csv", addressed(town.meters, [plant, field]))
+    write_meters(folder / "meters.csv", addressed(_in_districts(town), [plant, field]))
     town.write_inp(folder / "town.inp")
     config = {
         "site": "demo",
@@ -80,8 +93,13 @@ class _Printer:
 
     def heard(self, payload: bytes) -> None:
         event = json.loads(payload)
-        place = event["kind"] == "leak" and ";" in event["element"] and event["element"].partition(";")[0]
-        what = f"leak near {place}" if place else f"{event['kind']} on {', '.join(event['meters'][:3])}"
+        kind, place = event["kind"], event["element"].partition(";")[0]
+        if kind == "valve":
+            what = f"valve on {place}"
+        elif kind == "leak" and ";" in event["element"]:
+            what = f"leak near {place}"
+        else:
+            what = f"{kind} on {', '.join(event['meters'][:3])}"
         before = self._shown.pop(event["id"], None)
         if event["state"] == "cleared":
             self._say(f"CLEARED {event['cleared']}  {what}")
