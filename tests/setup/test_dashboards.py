@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+import signal
 import subprocess
 import sys
 
@@ -10,7 +11,7 @@ import pytest
 
 from config.grafana.build import FOLDER, dashboards
 from tests.needs import free_port, program
-from tests.servers import PATIENCE, get, listening, until
+from tests.servers import PATIENCE, get, listening, parse_metrics, until
 from tests.setup.commands import ROOT
 
 pytest_plugins = ["tests.servers"]
@@ -48,7 +49,7 @@ def test_a_redundant_pair_counts_once(tmp_path):
 
 @pytest.fixture
 def start(tmp_path):
-    """Call with a command, and get the file that it writes to."""
+    """Call with a command, and get its process and the file that it writes to."""
     with contextlib.ExitStack() as stack:
 
         def begin(name, *command):
@@ -56,7 +57,7 @@ def start(tmp_path):
             out = stack.enter_context(log.open("w"))
             process = stack.enter_context(subprocess.Popen(command, stdout=out, stderr=out))
             stack.callback(process.terminate)
-            return log
+            return process, log
 
         yield begin
 
@@ -82,9 +83,9 @@ def unanswered(server, dashboard):
     return lacking
 
 
-def test_every_panel_has_data_and_a_fault_reaches_alertmanager(start, prometheus, tmp_path):
+def test_the_demos_fault_reaches_alertmanager_and_every_panel_has_data(start, prometheus, tmp_path):
     demo_port, manager_port = free_port(), free_port()
-    demo = start("demo", sys.executable, "-m", "monitor", "demo", "--listen", f"127.0.0.1:{demo_port}")
+    demo, shown = start("demo", sys.executable, "-m", "monitor", "demo", "--listen", f"127.0.0.1:{demo_port}")
     (tmp_path / "alertmanager.yml").write_text("route: {receiver: desk}\nreceivers: [{name: desk}]\n")
     start(
         "alertmanager",
@@ -97,7 +98,15 @@ def test_every_panel_has_data_and_a_fault_reaches_alertmanager(start, prometheus
     until(lambda: listening(manager_port))
     managers = [{"static_configs": [{"targets": [f"127.0.0.1:{manager_port}"]}]}]
     server = prometheus(demo_port, rule_files=[str(RULES)], alerting={"alertmanagers": managers})
-    until(lambda: "\nALERT" in demo.read_text(), 4 * PATIENCE)
+    until(lambda: "\nALERT" in shown.read_text() or demo.poll() is not None, 4 * PATIENCE)
+    text = shown.read_text()
+    assert re.search(r"FAULT +\S+ +(\w+) .*\nALERT +\S+ +\w+ on \1", text), text
+    url = re.search(r"Open (\S+)", text)[1]
+    until(lambda: json.loads(get(url + "api/events")[1]))  # an alert goes before the page is drawn
+    metrics = parse_metrics(get(url + "metrics")[1])
+    assert all(metrics["mainswatch_readings_total", source] for source in ("plant", "loggers"))
+    districts = json.loads(get(url + "api/districts")[1])["districts"]
+    assert {each["name"] for each in districts if each["leakage"]} >= {"Centre", "Hill", "Park", "Quay"}
 
     def meter_faults():
         alerts = json.loads(get(f"http://127.0.0.1:{manager_port}/api/v2/alerts")[1])
@@ -107,7 +116,7 @@ def test_every_panel_has_data_and_a_fault_reaches_alertmanager(start, prometheus
     assert alert["receivers"] == [{"name": "desk"}]
     assert alert["annotations"]["link"] == f"http://127.0.0.1:{demo_port}/events/{alert['labels']['id']}"
 
-    # No day passes in the demo. The tests of the districts cover their dashboard.
+    # The tests of the districts cover their dashboard.
     for path in set(FOLDER.iterdir()) - {FOLDER / "districts.json"}:
         dashboard = json.loads(path.read_text())
         with contextlib.suppress(AssertionError):  # the next line says which
@@ -123,3 +132,7 @@ def test_every_panel_has_data_and_a_fault_reaches_alertmanager(start, prometheus
         "mainswatch_notices_failing",
         "mainswatch_notices_dropped_total",
     }
+
+    demo.send_signal(signal.SIGINT)
+    assert demo.wait(PATIENCE) == 0
+    assert "Traceback" not in shown.read_text()
