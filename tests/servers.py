@@ -5,6 +5,7 @@ PYTEST_DONT_REWRITE: tests import this before pytest loads it as a plugin.
 
 import asyncio
 import contextlib
+import functools
 import getpass
 import json
 import os
@@ -57,13 +58,19 @@ def get(url):
 
 def parse_metrics(text):
     """Values by name, or by (name, label values in order of label name)."""
-    return {
+    lines = (line.rpartition(" ") for line in text.split("\n") if line and not line.startswith("#"))
+    return {_key(series): float(value) for series, _, value in lines}
+
+
+@functools.cache
+def _key(series):
+    """Parsing is slow, and a waiting test sees the same series ten times a second."""
+    (sample,) = next(text_string_to_metric_families(f"{series} 0")).samples
+    return (
         (sample.name, *(value for _, value in sorted(sample.labels.items())))
         if sample.labels
-        else sample.name: sample.value
-        for family in text_string_to_metric_families(text)
-        for sample in family.samples
-    }
+        else sample.name
+    )
 
 
 def promtool_complaints(text):

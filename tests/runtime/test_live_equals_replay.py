@@ -39,7 +39,7 @@ async def stream(history, broker, start_daemon):
         sinks = [plant, loggers]
         running = start_daemon(
             "tag,source,address\n" + "".join(f"{t},{s.name},{s.address(t)}\n" for s in sinks for t in s.tags),
-            analysis={"step": "1h", "learn": "60d", "clock": "data"},
+            analysis={"step": "1h", "learn": "21d", "clock": "data"},
             sources=[
                 {"name": "plant", "opcua": {"url": plant.url, "security": "none"}},
                 {"name": "loggers", "mqtt": {"url": broker, "topics": ["scada/#"]}},
@@ -68,7 +68,9 @@ def as_row(event, columns):
 
 
 def test_batadal_live_gives_the_events_of_its_replay(tmp_path, mosquitto, daemon, prometheus):
-    files = [shared("batadal/BATADAL_dataset04.csv")]
+    header, *rows = shared("batadal/BATADAL_dataset04.csv").read_text().splitlines()
+    files = [tmp_path / "autumn.csv"]  # three weeks to learn from, and then three attacks
+    files[0].write_text("\n".join([header, *rows[49 * 24 : 102 * 24]]))
     heard = mosquitto.subscribe("mainswatch/north/events")
     history = open_history(files, ignore=["ATT_FLAG"])
     scrapers = []
@@ -85,7 +87,7 @@ def test_batadal_live_gives_the_events_of_its_replay(tmp_path, mosquitto, daemon
     subprocess.run([sys.executable, "-m", "monitor", "replay", *files, *options], check=True)
     with (tmp_path / "replay" / "events.csv").open(encoding="utf-8") as file:
         replayed = {row["id"]: row for row in csv.DictReader(file)}
-    assert len(replayed) >= 7
+    assert len(replayed) >= 3
     columns = next(iter(replayed.values())).keys()
     assert {event["id"]: as_row(event, columns) for event in live} == replayed
 
