@@ -24,6 +24,8 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
 	touch $@
 
+# uv takes a fraction of pip's time, and shares its files with the other environments of `.ci/run`.
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	$(BIN)/pip install --quiet --disable-pip-version-check uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[dev]'
 	touch .venv/installed $@
