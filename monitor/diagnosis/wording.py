@@ -184,7 +184,7 @@ def _at_a_place(cause: Cause, series: Series) -> Finding:
 def of_the_ledger(leak: Booked, tags: Sequence[str]) -> Finding:
     location, growth = leak.location, leak.growth and leak.growth * _LITRES
     summary = _leak_near(leak.place, leak.size, location.area)
-    summary += f" It has grown by {amount(30 * growth, 'L/s')} a month." if growth else ""
+    summary += f" It is growing by about {amount(7 * growth, 'L/s')} a week." if growth else ""
     likely = leak.share >= LIKELY
     summary += "" if likely else f" It cannot be told apart from an error in {tags[0]}."
     return Finding(

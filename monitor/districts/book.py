@@ -44,6 +44,7 @@ class Book:
             zone.problem = "The rows are more than two hours apart, which is too far to show the night."
         self.districts, self._strangers = describe(self._zones, settings.districts)
         self.names = tuple(zone.name for zone in self._zones)
+        self.gauges = [zone.gauges for zone in self._zones]
         self._step, self._calendar = settings.step, Calendar(settings.holidays)
         tanks = {tag for zone in self._zones for tag in zone.tanks}
         self._hours = Hours(meters, tanks, settings.step, part(saved, "hours"))

@@ -1,7 +1,7 @@
 """Hands the rows to the districts' book, with the estimate in place of a meter that is known to be wrong."""
 
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from zoneinfo import ZoneInfo
 
@@ -21,6 +21,7 @@ from monitor.engine.booking import Booking
 from monitor.engine.local_time import to_local
 
 _FAULTS = (Kind.BIAS, Kind.DRIFT, Kind.SCALE, Kind.REVERSED, Kind.SWAPPED, Kind.FROZEN, Kind.OUT_OF_RANGE)
+_LOGGERS = 2
 
 
 class Accounting:
@@ -33,8 +34,9 @@ class Accounting:
         absent: Sequence[Meter],
     ) -> None:
         self._book, self._zone = Book(meters, settings, saved, layout, absent), ZoneInfo(settings.timezone)
-        self._booking = Booking(self._book, settings.timezone, part(saved, "booking"))
-        self._step, self._raises_leaks = settings.step, not layout.nodes  # a model has leaks of its own
+        own = _without_loggers(self._book, meters, layout)
+        self._booking = Booking(self._book, own, settings.timezone, part(saved, "booking"))
+        self._step = settings.step
         self._column = {meter.tag: at for at, meter in enumerate(meters)}
 
     def save(self) -> Saved:
@@ -74,7 +76,7 @@ class Accounting:
         edges = np.unique([0, *(np.flatnonzero(np.diff(local // DAY)) + 1), *gaps, *news, len(local)])
         for span in (slice(*each) for each in pairwise(edges.tolist())):
             while waiting and waiting[0].time <= rows.time[span.start]:
-                told += self._hear(report := waiting.popleft())
+                told += self._booking.hear(report := waiting.popleft())
                 standing.pop(report.cause, None)
                 if report.finding and not report.clears:
                     standing[report.cause] = report.finding
@@ -82,13 +84,9 @@ class Accounting:
             read[:, self._wrong_meters(standing)] = np.nan
             if closed := self._book.add(rows.time[span], local[span], read, estimate[span], late):
                 days += zip(closed.day.tolist(), closed.figures, strict=True)
-                if self._raises_leaks:
-                    told += self._booking.review(days[-1][0], int(rows.time[span.stop - 1]))
-        told += [each for report in waiting for each in self._hear(report)]
+                told += self._booking.review(days[-1][0], int(rows.time[span.stop - 1]))
+        told += [each for report in waiting for each in self._booking.hear(report)]
         return told, Days.of(self._book.names, days) if days else None
-
-    def _hear(self, report: Report) -> Iterable[Report]:
-        return self._booking.hear(report) if self._raises_leaks else (report,)
 
     def add_late(self, findings: Mapping[str, Finding], meters: Ints, rows: Rows, estimate: Floats) -> None:
         read = np.where(np.isin(meters, self._wrong_meters(findings)), np.nan, rows.values)
@@ -98,3 +96,15 @@ class Accounting:
         faults = (finding for finding in findings.values() if finding.kind in _FAULTS)
         tags = (tag for fault in faults for tag in fault.meters[: 2 if fault.kind is Kind.SWAPPED else 1])
         return [self._column[tag] for tag in tags if tag in self._column]
+
+
+def _without_loggers(book: Book, meters: Sequence[Meter], layout: Layout) -> list[int]:
+    """The districts whose leaks only their night flow can show. A model's ledger goes by the pressures."""
+    loggers = {meter.tag for meter in meters if meter.element and layout.nodes}
+    supplied = {layout.districts[at] for at in np.unique(layout.node_district[layout.customers]).tolist()}
+    return [
+        at
+        for at, (district, gauges) in enumerate(zip(book.districts, book.gauges, strict=True))
+        if len(loggers.intersection(gauges)) < _LOGGERS
+        and not (district.parts and supplied.isdisjoint(district.parts))
+    ]

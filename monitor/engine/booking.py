@@ -4,7 +4,7 @@ The baseline's cause is reported at once. When the daily figures show the same c
 its name, and so its event, and the baseline is no longer heard on it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from datetime import datetime, time
 from zoneinfo import ZoneInfo
@@ -28,9 +28,10 @@ _LITRES = 1000
 
 
 class Booking:
-    def __init__(self, book: Book, zone: str, saved: Saved) -> None:
-        self._book, self._zone = book, zone
-        self._fed = {tag: at for at, each in enumerate(book.districts) for tag in each.inlets}
+    def __init__(self, book: Book, own: Collection[int], zone: str, saved: Saved) -> None:
+        """It speaks only for its `own` districts."""
+        self._book, self._own, self._zone = book, set(own), zone
+        self._fed = {tag: at for at in sorted(own) for tag in book.districts[at].inlets}
         # The baseline's causes at inlets, by name: as last told, or None once the ledger speaks for them.
         self._heard: dict[str, Finding | None] = {
             cause: told and Finding.restore(told) for cause, told in saved.get("heard", [])
@@ -77,7 +78,7 @@ class Booking:
                     muted, report = False, replace(report, finding=replace(told, end=found.end))
                 self._over += [] if muted else [found]
             self._heard.pop(cause, None)
-        elif found.kind not in _OF_THE_WATER or not found.meters or found.meters[0] not in self._fed:
+        elif found.kind not in _OF_THE_WATER or not self._is_its_own(found):
             self._heard.pop(cause, None)
             self._told = {key: each for key, each in self._told.items() if each[0] != cause}
             muted = False
@@ -86,6 +87,12 @@ class Booking:
             self._heard[cause] = None if muted else found
         if not muted:
             yield report
+
+    def _is_its_own(self, found: Finding) -> bool:
+        """A leak that a model has placed moves the inlets of other districts, too."""
+        if not found.meters or (at := self._fed.get(found.meters[0])) is None:
+            return False
+        return not found.area.nodes or found.district in self._book.districts[at].parts
 
     def _give_back(self, cause: str, now: int) -> Finding | None:
         """The baseline is believed on the end of a young leak, until the ledger has had time to see it."""
@@ -119,10 +126,11 @@ class Booking:
         ledger, reports = self._book.ledger, list[Report]()
         self._ended = [told for told in self._ended if now - (told.end or 0) <= 3 * _SAME]
         self._pass_on_acceptances(now)
-        found = {leak.key: self._leak(at, leak, day) for at, leaks in ledger.open.items() for leak in leaks}
+        stacks = ((at, leaks) for at, leaks in ledger.open.items() if at in self._own)
+        found = {leak.key: self._leak(at, leak, day) for at, leaks in stacks for leak in leaks}
         self._over = [told for told in self._over if now - (told.end or 0) < _DENIED * DAY]
         found = {key: each for key, each in found.items() if key in self._told or not self._was_seen(each)}
-        for transfer in self._book.transfers:
+        for transfer in (each for each in self._book.transfers if each.taker in self._own):
             told = self._transfer(transfer.giver, transfer.taker, float(transfer.moved.mean()), day)
             found[f"{told.district}/{day}/transfer"] = told
         dropped = {}
@@ -200,7 +208,7 @@ class Booking:
         summary += f" {name_some(district.inlets)}{into}, day and night."
         growth = leak.growth(day) * scale if leak.crept or leak.size > 1.5 * leak.first else None
         if growth:
-            summary += f" It has grown by {amount(30 * growth, 'L/s')} a month."
+            summary += f" It is growing by about {amount(7 * growth, 'L/s')} a week."
         summary += " Look for a leak there, unless a new customer draws it or the meter reads high."
         return Finding(
             *(Kind.LEAK, start, summary, district.inlets),

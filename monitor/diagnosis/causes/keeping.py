@@ -105,11 +105,11 @@ class Keeper:
         own, slow = cause.direction, _is_slow(cause)
         if not (self._books.is_ready or now < cause.raised + DAY):
             return False
-        if not own.place and own.meters[0] in self._levels:
+        if not own.place and own.origin is not Origin.LEAK:
             return self._follows_a_leak(cause)
         if not own.place.startswith("node "):
             running = (each for each in self._books.leaks if not each.end)
-            return slow and own.origin is Origin.LEAK and any(own.meters[0] in e.meters for e in running)
+            return slow and not own.place and any(own.meters[0] in each.meters for each in running)
         if self._may_be_drawn(cause, own.location.district):
             return True
         if not self._books.leaks:
@@ -119,11 +119,16 @@ class Keeper:
         return ((slow or claim.size < 0) and _is_faint(cause)) or any(slight)
 
     def _follows_a_leak(self, cause: Cause) -> bool:
-        """A leak or its repair changes how a tank fills, which a baseline takes some days to learn."""
-        turns = [time for each in self._books.leaks for time in (each.onset, each.end) if time]
-        turns += [each.onset for each in self._at_nodes() if each.direction.origin is Origin.LEAK]
+        """A leak changes how tanks fill and loggers agree, which a baseline takes days to learn."""
+        turns = [(time, e.meters) for e in self._books.leaks for time in (e.onset, e.end) if time]
+        turns += [
+            (e.onset, e.direction.meters) for e in self._at_nodes() if e.direction.origin is Origin.LEAK
+        ]
         puzzled = cause.direction.source != self._model.name and cause.shape.kind not in CERTAIN
-        lately = any(-DAY < cause.onset - time < _PUZZLED for time in turns)
+        lately = any(
+            -DAY < cause.onset - time < _PUZZLED and cause.direction.meters[0] in {*meters, *self._levels}
+            for time, meters in turns
+        )
         return puzzled and lately and cause.breach is None and _is_faint(cause)
 
     def _repaired(self, cause: Cause, now: int) -> tuple[Booked | None, float]:
@@ -159,6 +164,7 @@ class Keeper:
             if claim.name in heirs
         }
         ripe = {cause: heir for cause, heir in ripe.items() if cause in tracker.followers}
+        ripe |= self._placed_at_last()
         rest = [each for each in tracker.causes if each not in ripe]
         books.settle(model.level(correction(rest, model.columns, model), now - DAY), bool(ripe))
         sizes = {each.name: each.size for each in books.leaks}
@@ -166,8 +172,20 @@ class Keeper:
             if heir in sizes and heir not in self._kept and (cause.told or cause.state is State.ACCEPTED):
                 self._kept[heir] = _Kept(cause.name, cause.told, sizes[heir] * (cause.told is None))
                 cause.told = None
-            leak = cause.direction.origin is Origin.LEAK
+            leak = cause.direction.origin is not Origin.WATER
             tracker.close(cause, now, now + 1, Resolution.WITHDRAWN if leak else Resolution.NEW_NORMAL)
+
+    def _placed_at_last(self) -> dict[Cause, str]:
+        """What a baseline saw at an inlet, where the ledger has now found a leak that passes it."""
+        new = [each for each in self._books.leaks if each.name not in self._kept and not each.end]
+        return {
+            cause: leak.name
+            for cause in self._tracker.followers
+            if not cause.direction.place
+            and (cause.direction.origin is Origin.LEAK or cause.direction.may_be_a_leak)
+            for leak in new
+            if cause.direction.meters[0] in leak.meters and cause.onset > leak.onset - _PUZZLED
+        }
 
     def _tell(self, now: int) -> Iterator[Report]:
         leaks = {each.name: each for each in self._books.leaks}
@@ -191,7 +209,7 @@ class Keeper:
 
     def _finding(self, leak: Booked, told: Finding | None) -> Finding:
         """What the rows showed stands, where days cannot better it: the hour, the urgency, an exact place."""
-        if told and not leak.placed:
+        if told and told.area.nodes and not leak.placed:
             location = replace(leak.location, elements=told.elements, area=told.area, district=told.district)
             leak = replace(leak, location=location, place=f"node {told.area.nodes[0]}")
         finding = of_the_ledger(leak, [self._tags[meter] for meter in leak.meters])

@@ -28,7 +28,7 @@ from monitor.network.epanet.toolkit import EpanetError
 from monitor.network.estimation.fit import Fit
 from monitor.network.estimation.parity import GROSS
 from monitor.network.estimation.situation import Situation
-from monitor.network.jacobian.simd import LANES
+from monitor.network.jacobian.linear_operator import LANES
 from monitor.network.plant import Plant
 
 ENOUGH = 20 * HOUR  # for corrections: they need a night and a peak

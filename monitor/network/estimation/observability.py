@@ -9,7 +9,7 @@ from monitor.domain.arrays import Floats
 from monitor.domain.state import Direction, Observability
 from monitor.network.directions import SHOWN, carriers, directions
 from monitor.network.estimation.fit import Fit
-from monitor.network.jacobian.simd import LANES
+from monitor.network.jacobian.linear_operator import LANES
 from monitor.network.plant import Plant
 from monitor.spatial import most_orthogonal, spectrum
 

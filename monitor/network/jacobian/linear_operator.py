@@ -10,9 +10,10 @@ import numpy as np
 
 from monitor.domain.arrays import Floats, Ints
 from monitor.network.jacobian.operator_loops import sweep
-from monitor.network.jacobian.simd import LANES
 
 Part = tuple[Ints | int, Ints | int, Ints | int, int]  # of `Steps`; one number stands for all
+
+LANES = 16  # vectors that go through side by side, so that the loops over them vectorise
 
 
 class LinearOperator(NamedTuple):

@@ -12,10 +12,9 @@ import numpy as np
 from monitor.domain.arrays import Floats, Ints
 from monitor.network.epanet.hydraulics import Solution
 from monitor.network.estimation.unknowns import Case
-from monitor.network.jacobian.linear_operator import blocks
+from monitor.network.jacobian.linear_operator import LANES, blocks
 from monitor.network.jacobian.operator_loops import add_products
 from monitor.network.jacobian.response import Response
-from monitor.network.jacobian.simd import LANES
 from monitor.network.plant import Plant
 
 _ADD, _SUBTRACT = np.ones((1, LANES)), -np.ones((1, LANES))

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
+from itertools import chain
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -119,7 +120,8 @@ class NetworkBooks:
         for entry in ledger.entries:
             if not (entry.sure or entry.end or entry in entries.values()):
                 entry.measured = entry.claimed = 0.0  # the judge has thought better of it
-        ledger.review()
+        with suppress(np.linalg.LinAlgError):  # the entries stand, and tomorrow has its own try
+            ledger.review()
         heirs = {}
         for claim in ripe:
             heir = entries.get(claim.name)
@@ -193,7 +195,7 @@ class NetworkBooks:
             "effects": self._effects,
         }
         arrays |= {"levels": self._surveyor.levels, "gauges": np.array(self._plant.metering.keys, dtype=str)}
-        arrays |= {"facts": np.array(json.dumps(facts))}
+        arrays |= {"facts": np.array(json.dumps(facts, default=np.generic.item))}
         return arrays | nest("day", self._day.save()) | nest("ledger", self._ledger.save())
 
     def restore(self, saved: Saved, same_model: bool) -> None:
@@ -238,9 +240,10 @@ class NetworkBooks:
             return None
         entry = next((each for each in ledger.entries if each.name == claim.name), None)
         if entry is None:
-            for other in self._alike(claim, self._open()):
-                if not claim.known or not other.sure or abs(other.onset - onset) <= _AT_ONCE:
-                    return other
+            at_once = [each for each in self._open() if abs(each.onset - onset) <= _AT_ONCE]
+            alike = (each for each in self._alike(claim, self._open()) if not (claim.known and each.sure))
+            if other := next(chain(self._alike(claim, at_once, _ALIKE / 2), alike), None):
+                return other
             column = int(self._likeness(claim).argmax())
             ledger.entries.append(entry := Entry.known(claim.name, column, onset, today))
         if not entry.sure and entry.end is None:
@@ -253,10 +256,10 @@ class NetworkBooks:
     def _open(self) -> list[Entry]:
         return [each for each in self._ledger.entries if self._ledger.is_a_leak(each) and not each.over]
 
-    def _alike(self, claim: Claim, leaks: Sequence[Entry]) -> list[Entry]:
+    def _alike(self, claim: Claim, leaks: Sequence[Entry], least: float = _ALIKE) -> list[Entry]:
         """Those that look as this cause does, the most alike first."""
         likeness = self._likeness(claim, leaks) if leaks and self._ledger.days else np.empty(0)
-        return [leaks[at] for at in np.argsort(-likeness, kind="stable") if likeness[at] > _ALIKE]
+        return [leaks[at] for at in np.argsort(-likeness, kind="stable") if likeness[at] > least]
 
     def _likeness(self, claim: Claim, entries: Sequence[Entry] | None = None) -> Floats:
         """The squared cosine of its signature with each entry's, or else with each of the frame's nodes'."""

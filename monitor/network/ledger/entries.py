@@ -61,8 +61,8 @@ class Entry:
     def claim(self, size: float, sudden: bool) -> None:
         """The rows measure a burst well, and what grows only roughly."""
         self.claimed = self.size = self.peak = size
-        self.measured, self.creeps = size * sudden, not sudden
-        self.times, self.sizes = [self.onset, self.found + 1.0], [self.measured, size]
+        self.measured = size * sudden
+        self.times, self.sizes = [self.onset], [size]
 
     def path(self, window: Window) -> Floats:
         """Its mean size in each period, as last fitted."""

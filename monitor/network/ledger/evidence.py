@@ -24,7 +24,7 @@ _BENT = 0.2  # of an effect that the model was not solved with
 _TEMPER = 0.03  # no signature is exact, so great odds overstate how well a place is known
 _LEAST = 0.1  # of the usual size
 _SHORTLIST, _RIVALS = 64, 10
-_STEPS, _RAMPS = 40, 130  # days ago, that a step or a ramp is looked for from
+STEPS, RAMPS = 40, 100  # days ago, that a step or a ramp is looked for from
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,9 +59,17 @@ class _Terms(NamedTuple):
 class Evidence:
     """The residuals, less what is known of the entries that are allowed for, and their precision."""
 
-    def __init__(self, window: Window, left: Floats, precision: Floats, terms: dict[Entry, _Terms]) -> None:
-        self.window, self.left, self.precision, self._terms = window, left, precision, terms
-        self.weights = precision @ left
+    def __init__(
+        self,
+        window: Window,
+        left: Floats,
+        covariance: Floats,
+        terms: dict[Entry, _Terms],
+        precision: Floats | None = None,
+    ) -> None:
+        self.window, self.left, self._covariance, self._terms = window, left, covariance, terms
+        self.precision = invert(covariance)[0] if precision is None else precision
+        self.weights = self.precision @ left
 
     @classmethod
     def given(cls, window: Window, background: Background, entries: Sequence[Entry]) -> Self:
@@ -82,14 +90,21 @@ class Evidence:
         covariance.reshape(*left.shape, *left.shape)[:, rows, :, rows] += by_gauge @ by_gauge.transpose(
             0, 2, 1
         )
-        return cls(window, left.ravel(), invert(covariance)[0], terms)
+        return cls(window, left.ravel(), covariance, terms)
 
     def without(self, entry: Entry) -> Self:
+        """Inverted afresh, since taking a plain entry out of a precision loses most of its digits."""
         terms = dict(self._terms)
-        return self._changed(terms.pop(entry), -1, terms)
+        known, columns = _flat(terms.pop(entry))
+        return type(self)(self.window, self.left + known, self._covariance - columns @ columns.T, terms)
 
     def including(self, entry: Entry) -> Self:
-        return self._changed(own := _terms(self.window, entry), 1, self._terms | {entry: own})
+        known, columns = _flat(own := _terms(self.window, entry))
+        pulled = self.precision @ columns
+        inner = np.eye(columns.shape[1]) + columns.T @ pulled
+        precision = self.precision - pulled @ np.linalg.solve(inner, pulled.T)
+        covariance = self._covariance + columns @ columns.T
+        return type(self)(self.window, self.left - known, covariance, self._terms | {entry: own}, precision)
 
     def course(self, entry: Entry) -> Floats:
         """In each period, of an entry that is allowed for."""
@@ -125,12 +140,16 @@ class Evidence:
     def best(self) -> tuple[Candidate, Floats]:
         """The likeliest change that is not allowed for, and the z of the best step down at each column."""
         window, firsts = self.window, self.window.firsts
-        steps, ramps = firsts[2:][firsts[2:] > window.today - _STEPS], firsts[:-3]
-        onsets = np.r_[steps, ramps[ramps > window.today - _RAMPS]]
+        steps, ramps = firsts[2:][firsts[2:] > window.today - STEPS], firsts[:-3]
+        onsets = np.r_[steps, ramps[ramps > window.today - RAMPS]]
         creeps, age = np.arange(len(onsets)) >= len(steps), (window.days + 0.5 - onsets[:, None]).clip(0)
         shapes = window.mean(np.where(creeps[:, None], age, age > 0))
         shapes /= shapes[:, -1:]
         along, length = self._scan(shapes)
+        # A pump's or a valve's signature changes from day to day, so no typical one will do for the best.
+        rough = (along**2 / (1 + length)).max(axis=0)
+        at = np.argsort(-rough, kind="stable")[: 2 * _SHORTLIST]
+        length[:, at] = np.einsum("sp,cpq,sq->sc", shapes, self._angles(at)[1], shapes, optimize=True).clip(0)
         z, sizes, leaks = along / np.sqrt(1 + length), along / (1 + length), _leaks(window, along)
         odds = (
             (z**2 - np.log1p(length)) / 2 + log_ndtr(np.abs(z)) - _prices(window, along) - np.log(len(onsets))
@@ -141,15 +160,6 @@ class Evidence:
         shape, column = (int(at) for at in np.unravel_index(np.argmax(odds), odds.shape))
         found = float(logsumexp(odds)), column, int(onsets[shape]), bool(creeps[shape])
         return Candidate(*found, shapes[shape] * sizes[shape, column]), z[~creeps]
-
-    def _changed(self, by: _Terms, way: int, terms: dict[Entry, _Terms]) -> Self:
-        error, known = by.error, by.own * by.mean[:, None]
-        at_gauges = (error[:, :, None] * np.eye(error.shape[1])).reshape(error.size, -1)
-        columns = np.hstack([by.columns, at_gauges[:, error.any(axis=0)]])
-        pulled = self.precision @ columns
-        inner = way * np.eye(columns.shape[1]) + columns.T @ pulled
-        precision = self.precision - pulled @ np.linalg.solve(inner, pulled.T)
-        return type(self)(self.window, self.left - way * known.ravel(), precision, terms)
 
     def _angles(self, columns: Ints) -> tuple[Floats, Floats]:
         """gᵀΣ⁻¹r for each column and period, and gᵀΣ⁻¹g for each column and pair of periods."""
@@ -204,3 +214,12 @@ def _terms(window: Window, entry: Entry) -> _Terms:
     course = own[:, :, None] * basis[:, None, :]
     error = _MISFIT * own * window.frame.of_head * path[:, None]
     return _Terms(mean, basis, own, np.concatenate([course, place], axis=2).reshape(own.size, -1), error)
+
+
+def _flat(terms: _Terms) -> tuple[Floats, Floats]:
+    """What is known of an entry's effect, and the columns of the covariance of the rest."""
+    error = terms.error
+    at_gauges = (error[:, :, None] * np.eye(error.shape[1])).reshape(error.size, -1)
+    return (terms.own * terms.mean[:, None]).ravel(), np.hstack(
+        [terms.columns, at_gauges[:, error.any(axis=0)]]
+    )

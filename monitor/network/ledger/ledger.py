@@ -14,7 +14,7 @@ from monitor.network.epanet.toolkit import EpanetError
 from monitor.network.ledger.background import Background, Scales
 from monitor.network.ledger.days import Day, Surveyor
 from monitor.network.ledger.entries import Entry
-from monitor.network.ledger.evidence import MAY_LEAK, Evidence, Placing, is_a_leak
+from monitor.network.ledger.evidence import MAY_LEAK, RAMPS, STEPS, Evidence, Placing, is_a_leak
 from monitor.network.ledger.periods import SINGLE_DAYS, Frame, Period, Window, aged
 
 _READY = 7  # days: it needs a week of demand to tell a leak from it
@@ -76,10 +76,15 @@ class Ledger:
             return
         window = Window(self.frame, self._periods)
         self._let_go(window)
+        # Less water at a node is likeliest a repair, so for some days it must win against that afresh.
+        self.entries = [each for each in self.entries if not self._may_be_a_repair(each, window.today)]
         background = Background(window, self._scales)
         evidence = self._fit(window, background)
         for entry in [each for each in self.entries if each.end and not each.over]:
             evidence = self._try_its_end(entry, evidence)
+        # Its first days show an entry's course ill, and a second entry would take up what they leave.
+        for entry in [each for each in self.entries if window.today - each.found <= _WAIT and not each.end]:
+            evidence = self._reconsider(entry, evidence)
         for _ in range(_MOST_NEW if self.is_ready else 0):
             if not self._extend(evidence):
                 break
@@ -94,7 +99,9 @@ class Ledger:
     def save(self) -> Saved:
         facts = {"entries": [asdict(each) for each in self.entries], "statuses": list(self._statuses.items())}
         facts |= {"counts": [len(self._periods), len(self.days)]}
-        saved = {"facts": np.array(json.dumps(facts))} | nest("scales", copy_fields(self._scales.fields))
+        saved = {"facts": np.array(json.dumps(facts, default=np.generic.item))} | nest(
+            "scales", copy_fields(self._scales.fields)
+        )
         for at, period in enumerate(self._periods):
             saved |= nest(f"period{at}", period.save())
         for at, day in enumerate(self.days):
@@ -110,6 +117,14 @@ class Ledger:
         self.days = [Day.restore(part(saved, f"day{at}")) for at in range(days)]
         for name, array in self._scales.fields.items():
             array[:] = saved[f"scales/{name}"]
+
+    def _may_be_a_repair(self, entry: Entry, today: int) -> bool:
+        return (
+            entry.column < len(self.frame.nodes)
+            and not entry.sure
+            and entry.size < 0
+            and today - entry.onset < SINGLE_DAYS
+        )
 
     def _let_go(self, window: Window) -> None:
         """Once an entry's beginning has left the window, its size is carried as known."""
@@ -184,12 +199,14 @@ class Ledger:
         _reshape(entry, rest)
         if entry.onset >= window.days[0]:
             _place(entry, rest)
-        least = max(_FADED * entry.measured, _GONE)
+        least = max(_FADED * max(entry.measured, entry.claimed * (age < _YOUNG)), _GONE)
         faded = self.is_a_leak(entry) and entry.size < least and age >= _WAIT
         denied = entry.odds < 0.0
         if entry.claimed:  # days that can say nothing of it leave the judge's word standing
             denied = entry.odds < _DENIED - np.log(len(self.frame.nodes)) and entry.size < entry.claimed / 2
         proven = entry.sure and entry.best > _PROVEN and age > _YOUNG
+        if proven and age >= _UNDATED and not (entry.creeps or entry.measured):
+            entry.measured = entry.size  # so that no later entry nearby can take its water
         if faded and proven:
             entry.end, entry.over = window.today + 0.5, True
         elif faded or (denied and not proven):
@@ -199,7 +216,7 @@ class Ledger:
         _follow(entry, window, evidence.course(entry))
         plain = entry.odds > (_SURE if entry.share > LIKELY else _PROVEN) and entry.size > _TOLD
         plain &= self.is_a_leak(entry)
-        entry.sure |= plain and age >= (_WAIT if entry.creeps else 1)
+        entry.sure |= plain and min(age, window.today - int(entry.onset)) >= (_WAIT if entry.creeps else 1)
         return evidence
 
     def _strike(self, entry: Entry, rest: Evidence) -> None:
@@ -217,10 +234,9 @@ def _reshape(entry: Entry, rest: Evidence) -> None:
     """When it began, whether it creeps, and when it stopped growing."""
     firsts, tried = [day + 0.5 for day in rest.window.firsts[1:].tolist()], [entry]
     if rest.window.today - entry.found < _UNDATED and not entry.measured:
-        onsets = (day for day in firsts if day < entry.found + 1)
-        tried += [
-            replace(entry, onset=day, creeps=each, grown=None) for day in onsets for each in (False, True)
-        ]
+        for creeps, days in ((False, STEPS), (True, RAMPS)):
+            onsets = (day for day in firsts if -2 < entry.found - day < days)
+            tried += [replace(entry, onset=day, creeps=creeps, grown=None) for day in onsets]
     if entry.creeps:
         tried += [replace(entry, grown=day) for day in (None, *firsts[:-2]) if (day or np.inf) > entry.found]
     odds = rest.odds(tried)

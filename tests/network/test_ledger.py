@@ -1,0 +1,93 @@
+"""Weeks of the hill town through the whole engine, with leaks that creep, overlap and are repaired."""
+
+import numpy as np
+import pytest
+
+from benchmarks.detection.runs import Table, new_engine, run
+from monitor.domain.actions import Action, Verb
+from monitor.domain.findings import Kind, Resolution
+from monitor.domain.times import DAY, HOUR
+from simulators.leaks import Leak
+from simulators.simulation import START, Simulation
+from tests.feeding import stored
+from tests.network.towns import METERS, vary
+
+STEP, CLEAN = 2 * HOUR, 10
+
+
+def day(number):
+    return START + int(number * DAY)
+
+
+class Town:
+    def __init__(self, inp, meters=METERS):
+        self.inp, self.meters = inp, meters
+        clean = self.table(CLEAN)
+        self.engine = new_engine(clean, model=inp)
+        assert not run(clean, self.engine).changes
+        self._learned = self.engine.save()
+
+    def table(self, days, *leaks):
+        block = Simulation(self.inp, self.meters, seed=1, step=STEP, leaks=leaks).run(days * DAY)
+        return Table(self.meters, block.time, block.readings, STEP)
+
+    def begin(self, *leaks):
+        self._table, self._day, self.events = self.table(70, *leaks), CLEAN, {}
+        return self.restart(self._learned)
+
+    def restart(self, saved=None, inp=None):
+        self.engine = new_engine(
+            self._table, model=inp or self.inp, saved=stored(saved or self.engine.save())
+        )
+        return self
+
+    def until(self, number):
+        rows = slice(*np.searchsorted(self._table.time, [day(self._day), day(number)]))
+        self._day = number
+        changes = run(self._table.rows(rows), self.engine).changes
+        self.events |= {each.id: each for each in changes if each.finding.kind is Kind.LEAK}
+        return list(self.events.values())
+
+
+@pytest.fixture(scope="module")
+def town(tmp_path_factory):
+    return Town(vary(tmp_path_factory.mktemp("hill"), {"lift 6 30": "lift 12 45"}))
+
+
+def test_a_creeping_leak_is_one_event_that_blinds_nothing_and_ends_with_its_repair(town):
+    creeping, burst = Leak("B", 4.0, day(10), day(28.4), 14 * DAY), Leak("C", 9.0, day(25.5))
+    (slow,) = town.begin(creeping, burst).until(24)
+    assert (slow.finding.area.nodes[0], slow.finding.size) == ("B", pytest.approx(3.7, rel=0.3))
+    assert 0.5 < slow.finding.growth / (4 / 14) < 2
+    mended, second = town.restart().until(32)
+    assert (second.finding.area.nodes[0], second.cleared) == ("C", None)
+    assert (second.raised - burst.start <= DAY, second.finding.size) == (True, pytest.approx(9, rel=0.2))
+    assert (mended.id, mended.outcome) == (slow.id, Resolution.ENDED)
+    assert mended.finding.end == pytest.approx(creeping.end, abs=DAY)
+
+
+def test_a_restart_changes_nothing_and_an_edited_model_keeps_the_open_leak(town, tmp_path):
+    leak = Leak("E", 8.0, day(11.5))
+    town.begin(leak).until(13.5)
+    saved = town.engine.save()
+    whole = town.until(16)
+    town._day = 13.5
+    assert town.restart(saved).until(16) == whole
+    edited = vary(tmp_path, {"lift 6 30": "lift 12 45", "900 250 120": "900 250 118"})
+    (event,) = town.restart(inp=edited).until(19)
+    assert (event.id, event.cleared, event.finding.area.nodes[0]) == (whole[0].id, None, "E")
+
+
+def test_an_accepted_leak_is_silent_until_more_water_is_lost_there(town):
+    (event,) = town.begin(Leak("E", 6.0, day(11.5)), Leak("E", 6.0, day(17), growth=8 * DAY)).until(14)
+    town.engine.step([Action(Verb.ACCEPT, event.id)])
+    assert len(town.until(18)) == 1
+    assert [each.cleared for each in town.until(28)[1:]] == [None]
+
+
+def test_a_district_with_no_loggers_has_its_slow_leak_raised_from_the_night_flow(tmp_path):
+    flows = [each for each in METERS if each.quantity != "pressure"]
+    town = Town(vary(tmp_path, {"lift 6 30": "lift 12 45"}), flows)
+    events = town.begin(Leak("H2", 2.0, day(12), growth=48 * DAY)).until(60)
+    assert {(each.finding.district, each.finding.meters[0]) for each in events} == {("H1", "flow_PU")}
+    assert sum(each.finding.size for each in events if not each.cleared) == pytest.approx(1.8, rel=0.35)
