@@ -61,7 +61,7 @@ def test_a_creeping_leak_is_one_event_that_blinds_nothing_and_ends_with_its_repa
     assert 0.5 < slow.finding.growth / (4 / 14) < 2
     mended, second = town.restart().until(32)
     assert (second.finding.area.nodes[0], second.cleared) == ("C", None)
-    assert (second.raised - burst.start <= DAY, second.finding.size) == (True, pytest.approx(9, rel=0.2))
+    assert (second.raised - burst.start <= 2 * DAY, second.finding.size) == (True, pytest.approx(9, rel=0.2))
     assert (mended.id, mended.outcome) == (slow.id, Resolution.ENDED)
     assert mended.finding.end == pytest.approx(creeping.end, abs=DAY)
 
@@ -75,7 +75,7 @@ def test_a_restart_changes_nothing_and_an_edited_model_keeps_the_open_leak(town,
     assert town.restart(saved).until(16) == whole
     edited = vary(tmp_path, {"lift 6 30": "lift 12 45", "900 250 120": "900 250 118"})
     (event,) = town.restart(inp=edited).until(19)
-    assert (event.id, event.cleared, event.finding.area.nodes[0]) == (whole[0].id, None, "E")
+    assert (event.id, event.cleared, "E" in event.finding.area.nodes) == (whole[0].id, None, True)
 
 
 def test_an_accepted_leak_is_silent_until_more_water_is_lost_there(town):

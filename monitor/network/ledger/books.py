@@ -124,12 +124,13 @@ class NetworkBooks:
             ledger.review()
         heirs = {}
         for claim in ripe:
-            heir = entries.get(claim.name)
-            if heir and heir in ledger.entries and ledger.is_a_leak(heir):
+            entry = entries.get(claim.name)
+            heir = next((each for each in ledger.entries if entry and each.name == entry.name), None)
+            if heir and ledger.is_a_leak(heir):
                 heir.sure |= claim.known
                 if heir.sure or day.number - heir.found >= _UNSURE:
                     heirs[claim.name] = heir.name
-            elif claim.size < 0 or heir:
+            elif claim.size < 0 or (entry and ledger.can_deny(self._days(claim.onset))):
                 heirs[claim.name] = ""
         return heirs
 
@@ -239,6 +240,8 @@ class NetworkBooks:
         if onset >= today + 1:
             return None
         entry = next((each for each in ledger.entries if each.name == claim.name), None)
+        if entry and claim.end is None and not ledger.is_a_leak(entry):
+            entry.name, entry.claimed, entry = f"{entry.name} {today}", 0.0, None
         if entry is None:
             at_once = [each for each in self._open() if abs(each.onset - onset) <= _AT_ONCE]
             alike = (each for each in self._alike(claim, self._open()) if not (claim.known and each.sure))

@@ -42,6 +42,11 @@ class Ledger:
     def is_ready(self) -> bool:
         return sum(len(each.days) for each in self._periods) >= _READY
 
+    def can_deny(self, onset: float) -> bool:
+        """Whether it has a week of demand before that day, or since, to judge a leak by."""
+        days = np.concatenate([each.days for each in self._periods])
+        return max(np.count_nonzero(days < onset), np.count_nonzero(days > onset)) >= _READY
+
     def is_a_leak(self, entry: Entry) -> bool:
         return is_a_leak(self.frame, entry)
 
@@ -84,11 +89,13 @@ class Ledger:
             evidence = self._try_its_end(entry, evidence)
         # Its first days show an entry's course ill, and a second entry would take up what they leave.
         for entry in [each for each in self.entries if window.today - each.found <= _WAIT and not each.end]:
-            evidence = self._reconsider(entry, evidence)
+            evidence = self._reconsider(entry, evidence, early=True)
         for _ in range(_MOST_NEW if self.is_ready else 0):
             if not self._extend(evidence):
                 break
             evidence = self._fit(evidence.window, background)
+        for entry in [each for each in self._young(window) if not (each.sure or each.claimed)]:
+            evidence = self._merge(entry, evidence)
         for turn, entry in enumerate(list(self.entries)):
             young = window.today - entry.found < _YOUNG
             young |= self.is_a_leak(entry) and (not entry.sure or (entry.creeps and not entry.grown))
@@ -181,6 +188,33 @@ class Ledger:
         self.entries.append(entry)
         return True
 
+    def _young(self, window: Window) -> list[Entry]:
+        leaks = filter(self.is_a_leak, self.entries)
+        return [each for each in leaks if each.end is None and window.today - each.found < _YOUNG]
+
+    def _merge(self, entry: Entry, evidence: Evidence) -> Evidence:
+        """If it shares the water of a young leak that is known, and one entry does as well as the two."""
+        known = [each for each in self._young(evidence.window) if each.sure or each.claimed]
+        if not known:
+            return evidence
+        rest = evidence.without(entry)
+        gains = [rest.course(each)[-1] - evidence.course(each)[-1] for each in known]
+        first = known[int(np.argmax(gains))]
+        if max(gains) < max(min(entry.size, first.size), _TOLD) / 3:
+            return evidence
+        neither, size = rest.without(first), first.size + entry.size
+        both = neither.odds([first])[0] + rest.placing(entry).odds
+        one = replace(first, measured=0.0, size=size, peak=size)
+        one.sizes = (first.path(rest.window) + entry.path(rest.window)).tolist()
+        one.times = rest.window.middles.tolist()
+        _reshape(one, neither)
+        _place(one, neither)
+        if one.share <= MAY_LEAK or neither.odds([one])[0] < both - _SURE:
+            return evidence
+        self.entries = [one if each is first else each for each in self.entries if each is not entry]
+        _follow(one, rest.window, (evidence := neither.including(one)).course(one))
+        return evidence
+
     def _try_its_end(self, entry: Entry, evidence: Evidence) -> Evidence:
         """One low day may be a customer's, so an end stands only once whole days after it agree."""
         rest = evidence.without(entry)
@@ -193,9 +227,12 @@ class Ledger:
         _follow(entry, rest.window, (evidence := rest.including(entry)).course(entry))
         return evidence
 
-    def _reconsider(self, entry: Entry, evidence: Evidence) -> Evidence:
+    def _reconsider(self, entry: Entry, evidence: Evidence, early: bool = False) -> Evidence:
+        """`early` is before the day's new entries, which it must not stand for."""
         window, rest = evidence.window, evidence.without(entry)
         age = window.today - entry.found
+        if early and entry.claimed and rest.placing(entry, FAVOUR).share <= MAY_LEAK:
+            return evidence
         _reshape(entry, rest)
         if entry.onset >= window.days[0]:
             _place(entry, rest)
@@ -215,7 +252,7 @@ class Ledger:
         evidence = rest.including(entry)
         _follow(entry, window, evidence.course(entry))
         plain = entry.odds > (_SURE if entry.share > LIKELY else _PROVEN) and entry.size > _TOLD
-        plain &= self.is_a_leak(entry)
+        plain &= self.is_a_leak(entry) and not early
         entry.sure |= plain and min(age, window.today - int(entry.onset)) >= (_WAIT if entry.creeps else 1)
         return evidence
 
