@@ -124,13 +124,13 @@ class NetworkBooks:
             ledger.review()
         heirs = {}
         for claim in ripe:
-            entry = entries.get(claim.name)
-            heir = next((each for each in ledger.entries if entry and each.name == entry.name), None)
+            own = entries.get(claim.name)
+            heir = next((each for each in ledger.entries if own and each.name == own.name), None)
             if heir and ledger.is_a_leak(heir):
                 heir.sure |= claim.known
                 if heir.sure or day.number - heir.found >= _UNSURE:
                     heirs[claim.name] = heir.name
-            elif claim.size < 0 or (entry and ledger.can_deny(self._days(claim.onset))):
+            elif claim.size < 0 or (own and ledger.can_deny(self._days(claim.onset))):
                 heirs[claim.name] = ""
         return heirs
 

@@ -45,7 +45,7 @@ class Ledger:
     def can_deny(self, onset: float) -> bool:
         """Whether it has a week of demand before that day, or since, to judge a leak by."""
         days = np.concatenate([each.days for each in self._periods])
-        return max(np.count_nonzero(days < onset), np.count_nonzero(days > onset)) >= _READY
+        return int(max((days < onset).sum(), (days > onset).sum())) >= _READY
 
     def is_a_leak(self, entry: Entry) -> bool:
         return is_a_leak(self.frame, entry)
