@@ -85,7 +85,7 @@ class Judge:
         """Once it has its sources and its causes."""
         for name, scan in self._scans.items():
             if not scan.restore(part(saved, f"scans/{name}")):
-                scan.look(self._tracker.causes, self._model)
+                scan.look_again(self._tracker.causes, self._model)
 
     def attach(self, source: Source) -> None:
         """In place of any source of that name, whose causes carry on."""
@@ -94,7 +94,7 @@ class Judge:
         self._sources[source.name], self._scans[source.name] = source, Scan(source)
         if replaced:
             self.adopt(kept)
-            self._scans[source.name].look(self._tracker.causes, self._model)
+            self._scans[source.name].look_again(self._tracker.causes, self._model)
 
     def adopt(self, causes: Iterable[Mapping[str, Any]]) -> None:
         """Take over the saved causes that one of its sources can follow."""
@@ -278,7 +278,7 @@ class Judge:
             if (scan.latest and scan.latest.score.max() >= 1) or any(
                 touches(cause, scan.source.columns) for cause in (*causes, *gone)
             ):
-                scan.look(causes, self._model)
+                scan.look_again(causes, self._model)
 
     def _roll(self) -> None:
         tracker = self._tracker

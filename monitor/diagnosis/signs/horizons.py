@@ -1,6 +1,5 @@
 """Residuals over several spans of time: a burst shows in one row, a creeping fault in a long mean."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,10 +32,6 @@ class Trace:
 class Traces:
     statistic: Singles  # tests by rows by probes; 0 where there is no value
     end: Trace
-    again: Callable[[int], "Traces"]  # over only so many rows
-
-    def at(self, row: int) -> Trace:
-        return self.end if row in (-1, self.statistic.shape[1] - 1) else self.again(row + 1).end
 
 
 def spans_for(longest: int) -> Ints:
@@ -60,7 +55,7 @@ class Horizons:
         carry, scale = np.ascontiguousarray(self.carry), np.ascontiguousarray(self.scale)
         z, doubt = np.ascontiguousarray(z), np.ascontiguousarray(doubt)
         _run(z, doubt, 1.0 / self.spans, carry, scale, end.means, end.seen, statistic)
-        return Traces(statistic, end, lambda rows: self.follow(z[:rows], doubt[:rows], start))
+        return Traces(statistic, end)
 
 
 @compiled

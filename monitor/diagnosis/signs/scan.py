@@ -1,14 +1,14 @@
 """Watches every probe of one source, over every span of time, for what the known causes leave."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 
 from monitor.diagnosis.causes.cause import Cause, Origin
 from monitor.diagnosis.causes.corrections import booked_doubt, correction
 from monitor.diagnosis.courses.change_points import onset_of_sign
-from monitor.diagnosis.signs.horizons import Trace, Traces
+from monitor.diagnosis.signs.horizons import Trace
 from monitor.diagnosis.source import Breach, Model, Residuals, Source
 from monitor.diagnosis.tuning import LOOSE
 from monitor.domain.arrays import Bools, Floats, Ints, Singles
@@ -42,8 +42,15 @@ class Scanned:
     first: int  # its first row in the quarantine
     residuals: Residuals
     z: Singles  # beyond what the known causes may account for
-    traces: Traces
+    statistic: Singles  # tests by rows by probes
     score: Floats  # each row's worst
+    start: Trace | None  # before its first row
+
+    def last_row(self) -> "Scanned":
+        """A copy, so that the other rows can be freed."""
+        residuals = Residuals(*(getattr(self.residuals, each.name)[-1:].copy() for each in fields(Residuals)))
+        z, statistic = self.z[-1:].copy(), self.statistic[:, -1:].copy()
+        return Scanned(self.first + len(self.score) - 1, residuals, z, statistic, self.score[-1:], None)
 
 
 class Scan:
@@ -85,16 +92,23 @@ class Scan:
         for probe, since in self._heard_from.items():
             z[time < since, slice(None) if probe == _ALL else probe] = np.nan
         # A model chooses its probes at its first estimate, and the rows before that said nothing.
-        goes_on = first and self.trace and self.trace.means.shape[-1] == z.shape[1]
-        traces = thresholds.horizons.follow(z, found.doubt, self.trace if goes_on else None)
+        start = self.trace if first and self.trace and self.trace.means.shape[-1] == z.shape[1] else None
+        traces = thresholds.horizons.follow(z, found.doubt, start)
         score = np.maximum(_worst(traces.statistic, thresholds.per_limit), found.breach.max(axis=1))
-        self.latest, self.trace = Scanned(first, found, z, traces, score), traces.end
+        self.latest, self.trace = Scanned(first, found, z, traces.statistic, score, start), traces.end
         return self.latest
+
+    def look_again(self, causes: Sequence[Cause], model: Model | None) -> None:
+        """At all the rows. Only a sign needs the earlier ones, which on a large site would take gigabytes."""
+        if (scanned := self.look(causes, model)) and scanned.score[-1] < 1:
+            self.latest = scanned.last_row()
 
     def stop_at(self, rows: int) -> None:
         """Only so many rows of the quarantine have been taken after all."""
-        if self.latest and rows > self.latest.first:
-            self.trace = self.latest.traces.at(rows - self.latest.first - 1)
+        latest, thresholds = self.latest, self.source.thresholds
+        if latest and thresholds and 0 < (taken := rows - latest.first) < len(latest.score):
+            z, doubt = latest.z[:taken], latest.residuals.doubt[:taken]
+            self.trace = thresholds.horizons.follow(z, doubt, latest.start).end
 
     def sign(self, causes: Sequence[Cause], model: Model | None) -> Sign | None:
         """The worst in the latest row, from a look at all the rows."""
@@ -102,7 +116,7 @@ class Scan:
         if latest is None or thresholds is None or latest.score[-1] < 1:
             return None
         time, breach = source.rows.time, latest.residuals.breach[-1]
-        scores = thresholds.scores(latest.traces.statistic[:, -1:])[:, 0]
+        scores = thresholds.scores(latest.statistic[:, -1:])[:, 0]
         if scores.max() < 1:
             meter = int(np.argmax(breach))
             broken = source.breach(correction(causes, source.columns, model), meter)
@@ -113,7 +127,7 @@ class Scan:
             len(time) - rows
             if rows
             else onset_of_sign(
-                latest.traces.statistic[:, :, probe],
+                latest.statistic[:, :, probe],
                 latest.z[:, probe],
                 test,
                 thresholds.horizons_of(np.array([probe])),
