@@ -49,9 +49,9 @@ def cost_of_finding(meters, rows):
     return f"{count} | {seconds:.2f} | {peak >> 20}"
 
 
-def detection(meters, rows, faulty, false_events=SETTINGS.false_events):
+def detection(meters, rows, faulty):
     began = time.process_time()
-    reports = Detector(meters, replace(SETTINGS, false_events=false_events)).judge(rows).reports
+    reports = Detector(meters, SETTINGS).judge(rows).reports
     seconds, blamed = time.process_time() - began, defaultdict(set)
     for report in reports:
         blamed[report.cause].update(report.finding.meters if report.finding else ())
@@ -67,9 +67,6 @@ def main():
         for zones, listed in (("given", meters), ("not given", [replace(each, group="") for each in meters])):
             figures = f"{cost_of_finding(listed, rows)} | {detection(listed, rows, faulty)}"
             print(f"| {count:,} | {zones} | {figures} |", flush=True)
-        if count > 1000:  # each group then has the share of the ceiling that it would have among 1,000 meters
-            ceiling = SETTINGS.false_events * count / 1000
-            print(f"and with false_events at {ceiling:g}: {detection(listed, rows, faulty, ceiling)}")
 
 
 if __name__ == "__main__":

@@ -33,7 +33,7 @@ def write_history(site, modelled, rows, now, due):
     meters, times = site.meters, (now // MINUTE + np.arange(-rows, 0)) * MINUTE
     values = np.hstack([modelled(rows), district(times)])
     own = values.shape[1]
-    share = replace(site.settings, false_events=site.settings.false_events * own / len(meters))
+    share = replace(site.settings, false_events=site.settings.ceiling(len(meters)) * own / len(meters))
     detector = Detector(meters[:own], share)
     detector.judge(Rows(times, values * [meter.to_si for meter in meters[:own]]))
     saved = part(detector.save(), "baseline")

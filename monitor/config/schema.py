@@ -92,11 +92,12 @@ class Analysis(Section):
         validate_default=False,
         description="How long a row waits for stragglers. By default, two steps.",
     )
-    false_events: float = Field(
-        default=4.0,
+    false_events: float | None = Field(
+        default=None,
         gt=0,
         le=10_000,
-        description="The yearly ceiling on events from noise alone, for the whole site.",
+        description="The yearly ceiling on events from noise alone, for the whole site."
+        " By default 4, or 4 for each 1,000 meters of a larger site.",
     )
     clock: Clock = Field(
         default=Clock.WALL,

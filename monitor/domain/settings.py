@@ -8,6 +8,7 @@ from monitor.domain.districts import Particulars
 from monitor.domain.state import Priors
 
 FALSE_EVENTS = 4.0  # a year
+METERS_A_CEILING = 1000
 MIN_PRESSURE = 10.0  # m
 
 
@@ -53,7 +54,14 @@ class Settings:
     clock: Clock = Clock.DATA
     origin: int = 0  # rows fall on origin + k * step
     timezone: str = "UTC"
-    false_events: float = FALSE_EVENTS  # the ceiling on events from noise alone, a year, for the whole site
+    false_events: float | None = None  # the ceiling on events from noise alone, a year, for the whole site
     model: Model | None = None
     districts: tuple[Particulars, ...] = ()
     holidays: str = ""  # the country or region whose public holidays count, such as IT or GB-SCT
+
+    def ceiling(self, meters: int) -> float:
+        """`false_events` or, by default, as many as keep each meter's share from shrinking on a large site.
+
+        Such a site has more real faults and more staff in proportion, so no more of its events are false.
+        """
+        return self.false_events or FALSE_EVENTS * max(meters / METERS_A_CEILING, 1.0)

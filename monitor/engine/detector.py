@@ -39,7 +39,7 @@ class Judged:
 
 def budget(settings: Settings, meters: int) -> float:
     """The false events a year that each meter brings to its baseline. A model has half of the site's."""
-    return settings.false_events / (1 if settings.model is None else 2) / meters
+    return settings.ceiling(meters) / (1 if settings.model is None else 2) / meters
 
 
 class Detector:

@@ -17,6 +17,7 @@ def open_model(meters: Sequence[Meter], settings: Settings) -> Estimator | None:
     """Raises ConfigError for a model that cannot be read, or a meter or chosen node that it does not have."""
     if (model := settings.model) is None:
         return None
+    false_events = settings.ceiling(sum(bool(meter.element) for meter in meters)) / 2
     with as_config_errors():
         if model.linear:
             estimator = open_linear_estimator(
@@ -24,7 +25,7 @@ def open_model(meters: Sequence[Meter], settings: Settings) -> Estimator | None:
                 meters,
                 meters_path=model.meters_path,
                 alpha_bounds=model.alpha_bounds,
-                false_events=settings.false_events / 2,
+                false_events=false_events,
             )
         else:
             estimator = open_estimator(
@@ -33,7 +34,7 @@ def open_model(meters: Sequence[Meter], settings: Settings) -> Estimator | None:
                 settings.timezone,
                 model.priors,
                 meters_path=model.meters_path,
-                false_events=settings.false_events / 2,
+                false_events=false_events,
                 valves=model.valves,
                 crs=model.crs,
             )

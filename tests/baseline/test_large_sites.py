@@ -9,7 +9,7 @@ from monitor.baseline import grouping, site
 from monitor.baseline.grouping import find_groups, seat
 from monitor.domain.meters import Meter
 from monitor.domain.times import DAY
-from monitor.engine.detector import Detector
+from monitor.engine.detector import Detector, budget
 from monitor.window.rolling import RollingMatrix
 from tests.baseline.plant import METERS, PER_DAY, SETTINGS, events_of, plant, rows_of
 from tests.feeding import stored
@@ -95,3 +95,19 @@ def test_a_part_does_not_take_the_name_of_a_group_in_the_table():
 )
 def test_a_newcomer_joins_the_smallest_part_of_its_group_that_has_room(sizes, name):
     assert seat(Meter("M", group="A"), sizes) == name
+
+
+def test_a_restored_site_keeps_no_residuals_of_its_earlier_rows():
+    time, readings = plant(5)
+    detector = Detector(METERS, SHORT)
+    detector.judge(rows_of(time, readings))
+    saved = {key: value for key, value in detector.save().items() if "/scans/" not in key}
+    (judge,) = Detector(METERS, SHORT, saved)._judges.values()
+    (scan,) = judge._scans.values()
+    assert len(scan.source.rows) > len(scan.latest.z) == 1
+    assert scan.latest.statistic.base is None
+
+
+def test_a_meters_share_of_false_events_does_not_shrink_on_a_large_site_unless_a_ceiling_is_given():
+    assert budget(SHORT, 40) > budget(SHORT, 1000) == budget(SHORT, 10_000) == 0.004
+    assert budget(replace(SHORT, false_events=4.0), 10_000) == 0.0004

@@ -60,7 +60,7 @@ def test_a_column_that_never_reports_only_takes_its_share_of_the_false_events(ev
         np.insert(readings, 2, np.nan, axis=1),
         (*METERS[:2], Meter("X"), *METERS[2:]),
         learn=SHORT.learn,
-        false_events=SHORT.false_events * (len(METERS) + 1) / len(METERS),
+        false_events=SHORT.ceiling(len(METERS)) * (len(METERS) + 1) / len(METERS),
     )
     np.testing.assert_allclose(padded.judged.score, whole.judged.score, rtol=1e-6)
     assert np.isnan(padded.judged.estimate[:, 2]).all()

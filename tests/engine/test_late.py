@@ -8,7 +8,7 @@ import pytest
 
 from monitor.domain.inputs import Flush, SourceStatus, Tick
 from monitor.domain.meters import Meter, Quantity, Reporting
-from monitor.domain.settings import Clock
+from monitor.domain.settings import FALSE_EVENTS, Clock
 from monitor.domain.times import DAY, HOUR, MINUTE
 from monitor.engine import Engine
 from tests.feeding import START, connected, on_the_wall, readings, stored
@@ -142,7 +142,7 @@ def test_the_live_meters_and_every_lane_of_late_loggers_share_one_budget():
     for engine in (run.engine, run.restarted().engine):
         detectors = engine._detectors()
         shares = [group.pace.false_events for each in detectors for group in each._baselines.groups.values()]
-        assert (len(detectors), sum(shares)) == (5, pytest.approx(SETTINGS.false_events))
+        assert (len(detectors), sum(shares)) == (5, pytest.approx(FALSE_EVENTS))
 
 
 def test_a_logger_that_was_learned_from_a_file_is_judged_from_its_first_upload():
