@@ -18,7 +18,7 @@ from monitor.domain.state import Estimate, Estimator, Isolation
 from monitor.domain.times import MINUTE
 from monitor.engine.stated_links import StatedLinks
 
-_ISOLATION_AGE = 15 * MINUTE  # after which it is worked out again, at the cost of one solve
+_ISOLATION_AGE = 15 * MINUTE  # after which it is worked out again
 
 
 @runtime_checkable
@@ -67,12 +67,16 @@ class Modelled:
 
     def isolated(self, latest: Estimate, told: Iterable[Finding | None]) -> Estimate:
         """With how to shut off the likeliest pipe of each leak, once the row has been judged."""
-        fresh = {
-            each.pipe: each for each in self._isolations if 0 <= latest.time - each.time < _ISOLATION_AGE
-        }
         areas = (each.area for each in (*self.elsewhere, *told) if each)
         pipes = dict.fromkeys(area.pipes[0] for area in areas if area.pipes and area.nodes)
-        self._isolations = tuple(filter(None, (fresh.get(at) or self._estimator.isolate(at) for at in pipes)))
+        kept = {
+            each.pipe: each for each in self._isolations if each.pipe in pipes and each.time <= latest.time
+        }
+        # Each costs a solve, so a dozen open leaks take turns.
+        oldest = min(kept.values(), key=lambda each: each.time, default=None)
+        if oldest and latest.time - oldest.time >= _ISOLATION_AGE:
+            del kept[oldest.pipe]
+        self._isolations = tuple(filter(None, (kept.get(at) or self._estimator.isolate(at) for at in pipes)))
         self._latest = replace(latest, isolations=self._isolations)
         return self._latest
 
