@@ -32,7 +32,7 @@ class Balance:
     listed: Bools
     inflow: Floats
     night_flow: Floats
-    most: Floats  # the leakage that the night flow leaves room for; NaN where a tank blurs it
+    most: Floats  # the leakage that the night flow leaves room for, or the inflow where a tank blurs that
     filled: Floats
     sound: Bools  # it closes, and is neither negative nor dead
     profile: Floats  # by blocks, where it is sound and its meters were read
@@ -90,7 +90,7 @@ class Balances:
             listed,
             np.where(closes, inflow, np.nan),
             np.where(through > 0, night_flow, np.nan),
-            np.where(self._stored, np.nan, most),
+            np.where(self._stored, np.maximum(inflow, 0.0), most),
             np.where(closes, np.where(gaps, 1.0, filled).mean(1), np.nan),
             sound,
             np.where(sound[:, None], read.reshape(len(read), BLOCKS, -1).mean(2), np.nan),

@@ -57,7 +57,9 @@ class Book:
 
     def _begin(self) -> None:
         self._balances = Balances(self._zones, self._hours)
-        self._leakage = Leakage([district.particulars for district in self.districts])
+        self._leakage = Leakage(
+            [district.particulars for district in self.districts], [bool(zone.tanks) for zone in self._zones]
+        )
         self.ledger = Ledger(self.names)
         self.transfers: list[Transfer] = []  # found on the latest day
         self._figures: dict[int, Singles] = {}
@@ -165,7 +167,7 @@ class Book:
                 for at, flow in ((each.giver, -each.moved), (each.taker, each.moved)):
                     self._leakage.move(at, flow, DAYS)
                     self.ledger.disregard(at, day - DAYS)
-            capped, lower, rise = np.fmin([found.leakage, found.lower, found.rise], balance.most)
+            capped, lower, rise = np.minimum([found.leakage, found.lower, found.rise], balance.most)
             leakage = np.where(balance.sound, [capped, lower, found.upper, rise], np.nan)
             figures[[Figure.LEAKAGE, Figure.LOWER, Figure.UPPER, Figure.RISE]] = leakage
             figures[Figure.LISTED], figures[Figure.FILLED] = balance.listed, balance.filled

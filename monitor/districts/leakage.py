@@ -50,8 +50,8 @@ class Levels:
 
 
 class Leakage:
-    def __init__(self, particulars: Sequence[Particulars]) -> None:
-        count = len(particulars)
+    def __init__(self, particulars: Sequence[Particulars], has_tank: Sequence[bool]) -> None:
+        count, self._has_tank = len(particulars), np.array(has_tank, bool)
         self._stated = np.array([each.night_use for each in particulars])
         self._allowed = np.array([each.properties * _HOUSEHOLD for each in particulars])
         self._profiles = np.full((count, _KEPT, _SIGNS), np.nan, np.float32)  # the latest first
@@ -106,7 +106,9 @@ class Leakage:
         # The weights take out the changes of demand that they have seen. A new one may move the night too.
         margin = 2 * np.sqrt(noise**2 * (1 + 1 / days) + (NIGHT_SHARE * swing) ** 2)
         rise, mean_pressure = level - standing, pressure.mean(1)
-        figures = (level, least + rise - margin, most + rise + margin, rise)
+        # A tank and its pumps blur the hours by much more than the noise is taken to be at first.
+        unsure = self._has_tank & (self._days <= _HELD)
+        figures = (level, (least + rise - margin) * ~unsure, most + rise + margin, rise)
         night = self._best[:, :BLOCKS].min(1)
         today = Levels(levels[:, 0] - self._datum, noise, _swing(self._profiles[:, 0]), night, mean_pressure)
         return Assessed(*(np.maximum(each, 0.0) * mean_pressure for each in figures)), today

@@ -44,6 +44,15 @@ def test_a_tanks_filling_is_no_use_whether_its_area_is_stated_or_found(area):
     assert kept["night_flow"][5:] == pytest.approx(NIGHT, abs=0.7)
 
 
+@pytest.mark.parametrize("customers", [0, 1])
+def test_a_tank_whose_pump_is_read_only_hourly_shows_no_sure_leakage(customers):
+    pump, height, _ = pumped(30)
+    meters = [flow("P", "Hill"), level("T", "Hill", 200), flow("Out", out_of="Hill")]
+    kept = Kept(meters).add(pump[::12], height[::12], use(30) * (1 - customers))
+    assert np.nanmax(kept["lower"]) == 0
+    assert not (kept["leakage"] > kept["inflow"].clip(0)).any()
+
+
 def test_a_tank_whose_area_does_not_show_leaves_the_balance_unknown():
     drawn = use(9)
     kept = Kept([flow("P", "Hill"), level("T", "Hill")]).add(10 + 0 * drawn, np.cumsum(10 - drawn) * 0.018)
@@ -58,6 +67,14 @@ def test_a_gap_is_filled_from_the_estimate_and_marked_and_with_none_the_balance_
     assert kept["inflow"][:5] == pytest.approx(20, rel=0.01)
     assert kept["filled"][:5] == pytest.approx([0, 0.25, 1 / 24, 0, 0])
     assert np.isnan([kept[name][5] for name in ("inflow", "night_flow", "leakage", "lower", "upper")]).all()
+    assert kept.problems["Low"] == "There were too few readings of A."
+
+
+def test_a_night_flow_that_is_only_estimated_is_never_sure_leakage():
+    drawn = use(30)
+    kept = Kept([flow("A", "Low")]).add(np.where(between(20, 30, 30), np.nan, drawn), estimates=[drawn])
+    assert np.nanmax(kept["lower"]) == 0
+    assert np.isnan([kept[name][-1] for name in ("leakage", "lower", "upper", "rise")]).all()
     assert kept.problems["Low"] == "There were too few readings of A."
 
 
