@@ -201,7 +201,7 @@ def of_the_ledger(leak: Booked, tags: Sequence[str]) -> Finding:
 def _leak_near(place: str, size: float, area: Area) -> str:
     summary = f"A leak of about {amount(size * _LITRES, 'L/s')} near {place},"
     summary += " unless water is being drawn there that the model lacks."
-    summary += f" The meters cannot tell {len(area.nodes):,} nodes apart." if len(area.nodes) > 1 else ""
+    summary += f" It could be at any of {len(area.nodes):,} nodes." if len(area.nodes) > 1 else ""
     return summary + (f" Start with {name_some(area.pipes[:3])}." if area.pipes else " Start there.")
 
 
