@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from zoneinfo import ZoneInfo
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from monitor.districts.book import Book
 from monitor.domain.arrays import Bools, Floats, Ints, Singles
-from monitor.domain.districts import Accounts, Days
+from monitor.domain.districts import Accounts, Basis, Days
 from monitor.domain.findings import Finding, Kind, Report
 from monitor.domain.meters import Meter
 from monitor.domain.results import Rows
@@ -38,6 +39,9 @@ class Accounting:
         self._booking = Booking(self._book, own, settings.timezone, part(saved, "booking"))
         self._step = settings.step
         self._column = {meter.tag: at for at, meter in enumerate(meters)}
+        named = [each for each in self._book.districts if each.basis is Basis.TABLE]
+        self._of_part = {name: each.name for each in named for name in each.parts}
+        self._of_inlet = {tag: each.name for each in named for tag in each.inlets}
 
     def save(self) -> Saved:
         saved = self._book.save()
@@ -86,11 +90,20 @@ class Accounting:
                 days += zip(closed.day.tolist(), closed.figures, strict=True)
                 told += self._booking.review(days[-1][0], int(rows.time[span.stop - 1]))
         told += [each for report in waiting for each in self._booking.hear(report)]
-        return told, Days.of(self._book.names, days) if days else None
+        return [self._named(each) for each in told], Days.of(self._book.names, days) if days else None
 
     def add_late(self, findings: Mapping[str, Finding], meters: Ints, rows: Rows, estimate: Floats) -> None:
         read = np.where(np.isin(meters, self._wrong_meters(findings)), np.nan, rows.values)
         self._book.add_late(meters, rows.time, to_local(rows.time, self._zone), read, estimate)
+
+    def _named(self, report: Report) -> Report:
+        """The judges know a district only by the model's name for it, or by a meter's group."""
+        if not (found := report.finding):
+            return report
+        name = self._of_part.get(found.district)
+        if found.kind is Kind.LEAK and found.meters and not found.area.nodes:
+            name = self._of_inlet.get(found.meters[0], name)
+        return replace(report, finding=replace(found, district=name)) if name else report
 
     def _wrong_meters(self, findings: Mapping[str, Finding]) -> list[int]:
         faults = (finding for finding in findings.values() if finding.kind in _FAULTS)

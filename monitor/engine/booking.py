@@ -92,7 +92,8 @@ class Booking:
         """A leak that a model has placed moves the inlets of other districts, too."""
         if not found.meters or (at := self._fed.get(found.meters[0])) is None:
             return False
-        return not found.area.nodes or found.district in self._book.districts[at].parts
+        district = self._book.districts[at]
+        return not found.area.nodes or found.district in (district.name, *district.parts)
 
     def _give_back(self, cause: str, now: int) -> Finding | None:
         """The baseline is believed on the end of a young leak, until the ledger has had time to see it."""

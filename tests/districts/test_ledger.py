@@ -104,6 +104,11 @@ def test_a_leak_soon_after_a_repair_elsewhere_is_no_transfer():
     assert [(each.finding.kind, each.finding.meters) for each in site.events] == [(Kind.LEAK, ("B",))]
 
 
+def test_a_burst_names_its_district_before_the_daily_figures_show_it():
+    (event,) = Site(use(21) + 3 + 3 * between(20, 21, 21), learn=14).run(20 * 24 + 12).events
+    assert (event.finding.kind, event.finding.district) == (Kind.LEAK, "District A")
+
+
 def test_the_baseline_gives_the_hours_of_a_leak_that_the_ledger_has_taken_over():
     hour = np.arange(40 * 24)
     (event,) = Site(use(40) + 3 + 3 * ((hour >= 20 * 24 + 14) & (hour < 30 * 24 + 10)), learn=14).run().events

@@ -1,5 +1,7 @@
 """Weeks of the hill town through the whole engine, with leaks that creep, overlap and are repaired."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -91,3 +93,10 @@ def test_a_district_with_no_loggers_has_its_slow_leak_raised_from_the_night_flow
     events = town.begin(Leak("H2", 2.0, day(12), growth=48 * DAY)).until(60)
     assert {(each.finding.district, each.finding.meters[0]) for each in events} == {("H1", "flow_PU")}
     assert sum(each.finding.size for each in events if not each.cleared) == pytest.approx(1.8, rel=0.35)
+
+
+def test_a_placed_leak_is_in_the_district_that_the_meters_table_names(tmp_path):
+    meters = [replace(each, into="Heights") if each.tag == "flow_PU" else each for each in METERS]
+    town = Town(vary(tmp_path, {"lift 6 30": "lift 12 45"}), meters)
+    (event,) = town.begin(Leak("H2", 3.0, day(11))).until(15)
+    assert (event.finding.district, bool(event.finding.area.nodes)) == ("Heights", True)
