@@ -1,37 +1,51 @@
-"""A warm cycle with all bounds, beside a cold EPANET solve and the paper's dense SVD. All in CPU time.
+"""A row through the whole engine with a model, and `calibrate`, beside cold EPANET solves. All in CPU time.
 
-python -m benchmarks.network_speed [--no-dense]
+python -m benchmarks.network_speed [bristol|sx|Net6|town|L-Town|calibrate|dense]...
 """
 
 import os
-import resource
 import sys
-import tempfile
 import time
 from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass, replace
 from pathlib import Path
-from zoneinfo import ZoneInfo
+from tempfile import TemporaryDirectory
 
 import epanet
 import numpy as np
+import polars as pl
 from epanet_plus import EpanetConstants as EN
 from scipy.sparse import csr_array
 from threadpoolctl import threadpool_limits
 
+from benchmarks.commands import mainswatch, row, table
+from benchmarks.detection.runs import DATA, Table, new_engine, read
 from benchmarks.network_truth import Truth, models
-from monitor.domain.meters import Quantity
-from monitor.domain.state import Priors
+from monitor.config.meters import read_meters
+from monitor.domain.inputs import Flush, Readings
+from monitor.domain.state import Estimate
+from monitor.domain.times import DAY, MINUTE
+from monitor.network import open_estimator
 from monitor.network.estimation.estimator import NetworkEstimator
-from monitor.network.plant import open_plant
-from monitor.publish.results import ResultFiles
+from simulators.simulation import Simulation
+from simulators.town import generate_town
 
-ROWS = 61  # so that the mean holds its share of refreshing the weakest directions
+_STEP = 15 * MINUTE  # of the simulated readings
+_BATCH, _SOLVES = 48, 4  # rows, and the cold solves after them, which so share the machine's moods
 
 
-def seconds(work: Callable[[], object]) -> float:
+@dataclass(frozen=True)
+class Site:
+    model: Path
+    readings: Table
+    young: int  # the time for which the learner fits often. What follows has its usual share of fits
+    target: int
+    bounds: bool = True  # whether every head's and flow's are read at each row
+
+
+def seconds(work: Callable[..., object], *arguments: object) -> float:
     began = time.process_time()
-    work()
+    work(*arguments)
     return time.process_time() - began
 
 
@@ -44,44 +58,79 @@ def cold_solver(path: Path) -> Callable[[], object]:
     return lambda: (epanet.EN_initH(project, EN.EN_INITFLOW), epanet.EN_runH(project))
 
 
-def cycles(name: str, gauges: int | None = None) -> tuple[NetworkEstimator, float]:
-    path = models()[name]
-    truth, cold = Truth(path).perturb(0), cold_solver(path)
-    others = sum(each.quantity in (Quantity.FLOW, Quantity.LEVEL) for each in truth.usual_meters(0))
-    meters = truth.usual_meters(0, gauges and gauges - others)
-    estimator = NetworkEstimator(open_plant(path, meters, Priors()), ZoneInfo("UTC"), false_events=4.0)
-    times, estimates = [], []
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        ResultFiles(Path(folder), meters, estimator.layout) as files,
-    ):
-        for moment in truth.run(ROWS, 900):
-            row = partial(estimator.estimate, moment.time, truth.read(meters, moment))
-            cycle = seconds(lambda row=row: estimates.append(row()))
-            times.append((cycle, seconds(partial(files.add_state, estimates.pop())), seconds(cold)))
-    cycle, writing, solve = np.mean(times[1:], axis=0)
-    print(
-        f"| {name} | {len(truth.nodes):,} | {len(estimator.plant.metering.gauges)} | {cycle * 1e3:.1f} "
-        f"| {max(times[1:])[0] * 1e3:.0f} | {solve * 1e3:.2f} | {cycle / solve:.1f} "
-        f"| {(cycle + writing) / solve:.1f} |",
-        flush=True,
+def recorded(folder: str, days: int) -> Table:
+    found, meters = read(f"{folder}/readings.csv.gz"), read_meters(DATA / folder / "meters.csv")
+    values = found.values[:, [found.tags.index(each.tag) for each in meters]]
+    return replace(found, meters=meters, values=values).rows(slice(days * DAY // found.step))
+
+
+def simulated(name: str, folder: Path, days: int = 5) -> tuple[Path, Table]:
+    if name == "town":
+        town = generate_town(meters=200, nodes=15_000)
+        town.write_inp(model := folder / "town.inp")
+        simulation = Simulation(model, town.meters, step=_STEP)
+    else:
+        truth = Truth(model := models()[name])
+        simulation = Simulation(model, truth.usual_meters(0), start=truth.start, step=_STEP)
+    block = simulation.run(days * DAY)
+    return model, Table(simulation.meters, block.time, block.readings, _STEP)
+
+
+SITES: dict[str, Callable[[Path], Site]] = {
+    "bristol": lambda _: Site(DATA / "bristol/model.inp", recorded("bristol", 7), 3 * DAY, 12, False),
+    "sx": lambda _: Site(DATA / "sx/model.inp", recorded("sx", 5), 3 * DAY, 10),
+    "Net6": lambda folder: Site(*simulated("Net6", folder), 3 * DAY, 10),
+    "town": lambda folder: Site(*simulated("town", folder), 3 * DAY, 10),
+    "L-Town": lambda _: Site(models()["L-TOWN"], recorded("ltown/rebuilt", 60), 20 * DAY, 2, False),
+}
+
+
+def rows(name: str, site: Site) -> None:
+    readings, cold = site.readings, cold_solver(site.model)
+    engine, spent, solves = new_engine(readings, model=site.model), [], []
+
+    def take(estimate: Estimate) -> object:
+        return site.bounds and (estimate.head.margin, estimate.flow.margin)
+
+    for start in range(0, len(readings.time), _BATCH):
+        part = readings.rows(slice(start, start + _BATCH))
+        at, meter = np.nonzero(np.isfinite(part.values))
+        batch = [Readings("file", meter, part.time[at], part.values[at, meter]), Flush()]
+        spent += [seconds(engine.step, batch, take) / len(part.time)] * len(part.time)
+        solves += [seconds(cold) for _ in range(_SOLVES)]
+    young, solve = site.young // readings.step, np.mean(solves)
+    early, later = np.mean(spent[:young]), np.mean(spent[young:])
+    row(
+        name,
+        *(f"{count:,}" for count in (len(Truth(site.model).nodes), len(readings.meters), len(spent))),
+        *(f"{1e3 * each:.{digits}f}" for each, digits in ((solve, 2), (early, 1), (later, 1))),
+        *(f"{later / solve:.1f}", str(site.target)),
     )
-    return estimator, float(cycle)
 
 
-def dense_svd(estimator: NetworkEstimator) -> None:
+def calibrating(folder: Path) -> None:
+    """Bristol's first two weeks, by whole commands."""
+    file, bristol = folder / "readings.csv", DATA / "bristol"
+    pl.read_csv(bristol / "readings.csv.gz", infer_schema=False).head(2 * 7 * DAY // _STEP).write_csv(file)
+    shared = file, "--network", bristol / "model.inp", "--meters", bristol / "meters.csv", "--out", folder
+    replay, calibrate = (mainswatch(command, *shared)[0] for command in ("replay", "calibrate"))
+    print(f"\n`calibrate` takes {calibrate:.0f} s, or {calibrate / replay:.1f} replays of {replay:.0f} s")
+
+
+def dense_svd(folder: Path) -> None:
     """The paper's route to the heads' bounds, for one linearisation and with demands as the only uncertainty.
 
     Its states are the junctions' heads, and its rows their mass balances and the pressure meters.
     """
-    plant, fit = estimator.plant, estimator.fit
+    inp, readings = simulated("Net6", folder, 1)
+    estimator = open_estimator(inp, readings.meters)
+    estimator.estimate(readings.time[0], readings.values[0] * [each.to_si for each in readings.meters])
+    assert isinstance(estimator, NetworkEstimator)
+    plant, fit, began = estimator.plant, estimator.fit, time.process_time()
     assert fit is not None
-    model, metering = plant.model, plant.metering
-    incidence = np.zeros((len(model.links), len(model.nodes)))
-    incidence[np.arange(len(model.links)), model.start], incidence[np.arange(len(model.links)), model.end] = (
-        1,
-        -1,
-    )
+    model, metering, links = plant.model, plant.metering, np.arange(len(plant.model.links))
+    incidence = np.zeros((len(links), len(model.nodes)))
+    incidence[links, model.start], incidence[links, model.end] = 1, -1
     sparse = csr_array(incidence[:, model.junction])
     balances = (sparse.T * plant.physics.derivatives(fit.trial.solution).conductance @ sparse).toarray()
     pressures = np.eye(len(balances))[metering.element[metering.of_pressure]]
@@ -90,22 +139,21 @@ def dense_svd(estimator: NetworkEstimator) -> None:
     ]
     _, singular, vt = np.linalg.svd(np.vstack([balances, pressures]) / sigma[:, None], full_matrices=False)
     np.sqrt(((vt / singular[:, None]) ** 2).sum(axis=0))
+    print(f"\nOne dense SVD of Net6 takes {time.process_time() - began:.1f} s")
 
 
 def main() -> None:
-    print(
-        "| network | nodes | gauges | mean cycle, ms | slowest, ms | cold solve, ms | solves a cycle "
-        "| with states.csv |\n" + "|---" * 8 + "|"
+    others = {"calibrate": calibrating, "dense": dense_svd}
+    table(
+        *("network", "nodes", "meters", "rows", "a cold solve, ms", "an early row, ms", "a later row, ms"),
+        *("in solves", "target"),
     )
-    cycles("Net3")
-    cycles("L-TOWN")
-    cycles("BWSN_Network_2", 200)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    estimator, cycle = cycles("Net6")
-    print(f"\nPeak memory after BWSN 2, with the truth's and the peer's projects open too: {peak:.0f} MiB")
-    if "--no-dense" not in sys.argv:
-        dense = seconds(partial(dense_svd, estimator))
-        print(f"Net6 by dense SVD: {dense:.1f} s, which is {dense / cycle:.0f} cycles")
+    for name in sys.argv[1:] or [*SITES, *others]:
+        with TemporaryDirectory() as folder:
+            if name in others:
+                others[name](Path(folder))
+            else:
+                rows(name, SITES[name](Path(folder)))
 
 
 if __name__ == "__main__":
