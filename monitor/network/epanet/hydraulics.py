@@ -13,7 +13,8 @@ from monitor.network.epanet.toolkit import EN, EpanetError, Project, explain
 CLOSED, OPEN, ACTIVE = range(3)
 _STATUS = np.array([CLOSED, CLOSED, CLOSED, OPEN, ACTIVE, OPEN, OPEN, OPEN])  # of EPANET's inner states
 _UNBALANCED = 1
-_ACCURACY = 1e-5  # a model's own is often too coarse to fit meters to
+_ACCURACY, _COARSE = 1e-5, 1e-3  # a model's own is often too coarse to fit meters to
+_HEAD_ERROR, _WORST_HEAD_ERROR = 1e-4, 0.1  # m, in any link's loss
 _REFINING = 0.998
 _TRIALS = 100
 _NEVER_SET = 2
@@ -63,15 +64,15 @@ class Hydraulics:
         self._emits, self._leaks = project.nodes(EN.EN_EMITTER).any(), project.links(EN.EN_LEAK_AREA).any()
         self._leaks |= project.links(EN.EN_LEAK_EXPAN).any()
         self._nothing = np.zeros(len(model.nodes))
-        self._own_accuracy = project("getoption", EN.EN_ACCURACY)
+        self._own_limits = project("getoption", EN.EN_ACCURACY), project("getoption", EN.EN_HEADERROR)
         self._told = Commands(np.full(len(model.links), -1), np.full(len(model.links), np.nan))
         self._told.status[model.pipe] = project.links(EN.EN_INITSTATUS)[model.pipe]
         self._storing = model.max_level > model.min_level
         self._depth = np.where(self._storing, (model.min_level + model.max_level) / 2, model.level)
         self._limit: Ints = np.full(len(model.nodes), _NEVER_SET)
         self._minor_loss, self._throttled = project.links(EN.EN_MINORLOSS), list[int]()
-        self._accuracy = self._finest = min(self._own_accuracy, _ACCURACY)
-        self._solved = False
+        self._accuracy, self._head_error = _ACCURACY, _HEAD_ERROR
+        self._roughness = self._cut_off = b""  # as they were in the last solution
         project("setreport", "MESSAGES NO")
         project("setstatusreport", 0)
         project("setoption", EN.EN_TRIALS, max(project("getoption", EN.EN_TRIALS), _TRIALS))
@@ -88,11 +89,15 @@ class Hydraulics:
         """Raises EpanetError if there is no solution. Nodes that are cut off draw no water."""
         project, model, commands = self._project, self._model, inputs.commands
         restart = self._set_heads(inputs)
-        project.set_links(EN.EN_ROUGHNESS, inputs.roughness)
+        if (roughness := inputs.roughness.tobytes()) != self._roughness:
+            self._roughness = b""  # in case only some are taken
+            project.set_links(EN.EN_ROUGHNESS, inputs.roughness)
+            self._roughness = roughness
         self._throttle(inputs.throttles)
-        restart |= self._command(commands) or not self._solved
-        self._solved, demand = False, inputs.demand / model.flow_unit
         dry = model.cut_off(commands.status != CLOSED)
+        cut_off = dry.tobytes()
+        restart |= self._command(commands) or cut_off != self._cut_off
+        self._cut_off, demand = b"", inputs.demand / model.flow_unit
         while True:
             demand[dry] = 0.0
             project.set_nodes(EN.EN_BASEDEMAND, demand)
@@ -104,7 +109,7 @@ class Hydraulics:
             if not np.count_nonzero(demand[dry]):
                 break
         solution = self._read(inputs, status, dry)
-        self._solved = True
+        self._cut_off = cut_off
         return solution
 
     def _read(self, inputs: Inputs, status: Ints, dry: Bools) -> Solution:
@@ -125,19 +130,22 @@ class Hydraulics:
     def _run(self, restart: bool) -> None:
         """Go on from the last solution. Failing that start afresh, at last with the model's accuracy.
 
-        Round-off in valves with no loss can put the finest accuracy out of reach, and to fail at it takes
-        every trial. So after a failure it is coarse, and then slowly refined.
+        Round-off in links with no loss can put the finest accuracy out of reach, and to fail at it takes
+        every trial. So after a failure it stays coarse, and a limit on the heads' error slowly takes over.
         """
-        project, fine = self._project, self._accuracy
-        for accuracy, fresh in ((fine, restart), (fine, True), (self._own_accuracy, True)):
+        project = self._project
+        for fresh, own in ((restart, False), (True, False), (True, True)):
+            limits = self._accuracy, self._head_error / self._model.length_unit
+            accuracy, head_error = self._own_limits if own else limits
             project("setoption", EN.EN_ACCURACY, accuracy)
+            project("setoption", EN.EN_HEADERROR, head_error)
             if fresh:
                 project("initH", EN.EN_INITFLOW)
             code = project.status("runH")
             if code != _UNBALANCED and code < 100:
-                self._accuracy = max(self._accuracy * _REFINING, self._finest)
+                self._head_error = max(self._head_error * _REFINING, _HEAD_ERROR)
                 return
-            self._accuracy = min(5 * self._accuracy, self._own_accuracy)
+            self._accuracy, self._head_error = _COARSE, min(5 * self._head_error, _WORST_HEAD_ERROR)
         raise EpanetError(explain(code))
 
     def _throttle(self, throttles: Mapping[int, float]) -> None:
@@ -186,7 +194,7 @@ class Hydraulics:
             self._project("setnodevalue", tank + 1, which, level / model.length_unit)
 
     def _command(self, commands: Commands) -> bool:
-        """Give links their commands, both for now and for a fresh start. Say whether any status changed."""
+        """Give links their commands, for now and for a fresh start. Say whether a pump or valve switched."""
         project, status, told = self._project, commands.status, self._told
         switched = status != told.status
         links = (switched | (self._devices & (commands.setting != told.setting))).nonzero()[0]
@@ -197,5 +205,7 @@ class Hydraulics:
         for quantity in (EN.EN_INITSETTING, EN.EN_SETTING):
             project.set_some_links(quantity, to_set.tolist(), settings.tolist())
         project.set_some_links(EN.EN_INITSTATUS, to_shift.tolist(), status[to_shift].tolist())
+        pipes = links[self._model.pipe[links]]
+        project.set_some_links(EN.EN_STATUS, pipes.tolist(), status[pipes].tolist())
         self._told = commands.copy()
-        return bool(np.count_nonzero(switched))
+        return bool(np.count_nonzero(switched) > len(pipes))
