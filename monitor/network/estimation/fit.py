@@ -71,9 +71,7 @@ def whiten(covariance: Floats, used: Bools) -> Floats:
 
 def fit(plant: Plant, case: Case, evidence: Evidence, start: Floats, last: Fit | None = None) -> Fit:
     """Raises EpanetError if the model has no solution at `start`."""
-    trial = try_point(plant, case, start)
-    if last is not None:
-        trial = _head_start(plant, case, evidence, trial, last)
+    trial = (last and _head_start(plant, case, evidence, start, last)) or try_point(plant, case, start)
     for _ in range(_ROUNDS):
         linear = Linearisation(plant, case, trial.point, trial.solution, evidence.spread)
         covariance = linear.gram() + np.diag(evidence.noise)
@@ -115,10 +113,19 @@ def fit(plant: Plant, case: Case, evidence: Evidence, start: Floats, last: Fit |
     )
 
 
-def _head_start(plant: Plant, case: Case, evidence: Evidence, trial: Trial, last: Fit) -> Trial:
-    """While nothing has switched, the last row's Jacobian serves for the first step."""
+def _head_start(plant: Plant, case: Case, evidence: Evidence, start: Floats, last: Fit) -> Trial | None:
+    """While nothing has switched, the last row's fit is the start, and its Jacobian gives the first step."""
+    if (case.commands.status != last.case.commands.status).any():
+        return None
+    # What this row's readings have set, such as a level or a throttle's loss, stays where they put it.
+    kept = (start == evidence.prior) & (np.abs(last.trial.point - start) < GROSS * evidence.spread)
+    kept[plant.unknowns.links][[*case.throttles, *last.case.throttles]] = False
+    try:
+        trial = try_point(plant, case, np.where(kept, last.trial.point, start))
+    except EpanetError:
+        return None
     if (trial.solution.status != last.trial.solution.status).any():
-        return trial
+        return None
     innovation = _innovation(evidence, last.linear, trial)
     if np.isnan(innovation[last.used]).any():
         return trial
