@@ -23,12 +23,16 @@ def with_links(
     others = np.array(
         [_explained(each, np.vstack([each.signatures, np.eye(len(scale))])) for each in observations]
     )
+    # One that cannot pay the price of its place is no answer, and none is plain where all else is so faint.
+    rival, price = others.sum(axis=0).max(), 2 * where.candidates.price[-1]
+    if rival < price:
+        return []
     pairs = zip(observations, states, strict=True)
     explained = np.sum(
         [_explained(each, links.directions(state)[switched] * scale) for each, state in pairs], axis=0
     )
     best = np.argsort(-explained, kind="stable")[:_SCREENED]
-    best = best[explained[best] > _WORTH_SOLVING * others.sum(axis=0).max()]
+    best = best[explained[best] > max(_WORTH_SOLVING * rival, price)]
     if not len(best):
         return []
     plainest = int(np.argmax(others.max(axis=1)))
