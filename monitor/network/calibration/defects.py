@@ -181,14 +181,14 @@ def _shut_the_choked(joint: Joint, fitted: dict[Defect, Joint]) -> None:
 def _switched(joint: Joint, added: dict[Defect, float]) -> Floats | None:
     """The misfit with links shut or opened. None if that cuts customers off, who would have rung."""
     linear, errors = joint.linear, joint.straightened(joint.errors.defects | added)
+    consumer, trials = linear.problem.plant.model.consumer, []
     try:
-        trials = linear.problem.solve(errors)
+        for now, before in zip(linear.problem.solving(errors), joint.trials, strict=True):
+            if (np.isnan(now.solution.head) & ~np.isnan(before.solution.head) & consumer).any():
+                return None
+            trials.append(now)
     except EpanetError:
         return None
-    consumer = linear.problem.plant.model.consumer
-    for now, before in zip(trials, joint.trials, strict=True):
-        if (np.isnan(now.solution.head) & ~np.isnan(before.solution.head) & consumer).any():
-            return None
     misfit = linear.left(trials) + linear.push(errors)
     return np.where(np.isnan(misfit), linear.misfit, misfit)
 
@@ -241,8 +241,11 @@ class _Scan:
         return best
 
     def _solved(self, defect: Defect) -> float:
-        misfit = _switched(self._joint, {defect: 0.0})
-        return 0.0 if misfit is None else self._before - self._surprise(misfit)
+        joint = self._joint
+        if (misfit := _switched(joint, {defect: 0.0})) is None:
+            return 0.0
+        gain = float(self._weights @ joint.linear.misfit - misfit @ joint.precision @ misfit)
+        return self._before - self._surprise(misfit) if gain > _WORTH_SOLVING or joint.disowns else gain
 
     @cached_property
     def _before(self) -> float:

@@ -153,7 +153,8 @@ class Linear:
         self._lasting[choked], self._kind[choked] = _CHOKED, Kind.FIXED
 
         def gram(rows: slice, variance: Floats) -> Floats:
-            scaled = jacobian[rows, variance > 0] * np.sqrt(variance[variance > 0])
+            scaled = jacobian[rows].compress(variance > 0, axis=1)
+            scaled *= np.sqrt(variance[variance > 0])
             gram: Floats = scaled @ scaled.T
             return gram
 

@@ -1,6 +1,6 @@
 """The snapshots as one problem: lasting errors that they share, and passing ones that each has to itself."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,6 +37,10 @@ class Problem:
     """The snapshots, and what is believed of them before any fit."""
 
     def __init__(self, plant: Plant, beliefs: Beliefs, snapshots: Sequence[Snapshot], noise: Floats) -> None:
+        # Each solve starts from the one before, so those that are most alike go together.
+        snapshots = sorted(
+            snapshots, key=lambda each: (each.state["status"].tobytes(), each.means["demand"].sum())
+        )
         self.plant, self.beliefs, self.snapshots = plant, beliefs, snapshots
         self._boundaries = Boundaries(plant)
         self.readings = np.array([each.readings for each in snapshots])
@@ -59,8 +63,11 @@ class Problem:
         return [each.case(opened, switched(defects), lost(defects)) for each in self.snapshots]
 
     def solve(self, errors: Errors) -> list[Trial]:
+        return list(self.solving(errors))
+
+    def solving(self, errors: Errors) -> Iterator[Trial]:
         points = errors.lasting + errors.passing + self.given
-        return [try_point(self.plant, *each) for each in zip(self.cases(errors.defects), points, strict=True)]
+        return (try_point(self.plant, *each) for each in zip(self.cases(errors.defects), points, strict=True))
 
     def begin(self, lasting: Floats, defects: dict[Defect, float]) -> Errors:
         """A start, with sources and valves where their own meters put them."""

@@ -7,7 +7,7 @@ lets one logger or one valve be far out while the rest are not: Student's t.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_factor, lapack
+from scipy.linalg import cholesky, lapack
 
 from monitor.domain.arrays import Bools, Floats, Ints
 
@@ -58,16 +58,18 @@ class Scales:
 
 def surprise(covariance: Floats, misfit: Floats) -> float:
     """−2 log likelihood."""
-    factor = cho_factor(covariance, lower=True, check_finite=False)[0]
+    factor = cholesky(covariance.T, lower=True, check_finite=False)
     white = lapack.dtrtrs(factor, misfit, lower=1)[0]
     return float(white @ white + 2 * np.log(factor.diagonal()).sum())
 
 
 def invert(covariance: Floats) -> tuple[Floats, float]:
     """And the log of its determinant."""
-    factor = cho_factor(covariance, lower=True, check_finite=False)[0]
-    half = np.tril(lapack.dpotri(factor, lower=1)[0])
-    return half + np.tril(half, -1).T, float(2 * np.log(factor.diagonal()).sum())
+    factor = cholesky(covariance.T, lower=True, check_finite=False)
+    looseness = float(2 * np.log(factor.diagonal()).sum())
+    half = lapack.dpotri(factor, lower=1, overwrite_c=1)[0]
+    np.fill_diagonal(half, half.diagonal() / 2)
+    return half.T + half, looseness
 
 
 def rescale(terms: Terms, misfit: Floats, scales: Scales, learned: Bools, most: Floats) -> Scales:
