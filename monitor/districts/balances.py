@@ -121,8 +121,9 @@ class Balances:
             return "Its balance is negative."
         if not any(flows.values()):
             return f"{name_some(flows)} read zero all day."
-        gapped = [tag for tag, own in columns.items() if hours.filled[:, own].any()]
-        return f"There were too few readings of {name_some(gapped or columns)}."
+        if gapped := [tag for tag, own in columns.items() if hours.filled[:, own].any()]:
+            return f"Too many readings of {name_some(gapped)} were missing, or set aside as wrong."
+        return f"There have been too few ordinary days of {name_some(columns)}."
 
     def _matrix(self, rows: Iterable[Mapping[str, float]]) -> csr_array:
         position = self._hours.position

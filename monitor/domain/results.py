@@ -105,3 +105,8 @@ class Snapshot:
 
     def is_under_way(self, window: Window) -> bool:
         return self.now is not None and window.start <= self.now < window.end
+
+    @property
+    def judges_uploads(self) -> bool:
+        """Late meters are judged on rows of their own, which have no score."""
+        return bool(self.late) and self.learned >= 1

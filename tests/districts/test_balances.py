@@ -75,7 +75,7 @@ def test_a_night_flow_that_is_only_estimated_is_never_sure_leakage():
     kept = Kept([flow("A", "Low")]).add(np.where(between(20, 30, 30), np.nan, drawn), estimates=[drawn])
     assert np.nanmax(kept["lower"]) == 0
     assert np.isnan([kept[name][-1] for name in ("leakage", "lower", "upper", "rise")]).all()
-    assert kept.problems["Low"] == "There were too few readings of A."
+    assert kept.problems["Low"] == "Too many readings of A were missing, or set aside as wrong."
 
 
 def test_a_dead_meter_and_one_that_the_files_lack_give_no_balance_of_zero():

@@ -210,6 +210,13 @@ def test_a_bad_model_is_refused_at_start(tmp_path, monkeypatch, command, name, o
     assert complaint in result.output
 
 
+@pytest.mark.parametrize("days", [5, 15])
+def test_a_site_whose_meters_all_upload_is_too_short_to_judge_only_while_it_learns(tmp_path, lines, days):
+    said = replayed(tmp_path, lines[: 24 * days + 1], "--upload", "*@06:00")
+    report = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert ["too short to judge" in text for text in (said, report)] == [days < 10] * 2
+
+
 def test_a_meter_that_uploads_daily_is_judged_at_its_local_hour(tmp_path, lines):
     spoiled = [*lines[: FAULT[0] + 1], *(f"{hour(row)},20,40,900" for row in FAULT[:8])]
     said = replayed(tmp_path, spoiled, "--upload", "C*@06:00", "--timezone", "Europe/Rome")

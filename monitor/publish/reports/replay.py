@@ -93,6 +93,7 @@ def write_report(story: Story, spool: Spool, folder: Path) -> None:
         weekly = week_context(accounts, story.events, story.settings.timezone)
         text = WEEKLY.render(title=story.title, live=False, **weekly)
         (folder / WEEKLY_NAME).write_text(text, encoding="utf-8", errors="replace")
+    unjudged = "the uploads" if story.snapshot.judges_uploads else "never"
     _REPORT.write(
         folder,
         data,
@@ -101,7 +102,7 @@ def write_report(story: Story, spool: Spool, folder: Path) -> None:
         headline=_headline(story, spool),
         tiles=[
             *period,
-            ("Judged from", "never" if spool.judged_from is None else when(spool.judged_from), ""),
+            ("Judged from", unjudged if spool.judged_from is None else when(spool.judged_from), ""),
             ("Rows", f"{spool.rows:,}", f"{format_duration(story.settings.step)} apart"),
             ("Meters", f"{len(meters):,}", ""),
         ],
@@ -150,7 +151,7 @@ def _map(story: Story) -> Json:
 
 def _headline(story: Story, spool: Spool) -> str:
     sentences = []
-    if spool.judged_from is None:
+    if spool.judged_from is None and not story.snapshot.judges_uploads:
         by = " by its own history" if story.snapshot.network else ""
         sentences.append(f"The data was too short to judge{by}: all of it went to learning.")
     if story.events:
