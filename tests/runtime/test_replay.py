@@ -125,13 +125,13 @@ def test_a_tag_like_a_formula_stays_text_and_is_found_as_exported(tmp_path, list
     (tmp_path / "meters.csv").write_text("tag\n-P1\n")
     lines = ["time,tag,value,quality", *(f"{hour(row)},'-P1,{row},Good" for row in range(3))]
     replayed(tmp_path, lines, *(["--meters", tmp_path / "meters.csv"] if listed else []))
-    assert [(row["tag"], row["measured"]) for row in read(tmp_path, "estimates")][-1] == ("'-P1", "2")
+    assert [(row["tag"], row["measured"]) for row in read(tmp_path, "estimates")][-1] == ("'-P1", "2.0")
 
 
 def test_tags_that_differ_only_by_an_apostrophe_stay_apart(tmp_path):
     replayed(tmp_path, ["time,=A,'=A", f"{hour(0)},1,2"])
     found = {row["tag"]: row["measured"] for row in read(tmp_path, "estimates")}
-    assert found == {"'=A": "1", "''=A": "2"}
+    assert found == {"'=A": "1.0", "''=A": "2.0"}
 
 
 def test_a_tag_that_the_terminal_cannot_show_is_escaped(tmp_path):
