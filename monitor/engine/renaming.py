@@ -35,6 +35,8 @@ def under_new_tags(saved: Saved, meters: Sequence[Meter]) -> Saved:
 def _renamed(value: Any, key: str, names: Mapping[str, str]) -> Any:
     if isinstance(value, dict):
         return {name: _renamed(each, name, names) for name, each in value.items()}
+    if key == "maintenance/windows":  # each is a list, whose fourth item is its meters
+        return [[*each[:3], _renamed(each[3], "meters", names), *each[4:]] for each in value]
     if isinstance(value, list):
         return [_renamed(each, key, names) for each in value]
     if key == "summary" and isinstance(value, str):  # that of a meter's fault begins with its tag
