@@ -44,7 +44,7 @@ def summarise(site: Site) -> str:
             ("notify", f"channel {name}, from {each.severity} up")
             for name, each in config.alerts.channels.items()
         ),
-        ("http", f"http://{config.http.listen}/"),
+        ("http", f"{'https' if config.http.tls else 'http'}://{config.http.listen}/"),
         ("state", config.state_dir),
         *(("note", note) for note in site.notes),
     ]

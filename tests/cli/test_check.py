@@ -23,3 +23,15 @@ def test_a_missing_config_exits_78(tmp_path):
     result = CliRunner().invoke(main, ["check", str(tmp_path / "none.yaml")])
     assert result.exit_code == 78
     assert "none.yaml: cannot be read" in result.stderr
+
+
+def test_a_listener_with_tls_is_shown_as_https(tmp_path):
+    (tmp_path / "meters.csv").write_text("tag,source\nF1,drops\n")
+    (tmp_path / "own.pem").touch()
+    (tmp_path / "config.yaml").write_text(
+        "site: north\nmeters: meters.csv\nsources: [{name: drops, folder: {path: .}}]\n"
+        "http: {tls: {certificate: own.pem, key: {file: own.pem}}}\n"
+    )
+    assert (
+        "https://127.0.0.1:9810/" in CliRunner().invoke(main, ["check", str(tmp_path / "config.yaml")]).output
+    )
