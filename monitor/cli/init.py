@@ -1,5 +1,6 @@
 """`mainswatch init`"""
 
+import platform
 import shlex
 from pathlib import Path
 from typing import Any
@@ -62,7 +63,11 @@ def init(context: click.Context, /, **options: Any) -> None:
     click.echo(printable(f"Wrote {config}, and {METERS} with {counted(len(rows), 'meter')}{placed}."))
     for note in notes:
         click.echo(printable(f"Note: {note}"))
-    if history:
+    if history and platform.system() == "Windows":
+        click.echo(
+            "Note: nothing is learned on Windows: run the `learn` command below on the site's Linux host"
+        )
+    elif history:
         from monitor.cli._learn import learn_site
         from monitor.config import load_config
 

@@ -42,3 +42,14 @@ def test_the_others_need_nothing_of_unix(tmp_path):
     )
     assert done.returncode == 0, done.stderr
     assert (tmp_path / "out" / "report.html").exists()
+
+
+def test_init_writes_a_site_from_an_export_and_leaves_the_learning_to_linux(monkeypatch, tmp_path):
+    monkeypatch.setattr("platform.system", lambda: "Windows")
+    monkeypatch.setitem(sys.modules, "monitor.cli._learn", None)  # it needs fcntl
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "rows.csv").write_text("time,A\n2025-01-01T00:00:00Z,1.5\n2025-01-01T00:01:00Z,2.5\n")
+    result = CliRunner().invoke(main, ["init", "site", "--from", "rows.csv"])
+    assert result.exit_code == 0
+    assert "nothing is learned on Windows" in result.output
+    assert "mainswatch learn site/config.yaml rows.csv" in result.output
