@@ -66,7 +66,8 @@ def large_board(folder, nodes, count):
     def add_row():
         row = Rows(np.array([START + next(rows) * STEP]), true * random.normal(1, 0.01, (1, count)))
         results = Results(row, *bands[:, None], random.uniform(0.3, 0.6, 1), np.zeros(1, bool), ())
-        status.recent.add(town.meters, Settings(STEP, DAY), [Lines.of(results)])
+        status.recent.adopt(town.meters, Settings(STEP, DAY))
+        status.recent.take(Lines.of(results))
 
     print(f"keeping a row: {cpu(add_row, ROWS):.1f} ms")
     now, pressure = START + ROWS * STEP, block.heads[0] - simulation.elevations
@@ -137,7 +138,8 @@ def time_records(folder):
     evidence, true = Evidence(Event("", finding, finding.start)), random.uniform(30, 60, (len(times), 3))
     rows = Rows(times, random.normal(true, 0.1))
     for piece in Lines.of(Results(rows, true, true - 0.2, true + 0.2, true[:, 0], times < 0, ())).pieces(100):
-        recent.add(meters, Settings(STEP, DAY), [piece])
+        recent.adopt(meters, Settings(STEP, DAY))
+        recent.take(piece)
         evidence.gather(recent)
     count, saved = 0, evidence.save()
     while records.read("0") or not count:

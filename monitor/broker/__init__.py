@@ -1,5 +1,5 @@
 """How we speak to an MQTT broker, for readings in and alerts out alike."""
 
-from monitor.broker.client import IN_FLIGHT, certificate_expiries, new_client
+from monitor.broker.client import IN_FLIGHT, SMALLEST_WINDOW, certificate_expiries, new_client
 
-__all__ = ["IN_FLIGHT", "certificate_expiries", "new_client"]
+__all__ = ["IN_FLIGHT", "SMALLEST_WINDOW", "certificate_expiries", "new_client"]

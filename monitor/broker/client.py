@@ -18,6 +18,7 @@ from monitor.domain.times import SECOND
 KEEPALIVE_SECONDS = 10
 SESSION_SECONDS = 7 * 24 * 3600
 IN_FLIGHT = 20_000  # acknowledgements wait for the journal, which must not set the broker's pace
+SMALLEST_WINDOW = 10  # no common broker stops sending before this many are unacknowledged
 
 
 def made_id(identity: str) -> str:

@@ -23,7 +23,7 @@ _UNSTATED = ("", "na")
 
 def read_districts(path: Path) -> tuple[tuple[Particulars, ...], tuple[str, ...]]:
     """The table's lines, and what was skipped in reading them. Raises InputError."""
-    table = tables.read_table(Path(path), headings={*_COLUMNS, *_COLUMNS.values()}, limit=16 * MIB)
+    table = tables.read_table(Path(path), headings=_COLUMNS, limit=16 * MIB)
     columns = _find_columns(table)
     texts = {
         name: [unguarded(c) for c in table.text(at).fill_null("").to_list()] for name, at in columns.items()

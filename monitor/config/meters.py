@@ -59,7 +59,7 @@ def read_meters(path: Path) -> tuple[Meter, ...]:
 def read_meters_with_notes(path: Path) -> tuple[tuple[Meter, ...], tuple[str, ...]]:
     """The meters, and what was skipped or assumed in reading them."""
     with as_config_errors():
-        table = tables.read_table(Path(path), headings={*COLUMNS, *_BY_HEADING}, limit=MAX_BYTES)
+        table = tables.read_table(Path(path), headings=_BY_HEADING, limit=MAX_BYTES)
         columns = _find_columns(table)
         if len(table.lines) > MAX_METERS:
             raise table.error(f"the table is past the limit of {MAX_METERS:,} meters: split the site up")
@@ -74,7 +74,7 @@ def read_meters_with_notes(path: Path) -> tuple[tuple[Meter, ...], tuple[str, ..
 def with_heights(path: Path, heights: Mapping[str, float]) -> list[list[str]]:
     """The table's heading and its meters' rows, with all the user's columns and these tags' elevations."""
     meters = {meter.line: meter for meter in read_meters(path)}
-    table = tables.read_table(Path(path), headings=COLUMNS, limit=MAX_BYTES)
+    table = tables.read_table(Path(path), headings=_BY_HEADING, limit=MAX_BYTES)
     columns, rows = _find_columns(table), [list(map(_kept, table.names))]
     if "elevation" not in columns:
         columns["elevation"] = len(table.names)

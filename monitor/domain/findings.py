@@ -152,6 +152,11 @@ class Event:
         return self.includes or (self.finding,)
 
     @property
+    def troubled(self) -> list[str]:
+        """Its meters. Of a flood, only those of what is still open."""
+        return list(dict.fromkeys(tag for part in self.parts for tag in part.meters))
+
+    @property
     def state(self) -> State:
         if self.cleared is not None:
             return State.CLEARED

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from monitor.domain.actions import Action
 from monitor.domain.arrays import Floats, Ints
+from monitor.domain.times import DAY
+
+OLDEST = 35 * DAY  # The engine takes no reading that is older.
 
 
 @dataclass(frozen=True, slots=True)

@@ -25,7 +25,7 @@ def _no_ints() -> Ints:
 
 @dataclass(frozen=True, slots=True)
 class Priors:
-    """How far the model may be from the truth, as standard deviations. None is learned from the site."""
+    """How far the model may be from the truth, as standard deviations. One left as `None` is learned."""
 
     demand: float | None = None  # of each node's demand
     common_demand: float | None = None  # of all demands together

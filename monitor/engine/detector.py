@@ -170,7 +170,7 @@ class Detector:
         on_estimate: Callable[[Estimate], None] | None,
     ) -> None:
         time, values = rows.time[span], rows.values[span]
-        for name, judge in list(self._judges.items()):
+        for judge in list(self._judges.values()):
             out.reports.extend(judge.rewind(int(time[0])))
             estimate = self._modelled and self._modelled.fit(int(time[0]), values[0], judge.causes)
             if self._modelled and not estimate:
@@ -178,7 +178,7 @@ class Detector:
             try:
                 estimates, reports = judge.watch(time, local[span], values)
             except (ArithmeticError, ValueError, IndexError) as error:
-                estimates, reports = [], self._recover(name, judge, int(time[-1]), error)
+                estimates, reports = [], self._recover(judge, int(time[-1]), error)
             out.reports.extend(map(self.with_effect, reports))
             for found in estimates:
                 self._write(found, span.start + np.searchsorted(time, found.time), out)
@@ -206,7 +206,7 @@ class Detector:
         if self._baselines.groups:
             out.score[rows] = np.fmax(out.score[rows], found.score)
 
-    def _recover(self, name: str, judge: Judge, now: int, error: Exception) -> list[Report]:
+    def _recover(self, judge: Judge, now: int, error: Exception) -> list[Report]:
         """A failure costs its own group's latest rows and, if it comes again, that group's history."""
         group = self._baselines.groups.get(judge.busy_with)
         if group is None:

@@ -26,7 +26,7 @@ class Joining:
     def __init__(
         self, meters: Sequence[Meter], settings: Settings, window: RowBuilder, live: Modelled, saved: Saved
     ) -> None:
-        self._meters, self._settings, self._window, self._live = meters, settings, window, live
+        self._meters, self._window, self._live = meters, window, live
         self.hindsight = Hindsight(meters, settings, live, saved)
         self._revisions = Revisions(part(saved, "revisions"))
         self._revisions.reached = self.hindsight.reached

@@ -68,7 +68,7 @@ def change_since_seen(action: Action, event: Event) -> str:
     finding, named = event.finding, set(action.meters)
     if action.kind is not None and action.kind is not finding.kind:
         return f"its kind is now {finding.kind}"
-    others = dict.fromkeys(tag for part in event.parts for tag in part.meters if tag not in named)
+    others = [tag for tag in event.troubled if tag not in named]
     if (named or action.kind is not None) and others:
         return f"it now also takes in {name_some(others)}"
     if finding.size is not None and _has_grown(finding.size, action.size):

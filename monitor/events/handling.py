@@ -71,7 +71,7 @@ class Handling:
         if action.found is not None:
             self._found[event.id] = action.found
             return self._show(event)
-        handled = self._handled.setdefault(event.id, _Handled(event.finding.kind.value, _troubled(event)))
+        handled = self._handled.setdefault(event.id, _Handled(event.finding.kind.value, event.troubled))
         if action.verb is Verb.ACK:
             handled.acknowledged = True
         elif action.verb is Verb.SHELVE:
@@ -105,11 +105,11 @@ class Handling:
         """As unacknowledged; or as shelved, while all its meters are under maintenance."""
         self._handled.pop(event.id, None)
         if (until := self._covered_until(event, time)) is not None:
-            self._handled[event.id] = _Handled(event.finding.kind.value, _troubled(event), until=until)
+            self._handled[event.id] = _Handled(event.finding.kind.value, event.troubled, until=until)
         return self._show(event)
 
     def _covered_until(self, event: Event, time: int) -> int | None:
-        return self._maintenance.covered_until(_troubled(event), time)
+        return self._maintenance.covered_until(event.troubled, time)
 
     def _show(self, event: Event) -> list[Event]:
         before, self.open[event.id] = self.open.get(event.id), self._marked(event)
@@ -121,11 +121,6 @@ class Handling:
         return replace(event, acknowledged=handled.acknowledged, shelved_until=handled.until, outcome=found)
 
 
-def _troubled(event: Event) -> list[str]:
-    """Of a flood, only the meters of what is still open."""
-    return list(dict.fromkeys(tag for part in event.parts for tag in part.meters))
-
-
 def _has_grown(event: Event, handled: _Handled) -> bool:
     """Whether it has become something that the operator never saw. A better diagnosis is not that."""
     kind = event.finding.kind
@@ -134,4 +129,4 @@ def _has_grown(event: Event, handled: _Handled) -> bool:
     if kind in _DEAD and handled.kind not in (*_DEAD, Kind.INCONSISTENT):  # it was off, and now reads nothing
         return True
     can_spread = event.includes or kind is Kind.NO_DATA or handled.by_maintenance
-    return bool(can_spread) and not set(_troubled(event)) <= set(handled.meters)
+    return bool(can_spread) and not set(event.troubled) <= set(handled.meters)

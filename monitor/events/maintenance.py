@@ -7,10 +7,10 @@ import numpy as np
 
 from monitor.domain.actions import Action, Outcome, Window
 from monitor.domain.arrays import Bools, Ints
+from monitor.domain.inputs import OLDEST
 from monitor.domain.saved import Saved
 from monitor.domain.times import format_local
 from monitor.domain.wording import name_some
-from monitor.window.builder import OLDEST
 
 MOST_WINDOWS = 1000
 

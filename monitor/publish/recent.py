@@ -46,7 +46,7 @@ class Recent:
         self.every = 0  # between cycles
         self._begin()
 
-    def add(self, meters: Sequence[Meter], settings: Settings, rows: Sequence[Lines], every: int = 0) -> None:
+    def adopt(self, meters: Sequence[Meter], settings: Settings, every: int = 0) -> None:
         """Meters that stay in the table keep their rows."""
         same = settings.step == self.settings.step and (
             meters is self.meters or _columns(meters) == _columns(self.meters)
@@ -56,8 +56,6 @@ class Recent:
         if before is not None:
             self._begin()
             self.restore(before)
-        for lines in rows:
-            self.take(lines)
 
     def take(self, lines: Lines) -> None:
         self.rows.add(lines)

@@ -210,4 +210,4 @@ class Cycles:
             await self._status.archive.save()
 
     def _chart_site(self) -> None:
-        self._status.recent.add(self._site.meters, self._site.settings, (), self._site.config.analysis.every)
+        self._status.recent.adopt(self._site.meters, self._site.settings, self._site.config.analysis.every)

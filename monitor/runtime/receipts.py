@@ -8,7 +8,7 @@ import logging
 from collections import Counter, deque
 from collections.abc import Callable
 
-from monitor.broker import IN_FLIGHT
+from monitor.broker import IN_FLIGHT, SMALLEST_WINDOW
 from monitor.domain.settings import Clock, Settings
 from monitor.domain.times import SECOND
 from monitor.ingest.inbox import Taken
@@ -18,7 +18,6 @@ log = logging.getLogger(__name__)
 
 LEAST_SILENCE_SECONDS = 60.0
 _MOST_WAITING = IN_FLIGHT * 9 // 10  # messages of one source, short of what we allow a broker
-_SMALLEST_WINDOW = 10  # no common broker stops sending before this many are unacknowledged
 _AT_ONCE_SECONDS = 2.0
 
 
@@ -59,7 +58,7 @@ class Receipts:
             most = 0 if source in self._blocked else _MOST_WAITING
             # Brokers do not say their limit. If this one has met it, a little room brings more at once.
             silent = moment - self._heard[source] >= self._silence and source not in self._prodded
-            if silent and self._waiting[source] >= _SMALLEST_WINDOW:
+            if silent and self._waiting[source] >= SMALLEST_WINDOW:
                 most, self._prodded[source] = self._waiting[source] - 1, moment
             while self._waiting[source] > most:
                 given_up.append(self._oldest())

@@ -67,8 +67,7 @@ def cast_meters(history: History, table: Sequence[Meter] | None) -> Cast:
         table = [_from_header(tag, unit) for tag, unit, numeric in columns if numeric]
         if not table:
             raise InputError(f"there is nothing to analyse: {name_some(history.tags)} never held a number")
-    column_of = {tag.casefold(): column for column, tag in enumerate(history.tags)}
-    column_of |= {tag: column for column, tag in enumerate(history.tags)}
+    column_of = history.columns_by_tag()
     position, meters, absent = np.full(len(history.tags), -1), list[Meter](), []
     for meter in table:
         spellings = (meter.tag, as_text(meter.tag), meter.tag.casefold())  # `export` writes the second

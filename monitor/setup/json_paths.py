@@ -7,7 +7,8 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
-from monitor.domain.times import DAY, SECOND
+from monitor.domain.inputs import OLDEST
+from monitor.domain.times import SECOND
 from monitor.ingest.historian.columns.headings import Naming, is_identity, naming, tells_of_handling
 from monitor.ingest.inbox import now
 from monitor.ingest.payloads.decoder import listed
@@ -26,7 +27,7 @@ _DECODED = (("uplink_message", "decoded_payload"), ("object",))  # a LoRaWAN upl
 _ENVELOPE = re.compile(
     r"seq(uence)?(no|number)?|quality|statuscode|(is)?valid|version|fcnt|fport|a?dr|confirmed|[rt]xinfo|rxmetadata"
 )
-_RECENT = 35 * DAY / SECOND
+_RECENT = OLDEST / SECOND
 
 
 def leaves(body: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:

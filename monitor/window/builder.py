@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.findings import Report
-from monitor.domain.inputs import Flush, Input, Readings, SourceStatus, Tick
+from monitor.domain.inputs import OLDEST, Flush, Input, Readings, SourceStatus, Tick
 from monitor.domain.meters import Meter, Reporting
 from monitor.domain.results import Rows
 from monitor.domain.saved import Saved, nest, part, places
@@ -24,7 +24,6 @@ from monitor.window.samples import NEVER, NO_SAMPLES, Grid, Samples
 from monitor.window.silence import Silence
 
 LARGEST_VALUE = 1e15  # beyond this it is a device's error code, and its square would swamp the baseline
-OLDEST = 35 * DAY  # of a late reading
 
 
 @dataclass(frozen=True, slots=True)

@@ -55,9 +55,10 @@ def test_rows_that_go_back_in_time_replace_the_later_ones():
 @pytest.mark.parametrize(("tag", "kept"), [("A", True), ("B", False)])
 def test_recent_rows_are_bounded_and_outlast_a_reload_only_of_the_same_meters(tag, kept):
     recent, settings = Recent(), Settings(MINUTE, DAY)
-    recent.add([Meter("A")], settings, [lines(range(5000), range(5000))])
+    recent.adopt([Meter("A")], settings)
+    recent.take(lines(range(5000), range(5000)))
     assert recent.rows.chart(0)["low"] == list(range(5000 - 288, 5000))
     assert recent.days.reaches(5000 * MINUTE - 2 * DAY)
     assert not recent.days.reaches(0)
-    recent.add([Meter(tag, sigma=1)], settings, [])
+    recent.adopt([Meter(tag, sigma=1)], settings)
     assert (4999 in recent.rows.chart(0)["low"]) == kept

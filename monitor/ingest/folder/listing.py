@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from monitor.domain.errors import InputError
-from monitor.domain.times import DAY
+from monitor.domain.inputs import OLDEST
 from monitor.ingest.inbox import now
 
-OLDEST = 35 * DAY  # the analysis takes no reading that is older
 _UNFINISHED = (".*", "~*", "*~", "*.tmp", "*.temp", "*.part", "*.partial", "*.filepart", "*.crdownload")
 _SEALED = ("*.gz", "*.xlsx", "*.xlsm", "*.parquet")  # half of one cannot be read
 

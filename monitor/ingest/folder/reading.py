@@ -61,8 +61,7 @@ def as_keys(message: str) -> str:
 
 def _columns(name: str, history: History, meters: Mapping[int, Meter], path: Path) -> dict[int, int]:
     """The meter of each of the file's tags that has one."""
-    column_of = {tag.casefold(): column for column, tag in enumerate(history.tags)}
-    column_of |= {tag: column for column, tag in enumerate(history.tags)}
+    column_of = history.columns_by_tag()
     found: dict[int, int] = {}
     for at, meter in meters.items():
         files, mark, tag = meter.address.partition("#")

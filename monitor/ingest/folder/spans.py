@@ -3,8 +3,8 @@
 import numpy as np
 
 from monitor.domain.arrays import Bools, Ints
+from monitor.domain.inputs import OLDEST
 from monitor.domain.times import HOUR
-from monitor.ingest.folder.listing import OLDEST
 
 Spans = list[list[int]]  # the first and last stamp of each unbroken run, oldest first
 _MOST_GAPS = 200  # beyond that, the narrowest are forgotten

@@ -57,6 +57,11 @@ class History:
         self.step, self.origin = find_rhythm(meter, time)
         self.progress = 0.0
 
+    def columns_by_tag(self) -> dict[str, int]:
+        """Each tag's position, under its own spelling and, where no tag is spelt so, in lower case."""
+        exact = {tag: column for column, tag in enumerate(self.tags)}
+        return {tag.casefold(): column for tag, column in exact.items()} | exact
+
     def batches(self, cells: int = BATCH_CELLS) -> Iterator[Readings]:
         """Oldest first, in batches of about so many readings that never split an instant."""
         self.progress = 0.0

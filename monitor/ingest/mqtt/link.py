@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NoReturn
 
+from monitor.broker import SMALLEST_WINDOW
 from monitor.broker.packets import (
     DISCONNECT,
     MAX_PAYLOAD_BYTES,
@@ -27,7 +28,6 @@ _RETAINED, _QOS, _AGAIN = 1, 6, 8  # in a message's first byte
 _LONGEST_PAUSE = 0.02
 _PAUSE_A_MESSAGE = 50e-6
 _LARGEST_BATCH = 200_000
-_SMALLEST_WINDOW = 10  # no common broker stops sending before this many are unacknowledged
 _QUIET_SECONDS = 0.25
 _CATCH_UP_SECONDS = 10
 _FILTERS_A_PACKET = 8  # the most that AWS IoT takes
@@ -162,7 +162,7 @@ class Link:
             self._feed.reject(Reason.OVERFLOW, weak, "the broker keeps nothing for us at QoS 0")
             self._decoder.lost_track()
         self._check_backlog()
-        if len(self._acks) + self._unacked < _SMALLEST_WINDOW:
+        if len(self._acks) + self._unacked < SMALLEST_WINDOW:
             self._backlog_until = 0.0
 
     def _check_backlog(self) -> None:

@@ -85,8 +85,8 @@ class Downsampled:
         ends = np.array([ends for _, ends in held], float).reshape(-1, 6) * np.tile([scale, scale, 1], 2)
         return np.array([time for time, _ in held], np.int64), ends
 
-    def chart(self, column: int, scale: float = 1.0, since: int | None = None, away: bool = False) -> Json:
-        return chart_of(*self.stretches(column, scale, since), self.width, away)
+    def chart(self, column: int, scale: float = 1.0, away: bool = False) -> Json:
+        return chart_of(*self.stretches(column, scale), self.width, away)
 
 
 def chart_of(time: Ints, ends: Floats, width: int, away: bool = False) -> Json:

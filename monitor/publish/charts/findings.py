@@ -39,8 +39,7 @@ def subject_of(event: Event) -> str:
 
 def suspects_of(event: Event) -> tuple[str, ...]:
     """The meters that may be at fault. Those that only feel a leak are not."""
-    findings = event.includes or (event.finding,)
-    return tuple(tag for finding in findings for tag in finding.meters[: _BLAMED.get(finding.kind, 1)])
+    return tuple(tag for part in event.parts for tag in part.meters[: _BLAMED.get(part.kind, 1)])
 
 
 def placed_at(finding: Finding) -> tuple[str, ...]:

@@ -44,7 +44,7 @@ async def whole(status: DaemonStatus, name: str) -> Json | None:
         | life_fields(record)
         | {
             "element": event.finding.elements,
-            "troubled": list(dict.fromkeys(tag for part in event.parts for tag in part.meters)),
+            "troubled": event.troubled,
             "includes": [finding.summary for finding in event.includes],
             "late": bool(status.snapshot and set(status.snapshot.late) & set(event.finding.meters[:1])),
             "can_undo": bool(event.undo_until and now is not None and now < event.undo_until),

@@ -138,7 +138,7 @@ class ControlRoom:
         self.status = DaemonStatus(
             HOSTILE, [self.feed], Ledger(journal.notes), Health(journal), stale_after=3600
         )
-        self.status.recent.add(METERS, Settings(STEP, DAY, timezone=ZONE), ())
+        self.status.recent.adopt(METERS, Settings(STEP, DAY, timezone=ZONE))
         self.loop.run(self.status.archive.restore_charts())
         self.loop.run(self._show())
         listener = listen("127.0.0.1", 0)

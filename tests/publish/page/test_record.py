@@ -158,7 +158,7 @@ def test_a_reload_keeps_the_charts_of_the_meters_that_stay(room):
     room.wait(HOUR, P3=1)
     recent = room.status.recent
     before = recent.rows.chart(3)
-    recent.add([replace(recent.meters[0], tag="new"), recent.meters[3]], recent.settings, ())
+    recent.adopt([replace(recent.meters[0], tag="new"), recent.meters[3]], recent.settings)
     assert recent.rows.chart(1) == before
     assert "lower" not in recent.rows.chart(0)
 
