@@ -7,6 +7,7 @@ import numpy as np
 
 from monitor.diagnosis.tuning import CLIP
 from monitor.domain.arrays import Bools, Floats, Ints
+from monitor.domain.compiled import compiled
 
 AFTER, BEFORE = 3, 8  # rows, whose means are compared
 SEVERAL = 3
@@ -22,7 +23,7 @@ class Falls:
     def learn(cls, departures: Floats, states: Bools, follows: Bools, watched: Bools, least: Floats) -> Self:
         """`departures` are rows by meters: how far each is from its routine."""
         meters = np.flatnonzero(watched & (watched.sum() >= SEVERAL))
-        steps = _steps(departures[:, meters], states, follows)
+        steps = _steps(departures.take(meters, axis=1), states, follows)
         steps = steps[np.isfinite(steps).all(axis=1)]
         if len(steps) < 4 * len(meters) or not len(meters):
             return cls(meters[:0], np.empty((0, 0)), least[:0])
@@ -35,7 +36,7 @@ class Falls:
 
         Also whether several of those falls are large enough to matter.
         """
-        z, steps = np.full(len(states), np.nan), _steps(departures[:, self.meters], states, follows)
+        z, steps = np.full(len(states), np.nan), _steps(departures.take(self.meters, axis=1), states, follows)
         present = np.isfinite(steps)
         usable = np.flatnonzero(present.sum(axis=1) >= SEVERAL)
         patterns = np.packbits(present[usable], axis=1)
@@ -60,24 +61,26 @@ def _along_the_falls(steps: Floats, precision: Floats) -> Floats:
     return z
 
 
+@compiled
 def _steps(departures: Floats, states: Bools, follows: Bools) -> Floats:
-    """NaN over a gap, and where a pump has started or stopped."""
-    steps = contrasts(departures, AFTER, BEFORE)
-    breaks = np.cumsum(~follows | (states != np.roll(states, 1, axis=0)).any(axis=1))
-    span = AFTER + BEFORE - 1
-    steps[span:][breaks[span:] != breaks[:-span]] = np.nan
+    """At each row, the mean of the latest rows less that of those before.
+
+    NaN where either has no value, over a gap, and where a pump has started or stopped.
+    """
+    rows, meters = departures.shape
+    steps, unbroken = np.full((rows, meters), np.nan), 0
+    for row in range(1, rows):
+        unbroken = (unbroken + 1) * follows[row]
+        for switch in range(states.shape[1]):
+            unbroken *= states[row, switch] == states[row - 1, switch]
+        if meters and unbroken >= AFTER + BEFORE - 1:
+            sums, counts = np.zeros((2, meters)), np.zeros((2, meters))
+            for back in range(AFTER + BEFORE):
+                side = int(back >= AFTER)
+                for meter in range(meters):
+                    value = departures[row - back, meter]
+                    sums[side, meter] += value if np.isfinite(value) else 0.0
+                    counts[side, meter] += np.isfinite(value)
+            for meter in range(meters):
+                steps[row, meter] = sums[0, meter] / counts[0, meter] - sums[1, meter] / counts[1, meter]
     return steps
-
-
-def contrasts(values: Floats, after: int, before: int) -> Floats:
-    """At each row, the mean of the latest rows less that of those before. NaN where either has no value."""
-    seen, first = np.isfinite(values), np.zeros((1, values.shape[1]))
-    sums, counts = (np.vstack([first, each.cumsum(axis=0)]) for each in (np.where(seen, values, 0.0), seen))
-    found, ends = np.full(values.shape, np.nan), np.arange(after + before, len(values) + 1)
-
-    def mean(start: Ints, end: Ints) -> Floats:
-        count = counts[end] - counts[start]
-        return np.asarray((sums[end] - sums[start]) / np.where(count, count, np.nan))
-
-    found[ends - 1] = mean(ends - after, ends) - (mean(ends - after - before, ends - after) if before else 0)
-    return found

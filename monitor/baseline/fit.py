@@ -1,7 +1,6 @@
 """A baseline is fitted to a rolling matrix, and tried on the stretches that it was not fitted to."""
 
 from collections.abc import Sequence
-from functools import reduce
 
 import numpy as np
 
@@ -37,12 +36,10 @@ class Fit:
         self._span = len(history) * history.stride * pace.step
         self.design, self.rows = design, rows = learn_design(self._columns, meters, pace.step, carryover)
         self._states = design.switches.states(self._columns.values)
-        kept, mode = Grams.commonest(self._states)
+        kept, self._mode = Grams.commonest(self._states)
         # After a gap, a row lacks its lags.
         self._lagged = ~np.isnan(rows[:, design.layout.blocks[-1, np.argmax(design.ready)]])
-        self._folds = np.array_split(np.flatnonzero(self._lagged), _FOLDS)
-        self._parts = [Grams.gather(kept, rows, mode, fold) for fold in self._folds]
-        self._grams = Grams(kept, reduce(np.add, (part.sums for part in self._parts)))
+        self._grams = Grams.gather(kept, rows, self._mode, np.flatnonzero(self._lagged))
         self.relations = Relations(design.layout, self._grams, design.switches.weight)
         self._routine, self._routine_z = learn_routine(
             design.layout, design.inflows & design.ready, rows, self._states, history.local, self._span
@@ -74,8 +71,9 @@ class Fit:
         layout, real = self.design.layout, self._columns.real
         found = Deviations.blank(len(self.rows), layout.meters)
         found.z[~self._lagged], found.sd[~self._lagged] = np.nan, np.nan
-        for fold, part in zip(self._folds, self._parts, strict=True):
-            rest = Grams(part.states, self._grams.sums - part.sums)
+        for fold in np.array_split(np.flatnonzero(self._lagged), _FOLDS):
+            rest = Grams.gather(self._grams.states, self.rows, self._mode, fold)
+            np.subtract(self._grams.sums, rest.sums, out=rest.sums)
             Relations(layout, rest, self.design.switches.weight).apply(self.rows, self._states, fold, found)
         found.z[:, ROUTINE] = self._routine_z()
         row, meter = np.divmod(np.flatnonzero(~real), layout.meters)

@@ -3,10 +3,11 @@
 import numpy as np
 
 from monitor.baseline.baseline import Baseline
-from monitor.baseline.falls import BEFORE, contrasts
+from monitor.baseline.falls import BEFORE
 from monitor.diagnosis.source import Candidates, Observation
 from monitor.diagnosis.tuning import CLIP, METER_PRICE, MISFIT, RARE_PRICE, SYSTEMATIC, UNDERRATED
 from monitor.domain.arrays import Bools, Floats, Ints
+from monitor.domain.averages import mean
 
 _FELT = 0.15  # of a meter's spread, that an inlet's spread must account for
 _CLOSE = 4.0  # times a logger's fall for the same water spread over its district
@@ -72,13 +73,8 @@ def observe(baseline: Baseline, values: Floats, local: Ints, follows: Bools, ons
             else usual
         )
         covariance = _of_steps(baseline, baseline.past_sums[view], after, before, noise)
-        seen.append(
-            (
-                contrasts(series[onset - before :], after, before)[-1],
-                covariance,
-                filling if view else signatures,
-            )
-        )
+        step = mean(series[onset:], 0) - (mean(series[onset - before : onset], 0) if before else 0)
+        seen.append((step, covariance, filling if view else signatures))
     return [
         Observation(each * scale, covariance * np.outer(scale, scale), known)
         for each, covariance, known in seen

@@ -54,7 +54,7 @@ class Relations:
         return moments(self._layout, self._grams.sums.sum(axis=0))
 
     def floor_share(self) -> Floats:
-        return self._mode(self._grams.states[0]).floor_share()
+        return self._modes_of(self._grams.states[:1])[0].floor_share()
 
     def residuals(self, rows: Floats, states: Bools) -> Deviations:
         """With no columns of `states`, by the relations across all modes. The routine view is left blank."""
@@ -92,28 +92,34 @@ class Relations:
         return filled
 
     def _alike(self, states: Bools, which: Ints) -> Iterator[tuple[Mode, Ints]]:
-        for alike in _sorted_by(_codes(states[which])):
-            yield self._mode(states[which[alike[0]]]), which[alike]
+        kinds = [which[alike] for alike in _sorted_by(_codes(states[which]))]
+        for first in range(0, len(kinds), _MOST_CACHED):
+            some = kinds[first : first + _MOST_CACHED]
+            yield from zip(self._modes_of(states[[rows[0] for rows in some]]), some, strict=True)
 
-    def _mode(self, state: Bools) -> Mode:
-        if (key := state.tobytes()) not in self._modes:
-            if len(self._modes) >= _MOST_CACHED:
-                del self._modes[next(iter(self._modes))]
-            self._modes[key] = self._fit(state)
-        return self._modes[key]
+    def _modes_of(self, states: Bools) -> list[Mode]:
+        keys = [state.tobytes() for state in states]
+        if new := [at for at, key in enumerate(keys) if key not in self._modes]:
+            self._modes.update(zip([keys[at] for at in new], self._fit(states[new]), strict=True))
+        modes = [self._modes[key] for key in keys]
+        while len(self._modes) > _MOST_CACHED:
+            del self._modes[next(iter(self._modes))]
+        return modes
 
-    def _fit(self, state: Bools) -> Mode:
-        grams = self._grams.sums
-        if not len(state):
+    def _fit(self, states: Bools) -> Iterator[Mode]:
+        """Several at once, so that all the modes' sums are read only once."""
+        grams, known = self._grams.sums, self._grams.states
+        if not states.shape[1]:
             whole = grams.sum(axis=0)
-            return Mode(self._layout, whole, whole, 1.0)
-        distance = np.full(len(grams), np.inf)
-        distance[: len(self._grams.states)] = (self._grams.states != state) @ self._switch_weight
-        kinship, same = _KINSHIP**distance * (distance > 0) + _KINSHIP**3, np.flatnonzero(distance == 0)
-        shares = (distance == 0) + kinship * (_BORROWED_ROWS / (kinship @ grams[:, -1, -1]))
-        gram = (shares @ grams.reshape(len(grams), -1)).reshape(grams[0].shape)
-        own = grams[same[0]] if len(same) else np.zeros_like(gram)
-        return Mode(self._layout, own, gram, 1 + _RARE / (own[-1, -1] + 1))
+            yield Mode(self._layout, whole, whole, 1.0)
+            return
+        distance = np.full((len(states), len(grams)), np.inf)
+        distance[:, : len(known)] = (known != states[:, None]) @ self._switch_weight
+        kinship = _KINSHIP**distance * (distance > 0) + _KINSHIP**3
+        shares = (distance == 0) + kinship * (_BORROWED_ROWS / (kinship @ grams[:, -1, -1]))[:, None]
+        for same, gram in zip(distance == 0, np.tensordot(shares, grams, 1), strict=True):
+            own = grams[np.argmax(same)] if same.any() else np.zeros_like(gram)
+            yield Mode(self._layout, own, gram, 1 + _RARE / (own[-1, -1] + 1))
 
 
 def _codes(states: Bools) -> Ints:

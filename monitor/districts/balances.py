@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from monitor.districts import tanks
-from monitor.districts.averages import mean, ratio
 from monitor.districts.hours import WHOLLY, Hours
 from monitor.districts.leakage import BLOCKS
 from monitor.districts.zoning import Zone
 from monitor.domain.arrays import Bools, Floats
+from monitor.domain.averages import mean, ratio
 from monitor.domain.districts import Basis
 from monitor.domain.wording import amount, name_some
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.districts.averages import mean, ratio
 from monitor.districts.saving import restore_days, save_days
 from monitor.domain.arrays import Bools, Floats, Ints, Singles
+from monitor.domain.averages import mean, ratio
 from monitor.domain.compiled import compiled
 from monitor.domain.meters import FLOWS, PASCALS_PER_METRE, Meter, Quantity
 from monitor.domain.saved import Saved, moved, nest, part, places

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.districts.averages import mean, median, median_of_the_others, ratio
 from monitor.domain.arrays import Bools, Floats, Singles
+from monitor.domain.averages import mean, median, median_of_the_others, ratio
 from monitor.domain.districts import Particulars
 
 BLOCKS = 12  # of two hours each

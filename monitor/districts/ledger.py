@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.districts.averages import median
 from monitor.districts.leakage import NIGHT_SHARE, Levels
 from monitor.domain.arrays import Bools, Floats, Ints
+from monitor.domain.averages import median
 
 _SPANS = (2, 3, 4, 6)  # days since a step, that it is looked for at
 _BEFORE, _HELD, _KEPT = 10, 14, 34  # days

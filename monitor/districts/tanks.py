@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from monitor.districts.averages import mean
 from monitor.domain.arrays import Floats
+from monitor.domain.averages import mean
 
 DAYS = 56  # that they are found from
 _FEWEST_HOURS = 72

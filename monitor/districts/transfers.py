@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.districts.averages import mean, median
 from monitor.domain.arrays import Floats, Singles
+from monitor.domain.averages import mean, median
 
 DAYS = 2  # that it must have lasted
 _WEEKS = np.array([7, 14])

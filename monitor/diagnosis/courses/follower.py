@@ -16,6 +16,7 @@ from monitor.diagnosis.signs.thresholds import Thresholds
 from monitor.diagnosis.source import Correction, Model, Source
 from monitor.diagnosis.tuning import END_ODDS, END_ROWS, LEAST_ROWS, STANDS_OUT
 from monitor.domain.arrays import Bools, Floats, Ints
+from monitor.domain.averages import mean_or_zero
 from monitor.domain.findings import Kind
 from monitor.domain.meters import Meter
 from monitor.domain.saved import places
@@ -77,7 +78,7 @@ class Follower:
         actual, expected, sd = self._rows("series", self._series).transpose(1, 0, 2)
         if self.cause.shared:  # its meters wander together, so it is measured from where they stood
             onset = self.source.rows.row(self.cause.onset)
-            expected = expected + _mean((actual - expected)[max(onset - 2 * LEAST_ROWS, 0) : onset])
+            expected = expected + mean_or_zero((actual - expected)[max(onset - 2 * LEAST_ROWS, 0) : onset])
         return Series(self.source.rows.time, actual, expected, sd, self._per_si)
 
     @property
@@ -137,7 +138,7 @@ class Follower:
             2 if shape.kind is Kind.SWAPPED else cause.direction.inlets
         )
         if shape.kind is Kind.INCONSISTENT:
-            columns = np.sqrt(_mean(signal[during] ** 2) + shape.misfit) > np.hypot(
+            columns = np.sqrt(mean_or_zero(signal[during] ** 2) + shape.misfit) > np.hypot(
                 STANDS_OUT, tuning.FITS**0.5
             )
         quiet = END_ROWS if self.source is self._model else self.source.pace.quiet
@@ -152,14 +153,14 @@ class Follower:
             signal = np.full(z.shape, shown.mean() if len(shown) else STANDS_OUT)
             misfit, columns = np.full(z.shape, shown.var() if len(shown) else 1.0), np.ones(1, bool)
         z, signal, misfit = (each[:, columns] for each in (z, signal, misfit))
-        size = np.sqrt(_mean(signal[during] ** 2 + np.maximum(misfit[during] - 1, 0)).max())
+        size = np.sqrt(mean_or_zero(signal[during] ** 2 + np.maximum(misfit[during] - 1, 0)).max())
         return odds_of_absence(z, signal, misfit) / self._memory(float(size), probe) + heeded
 
     def has_waned(self, meter: int, since: int) -> bool:
         """Whether this meter, among the site's, has shown less of it and nothing more than that."""
         series, direction = self.series.since(since), self.cause.direction
         at = 0 if direction.place or direction.origin is Origin.LEAK else direction.meters.index(meter)
-        shown, foretold = _mean(series.error)[at], _mean(self.cause.shape.errors(series))[at]
+        shown, foretold = mean_or_zero(series.error)[at], mean_or_zero(self.cause.shape.errors(series))[at]
         return bool(abs(shown) < tuning.WANING * abs(foretold))
 
     def end(self) -> int:
@@ -170,7 +171,7 @@ class Follower:
     def left_by_its_end(self) -> float:
         series, direction = self.series.since(self.end()), self.cause.direction
         z = direction.apart(series.error) / direction.apart(series.sd)
-        return float(_mean(z**2)[: direction.inlets].mean())
+        return float(mean_or_zero(z**2)[: direction.inlets].mean())
 
     def visibility(self, size: float) -> float:
         """The best score that a cause of this many standard deviations would reach."""
@@ -218,8 +219,3 @@ class Follower:
         series = np.stack([actual, expected, found.sd], axis=1)[:, :, self.own]
         series[:, :, 0] = series[:, :, : direction.inlets].sum(axis=2)
         return series
-
-
-def _mean(values: Floats) -> Floats:
-    mean: Floats = np.nansum(values, axis=0) / np.maximum(np.isfinite(values).sum(axis=0), 1)
-    return mean

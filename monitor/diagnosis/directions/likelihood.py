@@ -5,7 +5,7 @@ taken upwards or downwards. They compete with a change in no known direction.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -58,8 +58,19 @@ class _Whitened:
         pulled = self.signatures @ self.precision
         return pulled @ self.residual, (pulled * self.signatures).sum(axis=1).clip(0) + restraint + 1e-300
 
-    def without(self, row: int, lead: int, restraint: float) -> tuple[Self, float]:
-        """With a cause of that signature allowed for, at its apparent size; and the odds for it."""
+    def without(self, row: int, lead: int, restraint: float) -> Self:
+        """With a cause of that signature allowed for, at its apparent size."""
+        shared, inner = self._allowance(row, lead, restraint)
+        return replace(self, precision=self.precision - shared @ np.linalg.solve(inner, shared.T))
+
+    def odds(self, row: int, lead: int, restraint: float) -> float:
+        """For such a cause."""
+        shared, inner = self._allowance(row, lead, restraint)
+        along = self.residual @ shared
+        return float(along @ np.linalg.solve(inner, along) - np.linalg.slogdet(inner)[1]) / 2
+
+    def _allowance(self, row: int, lead: int, restraint: float) -> tuple[Floats, Floats]:
+        """Σ⁻¹S and I + SᵀΣ⁻¹S, where SSᵀ is what the cause adds to Σ."""
         signature = self.signatures[row]
         pulled = self.precision @ signature
         size = abs(pulled @ self.residual) / (abs(pulled @ signature) + restraint + 1e-300)
@@ -69,10 +80,7 @@ class _Whitened:
             others = np.flatnonzero((signature != 0) & (np.arange(len(signature)) != lead))
             scatter = np.column_stack([signature, np.diag(LOOSE * signature)[:, others]])
         shared = self.precision @ scatter * size
-        inner = np.eye(scatter.shape[1]) + size * scatter.T @ shared
-        precision = self.precision - shared @ np.linalg.solve(inner, shared.T)
-        rest = type(self)(self.residual, precision, self.signatures, self.dof)
-        return rest, (self.energy - rest.energy - float(np.linalg.slogdet(inner)[1])) / 2
+        return shared, np.eye(scatter.shape[1]) + size * scatter.T @ shared
 
 
 class Hypotheses:
@@ -109,10 +117,10 @@ class Hypotheses:
             best = int(np.argmax(odds + bonus))
             if chosen and odds[best] + bonus[best] < 0:
                 break
-            rest, total = self._without(rest, [best])[0], total + odds[best] + bonus[best]
+            rest, total = self._without(rest, [best]), total + odds[best] + bonus[best]
             chosen.append(best)
         subject = next((each for each in chosen if favoured[each]), chosen[0])
-        others = self._without(self._whole, [each for each in chosen if each != subject])[0]
+        others = self._without(self._whole, [each for each in chosen if each != subject])
         odds = self._odds(others, favoured) + bonus
         beyond = _swollen(self._whole, np.inf) - tuning.RARE_PRICE - total - _swollen(rest, tuning.UNDERRATED)
         changes = np.array([each.residual for each in self._whole]) / self._spread
@@ -158,7 +166,9 @@ class Hypotheses:
         learned = np.flatnonzero((self._lead[self.row] >= 0) & (drift > 0))
         # A leak may act just as more demand does, or lie where it breaks the pressures' relations.
         for hypothesis in learned[np.lexsort([-odds[learned], ~favoured[learned]])][:_SHORTLIST]:
-            odds[hypothesis] = max(odds[hypothesis], self._without(whitened, [hypothesis])[1])
+            row = self.row[hypothesis]
+            loosely = sum(each.odds(row, self._lead[row], self._restraint[row]) for each in whitened)
+            odds[hypothesis] = max(odds[hypothesis], loosely)
         return np.where(self._borne > BORNE_OUT * ~favoured, odds - self._price, -np.inf)
 
     def _gain(self, along: Floats, length: Floats) -> Floats:
@@ -169,13 +179,11 @@ class Hypotheses:
         gain[:, at] = (along[:, at] + firm * self._way[at]) ** 2 / length - firm - np.log(length / firm)
         return np.asarray(gain.sum(axis=0) / 2)
 
-    def _without(self, whitened: Sequence[_Whitened], hypotheses: list[int]) -> tuple[list[_Whitened], float]:
-        rest, odds = list(whitened), 0.0
+    def _without(self, whitened: Sequence[_Whitened], hypotheses: list[int]) -> list[_Whitened]:
+        rest = list(whitened)
         for row in self.row[hypotheses]:
-            for at, each in enumerate(rest):
-                rest[at], gain = each.without(row, self._lead[row], self._restraint[row])
-                odds += gain
-        return rest, odds
+            rest = [each.without(row, self._lead[row], self._restraint[row]) for each in rest]
+        return rest
 
 
 def _swollen(whitened: Sequence[_Whitened], most: float) -> float:

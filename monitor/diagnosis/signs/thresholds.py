@@ -94,7 +94,8 @@ def calibrate(z: Singles, stride: int, probes: Probes, pace: Pace) -> Thresholds
     singles = Sample(changes)
     single, change = singles.spreads(TAIL, BULK)
     # Where much of the residual is slow, the changes in it are that much smaller.
-    quick = np.clip(change / np.maximum(tail_spreads(z, BULK)[0], 1e-9), tuning.QUICKEST, 1.0)
+    usual = tail_spreads(z, 0.5, BULK)
+    quick = np.clip(change / np.maximum(usual[1], 1e-9), tuning.QUICKEST, 1.0)
     scale[SINGLE] = np.maximum(single, quick)
     statistics = Horizons(thinned, carry, scale).follow(z, certain).statistic
     independent_rows = independent(statistics[SINGLE], 1) * singles.count / len(z)
@@ -122,7 +123,7 @@ def calibrate(z: Singles, stride: int, probes: Probes, pace: Pace) -> Thresholds
         # Where the tail is real water, it sets the limit only if it is a habit.
         habit = np.sort(peaks, axis=0)[-min(HABIT, len(peaks))]
         if test == SINGLE:
-            middle, high = tail_spreads(z, 0.5, BULK) * ndtri([[0.75], [0.5 + BULK / 2]])
+            middle, high = usual * ndtri([[0.75], [0.5 + BULK / 2]])
             episodic = np.maximum(middle + (high - middle) / ndtri(BULK) * sigmas, habit).clip(min=sigmas)
         elif test < len(spans) - 1:
             bulk = np.maximum(bulk * lopsided[1] ** 0.5, least)

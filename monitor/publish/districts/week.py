@@ -7,8 +7,8 @@ from math import isnan
 
 import numpy as np
 
-from monitor.districts.averages import mean, ratio
 from monitor.domain.arrays import Floats
+from monitor.domain.averages import mean, ratio
 from monitor.domain.districts import Accounts, District, Figure
 from monitor.domain.findings import Event, Kind
 from monitor.publish.districts.balance import SECONDS

@@ -15,6 +15,12 @@ def mean(values: Floats | Singles, axis: int = -1) -> Floats:
     return ratio(np.where(known, values, 0.0).sum(axis, float), known.sum(axis))
 
 
+def mean_or_zero(values: Floats) -> Floats:
+    """Of each column."""
+    means: Floats = np.nansum(values, axis=0) / np.maximum(np.isfinite(values).sum(axis=0), 1)
+    return means
+
+
 def median(values: Floats) -> Floats:
     """Of each row."""
     ordered, count, rows = np.sort(values), np.isfinite(values).sum(1), np.arange(len(values))
