@@ -42,7 +42,7 @@ def widths(table: Table, learned: Floats) -> Floats:
     )
     history = RollingMatrix.empty(len(to_si)).extended(rows)
     window = TrainingWindow(table.meters, history, Pace(table.step, 2 * len(rows), 4.0))
-    window.learn(rows.end, np.zeros(len(to_si), bool), False)
+    window.learn(rows.end, np.zeros(len(to_si), bool))
     assert window.baseline is not None
     values = table.values * to_si
     *_, expected, sd = window.baseline.examine(values, values, table.time, follows, 0)

@@ -31,10 +31,11 @@ class Carryover:
 
     wander: Floats  # a variance of its level that history is too short to show
     switch_at: Floats  # the value that parts on from off, or 0 if it is no switch
+    storage: Floats  # 1 if the thresholds were set for it as a tank's level, 0 if not, and NaN if none were
 
     @classmethod
     def none(cls, meters: int) -> "Carryover":
-        return cls(*np.zeros((2, meters)))
+        return cls(np.zeros(meters), np.zeros(meters), np.full(meters, np.nan))
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,7 +109,8 @@ def learn_design(
     if (unnamed := _are(meters, Quantity.OTHER)).any():
         unusual = standard.compress(unnamed, axis=1)
         unusual -= shapes @ np.linalg.solve(shapes.T @ shapes + np.eye(shapes.shape[1]), shapes.T @ unusual)
-        storage[unnamed] = _like_a_level(unusual, history.follows, step)
+        known = carryover.storage[unnamed]
+        storage[unnamed] = np.where(np.isnan(known), _like_a_level(unusual, history.follows, step), known)
         # One that swings widely with the time of day is watched as the flow that it most likely is.
         swings = (centre > 0) & (spread > 0.2 * centre) & ~storage
         inflows[unnamed] = swings[unnamed] & (unusual.var(axis=0) < 0.3)

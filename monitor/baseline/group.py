@@ -74,7 +74,7 @@ class Group:
 
     def first_fit(self, turn: int) -> None:
         """Groups take turns, so that a large site's do not all refit on one row."""
-        self.window.learn(self.rows.end, np.zeros(len(self.columns), bool), settled=False)
+        self.window.learn(self.rows.end, np.zeros(len(self.columns), bool))
         self.rolled_at -= 5 * turn % self.pace.refit
         self.window.learned_at -= 5 * turn % self.pace.refit
         self.window.calibrated_at -= turn * self.pace.relearn() % self.pace.recalibrate()
@@ -142,7 +142,7 @@ class Group:
             rows.keep(slice(count, None))
             settled = level is not None and self._is_settled(level)
             if rows.end >= self.window.learned_at + self.pace.relearn(settled):
-                self.window.learn(rows.end, aside, settled)
+                self.window.learn(rows.end, aside)
         return self.window.baseline is not before
 
     def absorb(self, amounts: Floats, onset: int) -> None:

@@ -36,6 +36,7 @@ def save_group(group: Group) -> Saved:
         "score": np.array([group.score]),
         "wander": window.carryover.wander,
         "switch_at": window.carryover.switch_at,
+        "storage": window.carryover.storage,
         "was_fitted": window.baseline is not None,
         **nest("history", window.history.save()),
         **nest("waiting", window.waiting.save()),
@@ -59,10 +60,14 @@ def restore_group(saved: Saved, site: Sequence[Meter], columns: Ints, pace: Pace
         saved["calibrated_at"],
     )
     window.waiting = RollingMatrix.restore(part(saved, "waiting"), was_at)
-    window.carryover = Carryover(moved(saved["wander"], was_at, 0.0), moved(saved["switch_at"], was_at, 0.0))
+    window.carryover = Carryover(
+        moved(saved["wander"], was_at, 0.0),
+        moved(saved["switch_at"], was_at, 0.0),
+        moved(saved.get("storage", saved["wander"] * np.nan), was_at, np.nan),
+    )
     same_tests = bool(fitted) and np.array_equal(fitted["spans"], spans_for(pace.recent))
     if saved["was_fitted"]:
         window.resume(Calibration.restore(fitted, was_at) if same_tests else None)
     if not np.array_equal(was_at, np.arange(len(saved["meters"]))):
-        window.calibrated_at = -pace.recalibrate(settled=True)  # at the next fit
+        window.calibrated_at = -pace.recalibrate(mature=True)  # at the next fit
     return group

@@ -67,7 +67,8 @@ class TrainingWindow:
             replace(rows, values=(rows.values + amounts).astype(np.float32), real=rows.real & kept)
             for rows in (self.history, self.waiting)
         )
-        self.carryover = Carryover(self.carryover.wander * kept, self.carryover.switch_at * kept)
+        known = self.carryover
+        self.carryover = replace(known, wander=known.wander * kept, switch_at=known.switch_at * kept)
         if self.baseline is not None:
             self.refit(self.baseline.calibration)
 
@@ -78,14 +79,9 @@ class TrainingWindow:
             self.refit(calibration)
 
     def refit(self, calibration: Calibration) -> None:
-        """Thresholds are set again if a meter has changed its role, as its residuals are then other ones."""
-        fit, before = Fit(self.history, self._meters, self._pace, self.carryover), self.baseline
-        if before is None or np.array_equal(before.design.layout.storage, fit.design.layout.storage):
-            self.baseline = fit.baseline(calibration)
-        else:
-            self._calibrate(self.calibrated_at, before.design.ready, ~before.design.ready)
+        self.baseline = Fit(self.history, self._meters, self._pace, self.carryover).baseline(calibration)
 
-    def learn(self, now: int, aside: Bools, settled: bool) -> None:
+    def learn(self, now: int, aside: Bools) -> None:
         self.history = self.history.extended(self.waiting, self._pace.window)
         self.waiting, self.learned_at = RollingMatrix.empty(len(self._meters)), now
         was_ready = np.zeros(len(aside), bool) if self.baseline is None else self.baseline.design.ready
@@ -94,7 +90,7 @@ class TrainingWindow:
         if joining.any():
             self.history = repair(self.history, was_ready | joining, self._meters, self._pace)
             self._calibrate(now, was_ready, aside)
-        elif self.baseline is not None and now >= self.calibrated_at + self._pace.recalibrate(settled):
+        elif self.baseline is not None and now >= self.calibrated_at + self._pace.recalibrate(self.mature):
             self._calibrate(now, was_ready, aside)
         elif self.baseline is not None:
             self.refit(self.baseline.calibration)
@@ -113,10 +109,13 @@ class TrainingWindow:
         history, carryover = self.history, self.carryover
         # A meter that is set aside or silent has too little to show. Its old figures stand.
         kept = was_ready & (aside | (history.real.sum(axis=0) < min(self.needed, _LEAST_READINGS)))
-        fit = Fit(history, self._meters, self._pace, replace(carryover, wander=np.zeros(len(kept))))
+        # A meter may change its role only now, as its residuals are then other ones.
+        anew = Carryover(np.zeros(len(kept)), carryover.switch_at, np.where(kept, carryover.storage, np.nan))
+        fit = Fit(history, self._meters, self._pace, anew)
         held_out = fit.held_out()
         wander, switch_at = np.where(kept, carryover.wander, fit.wander(held_out)), fit.lasting_switches()
-        self.carryover = Carryover(wander, np.where(switch_at > 0, switch_at, carryover.switch_at))
+        switch_at = np.where(switch_at > 0, switch_at, carryover.switch_at)
+        self.carryover = Carryover(wander, switch_at, fit.design.layout.storage.astype(float))
         if self.carryover.wander.any():
             fit = Fit(history, self._meters, self._pace, self.carryover)
             held_out = fit.held_out()

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from monitor.domain.times import DAY, MINUTE
+from monitor.domain.times import DAY, MINUTE, WEEK
 
 _YEAR = 365.25 * DAY
 _LEAST_RECENT, _MOST_RECENT = 16, 1024
 _LEAST_QUIET = 8
-_KEPT, _THRESHOLDS_KEPT = 7 * DAY, 14 * DAY  # at most, on account of being settled
+_KEPT, _THRESHOLDS_KEPT = 7 * DAY, 14 * DAY  # at most, unless the window is long
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,8 +30,10 @@ class Pace:
         longer = min(self.window // 4, _KEPT // self.step) if settled else 0
         return max(self.window // 32, self.refit, longer)
 
-    def recalibrate(self, settled: bool = False) -> int:
-        longer = min(self.window // 2, _THRESHOLDS_KEPT // self.step) if settled else 0
+    def recalibrate(self, mature: bool = False) -> int:
+        """Rows between settings of the thresholds. The tails of whole weeks change only as they turn over."""
+        mature &= self.window * self.step >= WEEK
+        longer = min(self.window // 2, _THRESHOLDS_KEPT // self.step) if mature else 0
         return max(self.window // 8, self.refit, longer)
 
     @property

@@ -82,6 +82,28 @@ def test_a_stricter_ceiling_raises_the_thresholds():
     assert strict < 0.85 * lax
 
 
+def test_the_thresholds_of_a_whole_window_are_kept_through_its_refits():
+    time, readings = plant(60)
+    detector, fits, limits = Detector(METERS, SETTINGS), set(), set()
+    for start in range(0, len(time), PER_DAY):
+        detector.judge(rows_of(time[start : start + PER_DAY], readings[start : start + PER_DAY]))
+        if start >= 32 * PER_DAY:
+            saved = detector.save()
+            fits.add(saved["baseline/group0/learned_at"])
+            limits.add(saved["baseline/group0/calibrated_at"])
+    assert 2 <= len(limits) <= 3 < len(fits)
+
+
+def test_a_tag_of_no_known_quantity_keeps_its_role_until_thresholds_are_set_again():
+    time, readings = plant(15)
+    bare = [Meter(tag) for tag in TAGS]
+    detector = run(time, readings, bare).detector
+    saved = detector.save()
+    assert saved["baseline/group0/storage"][-1] == 1
+    saved["baseline/group0/storage"] = np.zeros(len(bare))
+    assert not Detector(bare, SETTINGS, saved)._baselines.groups["site"].habits.smooth.any()
+
+
 def test_a_large_site_is_split_into_groups_of_related_meters():
     parts = [plant(16, seed)[1][:, :8] for seed in range(10)]
     time, order = plant(16)[0], np.random.default_rng(0).permutation(80)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks import districts as real
-from monitor.districts.averages import median_of_the_others
+from monitor.domain.averages import median_of_the_others
 from monitor.domain.districts import Figure, Particulars, to_date
 from tests.districts.flows import NIGHT, Kept, between, flow, gauge, use
 from tests.needs import shared
