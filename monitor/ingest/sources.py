@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 from monitor.config import Site
 from monitor.domain.meters import Reporting
-from monitor.ingest.folder import FolderSource
 from monitor.ingest.mqtt import MqttSource
 from monitor.ingest.opcua import OpcUaSource
 from monitor.ingest.source import Source
@@ -26,6 +25,8 @@ def build_sources(site: Site, journalled: Mapping[str, int] | None = None) -> di
                 entry.mqtt, addresses, settings, state_dir, identity, since, held
             )
         elif entry.folder:
+            from monitor.ingest.folder import FolderSource  # any other site is spared polars
+
             sources[entry.name] = FolderSource(
                 entry.folder, {at: site.meters[at] for at in addresses}, settings
             )

@@ -7,7 +7,6 @@ from typing import Self, TypeVar
 import numpy as np
 
 from monitor.domain.arrays import Bools, Floats, Ints
-from monitor.domain.compiled import compiled
 from monitor.domain.saved import Saved
 from monitor.domain.settings import Settings
 from monitor.domain.times import SECOND
@@ -49,7 +48,8 @@ class Samples:
     def span(self, meters: int) -> tuple[Ints, Ints]:
         """Each meter's oldest and newest stamp; −NEVER and NEVER for one that has none."""
         oldest, newest = np.full(meters, -NEVER), np.full(meters, NEVER)
-        _widen(oldest, newest, self.meter, self.time)
+        np.minimum.at(oldest, self.meter, self.time)
+        np.maximum.at(newest, self.meter, self.time)
         return oldest, newest
 
     def __len__(self) -> int:
@@ -62,13 +62,6 @@ class Samples:
 
 
 NO_SAMPLES = Samples.join([])
-
-
-@compiled
-def _widen(oldest: Ints, newest: Ints, meters: Ints, times: Ints) -> None:
-    for at in range(len(meters)):
-        meter = meters[at]
-        oldest[meter], newest[meter] = min(oldest[meter], times[at]), max(newest[meter], times[at])
 
 
 @dataclass(frozen=True, slots=True)

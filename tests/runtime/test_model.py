@@ -84,3 +84,8 @@ def test_a_replay_takes_stated_links_from_their_times(tmp_path):
     ):
         result = CliRunner().invoke(main, command + mistake)
         assert (result.exit_code, said in result.output) == (2, True)
+
+
+def test_the_daemons_own_process_loads_none_of_the_heavy_libraries():
+    code = "import sys, monitor.runtime.daemon; print({'numba', 'scipy', 'polars'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
