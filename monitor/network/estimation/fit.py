@@ -163,27 +163,33 @@ class _Step:
         """Aim, then correct for the curvature met: that costs a solve, where a new Jacobian costs many."""
         best, least, last = start, before, np.inf
         aim = first = self._aim(innovation)
+        promised, worth = before - self._forecast(innovation), 0.1 + 0.01 * self.whitener.shape[1]
         for _ in range(_CORRECTIONS):
             trial, value = self._attempt(aim)
             if trial is None or value >= last:
                 break
             best, least, last = (trial, value, value) if value < least else (best, least, value)
             met = _innovation(self.evidence, self.linear, trial)
-            curvature = ((met - innovation) ** 2 / self.evidence.noise)[self.used]
-            if curvature.sum() < 0.1 + 0.01 * len(curvature):
+            if value - self._forecast(met) < worth:
                 break
-            innovation, aim = met, self._aim(met)
+            aim = self._aim(met)
         for halving in range(1, _HALVINGS + 1 if best is start else 0):
+            if promised / 2 ** (halving - 1) < worth:
+                break
             trial, value = self._attempt(start.point + (first - start.point) / 2**halving)
             if trial is not None and value < least:
                 return trial, value
         return best, least
 
     def _aim(self, innovation: Floats) -> Floats:
-        weights = self.whitener @ (
-            self.whitener.T @ np.where(self.used & ~np.isnan(innovation), innovation, 0.0)
-        )
-        return self.evidence.prior + self.linear.pull(weights)
+        return self.evidence.prior + self.linear.pull(self.whitener @ self._white(innovation))
+
+    def _forecast(self, innovation: Floats) -> float:
+        """The χ² at the aim, if there were no curvature."""
+        return float((self._white(innovation) ** 2).sum())
+
+    def _white(self, innovation: Floats) -> Floats:
+        return self.whitener.T @ np.where(self.used & ~np.isnan(innovation), innovation, 0.0)
 
     def _attempt(self, point: Floats) -> tuple[Trial | None, float]:
         try:
