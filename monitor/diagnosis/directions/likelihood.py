@@ -6,6 +6,7 @@ taken upwards or downwards. They compete with a change in no known direction.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -29,7 +30,7 @@ class Weighed:
     moved: Floats  # each meter's change, in standard deviations
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class _Whitened:
     """An observation in information form, which a hypothesis can be taken out of."""
 
@@ -53,10 +54,11 @@ class _Whitened:
     def energy(self) -> float:
         return float(self.residual @ self.precision @ self.residual)
 
-    def angles(self, restraint: Floats) -> tuple[Floats, Floats]:
+    @cached_property
+    def angles(self) -> tuple[Floats, Floats]:
         """gᵀΣ⁻¹r and gᵀΣ⁻¹g."""
         pulled = self.signatures @ self.precision
-        return pulled @ self.residual, (pulled * self.signatures).sum(axis=1).clip(0) + restraint + 1e-300
+        return pulled @ self.residual, np.einsum("ij,ij->i", pulled, self.signatures).clip(0)
 
     def without(self, row: int, lead: int, restraint: float) -> Self:
         """With a cause of that signature allowed for, at its apparent size."""
@@ -153,12 +155,12 @@ class Hypotheses:
     def _likeness(self, row: int) -> Floats:
         """The squared cosine of each signature's angle to this one."""
         last = self._whole[-1]
-        pulled = last.signatures @ last.precision
-        lengths = (pulled * last.signatures).sum(axis=1)
-        return np.asarray((pulled @ last.signatures[row]) ** 2 / (lengths * lengths[row] + 1e-300))
+        along, lengths = last.signatures @ (last.precision @ last.signatures[row]), last.angles[1]
+        return np.asarray(along**2 / (lengths * lengths[row] + 1e-300))
 
     def _odds(self, whitened: Sequence[_Whitened], favoured: Bools) -> Floats:
-        along, length = np.stack([each.angles(self._restraint) for each in whitened], axis=1)[..., self.row]
+        along, length = np.stack([each.angles for each in whitened], axis=1)[..., self.row]
+        length = length + self._restraint[self.row] + 1e-300
         odds, drift = self._gain(along, length), (along * self._way / np.sqrt(length)).sum(axis=0)
         if self._exact:  # one size may serve throughout, which tells two pumps apart when only one has rested
             spare = (len(whitened) - 1) * self._restraint[self.row]

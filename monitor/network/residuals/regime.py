@@ -10,6 +10,7 @@ from monitor.domain.saved import Saved, moved
 
 WANDER = 0.6  # over n rows, the demands' variance counts n to this power times: 0 if white, 1 if fixed
 _SAME_CONDITIONS = 72  # rows, over which the regression's error stays the same
+_KEPT_CELLS = 2**15  # in one matrix of each of the filters that are kept, as loggers come and go
 _WATCHED_OVER = 12  # rows: the probes are whitened for a mean of so many
 
 
@@ -50,7 +51,7 @@ class Regime:
 
     def filters(self, seen: Bools, probed: Ints) -> Filters:
         if (key := seen.tobytes()) not in self._filters:
-            if len(self._filters) > 2:
+            if len(self._filters) > max(_KEPT_CELLS // self.scatter.size, 2):
                 del self._filters[next(iter(self._filters))]
             self._filters[key] = self._make(seen, probed)
         return self._filters[key]

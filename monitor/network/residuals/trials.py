@@ -74,8 +74,9 @@ def _explained(
     seen = np.isfinite(observation.residual)
     residual = observation.residual[seen]
     root = np.linalg.cholesky(observation.covariance[np.ix_(seen, seen)] + np.diag((MISFIT * residual) ** 2))
-    white = np.linalg.inv(root) @ np.column_stack([residual, signatures[:, seen].T])
-    along, length = white[:, 0] @ white[:, 1:], (white[:, 1:] ** 2).sum(axis=0) + 1e-300
+    whitener = np.linalg.inv(root).T
+    white = signatures.compress(seen, axis=1) @ whitener
+    along, length = white @ (residual @ whitener), np.einsum("ij,ij->i", white, white) + 1e-300
     along = along if signed else np.abs(along)
     size = np.clip(along / length, 1 - within, 1 + within) if within else along / length
     explained: Floats = size * (2 * along - size * length)
