@@ -23,24 +23,22 @@ from benchmarks.detection.runs import DATA, Table, new_engine, read
 from benchmarks.network_truth import Truth, models
 from monitor.config.meters import read_meters
 from monitor.domain.inputs import Flush, Readings
-from monitor.domain.state import Estimate
-from monitor.domain.times import DAY, MINUTE
+from monitor.domain.times import DAY, HOUR, MINUTE
 from monitor.network import open_estimator
 from monitor.network.estimation.estimator import NetworkEstimator
 from simulators.simulation import Simulation
 from simulators.town import generate_town
 
 _STEP = 15 * MINUTE  # of the simulated readings
-_BATCH, _SOLVES = 48, 4  # rows, and the cold solves after them, which so share the machine's moods
+_BATCH, _SOLVES = 12, 2  # rows, and the cold solves after them, which so share the machine's moods
 
 
 @dataclass(frozen=True)
 class Site:
     model: Path
     readings: Table
-    young: int  # the time for which the learner fits often. What follows has its usual share of fits
+    young: int  # the time that is left out of the later rows, as the learner fits often at first
     target: int
-    bounds: bool = True  # whether every head's and flow's are read at each row
 
 
 def seconds(work: Callable[..., object], *arguments: object) -> float:
@@ -64,24 +62,25 @@ def recorded(folder: str, days: int) -> Table:
     return replace(found, meters=meters, values=values).rows(slice(days * DAY // found.step))
 
 
-def simulated(name: str, folder: Path, days: int = 5) -> tuple[Path, Table]:
-    if name == "town":
-        town = generate_town(meters=200, nodes=15_000)
-        town.write_inp(model := folder / "town.inp")
-        simulation = Simulation(model, town.meters, step=_STEP)
-    else:
-        truth = Truth(model := models()[name])
-        simulation = Simulation(model, truth.usual_meters(0), start=truth.start, step=_STEP)
-    block = simulation.run(days * DAY)
+def simulated(model: Path, hours: int, loggers: int | None = None) -> tuple[Path, Table]:
+    """With every level and status read, and the flow at every pump and source."""
+    truth = Truth(model)
+    simulation = Simulation(model, truth.usual_meters(0, loggers), start=truth.start, step=_STEP)
+    block = simulation.run(hours * HOUR)
     return model, Table(simulation.meters, block.time, block.readings, _STEP)
 
 
+def large_town(folder: Path) -> Site:
+    generate_town(nodes=15_000).write_inp(model := folder / "town.inp")
+    return Site(*simulated(model, 12, 100), 9 * HOUR, 10)
+
+
 SITES: dict[str, Callable[[Path], Site]] = {
-    "bristol": lambda _: Site(DATA / "bristol/model.inp", recorded("bristol", 7), 3 * DAY, 12, False),
-    "sx": lambda _: Site(DATA / "sx/model.inp", recorded("sx", 5), 3 * DAY, 10),
-    "Net6": lambda folder: Site(*simulated("Net6", folder), 3 * DAY, 10),
-    "town": lambda folder: Site(*simulated("town", folder), 3 * DAY, 10),
-    "L-Town": lambda _: Site(models()["L-TOWN"], recorded("ltown/rebuilt", 60), 20 * DAY, 2, False),
+    "bristol": lambda _: Site(DATA / "bristol/model.inp", recorded("bristol", 7), 3 * DAY, 12),
+    "sx": lambda _: Site(DATA / "sx/model.inp", recorded("sx", 2), DAY, 10),
+    "Net6": lambda _: Site(*simulated(models()["Net6"], 96), 2 * DAY, 10),
+    "town": large_town,
+    "L-Town": lambda _: Site(models()["L-TOWN"], recorded("ltown/rebuilt", 40), 20 * DAY, 2),
 }
 
 
@@ -89,14 +88,11 @@ def rows(name: str, site: Site) -> None:
     readings, cold = site.readings, cold_solver(site.model)
     engine, spent, solves = new_engine(readings, model=site.model), [], []
 
-    def take(estimate: Estimate) -> object:
-        return site.bounds and (estimate.head.margin, estimate.flow.margin)
-
     for start in range(0, len(readings.time), _BATCH):
         part = readings.rows(slice(start, start + _BATCH))
         at, meter = np.nonzero(np.isfinite(part.values))
         batch = [Readings("file", meter, part.time[at], part.values[at, meter]), Flush()]
-        spent += [seconds(engine.step, batch, take) / len(part.time)] * len(part.time)
+        spent += [seconds(engine.step, batch) / len(part.time)] * len(part.time)
         solves += [seconds(cold) for _ in range(_SOLVES)]
     young, solve = site.young // readings.step, np.mean(solves)
     early, later = np.mean(spent[:young]), np.mean(spent[young:])
@@ -117,12 +113,12 @@ def calibrating(folder: Path) -> None:
     print(f"\n`calibrate` takes {calibrate:.0f} s, or {calibrate / replay:.1f} replays of {replay:.0f} s")
 
 
-def dense_svd(folder: Path) -> None:
+def dense_svd(_: Path) -> None:
     """The paper's route to the heads' bounds, for one linearisation and with demands as the only uncertainty.
 
     Its states are the junctions' heads, and its rows their mass balances and the pressure meters.
     """
-    inp, readings = simulated("Net6", folder, 1)
+    inp, readings = simulated(models()["Net6"], 1)
     estimator = open_estimator(inp, readings.meters)
     estimator.estimate(readings.time[0], readings.values[0] * [each.to_si for each in readings.meters])
     assert isinstance(estimator, NetworkEstimator)
@@ -137,7 +133,7 @@ def dense_svd(folder: Path) -> None:
     sigma = np.r_[
         np.maximum(fit.case.node_sigma[model.junction], 1e-8), np.sqrt(fit.noise[metering.of_pressure])
     ]
-    _, singular, vt = np.linalg.svd(np.vstack([balances, pressures]) / sigma[:, None], full_matrices=False)
+    singular, vt = np.linalg.svd(np.vstack([balances, pressures]) / sigma[:, None], full_matrices=False)[1:]
     np.sqrt(((vt / singular[:, None]) ** 2).sum(axis=0))
     print(f"\nOne dense SVD of Net6 takes {time.process_time() - began:.1f} s")
 
