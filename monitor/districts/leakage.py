@@ -92,9 +92,7 @@ class Leakage:
         if not holiday:
             self._record(flow, pressure)
         covariance = self._covariance()
-        signature = np.pad(self._best_pressure, ((0, 0), (0, _SIGNS - BLOCKS)))
-        weights = np.linalg.solve(covariance, signature[..., None])[..., 0].astype(float)
-        weights /= (weights * signature).sum(1, keepdims=True)
+        weights = self._weights(covariance)
         self._keep_the_best(weights)
         standing, least, most = self._standing()
         levels = self._levels(weights, standing, self._profiles[:, :7], self._pressures[:, :7])
@@ -169,6 +167,23 @@ class Leakage:
         diagonal = np.einsum("dii->di", covariance)
         diagonal += 0.1 * diagonal + _PRIOR * apart**2
         return covariance / (self._differences + _PRIOR)[:, None, None]
+
+    def _weights(self, covariance: Floats) -> Floats:
+        """A leak that runs for weeks follows the other districts by chance, and they would explain it away.
+
+        Demand that rises everywhere by some share adds about that share to a district's own night flow.
+        So the weights on the others come to no more than that flow, and the rest are the best given those.
+        """
+        pressure = self._best_pressure[..., None]
+        own, crossed = covariance[:, :BLOCKS, :BLOCKS], covariance[:, :BLOCKS, BLOCKS:]
+        solved = np.linalg.solve(own, np.concatenate([pressure, crossed], 2))
+        alone = solved[..., :1] / (pressure.mT @ solved[..., :1])
+        # How the district's own weights answer a weight on the others, while a leak still counts in full.
+        answer = alone @ (pressure.mT @ solved[..., 1:]) - solved[..., 1:]
+        others = -np.linalg.solve(covariance[:, BLOCKS:, BLOCKS:] + crossed.mT @ answer, crossed.mT @ alone)
+        night = np.abs(np.nan_to_num(self._best[:, _NIGHT].mean(1)))[:, None, None]
+        others *= np.fmin(ratio(night, np.abs(others).sum(1, keepdims=True)), 1.0)
+        return np.concatenate([alone + answer @ others, others], 1)[..., 0].astype(float)
 
     def _follow_noise(self, levels: Floats, at_first: Floats) -> Floats:
         """Of one day's level. It is taken from days close together, so that a leak's onset hardly counts."""

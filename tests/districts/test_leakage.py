@@ -86,3 +86,13 @@ def test_the_real_district_whose_night_flow_rose_by_half_is_surely_leaking():
     week = np.nanmedian(figures[-7:], axis=0)
     assert week[Figure.LOWER, 6] > 4
     assert 5 < week[Figure.RISE, 6] < 9
+
+
+def test_a_leak_is_as_large_among_other_districts_as_alone_though_their_demand_grows_with_it():
+    days, meters = 60, [flow(tag, tag) for tag in "ABCDE"]
+    grown = np.clip(np.linspace(-1, 2, 24 * days), 0, 1)
+    flows = [use(days, seed) + 1 + 0.2 * grown for seed in range(5)]
+    flows[0] += 3 * grown
+    assert Kept(meters).add(*flows)["rise"][-1] == pytest.approx(
+        Kept(ONE).add(flows[0])["rise"][-1], rel=0.15
+    )
