@@ -147,12 +147,29 @@ class Ledger:
         for at in np.flatnonzero(risen | ((best > _LIKELY) & (jumps < 0))).tolist():
             span = int(spans[at])
             onset = int(self._day[at, span - 1])
+            if risen[at] and self._has_grown(at, span, jumps[at], best[at]):
+                continue
             if risen[at]:
                 self._begin(at, onset, floors[at], jumps[at], crept=False)
             elif not self._repair(at, onset, -float(jumps[at]), floors[at] + jumps[at], best[at] > _SURE):
                 continue
             stepped[at], self._steady[at] = True, span - 1  # it came partway through its first day
         return stepped
+
+    def _has_grown(self, at: int, span: int, jump: float, z: float) -> bool:
+        """Whether a jump is only the latest leak's growth.
+
+        It is if it would be no step without that leak's growth so far, or if a line fits the levels better.
+        """
+        if not self.open.get(at):
+            return False
+        leak, count = self.open[at][-1], int(min(self._steady[at], span + _BEFORE))
+        level, day = self._level[at, :count], self._day[at, :count]
+        due = leak.growth(int(day[0])) * (day[:span].mean() - day[span:].mean())
+        line, step = np.corrcoef([level, day, day >= day[span - 1]])[0, 1:]
+        if line > step and self._steady[at] == count:  # it has grown since it was found, so it was no step
+            leak.crept = True
+        return bool(line > step or z * (1 - due / jump) < _SURE)
 
     def _follow_creep(self, day: int, today: Levels, known: Bools) -> None:
         level, swing = self._level[:, :_HELD], median(self._swing[:, :_HELD])

@@ -126,3 +126,11 @@ def test_a_burst_that_the_baseline_saw_end_is_not_raised_again_from_the_daily_fi
     hour = np.arange(35 * 24) - 20 * 24 - 4
     (event,) = Site(use(35) + 3 + 3 * ((hour >= 0) & (hour < hours)), learn=14).run().events
     assert event.finding.start <= event.raised < event.cleared < START + 24 * DAY
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_leak_that_grows_quickly_is_one_event_with_a_growth_and_hides_no_step(seed):
+    grown = 3 * np.clip(np.arange(70 * 24) / 24 - 20, 0, 20) / 20
+    first, second = Site(use(70, seed, 0.04) + 1 + grown + 2 * between(60, 70, 70)).run().events
+    assert (first.finding.size, second.finding.size) == pytest.approx((3, 2), rel=0.25)
+    assert (first.finding.growth > 0.05, first.cleared, day(second.finding.start)) == (True, None, 60)
