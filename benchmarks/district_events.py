@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.detection.runs import Table, describe, log, new_engine, run
 from benchmarks.districts import GROWTH_DAYS, STEP_DAYS, Laid, account, inflows, main, share
-from monitor.districts.calendar import Calendar
+from monitor.domain.calendar import Calendar
 from monitor.domain.districts import Figure
 from monitor.domain.findings import Event, Kind
 from monitor.domain.times import DAY, HOUR

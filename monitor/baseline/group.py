@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.baseline.baseline import Baseline
+from monitor.baseline.clocks import Clocks
 from monitor.baseline.falls import AFTER, BEFORE
 from monitor.baseline.layout import ROUTINE, VIRTUAL
 from monitor.baseline.observations import leak_signatures, observe, outward
@@ -18,6 +19,7 @@ from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.codes import is_code
 from monitor.domain.meters import Meter, Quantity
 from monitor.domain.results import GroupView
+from monitor.domain.times import HOUR
 from monitor.domain.wording import amount
 from monitor.window.rolling import RollingMatrix
 
@@ -37,6 +39,7 @@ class Group:
         self.rows = Quarantine(len(columns), history.end)
         self.rolled_at = history.end
         self.score = np.nan  # of the latest row
+        self.clocks = Clocks()
 
     @property
     def baseline(self) -> Baseline:
@@ -83,8 +86,17 @@ class Group:
         rows, earlier = self.rows, slice(max(first - AFTER - BEFORE, 0), None)
         readings, follows = rows.readings[earlier], rows.follows(self.pace.step)[earlier]
         values, skip = correct(rows.time[earlier], readings), first - earlier.start
-        measured = self._measured(values)
-        z, doubt, expected, sd = self.baseline.examine(measured, readings, rows.local[earlier], follows, skip)
+        time, local = rows.time[earlier], rows.local[earlier]
+        measured = self._measured(time, values)
+        z, doubt, expected, sd = self.baseline.examine(measured, readings, local, follows, skip)
+        # Where demand may keep another day's or hour's pattern, only what is beyond them all counts.
+        least = most = expected
+        for other in self.clocks.others(time, local):
+            by_it, _, due, _ = self.baseline.examine(measured, readings, other, follows, skip)
+            z = z.clip(np.minimum(by_it, 0), np.maximum(by_it, 0))
+            least, most = np.minimum(least, due), np.maximum(most, due)
+        if least is not expected:
+            expected, sd = (least + most) / 2, np.hypot(sd, (most - least) / 2)
         surprise = self._out_of_turn(measured, follows)[skip:]
         return Residuals(z, doubt, expected, sd, self._breaches(values[skip:], rows.run[first:], surprise))
 
@@ -124,7 +136,7 @@ class Group:
 
     def observe(self, correct: Correction, onset: int) -> list[Observation]:
         rows = self.rows
-        values = self._measured(correct(rows.time, rows.readings))
+        values = self._measured(rows.time, correct(rows.time, rows.readings))
         return observe(self.baseline, values, rows.local, rows.follows(self.pace.step), onset)
 
     def probe_of(self, meter: int, alone: bool) -> int:
@@ -136,7 +148,7 @@ class Group:
         rows, before = self.rows, self.window.baseline
         self.rolled_at, count = rows.end, len(rows) - self.pace.recent
         if count > 0:
-            values = self._measured(correct(rows.time, rows.readings))
+            values = self._measured(rows.time, correct(rows.time, rows.readings))
             self.window.take(rows, values[:count])
             aside = np.isnan(values[-1]) & np.isfinite(rows.readings[-1])
             rows.keep(slice(count, None))
@@ -171,9 +183,14 @@ class Group:
         coded[row, meter] = is_code(values[row, meter] * self._per_si[meter])
         return coded
 
-    def _measured(self, values: Floats) -> Floats:
-        """Codes say nothing of the water, even when many meters send them together."""
-        return values if self.window.baseline is None else np.where(self._coded(values), np.nan, values)
+    def _measured(self, time: Ints, values: Floats) -> Floats:
+        """Codes say nothing of the water, and neither does an hour's flow as the clocks change."""
+        if self.window.baseline is None:
+            return values
+        void = self._coded(values)
+        if self.pace.step >= HOUR:
+            void |= self.clocks.muddled(time)[:, None] & self.baseline.design.inflows
+        return np.where(void, np.nan, values)
 
     def _out_of_turn(self, values: Floats, follows: Bools) -> Floats:
         baseline = self.baseline

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from monitor.baseline.clocks import Clocks
 from monitor.baseline.group import Group
 from monitor.baseline.grouping import belongs, find_groups, seat
 from monitor.baseline.saving import identities, restore_group, save_group
@@ -112,6 +113,7 @@ class Baselines:
 
     def _seat(self, group: Group) -> Group:
         self.groups[group.name] = group
+        group.clocks = Clocks(self._settings.timezone, self._settings.holidays)
         self.unseated = self.unseated[~np.isin(self.unseated, group.columns)]
         return group
 

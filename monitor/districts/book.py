@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.districts.balances import Balances
-from monitor.districts.calendar import Calendar
 from monitor.districts.hours import Hours
 from monitor.districts.leakage import Leakage
 from monitor.districts.ledger import Ledger
@@ -17,6 +16,7 @@ from monitor.districts.saving import restore_days, save_days
 from monitor.districts.transfers import DAYS, Transfer, find_transfers
 from monitor.districts.zoning import describe, find_zones
 from monitor.domain.arrays import Bools, Floats, Ints, Singles
+from monitor.domain.calendar import Calendar
 from monitor.domain.districts import Accounts, Basis, Days, Figure
 from monitor.domain.meters import Meter
 from monitor.domain.saved import Saved, moved, nest, part, places
