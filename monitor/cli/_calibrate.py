@@ -2,7 +2,6 @@
 
 from monitor.cli._process import progress_bar
 from monitor.cli._replay import Options, prepare, say, stated_links
-from monitor.config.meters import read_meters_with_notes
 from monitor.domain.errors import InputError
 from monitor.publish.charts.document import REPORT
 from monitor.publish.files import spare_inputs
@@ -19,8 +18,6 @@ def calibrate_model(options: Options) -> None:
     if not model.priors.memory_days:
         raise InputError("`network.priors.memory_days` is 0, which learns nothing: remove it", options.config)
     spare_inputs((*options.files, model.meters_path, model.path), options.out, NAMES)
-    for note in read_meters_with_notes(model.meters_path)[1] if model.meters_path else ():
-        say(f"Note: {note}")  # heights under another heading would otherwise be missed in silence
     stated = stated_links(options, settings)
     with progress_bar("Calibrating") as progress:
         found = calibrate(history, cast, settings, stated, options.out, progress, model.path.name)

@@ -13,6 +13,7 @@ import click
 from monitor import config
 from monitor.cli._process import progress_bar
 from monitor.config.districts import read_districts
+from monitor.config.meters import read_meters_with_notes
 from monitor.config.zones import holidays_for
 from monitor.domain.actions import Action, Verb
 from monitor.domain.columns import Columns
@@ -94,7 +95,8 @@ def prepare(options: Options) -> tuple[History, Cast, Settings]:
     """Open the files, and say how they were read."""
     site = config.load_config(options.config, live=False) if options.config else None
     zone = options.timezone or (site.settings.timezone if site else "UTC")
-    table = config.read_meters(options.meters) if options.meters else site.meters if site else None
+    own = (site.meters, site.notes) if site else (None, ())
+    table, assumed = read_meters_with_notes(options.meters) if options.meters else own
     districts, remarks = read_districts(options.districts) if options.districts else (None, ())
     history = open_history(
         options.files,
@@ -107,7 +109,7 @@ def prepare(options: Options) -> tuple[History, Cast, Settings]:
         say(line)
     cast, settings = cast_meters(history, table), _settings(options, site, history, zone)
     settings = settings if districts is None else replace(settings, districts=districts)
-    for note in (*history.notes, *cast.notes, *remarks):
+    for note in (*assumed, *history.notes, *cast.notes, *remarks):
         say(f"Note: {note}")
     return history, cast, settings
 

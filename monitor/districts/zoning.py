@@ -30,6 +30,7 @@ class Zone:
     gauges: list[str] = field(default_factory=list)  # of pressure
     parts: list[str] = field(default_factory=list)
     problem: str = ""  # why its balance can never close
+    served: bool = True
 
     @property
     def inlets(self) -> tuple[str, ...]:
@@ -68,6 +69,7 @@ def describe(zones: Sequence[Zone], table: Sequence[Particulars]) -> tuple[list[
             zone.basis,
             zone.inlets,
             tuple(zone.parts),
+            served=zone.served,
         )
         for zone in zones
     ]
@@ -116,6 +118,9 @@ class _Network:
         for name, part in zip(layout.districts, self._part_of.tolist(), strict=True):
             if part in names:
                 zones[names[part]].parts.append(name)
+        supplied = {layout.districts[at] for at in np.unique(layout.node_district[layout.customers]).tolist()}
+        for zone in zones.values():
+            zone.served = not supplied.isdisjoint(zone.parts)
         # Of two meters of the same water, the one that the table places counts, or else the first.
         measured = {self._water(meter) for meter in self._meters if meter.into or meter.out_of}
         completed = []

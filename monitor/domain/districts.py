@@ -37,6 +37,7 @@ class District:
     inlets: tuple[str, ...]
     parts: tuple[str, ...] = ()  # the names that events give to places within it
     problem: str = ""  # why its leakage is unknown, and the remedy
+    served: bool = True  # unless a model has no customer in it, as around a tank
 
     @property
     def name(self) -> str:

@@ -114,10 +114,8 @@ class Accounting:
 def _without_loggers(book: Book, meters: Sequence[Meter], layout: Layout) -> list[int]:
     """The districts whose leaks only their night flow can show. A model's ledger goes by the pressures."""
     loggers = {meter.tag for meter in meters if meter.element and layout.nodes}
-    supplied = {layout.districts[at] for at in np.unique(layout.node_district[layout.customers]).tolist()}
     return [
         at
         for at, (district, gauges) in enumerate(zip(book.districts, book.gauges, strict=True))
-        if len(loggers.intersection(gauges)) < _LOGGERS
-        and not (district.parts and supplied.isdisjoint(district.parts))
+        if len(loggers.intersection(gauges)) < _LOGGERS and district.served
     ]

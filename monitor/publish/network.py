@@ -8,21 +8,25 @@ from prometheus_client.core import Metric
 
 from monitor.domain.arrays import Ints
 from monitor.domain.corrections import Corrected, Correction
+from monitor.domain.districts import Accounts
 from monitor.domain.meters import PASCALS_PER_METRE
 from monitor.domain.results import NetworkView, Snapshot
 from monitor.domain.saved import places
 from monitor.domain.settings import Model
 from monitor.domain.state import Bounded, Estimate, Layout, Observability
+from monitor.publish.districts.names import shown_names, worst_served
 from monitor.publish.series import expose, gauge, seconds, single
 
 
 def render_network(snapshot: Snapshot, model: Model | None) -> bytes:
     if snapshot.network is None or model is None:
         return b""
-    return expose(_series(snapshot.network, snapshot.labels.tags, model.nodes))
+    return expose(_series(snapshot.network, snapshot.labels.tags, model.nodes, snapshot.accounts))
 
 
-def _series(view: NetworkView, tags: Sequence[str], chosen: Sequence[str]) -> Iterator[Metric]:
+def _series(
+    view: NetworkView, tags: Sequence[str], chosen: Sequence[str], accounts: Accounts | None
+) -> Iterator[Metric]:
     estimate = view.estimate
     yield single("network_estimate_up", "Whether the network has a current estimate.", estimate is not None)
     if estimate is None:
@@ -33,7 +37,7 @@ def _series(view: NetworkView, tags: Sequence[str], chosen: Sequence[str]) -> It
     yield single(
         "network_unobservable", "Nodes or states with no estimate.", int((estimate.island < 0).sum())
     )
-    yield from _states(view.layout, estimate, chosen)
+    yield from _states(view.layout, estimate, chosen, accounts)
     yield from _meters(estimate, tags)
     if view.layout.nodes:
         yield from _health(view.corrections)
@@ -41,17 +45,19 @@ def _series(view: NetworkView, tags: Sequence[str], chosen: Sequence[str]) -> It
         yield from _directions(estimate.observability)
 
 
-def _states(layout: Layout, estimate: Estimate, chosen: Sequence[str]) -> Iterator[Metric]:
+def _states(
+    layout: Layout, estimate: Estimate, chosen: Sequence[str], accounts: Accounts | None
+) -> Iterator[Metric]:
     if layout.states:
         at = places(chosen or layout.states, layout.states)
         yield from _bounded("state_{}", "a linear model's state", "state", layout.states, estimate.states, at)
         return
-    at, districts = places(chosen, layout.nodes if chosen else ()), np.arange(len(layout.districts))
+    at, names = places(chosen, layout.nodes if chosen else ()), shown_names(layout, accounts)
     yield from _bounded("node_head_{}_meters", "a node's head", "node", layout.nodes, estimate.head, at)
     nodes, lowest = (_in_pascals(metres, layout) for metres in (estimate.pressure, estimate.lowest))
     yield from _bounded("node_pressure_{}_pascals", "a node's pressure", "node", layout.nodes, nodes, at)
-    what = "a district's lowest pressure"
-    yield from _bounded("lowest_pressure_{}_pascals", what, "district", layout.districts, lowest, districts)
+    what, worst = "a district's lowest pressure", np.array([*worst_served(names, estimate).values()], int)
+    yield from _bounded("lowest_pressure_{}_pascals", what, "district", names, lowest, worst)
 
 
 def _in_pascals(metres: Bounded, layout: Layout) -> Bounded:

@@ -149,3 +149,9 @@ def test_the_status_page_shows_each_balance_and_why_one_is_unknown(room, tab):
     expect(rows.first).to_contain_text("unknownB read zero all day.")
     expect(rows.last.locator("td").first).to_have_text(HOSTILE)
     expect(rows.last).to_contain_text("L/s 0 to ")
+
+
+def test_a_replay_says_what_it_skipped_in_the_meters_table(files, tmp_path):
+    table = write(tmp_path / "own.csv", ("tag", "quantity", "unit", "colour"), ("A", "flow", "L/s", "red"))
+    said = mainswatch("replay", files[0], "--meters", table, "--learn", "99d", "--out", tmp_path / "out")
+    assert said.count("Note: own.csv: columns not used:") == 1

@@ -61,8 +61,11 @@ def latest_week(accounts: Accounts) -> Week:
     leakage, lower, upper, rise = latest[[Figure.LEAKAGE, Figure.LOWER, Figure.UPPER, Figure.RISE]]
     km = np.array([district.particulars.mains_km for district in districts])
     properties = np.array([district.particulars.properties for district in districts])
-    by_length = bool(known.any() and (km > 0)[known.any(0)].all())
-    order = np.lexsort([-ratio(each, km) if by_length else -each for each in (leakage, rise, lower)])
+    # A tank's own district needs no length. Without one, it follows those that have.
+    counted = known.any(0) & ((km > 0) | np.array([district.served for district in districts], bool))
+    by_length = bool(counted.any() and (km > 0)[counted].all())
+    keys = [-each for each in (leakage, rise, lower)]
+    order = np.lexsort([*keys, *(ratio(each, km) for each in keys if by_length), np.isnan(leakage)])
     columns = {
         "inflow": LITRES * means[Figure.INFLOW],
         "night_flow": LITRES * means[Figure.NIGHT_FLOW],

@@ -10,6 +10,7 @@ from monitor.domain.findings import Event, Kind
 from monitor.domain.results import NetworkView, Snapshot
 from monitor.publish.charts.numbers import Json
 from monitor.publish.daemon_status import DaemonStatus
+from monitor.publish.districts.names import shown_names, worst_served
 from monitor.publish.districts.week import latest_week, open_leaks
 from monitor.publish.page.event import tone_of
 from monitor.publish.page.headline import name_of
@@ -20,7 +21,7 @@ _SHOWN, _NAMED = 50, 3
 def districts(status: DaemonStatus, snapshot: Snapshot) -> Json:
     events = [event for event in status.events() if event.cleared is None]
     groups = sorted(_groups(status, snapshot, events), key=lambda row: (not row["open"], row["name"]))
-    modelled = list(_modelled(snapshot.network, events)) if snapshot.network else []
+    modelled = list(_modelled(snapshot.network, snapshot.accounts, events)) if snapshot.network else []
     modelled.sort(key=lambda row: (not row["open"], np.nan_to_num(row["lowest"], nan=-math.inf)))
     balanced = list(_balanced(snapshot.accounts, events)) if snapshot.accounts else []
     return {
@@ -50,18 +51,19 @@ def _groups(status: DaemonStatus, snapshot: Snapshot, events: Sequence[Event]) -
         yield _row(label, troubles.get(name, ())) | figures
 
 
-def _modelled(view: NetworkView, events: Sequence[Event]) -> Iterator[Json]:
+def _modelled(view: NetworkView, accounts: Accounts | None, events: Sequence[Event]) -> Iterator[Json]:
     layout, estimate = view.layout, view.estimate
     if not layout.districts:
         return
+    names = shown_names(layout, accounts)
     district_of = dict(zip(layout.nodes, layout.node_district.tolist(), strict=True))
-    troubles: dict[int, list[Event]] = {}
+    troubles: dict[str, list[Event]] = {}
     for event in events:
         places = (node for part in event.parts if part.kind is Kind.LEAK for node in part.elements[:1])
-        for district in {district_of[node] for node in places if node in district_of}:
+        for district in {names[district_of[node]] for node in places if node in district_of}:
             troubles.setdefault(district, []).append(event)
-    for at, name in enumerate(layout.districts):
-        row = _row(name, troubles.get(at, ())) | {"lowest": math.nan}
+    for name, at in worst_served(names, estimate).items():
+        row = _row(name, troubles.get(name, ())) | {"lowest": math.nan}
         if estimate and (node := estimate.lowest_node[at]) >= 0:
             lowest = estimate.lowest
             row |= {
