@@ -157,7 +157,7 @@ class Books(Protocol):
     def settle(self, level: Observation, anew: bool) -> None:
         """Take off the leaks as they now stand and, wholly if `anew`, the `level` that the day left."""
 
-    def alike(self, claim: Claim) -> Sequence[Booked]: ...
+    def alike(self, claim: Claim, loosely: bool = False) -> Sequence[Booked]: ...
 
     def repair(self, name: str, onset: int, signature: Callable[[Ints], Floats]) -> None:
         """End a leak, and take it off no reading since."""

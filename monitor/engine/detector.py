@@ -176,7 +176,8 @@ class Detector:
             if self._modelled and not estimate:
                 continue
             try:
-                estimates, reports = judge.watch(time, local[span], values)
+                shown = self._modelled.judged(values) if self._modelled else values
+                estimates, reports = judge.watch(time, local[span], shown)
             except (ArithmeticError, ValueError, IndexError) as error:
                 estimates, reports = [], self._recover(judge, int(time[-1]), error)
             out.reports.extend(map(self.with_effect, reports))

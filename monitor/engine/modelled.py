@@ -34,6 +34,8 @@ class SharingEstimator(Estimator, Protocol):
 
     def fit_row(self, time: int, values: Floats, causes: Sequence[Cause]) -> Estimate: ...
 
+    def judged(self, row: Floats) -> Floats: ...
+
 
 class Modelled:
     def __init__(self, estimator: Estimator, step: int, saved: Saved, links: StatedLinks) -> None:
@@ -41,7 +43,7 @@ class Modelled:
         if saved:
             estimator.restore(saved)
         estimator.pace_at(step)
-        self._estimator, self.source = estimator, estimator.source
+        self._estimator, self.source, self.judged = estimator, estimator.source, estimator.judged
         self._links, self._step = links, step
         self.elsewhere: Sequence[Finding] = ()  # that another judge holds, whose leaks need isolating too
         self._latest: Estimate | None = None

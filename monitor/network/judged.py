@@ -14,7 +14,7 @@ from monitor.diagnosis.judge import Judge
 from monitor.diagnosis.pace import Pace
 from monitor.diagnosis.source import Books
 from monitor.diagnosis.tuning import LIKELY
-from monitor.domain.arrays import Floats
+from monitor.domain.arrays import Floats, Ints
 from monitor.domain.meters import Meter
 from monitor.domain.saved import nest, part
 from monitor.domain.state import Estimate, Layout, Saved
@@ -24,6 +24,7 @@ from monitor.network.residuals.places import Places
 from monitor.network.residuals.source import Gauges, ModelSource, Prediction
 
 _WINDOW = 28 * DAY
+_NONE: Ints = np.empty(0, np.int64)
 
 
 class JudgedEstimator(ABC):
@@ -40,6 +41,7 @@ class JudgedEstimator(ABC):
         self._judge: Judge | None = None
         self.stated: Mapping[str, bool] = {}  # links that an operator says are open, or shut
         self._as_read = np.full(len(meters), np.nan)  # the latest row, before any meter is withheld
+        self._unjudged = _NONE  # the meters that the judge is not to be given in the latest row
         self._last = 0  # the latest row's time
 
     def estimate(self, time: int, values: Floats, *, learn: bool = True) -> Estimate:
@@ -52,7 +54,13 @@ class JudgedEstimator(ABC):
         reports, self._last = judge.rewind(time), time
         estimate = self.fit_row(time, values, judge.causes, learn)
         times = np.array([time])
-        return replace(estimate, reports=(*reports, *judge.watch(times, times, values[None])[1]))
+        return replace(estimate, reports=(*reports, *judge.watch(times, times, self.judged(values[None]))[1]))
+
+    def judged(self, row: Floats) -> Floats:
+        """The row that was last fitted, as the judge is to see it."""
+        row = row.copy()
+        row[:, self._unjudged] = np.nan
+        return row
 
     def accept(self, cause: str) -> None:
         if self._judge:
@@ -65,7 +73,7 @@ class JudgedEstimator(ABC):
 
     def fit_row(self, time: int, values: Floats, causes: Sequence[Cause], learn: bool = True) -> Estimate:
         """On the meters that are not known to be wrong, and with the known causes in the model."""
-        self._as_read = values
+        self._as_read, self._unjudged = values, _NONE
         trusted, columns = values.copy(), self._gauges.columns
         trusted[[meter for cause in filter(_is_a_wrong_meter, causes) for meter in set_aside(cause)]] = np.nan
         water = [cause for cause in causes if cause.direction.origin is not Origin.METER]

@@ -105,6 +105,26 @@ def test_a_wrong_meter_is_no_leak(site, kind, tag, size):
     assert kind == "bias" or findings[-1].kind is Kind(kind)
 
 
+def test_two_bursts_in_one_row_stay_two_events_in_the_ledger(site):
+    onset = ONSET + 2 * DAY + 15 * HOUR
+    found = site.watch(2, [Leak("PJ40", 15.0, onset), Leak("QJ30", 15.0, onset)], onset + 3 * DAY)
+    assert not any(report.clears for report in found)
+    told = [(each[0].time, each[-1].finding.size) for each in events(found)]
+    assert told == [(onset, pytest.approx(15, rel=0.25))] * 2
+
+
+def test_a_burst_that_empties_a_tank_says_so_and_blames_no_meter(site):
+    found = site.watch(2, [Leak("HJ10", 25.0, ONSET, ONSET + DAY)], ONSET + 2 * DAY)
+    leak, empty = (each[0].finding for each in events(found))
+    assert (leak.kind, empty.kind, empty.elements) == (Kind.LEAK, Kind.UNOBSERVABLE, ("HIGH_TANK",))
+    assert [report.outcome for report in found if report.clears] == [Resolution.ENDED] * 2
+
+
+def test_a_level_that_falls_to_nothing_at_once_is_a_wrong_meter_and_no_empty_tank(site):
+    (told,) = events(site.watch(2, [Fault("scale", "HIGH_TANK_LEVEL", ONSET, size=0.0)], ONSET + DAY))
+    assert (told[-1].finding.kind, told[-1].finding.meters) == (Kind.FROZEN, ("HIGH_TANK_LEVEL",))
+
+
 def test_a_meter_that_fails_during_a_leak_is_still_named(site):
     incidents = [Leak("CJ20", 8.0, ONSET), Fault("bias", "HILL_PRESSURE1", ONSET + 12 * HOUR, size=30.0)]
     leak, meter = (each[-1].finding for each in events(site.watch(2, incidents, ONSET + DAY)))

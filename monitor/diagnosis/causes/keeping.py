@@ -18,7 +18,7 @@ from monitor.domain.meters import Meter, Quantity
 from monitor.domain.saved import Saved
 from monitor.domain.times import DAY
 
-_PUZZLED = 4 * DAY
+_PUZZLED, _BENT = 4 * DAY, 14 * DAY
 _RESTLESS = 60 * DAY  # for which a district is, after water was faintly drawn there and stopped
 
 
@@ -116,7 +116,10 @@ class Keeper:
             return False
         claim = self._claim(cause)
         slight = (slow or claim.size < 2 * WOBBLE * each.size for each in self._books.alike(claim))
-        return ((slow or claim.size < 0) and _is_faint(cause)) or any(slight)
+        # The model's errors bend a new leak's effect with the load, until the rows have taught that.
+        new = (each for each in self._books.alike(claim, loosely=True) if cause.onset < each.onset + _BENT)
+        bent = (abs(claim.size) < each.size / 2 for each in new)
+        return ((slow or claim.size < 0) and _is_faint(cause)) or any(slight) or any(bent)
 
     def _follows_a_leak(self, cause: Cause) -> bool:
         """A leak changes how tanks fill and loggers agree, which a baseline takes days to learn."""
@@ -146,7 +149,7 @@ class Keeper:
         place, latest = cause.direction.place, np.array([cause.end or self._model.rows.time[-1]])
         size, signature = float(cause.amounts(latest)[0, 0]), self._model.signature(place, latest)[0]
         known = cause.state is State.ACCEPTED or bool(cause.told and cause.told.kind is Kind.LEAK)
-        name = f"raised {cause.raised}"
+        name = f"raised {cause.raised} as {cause.name}"
         return Claim(name, place, cause.onset, cause.end, size, signature, not _is_slow(cause), known)
 
     def _hand_over(self, now: int) -> None:

@@ -288,7 +288,7 @@ class Tracker:
                 for each in self.causes
                 if each.direction.meters[0] == lead or each.direction.meets(cause.direction)
             ]
-            cause.onset = min(max(onset_of(follower), *earlier), cause.raised)
+            cause.onset = min(max(onset_of(follower), *earlier), cause.raised, int(series.time[-1]))
             series = follower.series.since(cause.onset)
             cause.shapes[-1] = fit(follower, series)
         self.reread(but=cause)

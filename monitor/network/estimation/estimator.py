@@ -16,6 +16,7 @@ from monitor.network.calibration.known import Reference, switched
 from monitor.network.calibration.learner import Learner
 from monitor.network.epanet.hydraulics import CLOSED
 from monitor.network.epanet.toolkit import EpanetError
+from monitor.network.estimation.draining import drained
 from monitor.network.estimation.fit import Fit
 from monitor.network.estimation.memory import Memory
 from monitor.network.estimation.observability import observe
@@ -67,6 +68,8 @@ class NetworkEstimator(JudgedEstimator):
         self, time: int, values: Floats, placed: Sequence[tuple[str, float]], learn: bool
     ) -> tuple[Estimate, Prediction | None]:
         plant = self.plant
+        if dry := drained(plant, values, self._memory.head):
+            self._unjudged, learn = dry.columns, False
         try:
             seconds = model_seconds(time, self._zone, plant.model.clock_start)
             stated = [
@@ -104,7 +107,8 @@ class NetworkEstimator(JudgedEstimator):
         self._memory.follow(fit, now.nominal_head, now.source_sigma, time, now.seconds)
         self._memory.commands = now.as_drawn(fit.case).commands
         known.datum[:] = now.datum
-        self.source.conditions = self._conditions(time, values, checks, unseen, bool(misfit))
+        self.source.conditions = self._conditions(time, values, checks, unseen, bool(misfit) and not dry)
+        self.source.conditions |= conditions.drained(time, dry.tanks) if dry else {}
         lowest, lowest_node = plant.districts.lowest(pressure)
         estimate = Estimate(
             time,

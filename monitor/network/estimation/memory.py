@@ -22,6 +22,7 @@ class Memory:
         self.seconds = 0  # model time
         self.commands = plant.controls.initial()
         self.shift = np.zeros(len(model.nodes))  # of each source's head from the model's
+        self.head = np.full(len(model.nodes), np.nan)
         self.rise = np.zeros(len(model.nodes))  # of each tank, in m/s
         self.sigma = plant.reach.copy()  # of each source's head
         self.loss = np.zeros(len(model.links))  # the coefficient of each valve that is followed as a throttle
@@ -32,6 +33,7 @@ class Memory:
         plant, solution = self._plant, fit.trial.solution
         self.time, self.seconds, self.commands, self.sigma = time, seconds, fit.case.commands, sigma
         self.shift = np.where(plant.reach > 0, solution.head - nominal_head, 0.0)
+        self.head = solution.head.copy()
         self.rise = np.where(plant.model.tank, solution.demand / np.maximum(plant.model.area, 1e-9), 0.0)
         self.held = np.where(np.isnan(fit.innovation), self.held, fit.screening.aside)
         for valve, loss in solution.inputs.throttles.items():
@@ -69,7 +71,8 @@ class Memory:
         yield (
             "node",
             nodes,
-            {"learned": learned[unknowns.nodes], "shift": self.shift, "rise": self.rise, "sigma": self.sigma},
+            {"learned": learned[unknowns.nodes], "shift": self.shift, "rise": self.rise, "sigma": self.sigma}
+            | {"head": self.head},
         )
         facts = (model.link_kind.tolist(), initial.status.tolist(), initial.setting.tolist())
         links = [" ".join(map(str, link)) for link in zip(model.links, *facts, strict=True)]

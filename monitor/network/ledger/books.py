@@ -166,10 +166,10 @@ class NetworkBooks:
             residual = np.linalg.solve(inner, pulled @ residual[seen]) @ signatures
         self._offset = self._offset + residual / self._plant.metering.scale
 
-    def alike(self, claim: Claim) -> list[Booked]:
+    def alike(self, claim: Claim, loosely: bool = False) -> list[Booked]:
         began = self._days(claim.onset)
         leaks = [each for each in self._sure() if (each.end or np.inf) > began - _AT_ONCE]
-        return [self._booked(each) for each in self._alike(claim, leaks)]
+        return [self._booked(each) for each in self._alike(claim, leaks, _ALIKE / (1 + loosely))]
 
     def repair(self, name: str, onset: int, signature: Callable[[Ints], Floats]) -> None:
         (entry,) = (each for each in self._ledger.entries if each.name == name)

@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
-from monitor.diagnosis.tuning import FAVOUR, LIKELY
+from monitor.diagnosis.tuning import FAVOUR
 from monitor.domain.arrays import Floats
 from monitor.domain.saved import Saved, copy_fields, nest, part
 from monitor.network.epanet.toolkit import EpanetError
@@ -19,6 +19,7 @@ from monitor.network.ledger.periods import SINGLE_DAYS, Frame, Period, Window, a
 
 _READY = 7  # days: it needs a week of demand to tell a leak from it
 _ENTERED, _SURE, _PROVEN, _DENIED = 4.0, 8.0, 24.0, -3.0  # log odds
+_PLAINLY = 0.9  # the share of the odds under which a leak must be proven before it is told
 _AS_SURE = 0.8  # of its best odds, that an entry needs to be moved
 _MOST_NEW, _MOST_OPEN = 3, 40  # in a day, and in all
 _WAIT = 3  # days for which a creeping leak must hold before it is told. A step waits one
@@ -251,7 +252,7 @@ class Ledger:
             return rest
         evidence = rest.including(entry)
         _follow(entry, window, evidence.course(entry))
-        plain = entry.odds > (_SURE if entry.share > LIKELY else _PROVEN) and entry.size > _TOLD
+        plain = entry.odds > (_SURE if entry.share > _PLAINLY else _PROVEN) and entry.size > _TOLD
         plain &= self.is_a_leak(entry) and not early
         entry.sure |= plain and min(age, window.today - int(entry.onset)) >= (_WAIT if entry.creeps else 1)
         return evidence

@@ -35,6 +35,15 @@ def unobservable(time: int, unseen: Sequence[str], linear: bool) -> dict[str, Fi
     return {"network:unseen": finding} if unseen else {}
 
 
+def drained(time: int, tanks: Sequence[str]) -> dict[str, Finding]:
+    summary = (
+        f"The level in {name_some(tanks)} is down to the model's minimum, so customers there may be without "
+        "water. Look for a burst or a failed pump. The meters in that zone are not checked until it fills."
+    )
+    finding = Finding(Kind.UNOBSERVABLE, time, summary, (), tuple(tanks), confidence=0.9)
+    return {"network:drained": finding}
+
+
 def mismatch(time: int, meters: Sequence[Meter], checks: MeterChecks, linear: bool) -> dict[str, Finding]:
     residual = np.nan_to_num(np.abs(checks.residual))
     worst = [meters[at] for at in np.argsort(-residual, kind="stable")[:5] if residual[at] > 0]
