@@ -24,11 +24,13 @@ class Clocks:
     def others(self, time: Ints, local: Ints) -> list[Ints]:
         """Other local times whose demand these rows may have. On an ordinary day there are none.
 
-        A holiday may be like a Sunday. After the clocks have changed, the old time may still be kept.
+        A holiday may be like a Sunday. After the clocks have changed, customers may keep the old time,
+        and a logger that does so makes them seem an hour out the other way.
         """
         others = [
-            local + shift * ((time >= at) & (time < at + _ADJUSTING * DAY))
+            local + way * shift * ((time >= at) & (time < at + _ADJUSTING * DAY))
             for at, shift in self._changes(time)
+            for way in (1, -1)
         ]
         if self.holidays:
             day, calendar = local // DAY, _calendar(self.holidays)

@@ -164,6 +164,17 @@ class Group:
         self.rows.readings = np.where(earlier[:, None], self.rows.readings + amounts, self.rows.readings)
         self.window.absorb(amounts)
 
+    def move(self, giver: int, taker: int, share: float, steady: float, onset: int) -> None:
+        def moved(values: Floats) -> Floats:
+            flow, values = share * values[:, giver] + steady, values.copy()
+            values[:, giver] -= flow
+            values[:, taker] += flow
+            return values
+
+        rows = self.rows
+        rows.readings = np.where((rows.time < onset)[:, None], moved(rows.readings), rows.readings)
+        self.window.rewrite(moved, [giver, taker])
+
     def view(self) -> GroupView | None:
         if self.window.baseline is None:
             return None

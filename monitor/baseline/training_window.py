@@ -1,6 +1,6 @@
 """Keeps a group's rolling matrix, and the baseline that is learned from it, up to date."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -69,6 +69,18 @@ class TrainingWindow:
         )
         known = self.carryover
         self.carryover = replace(known, wander=known.wander * kept, switch_at=known.switch_at * kept)
+        if self.baseline is not None:
+            self.refit(self.baseline.calibration)
+
+    def rewrite(self, change: Callable[[Floats], Floats], meters: list[int]) -> None:
+        """Make history as if these meters had always been so. Each of them then depends on the others."""
+
+        def rewritten(rows: RollingMatrix) -> RollingMatrix:
+            real = rows.real.copy()
+            real[:, meters] = real[:, meters].all(axis=1, keepdims=True)
+            return replace(rows, values=change(rows.values.astype(float)).astype(np.float32), real=real)
+
+        self.history, self.waiting = rewritten(self.history), rewritten(self.waiting)
         if self.baseline is not None:
             self.refit(self.baseline.calibration)
 

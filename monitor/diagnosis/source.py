@@ -6,7 +6,7 @@ quarantine.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Protocol, Self
+from typing import Protocol, Self, runtime_checkable
 
 import numpy as np
 
@@ -208,6 +208,14 @@ class Source(Protocol):
 
     def absorb(self, amounts: Floats, onset: int) -> None:
         """Take a change since this time as the normal. A meter whose amount is NaN learns afresh."""
+
+
+@runtime_checkable
+class Learner(Protocol):
+    """A source that knows its meters only by their history."""
+
+    def move(self, giver: int, taker: int, share: float, steady: float, onset: int) -> None:
+        """Take it as the normal that a share of one inlet's flow, and a steady amount, passes another."""
 
 
 class Model(Source, Protocol):

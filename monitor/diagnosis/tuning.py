@@ -39,5 +39,7 @@ WANING = 0.7  # of its size, at which a cause is still wholly there
 NEW_NORMAL = DAY  # after which a change that nothing contradicts closes
 GIVE_UP = 7 * DAY  # after which one that nothing explains does
 BRIEF = 3 * HOUR  # for which a customer's draw can pass for a wrong meter
+MIRRORED = 9 * HOUR  # in which flows vary enough to tell a transfer from a swap
+REZONED = 2 * DAY  # after which a transfer is the normal, as its share is then known by day and by night
 REMEMBERED = 365 * DAY  # for which something that the plant does is not said again
 FAINT = 1.5  # the score below which noise or a change of operation may be the cause, and nothing is proven

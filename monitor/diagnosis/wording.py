@@ -10,10 +10,11 @@ from monitor.diagnosis.courses.shapes import ADDITIVE, CERTAIN, FIXED, Series
 from monitor.diagnosis.devices import at_a_device
 from monitor.diagnosis.source import Booked
 from monitor.diagnosis.tuning import FAINT, LIKELY, WOBBLE
+from monitor.domain.averages import mean_or_zero
 from monitor.domain.findings import Area, Finding, Kind, Resolution, Severity
 from monitor.domain.meters import HEADS, Meter, Quantity
 from monitor.domain.times import format_local
-from monitor.domain.wording import amount, name_some
+from monitor.domain.wording import amount, name_some, transferred
 
 _LITRES = 1000
 _ADVICE = {
@@ -37,6 +38,8 @@ def describe(
         finding = _at_a_place(cause, series)
     elif direction.origin is Origin.LEAK:
         finding = _at_an_inlet(cause, series, named)
+    elif cause.shape.kind is Kind.TRANSFER:
+        finding = _of_a_transfer(cause, series, named)
     elif (
         cause.breach
         and cause.shape.kind not in CERTAIN
@@ -77,7 +80,11 @@ def is_news(finding: Finding, told: Finding | None) -> bool:
 
     if told is None or gist(finding) != gist(told):
         return True
-    sized = finding.kind in (*ADDITIVE, Kind.LEAK, Kind.VALVE, Kind.PUMP) and finding.size and told.size
+    sized = (
+        finding.kind in (*ADDITIVE, Kind.LEAK, Kind.TRANSFER, Kind.VALVE, Kind.PUMP)
+        and finding.size
+        and told.size
+    )
     grown = abs((finding.size or 0) / (told.size or 1) - 1) if sized else 0
     return max(grown, abs((finding.confidence or 0) - (told.confidence or 0))) > WOBBLE
 
@@ -129,6 +136,12 @@ def _of_a_meter(cause: Cause, series: Series, checked: bool, named: Sequence[Met
     return Finding(
         kind, cause.onset, summary, size=known, unit=unit, severity=severity, confidence=confidence
     )
+
+
+def _of_a_transfer(cause: Cause, series: Series, named: Sequence[Meter]) -> Finding:
+    size = _LITRES * float(mean_or_zero(cause.shape.errors(series))[0])
+    summary = transferred(size, *(meter.into or meter.tag for meter in (named[-1], named[0])))
+    return Finding(Kind.TRANSFER, cause.onset, summary, size=size, unit="L/s", confidence=0.8)
 
 
 def _unexplained(cause: Cause, series: Series, named: Sequence[Meter], zone: str) -> Finding:

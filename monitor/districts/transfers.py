@@ -12,6 +12,7 @@ _WEEKS = np.array([7, 14])
 _SURE = 3.0  # times a day's usual difference from the weeks before
 _LEAST = 0.15  # of the smaller district's flow
 _LEFT = 0.3  # of the change, that the two together may still show
+_MOST_LEFT = 0.5  # however noisy they are: a season that ends in one and begins in another leaves more
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,17 +35,19 @@ def find_transfers(profiles: Singles) -> list[Transfer]:
     risen, fallen = (np.flatnonzero((sign * change).min(1) > least) for sign in (1, -1))
     if not (len(risen) and len(fallen)):
         return []
-    shape = mean(profiles[:, :DAYS] - mean(profiles[:, days[:DAYS, None] + _WEEKS], 2), 1) - before[:, None]
+    departures = profiles[:, days] - mean(profiles[:, days[:, None] + _WEEKS], 2) - before[:, None, None]
+    shape = mean(departures[:, :DAYS], 1)
     transfers: list[Transfer] = []
     for taker in risen.tolist():
         left = np.linalg.norm(shape[fallen] + shape[taker], axis=1)
         giver = int(fallen[left.argmin()])
         moved = (shape[taker] - shape[giver]) / 2
         large = moved.mean() > _LEAST * min(daily[giver, 0], daily[taker, 0])
-        if (
-            large
-            and left.min() < _LEFT * np.linalg.norm(moved)
-            and all(giver != each.giver for each in transfers)
-        ):
+        size = np.linalg.norm(moved)
+        # The two together stray from hour to hour on any day, but their means must still agree.
+        (stray,) = median(np.linalg.norm(departures[[giver, taker], DAYS + 1 :].sum(0), axis=1)[None])
+        hourly = left.min() < min(np.hypot(_LEFT * size, np.nan_to_num(stray)), _MOST_LEFT * size)
+        kept = hourly and abs((shape[giver] + shape[taker]).mean()) < _LEFT * size / np.sqrt(len(moved))
+        if large and kept and all(giver != each.giver for each in transfers):
             transfers.append(Transfer(giver, taker, moved))
     return transfers

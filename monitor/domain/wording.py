@@ -17,3 +17,10 @@ def name_some(names: Iterable[object], most: int = 3) -> str:
 def amount(size: float, unit: str) -> str:
     """Three figures, with no exponent for everyday sizes."""
     return f"{float(f'{size:.3g}'):g} {unit}".strip()
+
+
+def transferred(litres: float, giver: str, taker: str) -> str:
+    return (
+        f"About {amount(litres, 'L/s')} that went to {giver} now goes to {taker}."
+        " Check the valves between them. If they were rezoned, correct the meters table."
+    )

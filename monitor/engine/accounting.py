@@ -101,7 +101,7 @@ class Accounting:
         if not (found := report.finding):
             return report
         name = self._of_part.get(found.district)
-        if found.kind is Kind.LEAK and found.meters and not found.area.nodes:
+        if found.kind in (Kind.LEAK, Kind.TRANSFER) and found.meters and not found.area.nodes:
             name = self._of_inlet.get(found.meters[0], name)
         return replace(report, finding=replace(found, district=name)) if name else report
 

@@ -7,6 +7,7 @@ its name, and so its event, and the baseline is no longer heard on it.
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from datetime import datetime, time
+from math import inf
 from zoneinfo import ZoneInfo
 
 from monitor.districts.book import Book
@@ -16,10 +17,10 @@ from monitor.domain.districts import to_date
 from monitor.domain.findings import Finding, Kind, Report, Resolution
 from monitor.domain.saved import Saved
 from monitor.domain.times import DAY, to_instant
-from monitor.domain.wording import amount, name_some
+from monitor.domain.wording import amount, name_some, transferred
 
 _PREFIX = "district/"
-_OF_THE_WATER = (Kind.LEAK, Kind.INCONSISTENT)
+_OF_THE_WATER = (Kind.LEAK, Kind.INCONSISTENT, Kind.TRANSFER)
 _SAME = 3 * DAY  # between two estimates of one onset
 _YOUNG = 7 * DAY
 _DENIED = 5  # days
@@ -39,7 +40,7 @@ class Booking:
         # The ledger's, by key: the name of each one's cause, and how it was last told.
         self._told = {key: (cause, Finding.restore(told)) for key, cause, told in saved.get("told", [])}
         self._ended = [Finding.restore(told) for told in saved.get("ended", [])]
-        # The baseline's that an operator has lately accepted, which the ledger may have yet to see.
+        # The baseline's that were lately accepted or rezoned, which the ledger may have yet to see.
         self._accepted = [Finding.restore(told) for told in saved.get("accepted", [])]
         # When the baseline saw a leak of the ledger's stop, which is finer than a day if the ledger agrees.
         self._stopped: dict[str, int] = dict(saved.get("stopped", []))
@@ -77,11 +78,14 @@ class Booking:
                 if muted and (told := self._give_back(cause, report.time)):
                     muted, report = False, replace(report, finding=replace(told, end=found.end))
                 self._over += [] if muted else [found]
-            self._heard.pop(cause, None)
+            if (last := self._heard.pop(cause, None)) and last.kind is Kind.TRANSFER and found:
+                self._accepted += [found] if report.outcome is Resolution.NEW_NORMAL else []
         elif found.kind not in _OF_THE_WATER or not self._is_its_own(found):
             self._heard.pop(cause, None)
             self._told = {key: each for key, each in self._told.items() if each[0] != cause}
             muted = False
+            if found.kind is Kind.SWAPPED:  # the daily figures have the hours before it was known
+                self._over.append(replace(found, end=report.time))
         else:
             muted = muted or (cause not in self._heard and self._is_known(found, report.time))
             self._heard[cause] = None if muted else found
@@ -133,7 +137,8 @@ class Booking:
         found = {key: each for key, each in found.items() if key in self._told or not self._was_seen(each)}
         for transfer in (each for each in self._book.transfers if each.taker in self._own):
             told = self._transfer(transfer.giver, transfer.taker, float(transfer.moved.mean()), day)
-            found[f"{told.district}/{day}/transfer"] = told
+            if not any(_is_the_same(each, told) for each in (*self._accepted, *self._over)):
+                found[f"{told.district}/{day}/transfer"] = told
         dropped = {}
         for key in [key for key in self._told if key not in found]:
             cause, told = self._told.pop(key)
@@ -165,9 +170,12 @@ class Booking:
     def _pass_on_acceptances(self, now: int) -> None:
         ledger = self._book.ledger
         self._accepted = [told for told in self._accepted if now - told.start <= 5 * _SAME]
-        for told in self._accepted:
+        moving = [told for told in self._heard.values() if told and told.kind is Kind.TRANSFER]
+        for told in (*self._accepted, *moving):
+            # Water that the baseline has seen come from another district is no leak, but more than that is.
+            most = (1 + 2 * _WOBBLE) * (told.size or 0) if told.kind is Kind.TRANSFER else inf
             for leak in list(ledger.open.get(self._fed.get(told.meters[0], -1), ())):
-                if abs(self._midnight(leak.onset) - told.start) <= _SAME:
+                if abs(self._midnight(leak.onset) - told.start) <= _SAME and _LITRES * leak.size < most:
                     ledger.accept(leak.key)
 
     def _tell(self, key: str, finding: Finding, now: int) -> list[Report]:
@@ -222,10 +230,7 @@ class Booking:
 
     def _transfer(self, giver: int, taker: int, flow: float, day: int) -> Finding:
         fallen, risen = (self._book.districts[at] for at in (giver, taker))
-        summary = (
-            f"About {amount(_LITRES * flow, 'L/s')} that went to {fallen.name} now goes to {risen.name}."
-            " Check the valves between them. If they were rezoned, correct the meters table."
-        )
+        summary = transferred(_LITRES * flow, fallen.name, risen.name)
         return Finding(
             *(Kind.TRANSFER, self._midnight(day + 1 - DAYS), summary, (*risen.inlets, *fallen.inlets)),
             size=_LITRES * flow,
@@ -238,10 +243,17 @@ class Booking:
         return to_instant(datetime.combine(to_date(day), time(), ZoneInfo(self._zone)))
 
 
+def _is_the_same(told: Finding, transfer: Finding) -> bool:
+    between = told.kind in (Kind.TRANSFER, Kind.SWAPPED) and told.meters[0] in transfer.meters[:-1]
+    return between and told.meters[-1] in transfer.meters and abs(told.start - transfer.start) <= _SAME
+
+
 def _following(told: Finding, finding: Finding) -> Finding:
     """The daily figures give a size. What was told first knew the hour, and may have known more meters."""
     if finding.kind is Kind.TRANSFER:
-        return replace(finding, start=min(told.start, finding.start))
+        return replace(
+            finding, start=told.start if told.kind is Kind.TRANSFER else min(told.start, finding.start)
+        )
     if told.kind is not finding.kind:
         return replace(finding, start=told.start)
     confidence = max(told.confidence or 0.0, finding.confidence or 0.0)

@@ -134,3 +134,38 @@ def test_a_leak_that_grows_quickly_is_one_event_with_a_growth_and_hides_no_step(
     first, second = Site(use(70, seed, 0.04) + 1 + grown + 2 * between(60, 70, 70)).run().events
     assert (first.finding.size, second.finding.size) == pytest.approx((3, 2), rel=0.25)
     assert (first.finding.growth > 0.05, first.cleared, day(second.finding.start)) == (True, None, 60)
+
+
+def neighbours(days):
+    """Homes and shops, whose patterns differ."""
+    return use(days, 1) + 1, 0.5 * use(days, 2) + 0.2 * np.roll(use(days, 3), 3) + 1
+
+
+@pytest.mark.parametrize(("share", "steady"), [(0.18, 0), (0.3, 0), (0.55, 0), (0, 1.5)])
+def test_a_transfer_is_one_event_within_hours_and_a_later_burst_is_another(share, steady):
+    (giver, taker), hour = neighbours(30), np.arange(30 * 24)
+    moved = (share * giver + steady) * (hour > 25 * 24 + 10)
+    site = Site(giver - moved, taker + moved + 4 * (hour > 29 * 24), learn=14).run(26 * 24)
+    assert [each.finding.kind for each in site.events] == [Kind.TRANSFER]
+    site.engine = Engine(site.meters, site.settings, stored(site.engine.save()))
+    transfer, burst = site.run().events
+    assert (transfer.finding.meters, transfer.outcome) == (("B", "A"), Resolution.NEW_NORMAL)
+    assert transfer.finding.size == pytest.approx(11 * share + steady, rel=0.15)
+    assert (burst.finding.kind, day(burst.raised)) == (Kind.LEAK, pytest.approx(29, abs=0.1))
+    assert site.changes == Site(*site.values.T, learn=14).run().changes
+
+
+def test_two_inlets_that_are_truly_swapped_are_no_transfer():
+    flows = np.array(neighbours(30))
+    flows[:, 25 * 24 + 10 :] = flows[::-1, 25 * 24 + 10 :]
+    events = Site(*flows, learn=14).run().events
+    assert [each.finding.kind for each in events if each.cleared is None] == [Kind.SWAPPED]
+    assert Kind.TRANSFER not in [each.finding.kind for each in events]
+
+
+def test_a_burst_that_begins_with_a_brief_fall_next_door_is_a_leak():
+    (giver, taker), hour = neighbours(30), np.arange(30 * 24) - 25 * 24 - 10
+    events = Site(giver - 3 * ((hour > 0) & (hour < 7)), taker + 3 * (hour > 0), learn=14).run().events
+    (event,) = (each for each in events if each.cleared is None)
+    assert (event.finding.kind, event.finding.meters[0]) == (Kind.LEAK, "B")
+    assert day(event.raised) < 26

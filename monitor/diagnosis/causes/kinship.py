@@ -86,6 +86,14 @@ def may_be_part_of(follower: Follower, other: Cause, now: int) -> bool:
     )
 
 
+def may_feed(follower: Follower, other: Follower, now: int) -> bool:
+    """A fall at one inlet waits for some hours beside a new rise at another, as they may be one transfer."""
+    finding, rise = follower.cause.finding, other.cause
+    fell = finding and finding.kind in VAGUE and (finding.size or 0) < 0
+    new = rise.finding and (rise.finding.size or 0) > 0 and now - rise.raised < tuning.MIRRORED
+    return bool(fell and new and other.source is follower.source and follower.neighbours[other.own[0]])
+
+
 def is_a_repeat(cause: Cause, precedents: Iterable[Cause], now: int) -> bool:
     """What proved to be the plant's own way is said once. More of it is news if twice as plain or long."""
     own = cause.direction

@@ -20,6 +20,7 @@ from monitor.diagnosis.causes.kinship import (
     is_beneath,
     is_unsettled,
     may_be_part_of,
+    may_feed,
     owner_of,
     undone_by,
     unexplained_with,
@@ -36,7 +37,7 @@ from monitor.diagnosis.courses.follower import Follower
 from monitor.diagnosis.courses.shapes import ADDITIVE, CERTAIN, unshaped
 from monitor.diagnosis.directions.inquiry import Inquiry
 from monitor.diagnosis.signs.scan import Sign
-from monitor.diagnosis.source import Model, Source
+from monitor.diagnosis.source import Learner, Model, Source
 from monitor.diagnosis.wording import describe, is_news, last_word
 from monitor.domain.findings import Kind, Report, Resolution
 from monitor.domain.meters import HEADS, Meter
@@ -152,6 +153,7 @@ class Tracker:
             follower.is_ending
             or not cause.is_plain
             or any(may_be_part_of(follower, other, now) for other in self.followers)
+            or any(may_feed(follower, other, now) for other in self.followers.values())
             or is_a_repeat(cause, self.precedents, now)
             or undone_by(cause, self.precedents)
             or cause in self.held
@@ -237,6 +239,9 @@ class Tracker:
         self._review(cause, now)
 
     def _review(self, cause: Cause, now: int) -> None:
+        if self.followers[cause].is_young and (moved := self._transfer(cause, now)):
+            self._redirect(cause, moved)
+            return
         young = (self.followers[cause].is_young and len(cause.shapes) == 1) or not cause.direction.plain
         young &= not any(is_beneath(cause, other) for other in self.followers)
         own = cause.direction
@@ -264,6 +269,16 @@ class Tracker:
     def _swap(self, cause: Cause, now: int) -> Direction | None:
         """If two meters each read what the other should, any cause at the second was only half of it."""
         pair, halves = self._inquiry.of_swap(self.followers[cause], self.current(now))
+        for other in halves:
+            self.close(other, now, other.onset, Resolution.WITHDRAWN)
+        return pair
+
+    def _transfer(self, cause: Cause, now: int) -> Direction | None:
+        """Its new direction, if it has turned out to be a transfer or has ceased to be one."""
+        follower = self.followers[cause]
+        if cause.shape.kind in CERTAIN:
+            return self._inquiry.of_lapsed_transfer(follower)
+        pair, halves = self._inquiry.of_transfer(follower)
         for other in halves:
             self.close(other, now, other.onset, Resolution.WITHDRAWN)
         return pair
@@ -315,6 +330,10 @@ class Tracker:
             cause.learnable = True
             outcome = Resolution.ENDED if len(cause.shapes) > 1 else Resolution.WITHDRAWN
             self.close(cause, now, max(shape.since, cause.raised + 1), outcome)
+        elif shape.kind is Kind.TRANSFER and len(follower.own) == 2:
+            cause.review_at = min(cause.review_at, due := cause.raised + tuning.REZONED)
+            if now >= due:
+                self._rezone(follower, now)
         elif (
             cause.told is None
             and len(series.time) >= 2 * tuning.LEAST_ROWS
@@ -362,6 +381,13 @@ class Tracker:
         ordinary = (faint or (unproven and cause.state is State.OPEN)) and follower.is_young
         cause.learnable = ordinary and cause.shape.kind not in CERTAIN
         self.close(cause, now, follower.end(), Resolution.ENDED)
+
+    def _rezone(self, follower: Follower, now: int) -> None:
+        cause, (taker, giver) = follower.cause, follower.own.tolist()
+        assert isinstance(follower.source, Learner)
+        follower.source.move(giver, taker, cause.shape.factor, float(cause.shape.offset[0]), cause.onset)
+        self.close(cause, now, now, Resolution.NEW_NORMAL)
+        self.causes.remove(cause)
 
     def _absorb(self, cause: Cause, now: int, outcome: Resolution, steady: bool) -> None:
         for source in self._sources.values():

@@ -17,6 +17,7 @@ from monitor.diagnosis.courses.shapes import (
     fit_shape,
     odds_of_a_break,
     swap,
+    swap_or_transfer,
 )
 from monitor.diagnosis.tuning import BURST_SPAN, CLIP, END_ODDS, END_ROWS, FITS, LEAST_ROWS, LOOSE, WANING
 from monitor.domain.findings import Kind
@@ -30,7 +31,8 @@ def fit(follower: Follower, series: Series) -> Shape:
         still = habits.low[own[0]] == habits.high[own[0]]
         coded = (still and follower.cause.breach == "") or not habits.ready[own[0]]
         stuck = run >= habits.longest_run[own[0]] or (run and coded)
-        shape = swap(series) if len(own) == 2 else _of_one(follower, series, own[0], bool(stuck))
+        paired = swap_or_transfer if follower.is_between_districts else swap
+        shape = paired(series) if len(own) == 2 else _of_one(follower, series, own[0], bool(stuck))
         # Where a rule was broken and the meter reads about as it should, only the rule can be followed.
         ruled = follower.cause.breach and shape.kind in ADDITIVE
         unseen = ruled and follower.visibility(np.abs(shape.errors(series) / series.sd).mean()) < 1

@@ -9,7 +9,7 @@ from monitor.diagnosis import tuning
 from monitor.diagnosis.causes.cause import Cause, Origin, State
 from monitor.diagnosis.causes.corrections import correction
 from monitor.diagnosis.courses.change_points import change_point, gathered, odds_of_absence, onset_of_sign
-from monitor.diagnosis.courses.shapes import FIXED, Series
+from monitor.diagnosis.courses.shapes import FIXED, PAIRED, Series
 from monitor.diagnosis.signs.horizons import SCATTER, SINGLE, Horizons
 from monitor.diagnosis.signs.scan import Sign
 from monitor.diagnosis.signs.thresholds import Thresholds
@@ -18,7 +18,7 @@ from monitor.diagnosis.tuning import END_ODDS, END_ROWS, LEAST_ROWS, STANDS_OUT
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.averages import mean_or_zero
 from monitor.domain.findings import Kind
-from monitor.domain.meters import Meter
+from monitor.domain.meters import FLOWS, Meter
 from monitor.domain.saved import places
 
 
@@ -50,6 +50,7 @@ class Follower:
         self.all_per_si = np.array([meters[column].shown_per_si for column in source.columns])
         self._per_si = np.ones(1) if cause.direction.place else self.all_per_si[self.own]
         self._probe = source.probe_of(int(self.own[0]), len(self.own) == 1)
+        self._meters = meters
         self._read: dict[str, Floats] = {}
 
     def forget(self) -> None:
@@ -59,6 +60,33 @@ class Follower:
     def checked(self) -> bool:
         habits, lead = self.source.habits, self.own[0]
         return bool(habits.checked[lead] or (habits.smooth[lead] and self.cause.onset == self.cause.raised))
+
+    @property
+    def neighbours(self) -> Bools:
+        """Among the source's meters, the other districts' inlets, if its first is an inlet.
+
+        A model has its own account of where water goes.
+        """
+        source, lead = self.source, self.own[0]
+        inlets = np.zeros(len(source.columns), bool)
+        if not self._model:
+            inlets[source.candidates.lead] = True
+            inlets &= [self._meters[column].quantity in FLOWS for column in source.columns]
+        if not inlets[lead]:
+            return np.zeros_like(inlets)
+        own = self._meters[source.columns[lead]].into
+        others = (
+            [self._meters[column].into != own for column in source.columns]
+            if own
+            else ~source.habits.beside[lead]
+        )
+        inlets &= others
+        inlets[lead] = False
+        return inlets
+
+    @property
+    def is_between_districts(self) -> bool:
+        return len(self.own) == 2 and bool(self.neighbours[self.own[1]])
 
     @property
     def is_young(self) -> bool:
@@ -135,7 +163,7 @@ class Follower:
             z = np.where(np.abs(series.expected) > STANDS_OUT * series.sd, z, np.nan)
         during = (series.time >= shape.since) & read
         columns: Bools = np.arange(len(self._per_si)) < (
-            2 if shape.kind is Kind.SWAPPED else cause.direction.inlets
+            2 if shape.kind in PAIRED else cause.direction.inlets
         )
         if shape.kind is Kind.INCONSISTENT:
             columns = np.sqrt(mean_or_zero(signal[during] ** 2) + shape.misfit) > np.hypot(

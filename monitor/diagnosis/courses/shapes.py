@@ -1,4 +1,4 @@
-"""A cause's shape in time: a step, a ramp, a proportion of the reading, a fixed value or a swap."""
+"""A cause's shape in time: a step, a ramp, a gain, a fixed value, a swap or a transfer."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,7 +7,17 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import softmax
 
-from monitor.diagnosis.tuning import BURST_SPAN, CLIP, FITS, LEAST_ROWS, RARE_PRICE, STANDS_OUT, WOBBLE
+from monitor.diagnosis.tuning import (
+    BORNE_OUT,
+    BRIEF,
+    BURST_SPAN,
+    CLIP,
+    FITS,
+    LEAST_ROWS,
+    RARE_PRICE,
+    STANDS_OUT,
+    WOBBLE,
+)
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.findings import Kind
 from monitor.domain.times import DAY
@@ -15,7 +25,9 @@ from monitor.spatial import sign_test
 
 ADDITIVE = (Kind.BIAS, Kind.DRIFT)
 FIXED = (Kind.FROZEN, Kind.OUT_OF_RANGE)
-CERTAIN = (*FIXED, Kind.REVERSED, Kind.SWAPPED)  # no change in the water looks like these
+PAIRED = (Kind.SWAPPED, Kind.TRANSFER)
+CERTAIN = (*FIXED, Kind.REVERSED, *PAIRED)  # neither a leak nor demand looks like these
+_OPPOSITE = np.array([1.0, -1.0])
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +69,7 @@ class Shape:
     offset: Floats  # at `since`
     slope: Floats  # a day
     misfit: Floats  # the mean square of what it leaves, in variances
-    factor: float = 1.0  # the first meter's gain or, for a fixed value, that value
+    factor: float = 1.0  # the first meter's gain, its fixed value, or the share of the second's that it takes
     share: float = 0.0  # of the likelihood, among the shapes
     additive: float = 0.5  # the share that a step and a ramp have together
 
@@ -84,6 +96,8 @@ class Shape:
             errors[:, 0] = self.factor - expected[:, 0]
         elif self.kind is Kind.SWAPPED:
             errors = (expected * series.per_si)[:, ::-1] / series.per_si - expected
+        elif self.kind is Kind.TRANSFER:
+            errors += self.factor * expected[:, -1:] * _OPPOSITE[: errors.shape[1]]
         return errors
 
     def noise(self, series: Series) -> Floats:
@@ -170,6 +184,39 @@ def is_swapped(series: Series) -> bool:
     plain = (shape.misfit < 2 * WOBBLE * _mean_square(series.error / shape.noise(series))).all()
     actual, expected = (each * series.per_si for each in (series.actual, series.expected))
     return bool(plain and sign_test(actual, expected, (series.sd * series.per_si) ** -2.0).swapped)
+
+
+def transfer(series: Series) -> Shape:
+    """The first inlet has gained what the second has lost: a share of its flow, and a steady amount.
+
+    Those two cannot be told apart until the flow has had time to vary.
+    """
+    known = np.isfinite(series.error)
+    weight = np.where(known, series.sd**-2.0, 0.0)
+    root = np.sqrt(weight.sum(axis=1)) + 1e-150
+    terms = np.column_stack([np.nan_to_num(series.expected[:, 1]), np.ones(len(root))]) * root[:, None]
+    terms[:, 1] *= np.ptp(series.time) >= DAY / 2
+    share, steady = np.linalg.lstsq(terms, weight * np.where(known, series.error, 0.0) @ _OPPOSITE / root)[0]
+    shape = replace(unshaped(int(series.time[0]), 2), kind=Kind.TRANSFER, factor=float(share), share=1.0)
+    return _judged(replace(shape, offset=steady * _OPPOSITE), series)
+
+
+def is_transfer(series: Series) -> bool:
+    """Each meter must show it plainly by itself, and for longer than a customer's draw lasts."""
+    series = series[np.asarray(np.isfinite(series.error).all(axis=1))]
+    if len(series.time) < LEAST_ROWS or np.ptp(series.time) < BRIEF:
+        return False
+    shape, z = transfer(series), series.error / series.sd
+    stands_out = (z.mean(axis=0) * _OPPOSITE > BORNE_OUT).all()
+    return bool(stands_out and (shape.misfit < 2 * WOBBLE * _mean_square(z)).all())
+
+
+def swap_or_transfer(series: Series) -> Shape:
+    """Both keep two inlets' sum. A swap has no number to fit, so a transfer must fit plainly better."""
+    swapped, moved = swap(series), transfer(series)
+    left = [(series.error - each.errors(series)) / series.sd for each in (swapped, moved)]
+    one, other = (_mean_square(each).mean() + 0.05 for each in left)
+    return moved if _independent(left[1][:, 0]) * np.log(one / other) > RARE_PRICE else swapped
 
 
 def odds_of_a_break(series: Series, whole: Shape, before: Shape, after: Shape) -> float:

@@ -6,13 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from monitor.diagnosis.causes.cause import RIVAL_AMONG, Cause, Direction, Origin
-from monitor.diagnosis.causes.corrections import set_aside
+from monitor.diagnosis.causes.corrections import correction, set_aside
 from monitor.diagnosis.courses.fitting import are_proven_wrong, fit, swapped_with
 from monitor.diagnosis.courses.follower import Follower
-from monitor.diagnosis.courses.shapes import CERTAIN, is_swapped
+from monitor.diagnosis.courses.shapes import CERTAIN, is_swapped, is_transfer, swap_or_transfer
 from monitor.diagnosis.directions.attribution import Answer, Question, attribute, through_its_inlet
 from monitor.diagnosis.signs.scan import Sign
 from monitor.diagnosis.source import Model, Source
+from monitor.diagnosis.tuning import BORNE_OUT, BRIEF, LIKELY
+from monitor.domain.averages import mean_or_zero
 from monitor.domain.findings import Kind
 from monitor.domain.meters import Meter
 from monitor.domain.saved import places
@@ -73,8 +75,49 @@ class Inquiry:
         pumps = any(discrete[each.own].any() for each in current if each.source is follower.source)
         if pumps or pair.meters[1] < 0:
             return None, []
-        swapped = is_swapped(self.follower(cause, pair, halves).series.since(cause.onset))
-        return (pair, halves) if swapped else (None, [])
+        trial = self.follower(cause, pair, halves)
+        if not is_swapped(series := trial.series.since(cause.onset)):
+            return None, []
+        # It may yet prove a transfer, which is measured at the inlet that has risen.
+        turned = trial.is_between_districts and np.nansum(series.error[:, 0]) < 0
+        return replace(pair, meters=pair.meters[::-1]) if turned else pair, halves
+
+    def of_transfer(self, follower: Follower) -> tuple[Direction | None, list[Cause]]:
+        """The inlet that has gained what another has lost, that other, and the other causes at the two."""
+        cause, source, rows = follower.cause, follower.source, follower.source.rows
+        if rows.time[-1] - cause.raised < BRIEF or not (neighbours := follower.neighbours).any():
+            return None, []
+        lead, first = cause.direction.meters[0], rows.row(cause.raised)
+        young = [each for each in self.causes if each.end is None and each.raised >= cause.onset]
+        older = [each for each in self.causes if each not in young and each is not cause]
+        correct = correction(older, source.columns, None, aside=[lead])
+        found = source.residuals(correct, first)
+        z = mean_or_zero((correct(rows.time[first:], rows.readings[first:]) - found.expected) / found.sd)
+        rising = np.nansum(follower.series.error[first:, 0]) > 0
+        against = np.where(neighbours, -z if rising else z, 0.0)
+        if against.max() < BORNE_OUT:
+            return None, []
+        other = int(source.columns[against.argmax()])
+        pair = Direction(Origin.METER, (lead, other) if rising else (other, lead), source.name, share=1.0)
+        halves = [each for each in young if each is not cause and each.direction.meters[0] in pair.meters]
+        if not cause.told and any(each.told for each in halves):  # the event that has been raised goes on
+            return None, []
+        series = self.follower(cause, pair, halves).series.since(cause.raised)
+        moved = is_transfer(series) and swap_or_transfer(series).kind is Kind.TRANSFER
+        return (pair, halves) if moved else (None, [])
+
+    def of_lapsed_transfer(self, follower: Follower) -> Direction | None:
+        """If only the rise has lasted, the fall beside it was chance, and the rise may be a leak."""
+        cause, series = follower.cause, follower.series.since(follower.cause.raised)
+        if cause.shape.kind is not Kind.TRANSFER or len(follower.own) < 2 or not len(series.time):
+            return None
+        gained, lost = mean_or_zero(series.error) * [1, -1]
+        if lost > gained / 2:
+            return None
+        question = Question(
+            cause.onset, [each for each in self.causes if each is not cause], cause.direction.meters[0]
+        )
+        return replace(through_its_inlet(question, follower.source, True, self.meters), share=LIKELY)
 
     def as_water(self, follower: Follower) -> Direction | None:
         """By day, pressures follow a district's flow, so a change in its water is not at odds with them.
