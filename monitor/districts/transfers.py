@@ -49,5 +49,7 @@ def find_transfers(profiles: Singles) -> list[Transfer]:
         hourly = left.min() < min(np.hypot(_LEFT * size, np.nan_to_num(stray)), _MOST_LEFT * size)
         kept = hourly and abs((shape[giver] + shape[taker]).mean()) < _LEFT * size / np.sqrt(len(moved))
         if large and kept and all(giver != each.giver for each in transfers):
-            transfers.append(Transfer(giver, taker, moved))
+            # It may have begun partway through the first day, whose earlier hours would then halve it.
+            latest, first = (departures[taker, :DAYS] - departures[giver, :DAYS]) / 2
+            transfers.append(Transfer(giver, taker, np.where(first < latest / 2, latest, moved)))
     return transfers

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from monitor.domain.actions import Action, Verb
+from monitor.domain.districts import Figure
 from monitor.domain.findings import Kind, Resolution
 from monitor.domain.inputs import Readings, SourceStatus
 from monitor.domain.times import DAY, HOUR
@@ -152,6 +153,7 @@ def test_a_transfer_is_one_event_within_hours_and_a_later_burst_is_another(share
     assert (transfer.finding.meters, transfer.outcome) == (("B", "A"), Resolution.NEW_NORMAL)
     assert transfer.finding.size == pytest.approx(11 * share + steady, rel=0.15)
     assert (burst.finding.kind, day(burst.raised)) == (Kind.LEAK, pytest.approx(29, abs=0.1))
+    assert site.engine.snapshot().accounts.days.figures[28, Figure.RISE].max() < 0.3 / 1000
     assert site.changes == Site(*site.values.T, learn=14).run().changes
 
 
