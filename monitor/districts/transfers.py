@@ -12,7 +12,7 @@ _WEEKS = np.array([7, 14])
 _SURE = 3.0  # times a day's usual difference from the weeks before
 _LEAST = 0.15  # of the smaller district's flow
 _LEFT = 0.3  # of the change, that the two together may still show
-_MOST_LEFT = 0.5  # however noisy they are: a season that ends in one and begins in another leaves more
+_MOST_LEFT = 0.4  # however noisy they are: a season that ends in one and begins in another leaves more
 
 
 @dataclass(frozen=True, slots=True)
