@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from monitor.diagnosis.tuning import END_ROWS
 from monitor.domain.findings import Finding, Kind, Report, Resolution, Severity
 from monitor.domain.saved import Saved
-from monitor.domain.times import HOUR, MINUTE
+from monitor.domain.times import DAY, HOUR, MINUTE
 
 _RAISE_AFTER, _CLEAR_AFTER = 5 * MINUTE, HOUR  # and `END_ROWS` rows
+DRAINED = "network:drained"  # it clears after a day, so that a tank that empties at every peak is one event
 
 
 @dataclass(slots=True)
@@ -78,7 +79,7 @@ class Conditions:
             each.turned, each.rows = each.turned if each.rows else time, each.rows + 1
             if not each.told:
                 del self._standing[name]
-            elif each.rows >= END_ROWS and time - each.turned >= _CLEAR_AFTER:
+            elif each.rows >= END_ROWS and time - each.turned >= (DAY if name == DRAINED else _CLEAR_AFTER):
                 del self._standing[name]
                 reports.append(Report(time, name, replace(each.finding, end=each.turned), Resolution.ENDED))
         return reports

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from monitor.diagnosis.conditions import DRAINED
 from monitor.domain.corrections import Correction
 from monitor.domain.findings import Finding, Kind, Severity
 from monitor.domain.meters import Meter
@@ -41,7 +42,7 @@ def drained(time: int, tanks: Sequence[str]) -> dict[str, Finding]:
         "water. Look for a burst or a failed pump. The meters in that zone are not checked until it fills."
     )
     finding = Finding(Kind.UNOBSERVABLE, time, summary, (), tuple(tanks), confidence=0.9)
-    return {"network:drained": finding}
+    return {DRAINED: finding}
 
 
 def mismatch(time: int, meters: Sequence[Meter], checks: MeterChecks, linear: bool) -> dict[str, Finding]:
