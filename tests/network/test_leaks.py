@@ -114,7 +114,7 @@ def test_two_bursts_in_one_row_stay_two_events_in_the_ledger(site):
 
 
 def test_a_burst_that_empties_a_tank_daily_says_so_once_and_blames_no_meter(site):
-    found = site.watch(2, [Leak("HJ10", 25.0, ONSET, ONSET + 2 * DAY)], ONSET + 3 * DAY)
+    found = site.watch(2, [Leak("HJ10", 25.0, ONSET, ONSET + 2 * DAY)], ONSET + 3 * DAY + 6 * HOUR)
     leak, empty = (each[0].finding for each in events(found))
     assert (leak.kind, empty.kind, empty.elements) == (Kind.LEAK, Kind.UNOBSERVABLE, ("HIGH_TANK",))
     assert [report.outcome for report in found if report.clears] == [Resolution.ENDED] * 2
