@@ -105,6 +105,12 @@ def test_a_wrong_meter_is_no_leak(site, kind, tag, size):
     assert kind == "bias" or findings[-1].kind is Kind(kind)
 
 
+def test_a_burst_before_the_ledger_is_ready_is_not_told_again_by_it(site):
+    leak = Leak("CJ20", 8.0, START + 3 * DAY + 2 * HOUR)
+    found = replace(site, clean=0).watch(2, [leak], START + 9 * DAY)
+    assert (len(events(found)), any(report.clears for report in found)) == (1, False)
+
+
 def test_two_bursts_in_one_row_stay_two_events_in_the_ledger(site):
     onset = ONSET + 2 * DAY + 15 * HOUR
     found = site.watch(2, [Leak("PJ40", 15.0, onset), Leak("QJ30", 15.0, onset)], onset + 3 * DAY)

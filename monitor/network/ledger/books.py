@@ -116,7 +116,7 @@ class NetworkBooks:
         ripe = ripe if ledger.is_ready else []
         entries = {each.name: self._entered(each, day.number) for each in claims if each.size > 0}
         held = (entries.get(each.name) for each in claims if each.end is None and each not in ripe)
-        self._held = {entry.name for entry in held if entry and not entry.sure}
+        self._held = {entry.name for entry in held if entry and (not entry.sure or entry.name in self._held)}
         for entry in ledger.entries:
             if not (entry.sure or entry.end or entry in entries.values()):
                 entry.measured = entry.claimed = 0.0  # the judge has thought better of it
