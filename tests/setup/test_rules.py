@@ -27,11 +27,16 @@ def test_each_kind_of_event_has_one_alert():
 
 def test_each_alert_and_kind_of_event_has_a_runbook():
     text = (ROOT / "docs" / "runbooks.md").read_text()
-    entries = dict(re.findall(r"(?ms)^### (\w+)\n(.*?)(?=^#|\Z)", text))
+    entries = dict(re.findall(r"(?ms)^####? (\w+)\n(.*?)(?=^#|\Z)", text))
     assert entries.keys() == {*Kind, *(rule["alert"] for rule in ALERTS)}
-    for entry in entries.values():
-        assert re.findall(r"\*\*(\w+):\*\*", entry) == ["Means", "Check", "Do"]
+    sections = dict(re.findall(r"(?ms)^### (\w+)\n(.*?)(?=^###? |\Z)", text))
+    kinds_under = {alert: re.findall(r"(?m)^#### (\w+)", section) for alert, section in sections.items()}
+    for name, entry in entries.items():
+        if not kinds_under.get(name):
+            assert re.findall(r"\*\*(\w+):\*\*", entry) == ["Means", "Check", "Do"]
     assert set(re.findall(r"\]\(#(\w+)\)", text)) <= {name.lower() for name in entries}
     for rule in ALERTS:
+        for kinds in re.findall(r'kind=~?"(.*?)"', rule["expr"]):
+            assert set(kinds.split("|")) == set(kinds_under[rule["alert"]])
         assert rule["annotations"]["runbook_url"] == f"runbooks.md#{rule['alert'].lower()}"
         assert ("Critical." in entries[rule["alert"]]) == (rule.get("labels") == {"severity": "critical"})
