@@ -1,4 +1,8 @@
-"""Which columns give a quality, and which readings they condemn."""
+"""Which columns give a quality, and which readings they condemn.
+
+Besides good words and OPC codes, these are good: 1 in a column of only 1, and 100 in one with at most 0
+beside it; yes or no, as a heading such as Valid or Invalid implies; and no mark, where others have one.
+"""
 
 import re
 import unicodedata
