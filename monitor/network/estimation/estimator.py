@@ -59,6 +59,7 @@ class NetworkEstimator(JudgedEstimator):
         self._books = NetworkBooks(plant, self._where, zone)
         super().__init__(metering.meters, gauges, self._where, false_events)
         self._shown_per_si = np.array([each.shown_per_si for each in metering.gauges])
+        self._left: tuple[Floats, Floats | float] = np.empty(0), 0.0  # the `_variances` of `fit`
         self._observed: Observability | None = None
         self._observed_with, self._rows_since = b"", 0
         # A pipe at rest between two tanks has almost no resistance, so its flow's linear variance is absurd.
@@ -91,12 +92,11 @@ class NetworkEstimator(JudgedEstimator):
             if learn:  # the model may be what stands in the way
                 self._learner.add(now, fit, True, as_read)
             return self._withdraw(time, "the fit to the meters did not converge")
+        left, unmet = self._variances(fit)
         self.fit, self._now, dof = fit, now, int(fit.used.sum())
         misfit = misfits(fit.chi2, dof, fit.screening)
         inflation = max(fit.cost / max(dof, 1), 1.0) if misfit else 1.0
-        variance, known = inflation * fit.linear.variance(fit.whitener) + widening, self._memory.known
-        if known.errors.size:
-            variance += fit.linear.unmet(known.errors, known.offset_errors, fit.precision)
+        variance, known = inflation * left + unmet + widening, self._memory.known
         variance[: len(plant.model.nodes)] += known.head_variance * plant.model.junction
         head, flow, island = self._states(fit, variance)
         pressure = Bounded(head.estimate - plant.model.elevation, head.margin)
@@ -202,6 +202,14 @@ class NetworkEstimator(JudgedEstimator):
         self._books = NetworkBooks(self.plant, self._where, self._zone)
         if books := part(saved, "books"):
             self._books.restore(books, same_model=not self._learner.is_new)
+
+    def _variances(self, fit: Fit) -> tuple[Floats, Floats | float]:
+        """That the row's gauges leave, and that the model's lasting errors add. They last with the Jacobian."""
+        last, linear, known = self.fit, fit.linear, self._memory.known
+        if not (last and last.linear is linear and np.array_equal(last.used, fit.used)):
+            unmet = linear.unmet(known.errors, known.offset_errors, fit.precision) if known.errors.size else 0.0
+            self._left = linear.variance(fit.whitener), unmet
+        return self._left
 
     def _states(self, fit: Fit, variance: Floats) -> tuple[Bounded, Bounded, Ints]:
         """Heads, flows, and each node's island."""

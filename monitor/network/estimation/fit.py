@@ -72,8 +72,9 @@ def whiten(covariance: Floats, used: Bools) -> Floats:
 def fit(plant: Plant, case: Case, evidence: Evidence, start: Floats, last: Fit | None = None) -> Fit:
     """Raises EpanetError if the model has no solution at `start`."""
     trial = (last and _head_start(plant, case, evidence, start, last)) or try_point(plant, case, start)
+    shared = last.linear if last and last.linear.serves(case, trial.solution, evidence.spread) else None
     for _ in range(_ROUNDS):
-        linear = Linearisation(plant, case, trial.point, trial.solution, evidence.spread)
+        linear = shared or Linearisation(plant, case, trial.point, trial.solution, evidence.spread)
         covariance = linear.gram() + np.diag(evidence.noise)
         innovation = np.where(linear.blind, np.nan, _innovation(evidence, linear, trial))
         present = ~np.isnan(innovation)
@@ -87,12 +88,13 @@ def fit(plant: Plant, case: Case, evidence: Evidence, start: Floats, last: Fit |
             precision = whitener @ whitener.T
 
         before = chi2 = _objective(evidence, used, trial)
-        if before - screening.chi2 > 0.01:
+        if before - screening.chi2 > (0.01 if trial.point is start else _worth_a_solve(whitener)):
             trial, chi2 = _Step(plant, case, evidence, linear, used, whitener).take(trial, innovation, before)
-        slack, moved = 1 + 0.02 * whitener.shape[1], (trial.point - linear.point) / evidence.spread
-        near = abs(chi2 - screening.chi2) < slack and moved @ moved < slack and np.abs(moved).max() < 0.5
-        if near or before - chi2 < slack:  # the linearisation serves where it led, or leads no further
+        slack = 1 + 0.02 * whitener.shape[1]
+        near = abs(chi2 - screening.chi2) < slack and linear.serves(case, trial.solution, evidence.spread)
+        if near or (before - chi2 < slack and not shared):  # it serves where it led, or leads no further
             break
+        shared = None
     innovation = np.where(present, _innovation(evidence, linear, trial), np.nan)
     left_out = np.count_nonzero(~np.isnan(evidence.readings) & ~used)
     cost = chi2 + GROSS**2 * left_out
@@ -140,6 +142,11 @@ def try_point(plant: Plant, case: Case, point: Floats) -> Trial:
     return Trial(point, solution, plant.metering.predicted(solution))
 
 
+def _worth_a_solve(whitener: Floats) -> float:
+    """The least gain in χ² that is."""
+    return 0.1 + 0.01 * int(whitener.shape[1])
+
+
 def _innovation(evidence: Evidence, linear: Linearisation, trial: Trial) -> Floats:
     return evidence.readings - trial.predicted + linear.push(trial.point - evidence.prior)
 
@@ -163,7 +170,7 @@ class _Step:
         """Aim, then correct for the curvature met: that costs a solve, where a new Jacobian costs many."""
         best, least, last = start, before, np.inf
         aim = first = self._aim(innovation)
-        promised, worth = before - self._forecast(innovation), 0.1 + 0.01 * self.whitener.shape[1]
+        promised, worth = before - self._forecast(innovation), _worth_a_solve(self.whitener)
         for _ in range(_CORRECTIONS):
             trial, value = self._attempt(aim)
             if trial is None or value >= last:

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from monitor.domain.arrays import Floats, Ints
-from monitor.network.epanet.hydraulics import Solution
+from monitor.network.epanet.hydraulics import CLOSED, Solution
 from monitor.network.estimation.unknowns import Case
 from monitor.network.jacobian.linear_operator import LANES, blocks
 from monitor.network.jacobian.operator_loops import add_products
@@ -18,6 +18,8 @@ from monitor.network.jacobian.response import Response
 from monitor.network.plant import Plant
 
 _ADD, _SUBTRACT = np.ones((1, LANES)), -np.ones((1, LANES))
+_ALIKE = 0.15  # the share by which losses, and so the bounds, may have moved while a linearisation serves
+_NO_LOSS = 0.01  # m, over all of a district's pipes
 
 
 class Linearisation:
@@ -31,7 +33,8 @@ class Linearisation:
         self, plant: Plant, case: Case, point: Floats, solution: Solution, spread: Floats | None = None
     ) -> None:
         self.spread = spread = np.ones(len(point)) if spread is None else spread
-        self._space, self.point, self.solution = plant.space, point, solution
+        self._plant, self._space, self._case = plant, plant.space, case
+        self.point, self.solution = point, solution
         derivatives = plant.physics.derivatives(solution)
         self._sparsity = sparsity = plant.space.sparsity(solution, derivatives)
         self.observable, self.blind = sparsity.observable, sparsity.blind
@@ -50,6 +53,18 @@ class Linearisation:
                 effect[:, columns] = self._response.to_readings(self._work)[:, :width]
             self._cancelling = -np.linalg.pinv(effect[self._gauges :], 1e-10).astype(float)
             self._passed_on = effect[: self._gauges] @ self._cancelling
+
+    def serves(self, case: Case, solution: Solution, spread: Floats) -> bool:
+        """Whether it can stand for one around this solution. Sensitivities go as the heads that are lost."""
+        own, followed = self._case, ~self._plant.model.junction | case.metered | self._case.metered
+        return bool(
+            np.array_equal(solution.status, self.solution.status)
+            and np.array_equal(spread, self.spread)
+            and case.throttles.keys() == own.throttles.keys()
+            and _alike(case.link_sigma, own.link_sigma)
+            and _alike(case.node_sigma[followed], own.node_sigma[followed])
+            and _alike(self._losses(solution), self._own_losses)
+        )
 
     def gram(self) -> Floats:
         """JS²Jᵀ."""
@@ -190,6 +205,16 @@ class Linearisation:
         return self._response.to_states(self._work)
 
     @cached_property
+    def _own_losses(self) -> Floats:
+        return self._losses(self.solution)
+
+    def _losses(self, solution: Solution) -> Floats:
+        """In each district's pipes together."""
+        model, head = self._plant.model, solution.head
+        lost = np.fmax(np.abs(head[model.start] - head[model.end]), 0.0) * (solution.status != CLOSED)
+        return np.bincount(self._plant.districts.of_node[model.end], lost * model.pipe) + _NO_LOSS
+
+    @cached_property
     def _gram(self) -> Floats:
         """Of the readings."""
         return self._survey(self._response, self._valves[:0])[0]
@@ -214,3 +239,7 @@ class Linearisation:
     def _seed(self, rows: Ints) -> None:
         self._work[: self._space.head] = 0
         self._work[rows, np.arange(len(rows))] = 1
+
+
+def _alike(values: Floats, before: Floats) -> bool:
+    return bool((np.abs(values - before) <= _ALIKE * before).all())
