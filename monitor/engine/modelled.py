@@ -15,10 +15,10 @@ from monitor.domain.findings import Finding
 from monitor.domain.results import NetworkView
 from monitor.domain.saved import Saved
 from monitor.domain.state import Estimate, Estimator, Isolation
-from monitor.domain.times import MINUTE
+from monitor.domain.times import HOUR
 from monitor.engine.stated_links import StatedLinks
 
-_ISOLATION_AGE = 15 * MINUTE  # after which it is worked out again
+_ISOLATION_AGE = HOUR  # after which it is worked out again
 
 
 @runtime_checkable
@@ -61,7 +61,9 @@ class Modelled:
         """A row with no reading gets no estimate."""
         if np.isnan(values).all():
             return None
-        self._estimator.stated = {link: bool(each.opened) for link, each in self._links.at(time).items()}
+        stated = {link: bool(each.opened) for link, each in self._links.at(time).items()}
+        if stated != self._estimator.stated:  # other valves may now have to be shut
+            self._estimator.stated, self._isolations = stated, ()
         self._latest = self._estimator.fit_row(time, values, causes)
         if not self._latest.withdrawn:
             self.corrections = self._latest.corrections

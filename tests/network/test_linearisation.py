@@ -85,7 +85,7 @@ def test_the_products_that_form_no_matrix_are_those_of_dense_algebra(name, tmp_p
     linear, metering, response = estimator.fit.linear, estimator.plant.metering, dense_response(estimator)
     rows = response[metering.element + len(estimator.layout.nodes) * metering.of_flow]
     shares, some = random.random(rows.shape[1]), random.choice(rows.shape[1], 20)
-    basis, weights = random.standard_normal((len(rows), 21)), random.random((4, 21))
+    basis, nodes = random.standard_normal((len(rows), 61)), np.flatnonzero(linear.observable)
     states, precision = random.standard_normal((len(response), 18)), estimator.fit.precision
     variance = linear.spread[:, None] ** 2
     prior = variance * response.T @ states
@@ -95,12 +95,13 @@ def test_the_products_that_form_no_matrix_are_those_of_dense_algebra(name, tmp_p
         random.standard_normal((len(rows), 32)) / 1e4,
     )
     unmet = response @ (errors - variance * rows.T @ precision @ (rows @ errors + offsets))
+    surveyed = rows * shares @ rows.T, rows.T[some], linear.signatures(np.eye(len(rows)))[nodes]
     for got, expected in (
         (linear.gram(), rows @ (variance * rows.T)),
-        (linear.jacobian(), rows),
+        (linear.slopes(basis, slice(None)), rows.T @ basis),
         (linear.unmet(errors, offsets, precision), (unmet**2).mean(axis=1)),
-        *zip(linear.survey(shares, some), (rows * shares @ rows.T, rows.T[some]), strict=True),
-        (linear.lengths(basis, weights), weights @ linear.signatures(basis).T ** 2),
+        *zip(linear.survey(shares, some, nodes), surveyed, strict=True),
+        (linear.lengths(basis), (linear.signatures(basis) ** 2).sum(axis=1)),
         (linear.covariance(states, precision), posterior),
         (linear.covariance(states[:, 0], precision), posterior[:, 0]),
     ):

@@ -28,7 +28,6 @@ from monitor.network.epanet.toolkit import EpanetError
 from monitor.network.estimation.fit import Fit
 from monitor.network.estimation.parity import GROSS
 from monitor.network.estimation.situation import Situation
-from monitor.network.jacobian.linear_operator import LANES
 from monitor.network.plant import Plant
 
 ENOUGH = 20 * HOUR  # for corrections: they need a night and a peak
@@ -39,7 +38,7 @@ _USUAL_WAIT, _PATIENCE = 2 * DAY, 6 * HOUR
 _YOUTH, _LEAST_DOUBT = 4 * HOUR, 0.02
 _DEVICE_SCATTER = 0.1  # of a calibrated model's variance
 _MISMODELLED, _SOUND = 60.0, 3  # m that a shut valve may put a logger out by; rows that show one to be sound
-_KEPT_SAMPLES = 2 * LANES
+_KEPT_SAMPLES = 32
 
 
 class Learner:
@@ -252,16 +251,16 @@ class Learner:
             saved |= nest(f"snapshot{at}", snapshot.save())
         return saved
 
-    def restore(self, saved: Saved) -> None:
-        """Into a fresh learner, whose `known` has its means back. An edited model is learned afresh."""
+    def restore(self, saved: Saved) -> bool:
+        """Into a fresh learner, whose `known` has its means back. False if the model is not the same."""
         known, unknowns = self.known, self._plant.unknowns
         if not saved:  # an earlier release kept the means alone, which serve until there is a day of rows
             self._due = ENOUGH * bool(known.mean.any())
-            return
+            return False
         facts = json.loads(str(saved["facts"]))
         if facts["model"] != self._fingerprint():
             known.mean[:], known.offset[:] = 0.0, 0.0
-            return
+            return False
         self.age, self._due, self._fits, self.gross = (
             facts[name] for name in ("age", "due", "fits", "gross")
         )
@@ -303,6 +302,7 @@ class Learner:
             for each in facts["corrections"]
             if each["tag"] in tags
         )
+        return True
 
     def _gauge_fields(self) -> dict[str, Floats]:
         return {

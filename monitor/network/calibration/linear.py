@@ -36,7 +36,7 @@ class Linear:
         self.rows = [slice(*each) for each in zip([0, *ends], ends, strict=False)]
         self.jacobian = np.empty((ends[-1], plant.unknowns.size))
         for linear, present, rows in zip(self._linear, self.present, self.rows, strict=True):
-            self.jacobian[rows] = linear.jacobian()[present]
+            self.jacobian[rows] = linear.slopes(np.eye(len(present))[:, present], slice(None)).T
         self.leaks = [defect for defect in errors.defects if defect.kind == LEAKING]
         self._outflows = (
             self.signatures[:, [node for _, node in self.leaks]] if self.leaks else self.jacobian[:, :0]

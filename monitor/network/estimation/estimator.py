@@ -1,6 +1,7 @@
 """A network's estimate, row by row."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from zoneinfo import ZoneInfo
 
@@ -18,11 +19,13 @@ from monitor.network.epanet.hydraulics import CLOSED
 from monitor.network.epanet.toolkit import EpanetError
 from monitor.network.estimation.draining import drained
 from monitor.network.estimation.fit import Fit
+from monitor.network.estimation.lead import Lead
 from monitor.network.estimation.memory import Memory
 from monitor.network.estimation.observability import observe
+from monitor.network.estimation.options import MISREAD, UNLIKELY, Effects
 from monitor.network.estimation.parity import Z95, among_all, blamed_alone, check_meters, misfits
 from monitor.network.estimation.situation import Change, Situation, model_seconds
-from monitor.network.estimation.switching import MISREAD, UNLIKELY, fit_switches
+from monitor.network.estimation.switching import fit_switches
 from monitor.network.isolation import Isolator
 from monitor.network.judged import JudgedEstimator
 from monitor.network.ledger.books import NetworkBooks, summed
@@ -60,6 +63,8 @@ class NetworkEstimator(JudgedEstimator):
         super().__init__(metering.meters, gauges, self._where, false_events)
         self._shown_per_si = np.array([each.shown_per_si for each in metering.gauges])
         self._left: tuple[Floats, Floats | float] = np.empty(0), 0.0  # the `_variances` of `fit`
+        self._lead: Lead | None = None
+        self._effects = Effects(plant)
         self._observed: Observability | None = None
         self._observed_with, self._rows_since = b"", 0
         # A pipe at rest between two tanks has almost no resistance, so its flow's linear variance is absurd.
@@ -93,7 +98,7 @@ class NetworkEstimator(JudgedEstimator):
                 self._learner.add(now, fit, True, as_read)
             return self._withdraw(time, "the fit to the meters did not converge")
         left, unmet = self._variances(fit)
-        self.fit, self._now, dof = fit, now, int(fit.used.sum())
+        self.fit, self._lead, self._now, dof = fit, fit.lead, now, int(fit.used.sum())
         misfit = misfits(fit.chi2, dof, fit.screening)
         inflation = max(fit.cost / max(dof, 1), 1.0) if misfit else 1.0
         variance, known = inflation * left + unmet + widening, self._memory.known
@@ -166,7 +171,9 @@ class NetworkEstimator(JudgedEstimator):
         leaks = summed([*where.leaks(found).items(), *self._books.taken.items()])
         now = Situation(self.plant, self._memory, time, seconds, values, leaks, changes)
         now.doubts.prices[[link for link in where.switches(found) if link not in links]] = UNLIKELY
-        return now, *fit_switches(self.plant, now.case, now.doubts, now.evidence, now.start, self.fit)
+        return now, *fit_switches(
+            self.plant, self._effects, now.case, now.doubts, now.evidence, now.start, self._lead
+        )
 
     def _conditions(
         self, time: int, values: Floats, checks: MeterChecks, unseen: Sequence[str], misfit: bool
@@ -190,24 +197,31 @@ class NetworkEstimator(JudgedEstimator):
         return self._isolator.isolate(pipe, now.time, fit.trial.solution, customers)
 
     def _export(self) -> Saved:
-        return (
+        saved = (
             self._memory.export() | nest("learner", self._learner.save()) | nest("books", self._books.save())
         )
+        return saved | nest("lead", self._lead.save(self.plant) if self._lead else {})
 
     def _restore(self, saved: Saved) -> None:
-        self._memory, self.fit, self._observed = Memory(self.plant), None, None
+        self._memory, self._effects = Memory(self.plant), Effects(self.plant)
+        self.fit = self._lead = self._observed = None
         self._memory.restore(saved)
         self._learner = Learner(self.plant, self._memory.known)
-        self._learner.restore(part(saved, "learner"))
+        same_model = self._learner.restore(part(saved, "learner"))
+        if same_model and (lead := part(saved, "lead")):
+            with suppress(EpanetError, np.linalg.LinAlgError):  # the next row then starts afresh
+                self._lead = Lead.restore(self.plant, lead)
         self._books = NetworkBooks(self.plant, self._where, self._zone)
         if books := part(saved, "books"):
-            self._books.restore(books, same_model=not self._learner.is_new)
+            self._books.restore(books, same_model)
 
     def _variances(self, fit: Fit) -> tuple[Floats, Floats | float]:
-        """That the row's gauges leave, and that the model's lasting errors add. They last with the Jacobian."""
+        """What the gauges leave, and what the model's lasting errors add. Rows share these too."""
         last, linear, known = self.fit, fit.linear, self._memory.known
         if not (last and last.linear is linear and np.array_equal(last.used, fit.used)):
-            unmet = linear.unmet(known.errors, known.offset_errors, fit.precision) if known.errors.size else 0.0
+            unmet = (
+                linear.unmet(known.errors, known.offset_errors, fit.precision) if known.errors.size else 0.0
+            )
             self._left = linear.variance(fit.whitener), unmet
         return self._left
 
@@ -256,7 +270,7 @@ class NetworkEstimator(JudgedEstimator):
         return self._observed
 
     def _withdraw(self, time: int, reason: str) -> tuple[Estimate, None]:
-        self.fit = self._observed = None
+        self.fit = self._lead = self._observed = None
         self.source.conditions = conditions.withdrawn(time, reason)
         nodes, districts = len(self.layout.nodes), len(self.layout.districts)
         return Estimate(

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
 
 from monitor.domain.arrays import Bools, Floats
 from monitor.network.epanet.hydraulics import Solution
 from monitor.network.epanet.toolkit import EpanetError
-from monitor.network.estimation.parity import GROSS, Screening, screen
+from monitor.network.estimation.lead import Lead
+from monitor.network.estimation.parity import GROSS, Screening, screen, whiten
 from monitor.network.estimation.unknowns import Case
 from monitor.network.jacobian.linearisation import Linearisation
 from monitor.network.plant import Plant
@@ -50,26 +50,16 @@ class Fit:
     surprise: float  # the cost, and the log of how loosely the gauges were predicted: −2 log likelihood
 
     @property
+    def lead(self) -> Lead:
+        return Lead(self.trial.point, self.linear, self.noise, self.used, self.whitener, self.precision)
+
+    @property
     def converged(self) -> bool:
         """At a kink, such as a valve about to shut, the fit may stop short of its linear forecast."""
         return self.chi2 < 10 * (self.screening.chi2 + int(self.used.sum()) + GROSS**2)
 
 
-def whiten(covariance: Floats, used: Bools) -> Floats:
-    """A column for each gauge in use, such that W Wᵀ inverts their covariance."""
-    rows = used.nonzero()[0]
-    whitener = np.zeros((len(used), len(rows)))
-    if len(rows):
-        among = covariance.take(rows, 0).take(rows, 1)
-        among.flat[:: len(rows) + 1] *= 1 + 1e-13  # so that twin gauges with tiny sigmas still factor
-        factor, failed = lapack.dpotrf(among.T, lower=1, overwrite_a=1)
-        if failed:
-            raise np.linalg.LinAlgError("the gauges' covariance is not positive definite")
-        whitener[rows] = lapack.dtrtri(factor, lower=1, overwrite_c=1)[0].T
-    return whitener
-
-
-def fit(plant: Plant, case: Case, evidence: Evidence, start: Floats, last: Fit | None = None) -> Fit:
+def fit(plant: Plant, case: Case, evidence: Evidence, start: Floats, last: Lead | None = None) -> Fit:
     """Raises EpanetError if the model has no solution at `start`."""
     trial = (last and _head_start(plant, case, evidence, start, last)) or try_point(plant, case, start)
     shared = last.linear if last and last.linear.serves(case, trial.solution, evidence.spread) else None
@@ -115,18 +105,18 @@ def fit(plant: Plant, case: Case, evidence: Evidence, start: Floats, last: Fit |
     )
 
 
-def _head_start(plant: Plant, case: Case, evidence: Evidence, start: Floats, last: Fit) -> Trial | None:
+def _head_start(plant: Plant, case: Case, evidence: Evidence, start: Floats, last: Lead) -> Trial | None:
     """While nothing has switched, the last row's fit is the start, and its Jacobian gives the first step."""
-    if (case.commands.status != last.case.commands.status).any():
+    if (case.commands.status != last.linear.case.commands.status).any():
         return None
     # What this row's readings have set, such as a level or a throttle's loss, stays where they put it.
-    kept = (start == evidence.prior) & (np.abs(last.trial.point - start) < GROSS * evidence.spread)
-    kept[plant.unknowns.links][[*case.throttles, *last.case.throttles]] = False
+    kept = (start == evidence.prior) & (np.abs(last.point - start) < GROSS * evidence.spread)
+    kept[plant.unknowns.links][[*case.throttles, *last.linear.case.throttles]] = False
     try:
-        trial = try_point(plant, case, np.where(kept, last.trial.point, start))
+        trial = try_point(plant, case, np.where(kept, last.point, start))
     except EpanetError:
         return None
-    if (trial.solution.status != last.trial.solution.status).any():
+    if (trial.solution.status != last.linear.solution.status).any():
         return None
     innovation = _innovation(evidence, last.linear, trial)
     if np.isnan(innovation[last.used]).any():
@@ -215,7 +205,7 @@ class _Leaks:
 
     def __call__(self, weights: Floats, leaving: Floats) -> float:
         if self._lengths is None:
-            self._lengths = self._linear.lengths(self._whitener, np.ones((1, self._whitener.shape[1])))[0]
+            self._lengths = self._linear.lengths(self._whitener)
         along, lost = self._linear.signatures(np.column_stack([weights, leaving])).T
         lengths, self._lengths = self._lengths, self._lengths * (1 + 1e-9) - lost**2
         # 1 m³/s must move something.

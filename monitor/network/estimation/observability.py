@@ -9,9 +9,10 @@ from monitor.domain.arrays import Floats
 from monitor.domain.state import Direction, Observability
 from monitor.network.directions import SHOWN, carriers, directions
 from monitor.network.estimation.fit import Fit
-from monitor.network.jacobian.linear_operator import LANES
 from monitor.network.plant import Plant
 from monitor.spatial import most_orthogonal, spectrum
+
+_TRIED = 16  # directions
 
 
 def observe(plant: Plant, fit: Fit, time: int) -> Observability:
@@ -20,7 +21,7 @@ def observe(plant: Plant, fit: Fit, time: int) -> Observability:
     variances, vectors = dominant(
         lambda weights: linear.covariance(weights * seen, precision)[: len(nodes)] * seen,
         len(nodes),
-        LANES,
+        _TRIED,
         4,
     )
     return Observability(time, _of_measurements(plant, fit), directions(np.sqrt(variances), vectors, nodes))

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import lapack
 from scipy.special import chdtri
 
 from monitor.domain.arrays import Bools, Floats, Ints
@@ -30,6 +31,20 @@ class Screening:
     leak_alike: Bools  # set aside, though a leak would look the same
     chi2: float  # of the rest
     unexplained: bool  # a leak fits far better than any meter
+
+
+def whiten(covariance: Floats, used: Bools) -> Floats:
+    """A column for each gauge in use, such that W Wᵀ inverts their covariance."""
+    rows = used.nonzero()[0]
+    whitener = np.zeros((len(used), len(rows)))
+    if len(rows):
+        among = covariance.take(rows, 0).take(rows, 1)
+        among.flat[:: len(rows) + 1] *= 1 + 1e-13  # so that twin gauges with tiny sigmas still factor
+        factor, failed = lapack.dpotrf(among.T, lower=1, overwrite_a=1)
+        if failed:
+            raise np.linalg.LinAlgError("the gauges' covariance is not positive definite")
+        whitener[rows] = lapack.dtrtri(factor, lower=1, overwrite_c=1)[0].T
+    return whitener
 
 
 def screen(

@@ -17,7 +17,7 @@ from monitor.network.epanet.model import Link
 from monitor.network.estimation.boundaries import Read
 from monitor.network.estimation.fit import Evidence
 from monitor.network.estimation.memory import Memory
-from monitor.network.estimation.switching import DOUBTFUL, MISREAD, UNLIKELY, Doubts
+from monitor.network.estimation.options import DOUBTFUL, MISREAD, UNLIKELY, Doubts
 from monitor.network.estimation.unknowns import Case
 from monitor.network.plant import Plant
 

@@ -4,82 +4,110 @@ The likelier state is fitted first. The others are tried if they are in doubt or
 fits better is taken, and one that the gauges cannot rule out widens the bounds.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from monitor.domain.arrays import Bools, Floats, Ints
-from monitor.network.epanet.hydraulics import CLOSED
-from monitor.network.epanet.model import Link
+from monitor.domain.arrays import Floats
 from monitor.network.epanet.toolkit import EpanetError
-from monitor.network.estimation.fit import Evidence, Fit, Trial, fit, try_point, whiten
-from monitor.network.estimation.parity import GROSS, Z95, misfits, screen
+from monitor.network.estimation.fit import Evidence, Fit, fit
+from monitor.network.estimation.lead import Lead
+from monitor.network.estimation.options import (
+    DOUBTFUL,
+    MISREAD,
+    UNLIKELY,
+    Doubts,
+    Effect,
+    Effects,
+    Name,
+    Option,
+    link_options,
+    tank_options,
+)
+from monitor.network.estimation.parity import GROSS, Z95, misfits, screen, whiten
 from monitor.network.estimation.unknowns import Case
 from monitor.network.plant import Plant
 
-# The χ² that a switch must save. To overrule a status meter takes more than one other meter's word.
-DOUBTFUL, UNLIKELY, MISREAD = 3.0, 15.0, GROSS**2 + 15.0
-_DRAGGED = 0.1  # m
-_TRIES = 3  # full fits, at each of those prices
-_MOST_SWITCHES = 6  # in one row; the next goes on from there
-
-
-@dataclass(frozen=True, slots=True)
-class Doubts:
-    prices: Floats  # for each link that may be switched, and 0 for the rest
-    near: Ints  # 1 for a tank that may be full, and -1 for one that may be empty
-
-
-@dataclass(frozen=True, slots=True)
-class _Option:
-    name: tuple[str, int]
-    case: Case
-    price: float
-    urgent: bool = False
+_TRIES = 3  # full fits, at each price
+_MOST_TURNS = 6  # in one row; the next goes on from there
+_MOST_NODES = 60_000  # over all of one row's rival fits
 
 
 @dataclass(slots=True)
 class _Weighed:
-    """A full fit, if the option gets one, replaces the rough trial and excess."""
+    """A full fit, if the option gets one, replaces the rough effect and excess."""
 
-    option: _Option
-    trial: Trial
+    option: Option
+    effect: Effect
+    paid: float  # its price, which comes back if it undoes a switch
     excess: float  # its likely cost, over the present fit's
 
 
+_Better = tuple[Fit, list[Name]] | None
+
+
+class _Rivals:
+    """Fits of one row with other switches. A large network gets only a few, or its row would overrun."""
+
+    def __init__(self, plant: Plant, evidence: Evidence, start: Floats) -> None:
+        self._plant, self.evidence, self._start = plant, evidence, start
+        self._left = max(_MOST_NODES // len(plant.model.nodes), _TRIES)
+
+    def fit(self, case: Case) -> Fit | None:
+        if not self._left:
+            return None
+        self._left -= 1
+        try:
+            return fit(self._plant, case, self.evidence, self._start)
+        except EpanetError:
+            return None
+
+
 def fit_switches(
-    plant: Plant, case: Case, doubts: Doubts, evidence: Evidence, start: Floats, last: Fit | None
+    plant: Plant,
+    effects: Effects,
+    case: Case,
+    doubts: Doubts,
+    evidence: Evidence,
+    start: Floats,
+    last: Lead | None,
 ) -> tuple[Fit, Floats]:
     """The best fit, and the variance that each state gains from the switches left in doubt."""
-    best, switched = fit(plant, case, evidence, start, last), set[tuple[str, int]]()
-    made: list[tuple[str, int]] = []
+    best, switched, made = fit(plant, case, evidence, start, last), set[Name](), list[list[Name]]()
+    rivals = _Rivals(plant, evidence, start)
     while True:
         bad = _is_bad(best, evidence)
         # An early switch may only have stood in for a later one, so a fit that is still bad may undo it.
-        barred = {name for name in made if not bad or name[0] != "link" or name == made[-1]}
+        barred = {
+            name for turn in made for name in turn if not bad or name[0] != "link" or [name] == made[-1]
+        }
         links = doubts.prices > 0 if bad else doubts.prices == DOUBTFUL
         options = [
             option
-            for option in (
-                *_link_options(plant, best.case, doubts, links),
-                *_tank_options(plant, best, doubts),
-            )
+            for option in (*link_options(plant, best.case, doubts, links), *tank_options(plant, best, doubts))
             if option.price == DOUBTFUL or (bad and option.name not in barred)
         ]
-        weighed = sorted(_weigh(plant, best, evidence, options, switched), key=lambda each: each.excess)
+        if not options:
+            return best, _widening(best, [])
+        cost, now, weighed = _rough_cost(best, evidence), best.trial.predicted, []
+        present = cost(now)
+        for option, effect in effects.of(best, options):
+            paid = -option.price if option.name in switched else option.price
+            weighed.append(_Weighed(option, effect, paid, cost(effect.on(now)) + paid - present))
         promising = [
             each
-            for each in weighed
+            for each in sorted(weighed, key=lambda each: each.excess)
             if each.option.name not in barred
-            and len(made) < _MOST_SWITCHES
+            and len(made) < _MOST_TURNS
             and _promises(best, each, evidence, bad)
         ]
-        if (better := _try(plant, best, promising, evidence, start, switched)) is None:
+        better = _try_together(rivals, best, _paying(best, promising, cost)) or _try(rivals, best, promising)
+        if not better:
             return best, _widening(best, weighed)
         best = better[0]
-        made.append(better[1].name)
-        switched ^= {better[1].name}
+        made.append(better[1])
+        switched ^= {*better[1]}
 
 
 def _is_bad(best: Fit, evidence: Evidence) -> bool:
@@ -88,72 +116,25 @@ def _is_bad(best: Fit, evidence: Evidence) -> bool:
     return bool((newly_aside | blind).any() or misfits(best.chi2, int(best.used.sum()), best.screening))
 
 
-def _link_options(plant: Plant, case: Case, doubts: Doubts, links: Bools) -> Iterator[_Option]:
-    for link in links.nonzero()[0].tolist():
-        commands = case.commands.copy()
-        commands.status[link] = plant.controls.opened[link] if commands.status[link] == CLOSED else CLOSED
-        yield _Option(("link", link), replace(case, commands=commands), doubts.prices[link])
-
-
-def _tank_options(plant: Plant, best: Fit, doubts: Doubts) -> Iterator[_Option]:
-    """For tanks near a limit, and those whose level is not known."""
-    model, metering, case, solution = plant.model, plant.metering, best.case, best.trial.solution
-    blocked = (solution.status == CLOSED) & (case.commands.status != CLOSED)
-    unread = model.tank.copy()
-    unread[metering.element[metering.of_source & best.used]] = False
-    for tank in np.flatnonzero(unread | (doubts.near != 0)).tolist():
-        low, high = (
-            model.elevation[tank] + model.min_level[tank],
-            model.elevation[tank] + model.max_level[tank],
-        )
-        side = doubts.near[tank] or (1 if solution.head[tank] > (low + high) / 2 else -1)
-        # A tank in the wrong state has its head dragged past the limit.
-        dragged = unread[tank] and not low - _DRAGGED < solution.head[tank] < high + _DRAGGED
-        links, limit, head = (model.start == tank) | (model.end == tank), case.limit.copy(), case.head.copy()
-        if not limit[tank] or blocked[links].any():
-            limit[tank] = 0 if limit[tank] else side
-            head[tank] = head[tank] if doubts.near[tank] else (high if side > 0 else low)
-            changed = replace(case, head=head, limit=limit, shut=case.shut & ~links)
-            yield _Option(
-                ("limit", tank), changed, DOUBTFUL if dragged or doubts.near[tank] else UNLIKELY, dragged
-            )
-        links = links & ~model.are(Link.CV)
-        if case.limit[tank] and not blocked[links].all():
-            price = DOUBTFUL if dragged else UNLIKELY
-            yield _Option(("shut", tank), replace(case, shut=case.shut | links), price, dragged)
-
-
-def _weigh(
-    plant: Plant, best: Fit, evidence: Evidence, options: list[_Option], switched: set[tuple[str, int]]
-) -> Iterator[_Weighed]:
-    """Judge each option roughly, by one solve and the covariance that is already known."""
-    if not options:
-        return
+def _rough_cost(best: Fit, evidence: Evidence) -> Callable[[Floats], float]:
+    """Of other predictions, by the covariance that is already known."""
     read, present, precision = ~np.isnan(evidence.readings), ~np.isnan(best.innovation), best.precision
     if (present != best.used).any():
         whitener = whiten(best.covariance, present)
         precision = whitener @ whitener.T
 
-    def cost(trial: Trial) -> float:
-        innovation = best.innovation + best.trial.predicted - trial.predicted
+    def cost(predicted: Floats) -> float:
+        innovation = best.innovation + best.trial.predicted - predicted
         screening = screen(precision, innovation, evidence.noise, evidence.held)
-        lost = np.count_nonzero(screening.aside) + np.count_nonzero(read & np.isnan(trial.predicted))
+        lost = np.count_nonzero(screening.aside) + np.count_nonzero(read & np.isnan(predicted))
         return screening.chi2 + GROSS**2 * float(lost)
 
-    now = cost(best.trial)
-    for option in options:
-        try:
-            trial = try_point(plant, option.case, best.trial.point)
-        except EpanetError:
-            continue
-        yield _Weighed(
-            option, trial, cost(trial) - now + option.price * (-1 if option.name in switched else 1)
-        )
+    return cost
 
 
 def _promises(best: Fit, weighed: _Weighed, evidence: Evidence, bad: bool) -> bool:
     """Whether an option is worth a full fit. The rough judgement is harsh on a large change."""
-    now, then, option = best.trial.predicted, weighed.trial.predicted, weighed.option
+    now, then, option = best.trial.predicted, weighed.effect.on(best.trial.predicted), weighed.option
     if option.urgent or (option.name[0] == "limit" and weighed.excess < UNLIKELY and best.used.sum() > 1):
         return True
     if not (((now - then) ** 2 > evidence.noise) | (np.isnan(now) != np.isnan(then))).any():
@@ -162,27 +143,43 @@ def _promises(best: Fit, weighed: _Weighed, evidence: Evidence, bad: bool) -> bo
     return bool(relieves.any()) or weighed.excess < (GROSS**2 if bad else 0)
 
 
-def _try(
-    plant: Plant,
-    best: Fit,
-    promising: list[_Weighed],
-    evidence: Evidence,
-    start: Floats,
-    switched: set[tuple[str, int]],
-) -> tuple[Fit, _Option] | None:
+def _paying(best: Fit, promising: list[_Weighed], cost: Callable[[Floats], float]) -> list[_Weighed]:
+    """The doubtful links that each pay their price, roughly, once the better ones are switched."""
+    predicted, paying = best.trial.predicted, []
+    least = cost(predicted)
+    for each in promising:
+        if each.option.name[0] == "link" and each.option.price == DOUBTFUL:
+            then = each.effect.on(predicted)
+            if (spent := cost(then)) + each.paid < least:
+                predicted, least = then, spent
+                paying.append(each)
+    return paying
+
+
+def _try_together(rivals: _Rivals, best: Fit, paying: list[_Weighed]) -> _Better:
+    """Where too many pumps seem to have switched to fit them one by one."""
+    if len(paying) <= _TRIES:
+        return None
+    commands = best.case.commands.copy()
+    commands.status[[each.option.name[1] for each in paying]] = [each.option.state for each in paying]
+    rival = rivals.fit(replace(best.case, commands=commands))
+    if rival and rival.surprise + sum(each.paid for each in paying) < best.surprise:
+        return rival, [each.option.name for each in paying]
+    return None
+
+
+def _try(rivals: _Rivals, best: Fit, promising: list[_Weighed]) -> _Better:
     """The best option that pays its price. Cheaper ones come first, and a good fit ends the search."""
-    found, least = None, 0.0
+    found, least, evidence = None, 0.0, rivals.evidence
     for price in (DOUBTFUL, UNLIKELY, MISREAD):
         priced = [each for each in promising if each.option.price == price]
         for each in sorted(priced, key=lambda each: not each.option.urgent)[:_TRIES]:
-            try:
-                rival = fit(plant, each.option.case, evidence, start)
-            except EpanetError:
+            if not (rival := rivals.fit(each.option.case)):
                 continue
-            paid = -price if each.option.name in switched else price
-            each.trial, each.excess = rival.trial, rival.surprise + paid - best.surprise
+            each.effect = Effect.between(best.trial, rival.trial)
+            each.excess = rival.surprise + each.paid - best.surprise
             if each.excess < least and not (price == MISREAD and _is_bad(rival, evidence)):
-                found, least = (rival, each.option), each.excess
+                found, least = (rival, [each.option.name]), each.excess
                 if not _is_bad(rival, evidence):
                     return found
     return found
@@ -193,7 +190,6 @@ def _widening(best: Fit, weighed: list[_Weighed]) -> Floats:
     solution = best.trial.solution
     variance = np.zeros(len(solution.head) + len(solution.flow))
     for each in weighed:
-        chance, other = 1 / (1 + np.exp(min(each.excess / 2, 50))), each.trial.solution
-        shift = np.concatenate([other.head - solution.head, other.flow - solution.flow])
-        variance += min(1.0, 20 * chance) * (1.25 / Z95) ** 2 * np.where(np.isnan(shift), 0.0, shift**2)
+        chance = 1 / (1 + np.exp(min(each.excess / 2, 50)))
+        variance += min(1.0, 20 * chance) * (1.25 / Z95) ** 2 * each.effect.shift.astype(float) ** 2
     return variance

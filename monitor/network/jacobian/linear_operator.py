@@ -13,7 +13,7 @@ from monitor.network.jacobian.operator_loops import sweep
 
 Part = tuple[Ints | int, Ints | int, Ints | int, int]  # of `Steps`; one number stands for all
 
-LANES = 16  # vectors that go through side by side, so that the loops over them vectorise
+_LANES = 48  # the most vectors that go through side by side, so that the loops over them vectorise
 
 
 class LinearOperator(NamedTuple):
@@ -50,14 +50,15 @@ class Steps(NamedTuple):
         return LinearOperator(self.targets, self.sources, table[self.entries] * self.signs)
 
 
-def new_work(rows: int) -> Floats:
-    """Rows of LANES columns for an operator to run on, each starting on a cache line."""
-    store = np.zeros(rows * LANES + 8)
-    skip = -store.ctypes.data % 64 // 8
-    return store[skip : skip + rows * LANES].reshape(rows, LANES)
+class WorkArrays:
+    """Room for operators to run in. All the arrays that it gives share that room."""
 
+    def __init__(self, rows: int) -> None:
+        self.rows, self._room = rows, np.zeros(rows * _LANES)
+        self.vector = np.zeros(rows)
 
-def blocks(columns: int) -> Iterator[tuple[slice, int]]:
-    """The columns that go through an operator together, and how many they are."""
-    for first in range(0, columns, LANES):
-        yield slice(first, first + LANES), min(LANES, columns - first)
+    def blocks(self, columns: int) -> Iterator[tuple[slice, Floats]]:
+        """The columns that go through an operator together, and an array with a lane for each."""
+        for first in range(0, columns, _LANES):
+            lanes = min(_LANES, columns - first)
+            yield slice(first, first + lanes), self._room[: self.rows * lanes].reshape(self.rows, lanes)

@@ -5,6 +5,7 @@ unknowns' prior covariance is S², where S is their spread, so the states' is TS
 Inside, S is part of T and J.
 """
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -12,13 +13,12 @@ import numpy as np
 from monitor.domain.arrays import Floats, Ints
 from monitor.network.epanet.hydraulics import CLOSED, Solution
 from monitor.network.estimation.unknowns import Case
-from monitor.network.jacobian.linear_operator import LANES, blocks
 from monitor.network.jacobian.operator_loops import add_products
 from monitor.network.jacobian.response import Response
 from monitor.network.plant import Plant
 
-_ADD, _SUBTRACT = np.ones((1, LANES)), -np.ones((1, LANES))
-_ALIKE = 0.15  # the share by which losses, and so the bounds, may have moved while a linearisation serves
+_ALIKE = 0.12  # the share by which losses, and so the bounds, may have moved while a linearisation serves
+_NEVER_ALIKE = np.log(2)  # in any one district, however small
 _NO_LOSS = 0.01  # m, over all of a district's pipes
 
 
@@ -33,71 +33,82 @@ class Linearisation:
         self, plant: Plant, case: Case, point: Floats, solution: Solution, spread: Floats | None = None
     ) -> None:
         self.spread = spread = np.ones(len(point)) if spread is None else spread
-        self._plant, self._space, self._case = plant, plant.space, case
-        self.point, self.solution = point, solution
+        self._plant, self._space = plant, plant.space
+        self.case, self.point, self.solution = case, point, solution
         derivatives = plant.physics.derivatives(solution)
         self._sparsity = sparsity = plant.space.sparsity(solution, derivatives)
         self.observable, self.blind = sparsity.observable, sparsity.blind
         self._response = Response(
             plant.space, sparsity, plant.unknowns.scales(case, point), derivatives, spread
         )
-        self._work, self._unknowns = plant.space.work, slice(plant.unknowns.size)
+        self._blocks, self._vector = plant.space.work.blocks, plant.space.work.vector
+        self._unknowns = slice(plant.unknowns.size)
         self._gauges = len(self.blind)
         self._valves = np.arange(sparsity.valve_flows.start, sparsity.valve_flows.stop)
         # From the imbalances to the flows that cancel them, and to what those flows do to the gauges.
         self._cancelling, self._passed_on = np.empty((0, 0)), np.empty((self._gauges, 0))
         if len(self._valves):
             effect = np.empty((self._gauges + len(self._valves), len(self._valves)))
-            for columns, width in blocks(len(self._valves)):
-                self._seed(self._valves[columns])
-                effect[:, columns] = self._response.to_readings(self._work)[:, :width]
+            for columns, work in self._blocks(len(self._valves)):
+                self._seed(work, self._valves[columns])
+                effect[:, columns] = self._response.to_readings(work)
             self._cancelling = -np.linalg.pinv(effect[self._gauges :], 1e-10).astype(float)
             self._passed_on = effect[: self._gauges] @ self._cancelling
 
     def serves(self, case: Case, solution: Solution, spread: Floats) -> bool:
         """Whether it can stand for one around this solution. Sensitivities go as the heads that are lost."""
-        own, followed = self._case, ~self._plant.model.junction | case.metered | self._case.metered
-        return bool(
+        own, plant = self.case, self._plant
+        followed = ~plant.model.junction | case.metered | own.metered
+        if not (
             np.array_equal(solution.status, self.solution.status)
             and np.array_equal(spread, self.spread)
             and case.throttles.keys() == own.throttles.keys()
-            and _alike(case.link_sigma, own.link_sigma)
-            and _alike(case.node_sigma[followed], own.node_sigma[followed])
-            and _alike(self._losses(solution), self._own_losses)
-        )
+            and np.allclose(case.link_sigma, own.link_sigma, _ALIKE, 0)
+            and np.allclose(case.node_sigma[followed], own.node_sigma[followed], _ALIKE, 0)
+        ):
+            return False
+        moved = np.abs(np.log(self._losses(solution) / self._own_losses))
+        return bool(moved.max() < _NEVER_ALIKE and np.mean(moved[plant.districts.of_node] ** 2) < _ALIKE**2)
 
     def gram(self) -> Floats:
         """JS²Jᵀ."""
         return self._to_gauges(self._to_gauges(self._gram).T)
 
-    def survey(self, shares: Floats, unknowns: Ints) -> tuple[Floats, Floats]:
-        """In one pass: J·diag(shares)·Jᵀ, and these unknowns' rows of Jᵀ."""
-        gram, rows = self._survey(self._response.scaled(shares / self.spread**2), unknowns)
-        return self._to_gauges(self._to_gauges(gram).T), self._to_gauges(rows.T / self.spread[unknowns]).T
+    def survey(self, shares: Floats, unknowns: Ints, nodes: Ints) -> tuple[Floats, Floats, Floats]:
+        """In one pass: J·diag(shares)·Jᵀ, these unknowns' `slopes` and these nodes' `signatures`."""
+        forward, inflows = self._response.scaled(shares / self.spread**2), self._sparsity.node_rows[0, nodes]
+        gram, slopes, outflows = (
+            np.empty((rows, self._gauges)) for rows in (self._gauges, len(unknowns), len(nodes))
+        )
+        for columns, work in self._backwards(self._from_gauges(np.eye(self._gauges))):
+            slopes[:, columns] = work[unknowns] / self.spread[unknowns, None]
+            outflows[:, columns] = work[inflows] * -(1.0 * self.observable[nodes, None])
+            gram[:, columns] = self._to_gauges(forward.to_readings(work))
+        return (gram + gram.T) / 2, slopes, outflows
 
-    def jacobian(self) -> Floats:
-        """J, whole."""
-        rows, weights = np.empty((self._gauges, len(self.point))), self._from_gauges(np.eye(self._gauges))
-        for columns, width in blocks(self._gauges):
-            self._response.from_readings(self._work, weights[:, columns])
-            rows[columns] = self._work[self._unknowns, :width].T / self.spread
-        return rows
+    def slopes(self, weights: Floats, unknowns: Ints | slice) -> Floats:
+        """What one more of each of these unknowns (a row) does to each column's weighted sum of gauges."""
+        spread = self.spread[unknowns, None]
+        slopes = np.empty((len(spread), weights.shape[1]))
+        for columns, work in self._backwards(self._from_gauges(weights)):
+            np.divide(work[self._unknowns][unknowns], spread, out=slopes[:, columns])
+        return slopes
 
     def pull(self, weights: Floats) -> Floats:
         """S²Jᵀ times a vector."""
-        self._response.from_readings(self._space.vector, self._from_gauges(weights))
-        return self._space.vector[self._unknowns] * self.spread
+        self._response.from_readings(self._vector, self._from_gauges(weights))
+        return self._vector[self._unknowns] * self.spread
 
     def push(self, change: Floats) -> Floats:
         """J times a vector."""
-        vector = self._space.vector
+        vector = self._vector
         vector[self._unknowns], vector[self._sparsity.valve_flows] = change / self.spread, 0
         return self._to_gauges(self._response.to_readings(vector).copy())
 
     def respond(self, change: Floats) -> Floats:
         """T times a vector."""
         self.push(change)
-        vector = self._space.vector
+        vector = self._vector
         vector[self._sparsity.valve_flows] = (
             self._cancelling @ vector[self._sparsity.readings][self._gauges :]
         )
@@ -106,18 +117,16 @@ class Linearisation:
     def signatures(self, weights: Floats) -> Floats:
         """What one more m³/s out of each node (a row) does to each column's weighted sum of gauges."""
         signatures, weights = np.empty((len(self.observable), weights.shape[1])), self._from_gauges(-weights)
-        for columns, width in blocks(weights.shape[1]):
-            signatures[:, columns] = self._response.to_inflows(self._work, weights[:, columns])[:, :width]
+        for columns, work in self._blocks(weights.shape[1]):
+            signatures[:, columns] = self._response.to_inflows(work, weights[:, columns])
         return signatures
 
-    def lengths(self, basis: Floats, weights: Floats) -> Floats:
-        """`weights @ (signatures(basis) ** 2).T`, without forming the signatures."""
-        lengths, basis = np.zeros((len(weights), len(self.observable))), self._from_gauges(basis)
-        for columns, width in blocks(basis.shape[1]):
-            signatures = self._response.to_inflows(self._work, basis[:, columns])
-            lanes = np.zeros((len(weights), LANES))
-            lanes[:, :width] = weights[:, columns]
-            add_products(lengths, signatures, signatures, lanes)
+    def lengths(self, basis: Floats) -> Floats:
+        """`(signatures(basis) ** 2).sum(axis=1)`, without forming the signatures."""
+        lengths, basis = np.zeros(len(self.observable)), self._from_gauges(basis)
+        for columns, work in self._blocks(basis.shape[1]):
+            signatures = self._response.to_inflows(work, basis[:, columns])
+            add_products(lengths, signatures, signatures, 1.0)
         return lengths
 
     def with_gauges(self, weights: Floats) -> Floats:
@@ -130,37 +139,37 @@ class Linearisation:
         The weights may stop short of the flows.
         """
         if weights.ndim == 1:
-            return self._covariance(self._space.vector, weights, precision).copy()
+            return self._covariance(self._vector, weights, precision).copy()
         result = np.empty((self._space.gauge - self._space.head, weights.shape[1]))
-        for columns, width in blocks(weights.shape[1]):
-            result[:, columns] = self._covariance(self._work, weights[:, columns], precision)[:, :width]
+        for columns, work in self._blocks(weights.shape[1]):
+            result[:, columns] = self._covariance(work, weights[:, columns], precision)
         return result
 
     def variance(self, whitener: Floats) -> Floats:
         """Of every state, after gauges whose innovations have the precision `whitener @ whitener.T`."""
         response, unknowns = self._response, self._space.unknowns
-        variance = response.factor.variance[None].copy()
+        variance = response.factor.variance.copy()
         # The unknowns that the factor leaves out.
         wide = np.concatenate([self._sparsity.fixing, np.arange(unknowns.common_demand, unknowns.size)])
-        for columns, _ in blocks(len(wide)):
-            self._seed(wide[columns])
-            states = response.to_states(self._work)
-            add_products(variance, states, states, _ADD)
+        for columns, work in self._blocks(len(wide)):
+            self._seed(work, wide[columns])
+            states = response.to_states(work)
+            add_products(variance, states, states, 1.0)
         if len(self._valves):
             self._add_valves(variance)
         weights = self._from_gauges(whitener)
         flows = self._cancelling @ self._gram[self._gauges :] @ weights
-        for columns, _ in blocks(whitener.shape[1]):
-            states = self._states(weights[:, columns], flows[:, columns])
-            add_products(variance, states, states, _SUBTRACT)
-        least: Floats = np.maximum(variance[0], 0.0)
+        for columns, work in self._blocks(whitener.shape[1]):
+            states = self._states(work, weights[:, columns], flows[:, columns])
+            add_products(variance, states, states, -1.0)
+        least: Floats = np.maximum(variance, 0.0)
         return least
 
     def unmet(self, errors: Floats, offsets: Floats, precision: Floats) -> Floats:
         """Each state's mean square error after the fit, over samples of errors in unknowns and in gauges."""
-        response, work, flows, gauges = self._response, self._work, self._sparsity.valve_flows, self._gauges
-        squares = np.zeros((1, self._space.gauge - self._space.head))
-        for columns, _ in blocks(errors.shape[1]):
+        response, flows, gauges = self._response, self._sparsity.valve_flows, self._gauges
+        squares = np.zeros(self._space.gauge - self._space.head)
+        for columns, work in self._blocks(errors.shape[1]):
             work[self._unknowns] = before = errors[:, columns] / self.spread[:, None]
             work[flows] = 0
             read = response.to_readings(work).copy()
@@ -169,8 +178,8 @@ class Linearisation:
             work[self._unknowns] += before
             work[flows] = self._cancelling @ (read[gauges:] + self._gram[gauges:] @ back)
             states = response.to_states(work)
-            add_products(squares, states, states, _ADD)
-        mean: Floats = squares[0] / errors.shape[1]
+            add_products(squares, states, states, 1.0)
+        mean: Floats = squares / errors.shape[1]
         return mean
 
     def _covariance(self, work: Floats, weights: Floats, precision: Floats) -> Floats:
@@ -194,15 +203,15 @@ class Linearisation:
         """
         weights = np.concatenate([np.zeros_like(self._passed_on), 2 * self._cancelling.T])
         flows = self._cancelling @ self._gram[self._gauges :, self._gauges :] @ self._cancelling.T
-        for columns, _ in blocks(len(self._valves)):
-            both = self._states(weights[:, columns], flows[:, columns]).copy()
-            self._seed(self._valves[columns])
-            add_products(variance, self._response.to_states(self._work), both, _ADD)
+        for columns, work in self._blocks(len(self._valves)):
+            both = self._states(work, weights[:, columns], flows[:, columns]).copy()
+            self._seed(work, self._valves[columns])
+            add_products(variance, self._response.to_states(work), both, 1.0)
 
-    def _states(self, weights: Floats, flows: Floats) -> Floats:
-        self._response.from_readings(self._work, weights)
-        self._work[self._sparsity.valve_flows, : flows.shape[1]] = flows
-        return self._response.to_states(self._work)
+    def _states(self, work: Floats, weights: Floats, flows: Floats) -> Floats:
+        self._response.from_readings(work, weights)
+        work[self._sparsity.valve_flows] = flows
+        return self._response.to_states(work)
 
     @cached_property
     def _own_losses(self) -> Floats:
@@ -210,23 +219,24 @@ class Linearisation:
 
     def _losses(self, solution: Solution) -> Floats:
         """In each district's pipes together."""
-        model, head = self._plant.model, solution.head
+        model, districts, head = self._plant.model, self._plant.districts, solution.head
         lost = np.fmax(np.abs(head[model.start] - head[model.end]), 0.0) * (solution.status != CLOSED)
-        return np.bincount(self._plant.districts.of_node[model.end], lost * model.pipe) + _NO_LOSS
+        losses = np.bincount(districts.of_node[model.end], lost * model.pipe, len(districts.names))
+        return losses.astype(float) + _NO_LOSS
 
     @cached_property
     def _gram(self) -> Floats:
         """Of the readings."""
-        return self._survey(self._response, self._valves[:0])[0]
+        gram: Floats = np.eye(self._gauges + len(self._valves))
+        for columns, work in self._backwards(gram.copy()):
+            gram[:, columns] = self._response.to_readings(work)
+        return (gram + gram.T) / 2
 
-    def _survey(self, forward: Response, unknowns: Ints) -> tuple[Floats, Floats]:
-        count, work = self._gauges + len(self._valves), self._work
-        gram, rows, unit = np.empty((count, count)), np.empty((len(unknowns), count)), np.eye(count)
-        for columns, width in blocks(count):
-            self._response.from_readings(work, unit[:, columns])
-            rows[:, columns] = work[unknowns, :width]
-            gram[:, columns] = forward.to_readings(work)[:, :width]
-        return (gram + gram.T) / 2, rows
+    def _backwards(self, weights: Floats) -> Iterator[tuple[slice, Floats]]:
+        """From weighted sums of the readings to the unknowns, some columns at a time."""
+        for columns, work in self._blocks(weights.shape[1]):
+            self._response.from_readings(work, weights[:, columns])
+            yield columns, work
 
     def _to_gauges(self, readings: Floats) -> Floats:
         if not len(self._valves):
@@ -236,10 +246,6 @@ class Linearisation:
     def _from_gauges(self, weights: Floats) -> Floats:
         return np.concatenate([weights, self._passed_on.T @ weights]) if len(self._valves) else weights
 
-    def _seed(self, rows: Ints) -> None:
-        self._work[: self._space.head] = 0
-        self._work[rows, np.arange(len(rows))] = 1
-
-
-def _alike(values: Floats, before: Floats) -> bool:
-    return bool((np.abs(values - before) <= _ALIKE * before).all())
+    def _seed(self, work: Floats, rows: Ints) -> None:
+        work[: self._space.head] = 0
+        work[rows, np.arange(len(rows))] = 1

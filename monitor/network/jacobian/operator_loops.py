@@ -93,14 +93,13 @@ def flows(work: Floats, link_rows: Rows, links: Floats, common: int, first: int)
 
 
 @compiled
-def add_products(sums: Floats, one: Floats, other: Floats, weights: Floats) -> None:
-    """sums += weights @ (one * other).T"""
-    for at in range(len(weights)):
-        for row in range(len(one)):
-            total = 0.0
-            for lane in range(weights.shape[1]):
-                total += weights[at, lane] * one[row, lane] * other[row, lane]
-            sums[at, row] += total
+def add_products(sums: Floats, one: Floats, other: Floats, sign: float) -> None:
+    """sums += sign * (one * other).sum(axis=1)"""
+    for row in range(len(one)):
+        total = 0.0
+        for lane in range(one.shape[1]):
+            total += one[row, lane] * other[row, lane]
+        sums[row] += sign * total
 
 
 @compiled

@@ -52,7 +52,7 @@ class Response:
         unknowns, scaled = self._space.unknowns, copy.copy(self)
         scaled._weigh(self._table.copy())
         (_, nodes, _, links, _), before = scaled._tables, scaled._before
-        shares = np.concatenate([shares, np.ones(len(self._space.work) - len(shares))])
+        shares = np.concatenate([shares, np.ones(self._space.work.rows - len(shares))])
         nodes[0] *= shares[unknowns.nodes]
         nodes[1] *= shares[unknowns.common_demand]
         nodes[2] *= shares[unknowns.district]

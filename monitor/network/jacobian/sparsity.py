@@ -19,7 +19,7 @@ from monitor.network.epanet.model import Link, Model
 from monitor.network.estimation.unknowns import Unknowns
 from monitor.network.jacobian.derivatives import Derivatives
 from monitor.network.jacobian.elimination import Ordering
-from monitor.network.jacobian.linear_operator import Part, Steps, new_work
+from monitor.network.jacobian.linear_operator import Part, Steps, WorkArrays
 from monitor.network.metering import Metering
 
 _KEPT_NODES = 100_000  # over all the wirings that are kept
@@ -47,7 +47,7 @@ class Workspace:
         self.flow = self.head + len(model.nodes)
         self.gauge = self.flow + len(model.links)
         rows = self.gauge + len(metering.gauges) + valves + 1
-        self.work, self.vector = new_work(rows), np.zeros(rows)
+        self.work = WorkArrays(rows)
 
         # The gauges and the valves touch few nodes, and only those eliminated after these matter to them.
         links = self._holding | model.links_at(self._ends(self._holding))
@@ -97,7 +97,7 @@ class Sparsity:
         imbalance, count = space.gauge + len(space.metering.gauges), len(self.valves)
         self.valve_flows = slice(unknowns.size, unknowns.size + count)
         self.readings = slice(space.gauge, imbalance + count)  # the gauges, then the imbalances
-        inflow = np.where(self.held, len(space.work) - 1, space.head + np.arange(nodes))
+        inflow = np.where(self.held, space.work.rows - 1, space.head + np.arange(nodes))
         inflow[self._pinned] = imbalance + np.arange(count)
         own = nodes + np.arange(links)
         own[self.valves] = unknowns.size + np.arange(count)

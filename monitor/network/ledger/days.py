@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 
 import numpy as np
 
@@ -99,8 +100,8 @@ class Surveyor:
 
     def period(self, day: Day, leaks: Floats, statuses: Mapping[int, bool]) -> Period:
         """With this outflow at each of the frame's columns. Raises EpanetError or LinAlgError."""
-        plant, frame, parts = self._plant, self.frame, list[tuple[Floats, ...]]()
-        flows = frame.at_nodes(leaks)
+        plant, frame, sums = self._plant, self.frame, list[Floats]()
+        flows, nodes = frame.at_nodes(leaks), plant.unknowns.nodes
         for state, weight in day.weighed():
             case, metered = state.case(plant.controls.opened, dict(statuses), flows), state.means["metered"]
             usual = np.where(metered > 0, 0.0, case.demand.clip(0))
@@ -108,25 +109,26 @@ class Surveyor:
             case, point = replace(case, demand=case.demand + more), np.zeros(plant.unknowns.size)
             solution = plant.solve(case, point)
             linear = Linearisation(frame.plant, case, point, solution)
-            slopes = frame.mix @ linear.jacobian()[:, : plant.unknowns.common_demand]
-            of_nodes = slopes[:, plant.unknowns.nodes] = slopes[:, plant.unknowns.nodes] * linear.observable
-            left = state.readings - self._read(solution) + of_nodes @ more
+            slopes = linear.slopes(frame.mix.T, slice(plant.unknowns.common_demand))
+            slopes[nodes][~linear.observable] = 0.0
+            left = state.readings - self._read(solution) + more @ slopes[nodes]
             known = np.isfinite(left) & (np.abs(frame.mix) @ linear.blind == 0)
+            followed = state.means["free"] > 0
+            free = slopes[followed] * state.means["free"][followed, None]
             own = (
                 np.where(known, left, 0.0),
                 known * state.means["seen"],
                 state.means["noise"] / state.rows * weight,
-                slopes[:, frame.columns],
-                of_nodes @ (usual[:, None] * frame.districts),
+                slopes[frame.columns].T,
+                slopes[nodes].T @ (usual[:, None] * frame.districts),
                 usual[frame.nodes],
-                (slopes * state.means["free"])[:, state.means["free"] > 0],
+                free.T @ free,
             )
-            parts.append(tuple(weight * each for each in (*own[:-1], own[-1] @ own[-1].T)))
-        left, seen, *rest = (np.sum(each, axis=0) for each in zip(*parts, strict=True))
-        noise, slopes, swings, usual, free = rest
-        slopes = slopes * frame.units
+            sums = [total + weight * each for total, each in zip_longest(sums, own, fillvalue=np.zeros(()))]
+        left, seen, noise, slopes, swings, usual, free = sums
+        slopes = np.ascontiguousarray(slopes * frame.units)
         left = left + slopes @ leaks
-        seen = 1.0 * (seen >= _MOSTLY)
+        seen = (seen >= _MOSTLY).astype(float)
         return Period(np.array([day.number]), left, seen, noise, slopes, swings, usual, free, leaks, 0 * left)
 
     def effect(self, day: Day, leaks: Mapping[int, float], reference: Reference) -> Floats:

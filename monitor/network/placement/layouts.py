@@ -14,8 +14,8 @@ from monitor.domain.arrays import Floats
 from monitor.domain.errors import InputError
 from monitor.domain.times import HOUR
 from monitor.network.epanet.toolkit import EpanetError
-from monitor.network.estimation.fit import whiten
 from monitor.network.estimation.memory import Memory
+from monitor.network.estimation.parity import whiten
 from monitor.network.estimation.situation import Situation
 from monitor.network.jacobian.linearisation import Linearisation
 from monitor.network.metering import usual_flow_sigma

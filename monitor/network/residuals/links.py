@@ -73,14 +73,14 @@ class Links:
         # A valve that holds a pressure or a flow passes on no change at its ends, and shuts by its setting.
         holding = model.are(Link.PRV, Link.PSV, Link.FCV) & (linear.solution.status == ACTIVE)
         if len(held := np.flatnonzero(holding)):
-            directions[held] = linear.survey(np.zeros(len(linear.point)), len(model.nodes) + held)[1]
+            directions[held] = linear.slopes(np.eye(len(metering.gauges)), len(model.nodes) + held)
         return directions
 
     def slopes(self, state: Singles, unknowns: Ints) -> Floats:
         """Sources, pumps and valves by gauges: what one unit more of each head, speed or setting does."""
         if (linear := self.linearised(state)) is None:
             return np.zeros((len(unknowns), len(self._plant.metering.gauges)))
-        return linear.survey(np.zeros(len(linear.point)), unknowns)[1]
+        return linear.slopes(np.eye(len(linear.blind)), unknowns)
 
     def in_line(self, state: Singles, link: int) -> Ints:
         """The links that lose most of their flow with this one, those that lose the most first."""

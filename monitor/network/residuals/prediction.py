@@ -64,13 +64,13 @@ def predict(
         shares[plant.unknowns.nodes][plant.model.junction] *= reference.swings[0]
         shares[swings] *= strays
         shares[where.unknowns[np.array(list(turned), int) - len(where.nodes)]] = 0.0
-        wander, rows = linear.survey(shares, np.r_[swings, where.unknowns])
+        wander, rows, outflows = linear.survey(shares, np.r_[swings, where.unknowns], where.nodes)
         wander += np.diag(reference.drift * now.stated**2)
         swung, devices = np.split(rows, [len(swings)])
         # Head loss grows faster than flow. The slope halfway to a leak's size gives its whole effect.
         halves = {at: size / 2 for at, size in told.items() if at < len(where.nodes)}
-        halfway = halves and where.links.linearised(where.links.pack(where.undone(inputs, halves)))
-        outflows = outflows_of(halfway or linear)
+        if halfway := halves and where.links.linearised(where.links.pack(where.undone(inputs, halves))):
+            outflows = outflows_of(halfway)[where.nodes]
         # A fit that has yet to be told of a change bends the model to it, so only its demand is taken.
         point = now.start.copy()
         point[swings], point[driven] = fit.trial.point[swings], fit.trial.point[driven]
@@ -81,7 +81,7 @@ def predict(
             if where.switches(found)
             else devices / where.units[:, None]
         )
-        signatures = np.vstack([outflows[where.nodes], devices])
+        signatures = np.vstack([outflows, devices])
         for at, size in told.items():
             if len(where.nodes) <= at < len(signatures):  # a valve that is set low enough has no slope left
                 signatures[at] = effect({at: size}) / size

@@ -7,6 +7,7 @@ import numpy as np
 
 from monitor.domain.arrays import Bools, Floats, Ints, Singles
 from monitor.domain.saved import Saved, moved
+from monitor.network.calibration.scales import invert
 
 WANDER = 0.6  # over n rows, the demands' variance counts n to this power times: 0 if white, 1 if fixed
 _SAME_CONDITIONS = 72  # rows, over which the regression's error stays the same
@@ -78,7 +79,8 @@ class Regime:
         probes = np.hstack([lasting, lasting @ self.signatures[probed].T])
         spread = np.sqrt(((once @ probes) * probes).sum(axis=0).clip(0))
         own = np.where(seen, precision.diagonal(), 1.0)
-        others = np.where(seen, np.eye(len(seen)) - precision / own, precision @ once)
+        others = np.eye(len(seen)) - precision / own
+        others[:, ~seen] = precision @ once[:, ~seen]
         left = once.diagonal() - (others * once).sum(axis=0)
         sd = np.sqrt(np.where(seen, 1 / own, np.maximum(left, self.scatter.diagonal())))
         return Filters(lasting, once, probes / np.where(spread > 0, spread, np.nan), others, sd)
@@ -86,7 +88,7 @@ class Regime:
 
 def _inverse(covariance: Floats, seen: Bools) -> Floats:
     """Among the gauges that are seen, with zeros for the rest."""
-    among, inverse = covariance[np.ix_(seen, seen)], np.zeros(covariance.shape)
-    unit = np.outer(*[among.diagonal() ** -0.5] * 2)
-    inverse[np.ix_(seen, seen)] = np.linalg.inv(among * unit) * unit
+    among, inverse = np.ix_(seen, seen), np.zeros(covariance.shape)
+    if seen.any():
+        inverse[among] = invert(covariance[among])[0]
     return inverse
