@@ -268,17 +268,16 @@ class Tracker:
 
     def _swap(self, cause: Cause, now: int) -> Direction | None:
         """If two meters each read what the other should, any cause at the second was only half of it."""
-        pair, halves = self._inquiry.of_swap(self.followers[cause], self.current(now))
-        for other in halves:
-            self.close(other, now, other.onset, Resolution.WITHDRAWN)
-        return pair
+        return self._join(*self._inquiry.of_swap(self.followers[cause], self.current(now)), now)
 
     def _transfer(self, cause: Cause, now: int) -> Direction | None:
         """Its new direction, if it has turned out to be a transfer or has ceased to be one."""
         follower = self.followers[cause]
         if cause.shape.kind in CERTAIN:
             return self._inquiry.of_lapsed_transfer(follower)
-        pair, halves = self._inquiry.of_transfer(follower)
+        return self._join(*self._inquiry.of_transfer(follower), now)
+
+    def _join(self, pair: Direction | None, halves: Sequence[Cause], now: int) -> Direction | None:
         for other in halves:
             self.close(other, now, other.onset, Resolution.WITHDRAWN)
         return pair
