@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from monitor.diagnosis.clearing import has_come_back, wait_to_clear
 from monitor.diagnosis.tuning import END_ROWS
 from monitor.domain.findings import Finding, Kind, Report, Resolution, Severity
 from monitor.domain.saved import Saved
-from monitor.domain.times import DAY, HOUR, MINUTE
+from monitor.domain.times import MINUTE
 
-_RAISE_AFTER, _CLEAR_AFTER = 5 * MINUTE, HOUR  # and `END_ROWS` rows
-DRAINED = "network:drained"  # it clears after a day, so that a tank that empties at every peak is one event
+_RAISE_AFTER = 5 * MINUTE  # and `END_ROWS` rows
+DRAINED = "network:drained"
 
 
 @dataclass(slots=True)
@@ -34,6 +35,7 @@ class Conditions:
             )
             for each in saved.get("conditions", [])
         }
+        self._cleared: dict[str, int] = dict(saved.get("cleared", []))  # when each last did
 
     def save(self) -> Saved:
         return {
@@ -41,7 +43,8 @@ class Conditions:
                 {"name": name, "finding": each.finding.save(), "turned": each.turned, "rows": each.rows}
                 | {"told": each.told, "accepted": each.accepted}
                 for name, each in self._standing.items()
-            ]
+            ],
+            "cleared": [list(each) for each in self._cleared.items()],
         }
 
     @property
@@ -77,9 +80,11 @@ class Conditions:
         for name in [name for name in self._standing if name not in present]:
             each = self._standing[name]
             each.turned, each.rows = each.turned if each.rows else time, each.rows + 1
+            wait = wait_to_clear(has_come_back(each.finding.start, self._cleared.get(name)))
             if not each.told:
                 del self._standing[name]
-            elif each.rows >= END_ROWS and time - each.turned >= (DAY if name == DRAINED else _CLEAR_AFTER):
+            elif each.rows >= END_ROWS and time - each.turned >= wait:
                 del self._standing[name]
+                self._cleared[name] = time
                 reports.append(Report(time, name, replace(each.finding, end=each.turned), Resolution.ENDED))
         return reports

@@ -8,6 +8,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import dijkstra
 from scipy.special import ndtr
 
+from monitor.diagnosis.clearing import ROUND, has_come_back, wait_to_clear
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.corrections import Corrected, Correction
 from monitor.domain.findings import Area, Finding, Kind, Report, Resolution, Severity
@@ -20,7 +21,7 @@ _PREFIX = "low_pressure/"
 _SURE = 1.645  # standard deviations, for 95% on one side
 _HEIGHT_ERROR = 0.5  # m, of a node's elevation
 _AT_A_TANK, _AT_A_PUMP = 200.0, 100.0  # m of pipe
-_RAISE_AFTER, _CLEAR_AFTER, _ROUND = 10 * MINUTE, HOUR, DAY + HOUR  # a round takes in the next day's peak
+_RAISE_AFTER = 10 * MINUTE
 _NORMAL_FOR = 8 * DAY  # after a node that was accepted was last low
 _WORSE = 2.0  # m
 _NAMED, _MAPPED = 10, 1000  # nodes
@@ -139,7 +140,7 @@ class LowPressure:
             owner.get(self._layout.districts[each]) for each in np.unique(sides[(sides == at).any(axis=1)])
         ]
         young = (name for name in beside if name and time - self._spells[name].start <= HOUR)
-        recurs = time - self._ended.pop(district, _NEVER) < 2 * _ROUND
+        recurs = has_come_back(time, self._ended.pop(district, None))
         name = next(young, _PREFIX + district)
         self._spells.setdefault(name, _Spell(time, time, [], recurs)).districts.append(district)
         return name
@@ -167,13 +168,13 @@ class LowPressure:
         return [Report(time, name, spell.told)]
 
     def _wane(self, name: str, time: int, short: Floats) -> list[Report]:
-        """It clears only on evidence. One that came back within two days waits for a whole day of enough."""
+        """It clears only on evidence."""
         spell = self._spells[name]
         assert spell.told
         spell.mended = (spell.mended or time) if (short < -_SURE).all() else None
-        if spell.mended and time - spell.mended >= (_ROUND if spell.recurs else _CLEAR_AFTER):
+        if spell.mended and time - spell.mended >= wait_to_clear(spell.recurs):
             report = Report(time, name, replace(spell.told, end=spell.mended), Resolution.ENDED)
-        elif not spell.mended and time - spell.last > 2 * _ROUND and np.isfinite(short).all():
+        elif not spell.mended and time - spell.last > 2 * ROUND and np.isfinite(short).all():
             report = Report(time, name, spell.told, Resolution.WITHDRAWN)
         else:
             return []
