@@ -9,6 +9,7 @@ from benchmarks.detection.runs import Table, new_engine, run
 from monitor.domain.actions import Action, Verb
 from monitor.domain.findings import Kind, Resolution
 from monitor.domain.times import DAY, HOUR
+from monitor.network import open_estimator
 from simulators.leaks import Leak
 from simulators.simulation import START, Simulation
 from tests.feeding import stored
@@ -80,6 +81,17 @@ def test_a_restart_or_an_edited_model_keeps_the_open_leak(town, tmp_path):
     edited = vary(tmp_path, {"lift 6 30": "lift 12 45", "900 250 120": "900 250 118"})
     (event,) = town.restart(inp=edited).until(19)
     assert (event.id, event.cleared, "E" in event.finding.area.nodes) == (whole.id, None, True)
+
+
+def test_a_clock_that_is_put_back_two_days_loses_no_slow_leak(town):
+    table, to_si = town.table(25, Leak("B", 4.0, day(10), growth=14 * DAY)), [each.to_si for each in METERS]
+    estimator = open_estimator(town.inp, METERS)
+    for first, last in ((0, 24), (22, 25)):
+        rows = np.flatnonzero((table.time >= day(first)) & (table.time < day(last)))
+        estimates = [estimator.estimate(table.time[row], table.values[row] * to_si) for row in rows]
+    *_, leak = (report.finding for each in estimates for report in each.reports if not report.clears)
+    assert (leak.area.nodes[0], leak.size) == ("B", pytest.approx(4, rel=0.3))
+    assert leak.start < day(16)
 
 
 def test_an_accepted_leak_is_silent_until_more_water_is_lost_there(town):

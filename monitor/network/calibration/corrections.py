@@ -1,6 +1,6 @@
 """The corrections that a fit supports, in the user's terms."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -296,16 +296,6 @@ class Corrections:
             return 0.0
         self.gross |= abs(change) - Z95 * error > _GROSS * usual
         return min(float(ndtr(abs(change) / max(error, 1e-12))), _SUREST)
-
-
-def is_news(now: Sequence[Correction], before: Sequence[Correction]) -> bool:
-    """Whether any has moved by more than the width of its bounds. One at the edge of the list may flicker."""
-    earlier = {(each.kind, each.elements[:1], each.tag): each.now for each in before}
-    return any(
-        abs(each.now - earlier.get((each.kind, each.elements[:1], each.tag), each.was))
-        > each.upper - each.lower
-        for each in now
-    )
 
 
 def is_implausible(correction: Correction, plant: Plant) -> bool:

@@ -14,7 +14,7 @@ from monitor.domain.corrections import Corrected, Correction
 from monitor.domain.saved import Saved, carry_fields, copy_fields, moved, nest, part, places
 from monitor.domain.times import DAY, HOUR, MINUTE
 from monitor.network.calibration.agreement import unexplained
-from monitor.network.calibration.corrections import Corrections, is_news
+from monitor.network.calibration.corrections import Corrections
 from monitor.network.calibration.defects import Support, feeds, search
 from monitor.network.calibration.joint import Joint, disrepairs, fit_jointly
 from monitor.network.calibration.known import Defect, Known, Reference
@@ -47,7 +47,6 @@ class Learner:
         self._snapshots, self._scatter = Snapshots(plant), Scatter(plant, self._beliefs)
         self._memory = plant.unknowns.given.memory_days * DAY
         self.age = self._due = self._fits = 0  # the time that its rows stand for, and when it next fits them
-        self._quiet = 0  # fits in a row that found nothing new
         self._latest, self._patience = 0, _PATIENCE  # the last row's time; for rows that fit ill
         self._supports: dict[Defect, Support] = {}
         self.corrections: tuple[Correction, ...] = ()
@@ -120,21 +119,15 @@ class Learner:
         self._supports = {defect: (self._supports | found)[defect] for defect in joint.errors.defects}
         posterior, same = Posterior(joint), joint.errors.defects.keys() == self.known.defects.keys()
         self._adopt(posterior)
+        if same:  # the means now change slowly, and a row that fits ill brings the next fit forward
+            self._due = max(self._due, age + int(min(age / 2, self._memory)))
         if self.reference is None and age >= SETTLED:
             known, swings = self.known, tuple(self._scatter.demands.clip(1.0).tolist())
             drift = self._scatter.persistence * np.maximum(known.noise, 1.0) + self._swing_left(joint)
             self.reference = Reference(known.mean.copy(), known.offset.copy(), drift, swings, known.defects)
         if age >= ENOUGH:
             listed = Corrections(posterior, self._supports, self.known.datum)
-            self._back_off(same and age > SETTLED and not is_news(listed.all, self.corrections))
             self.corrections, self.gross = listed.all, listed.gross or (self.gross and bool(listed.all))
-
-    def _back_off(self, quiet: bool) -> None:
-        """From the second quiet fit the wait doubles, until it is as long as rows are remembered for."""
-        self._quiet = self._quiet + 1 if quiet else 0
-        if self._quiet > 1:
-            wait = min(_USUAL_WAIT * 2 ** min(self._quiet - 1, 8), self._memory)
-            self._due = max(self._due, self.age + int(wait))
 
     def excuses(self, now: Situation, fit: Fit) -> Bools:
         """A gauge that is set aside is less likely wrong than a model that is new, or never fitted it."""
@@ -213,7 +206,6 @@ class Learner:
                 "age": self.age,
                 "due": self._due,
                 "fits": self._fits,
-                "quiet": self._quiet,
                 "lagged": self._scatter.lagged.tolist(),
                 "latest": self._latest,
                 "patience": self._patience,
@@ -264,7 +256,7 @@ class Learner:
         self.age, self._due, self._fits, self.gross = (
             facts[name] for name in ("age", "due", "fits", "gross")
         )
-        self._latest, self._patience, self._quiet = facts["latest"], facts["patience"], facts.get("quiet", 0)
+        self._latest, self._patience = facts["latest"], facts["patience"]
         self._scatter.lagged[:] = facts["lagged"]
         gauges = places(self._plant.metering.keys, saved["gauges"].tolist())
         districts, first = (

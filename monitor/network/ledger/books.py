@@ -27,7 +27,7 @@ from monitor.network.residuals.places import Places
 _EPOCH = datetime(1970, 1, 1)
 _SHORTEST_ROW = 5 * MINUTE  # closer ones add little to a day's mean
 _KEPT, _MOST_ROWS = 4 * DAY, 4096  # of effects, which is longer than any source keeps its rows
-_ALIKE = 0.7  # a squared cosine
+_ALIKE, _LOOSELY_ALIKE = 0.7, 0.35  # squared cosines
 _FADING = 0.9  # in a day, as the sources learn what was taken off amiss
 _AT_ONCE, _MISSED, _UNSURE = 1.5, 3, 7  # days
 _SWING = 0.05  # of a district's demand, from day to day
@@ -78,9 +78,8 @@ class NetworkBooks:
 
     def add(self, now: Situation, fit: Fit, statuses: Mapping[int, bool], reference: Reference) -> None:
         number = int(self._days(now.time))
-        if number < self._day.number:  # time has begun again
-            self._ledger, self._taken, self._day = Ledger(self._surveyor), {}, Day(number)
-            self._offset, self._times, self._effects = 0 * self._offset, self._times[:0], self._effects[:0]
+        if number < self._day.number:
+            self._rewind(number)
         elif number > self._day.number:
             self._closed = (self._day, statuses, reference) if self._day.is_whole else None
             self._day = Day(number)
@@ -169,7 +168,9 @@ class NetworkBooks:
     def alike(self, claim: Claim, loosely: bool = False) -> list[Booked]:
         began = self._days(claim.onset)
         leaks = [each for each in self._sure() if (each.end or np.inf) > began - _AT_ONCE]
-        return [self._booked(each) for each in self._alike(claim, leaks, _ALIKE / (1 + loosely))]
+        return [
+            self._booked(each) for each in self._alike(claim, leaks, _LOOSELY_ALIKE if loosely else _ALIKE)
+        ]
 
     def repair(self, name: str, onset: int, signature: Callable[[Ints], Floats]) -> None:
         (entry,) = (each for each in self._ledger.entries if each.name == name)
@@ -230,6 +231,13 @@ class NetworkBooks:
                 entry.sure = True
                 self._ledger.entries.append(entry)
 
+    def _rewind(self, day: int) -> None:
+        self._ledger.rewind(day)
+        self._day, self._closed, kept = Day(day), None, {each.name for each in self._ledger.entries}
+        self._taken = {name: each for name, each in self._taken.items() if name in kept}
+        self._offset = self._offset * bool(self._taken)
+        self._times, self._effects = self._times[:0], self._effects[:0]
+
     def _sure(self) -> list[Entry]:
         leaks = filter(self._ledger.is_a_leak, self._ledger.entries)
         return [each for each in leaks if each.sure and each.name not in self._held]
@@ -245,7 +253,7 @@ class NetworkBooks:
         if entry is None:
             at_once = [each for each in self._open() if abs(each.onset - onset) <= _AT_ONCE]
             alike = (each for each in self._alike(claim, self._open()) if not (claim.known and each.sure))
-            if other := next(chain(self._alike(claim, at_once, _ALIKE / 2), alike), None):
+            if other := next(chain(self._alike(claim, at_once, _LOOSELY_ALIKE), alike), None):
                 return other
             column = int(self._likeness(claim).argmax())
             ledger.entries.append(entry := Entry.known(claim.name, column, onset, today))

@@ -77,6 +77,17 @@ class Ledger:
         self.days = [*self.days, day][-SINGLE_DAYS:]
         return True
 
+    def rewind(self, day: int) -> None:
+        """Time has begun again on this day, so what was known of it and of later ones is void."""
+        self._periods = [each for each in self._periods if each.days[-1] < day]
+        singles = {int(each.days[0]) for each in self._periods if len(each.days) == 1}
+        self.days = [each for each in self.days if each.number in singles]
+        self.entries = [each for each in self.entries if each.onset < day and self._periods]
+        for entry in self.entries:
+            entry.found = min(entry.found, day - 1)
+            if entry.end and entry.end >= day:
+                entry.end, entry.over = None, False
+
     def review(self) -> None:
         if len(self._periods) < SINGLE_DAYS:
             return
