@@ -6,7 +6,7 @@ from scipy.special import ndtri
 
 from monitor.baseline.layout import STEP, VIRTUAL, Layout
 from monitor.baseline.relations import Grams, Relations
-from monitor.diagnosis.signs.quantiles import Sample, tail_spreads
+from monitor.diagnosis.signs.quantiles import Sample
 
 METERS, SHAPES = 5, 2
 
@@ -77,11 +77,10 @@ def test_a_sample_has_numpys_quantiles_without_its_holes(rows):
         sizes = np.sort(np.abs(real))[places] / ndtri(0.5 + np.array(shares) / 2)
         np.testing.assert_array_equal(sample.quantiles(shares)[:, meter], np.sort(real)[places])
         np.testing.assert_allclose(sample.spreads(*shares)[:, meter], sizes)
-        np.testing.assert_allclose(tail_spreads(values, *shares)[:, meter], sizes)
         assert [each[meter] for each in sample.gaps()] == [gaps.min(initial=np.inf), len(gaps)]
 
 
 def test_a_column_without_values_has_no_quantile_and_no_spread():
-    sample = Sample(values := np.full((9, 1), np.nan, np.float32))
+    sample = Sample(np.full((9, 1), np.nan, np.float32))
     assert np.isnan(sample.quantiles([0.5])).all()
-    assert sample.spreads(0.9).tolist() == tail_spreads(values, 0.9).tolist() == [[0.0]]
+    assert sample.spreads(0.9).tolist() == [[0.0]]

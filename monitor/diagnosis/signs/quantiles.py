@@ -23,7 +23,9 @@ class Sample:
 
     def quantiles(self, shares: Sequence[float]) -> Floats:
         """NaN for a column without values."""
-        return self._at(self._ordered, shares)
+        places = np.multiply.outer(shares, self.count).astype(int)
+        found: Floats = self._ordered[np.arange(len(self.count)), places].astype(float)
+        return found.reshape(-1, *self._shape)
 
     def between(self, shares: Sequence[float]) -> Floats:
         """Quantiles that are interpolated. No column may be empty."""
@@ -39,23 +41,19 @@ class Sample:
         return gaps.min(axis=1, where=gaps > 0, initial=np.inf), (gaps > 0).sum(axis=1, dtype=float)
 
     def spreads(self, *shares: float) -> Floats:
-        """The standard deviation, were the column normal about zero, by each of these quantiles."""
-        sizes = np.abs(self._ordered)
-        sizes.sort()
-        return _as_normal(self._at(sizes, shares), shares)
+        """The standard deviation, were the column normal about zero, by each of these quantiles of its sizes.
 
-    def _at(self, ordered: Singles, shares: Sequence[float]) -> Floats:
-        places = np.multiply.outer(shares, self.count).astype(int)
-        found: Floats = ordered[np.arange(len(ordered)), places].astype(float)
-        return found.reshape(-1, *self._shape)
+        It is zero for a column without values.
+        """
+        spreads = np.array([self._size_at(share) / ndtri(0.5 + share / 2) for share in shares])
+        return np.where(np.isnan(spreads), 0.0, spreads).reshape(-1, *self._shape)
 
-
-def tail_spreads(values: Singles, *shares: float, like: Singles | None = None) -> Floats:
-    """A sample's `spreads`, from one sort and not two."""
-    return _as_normal(Sample(np.abs(values), like=like).quantiles(shares), shares)
-
-
-def _as_normal(sizes: Floats, shares: Sequence[float]) -> Floats:
-    """Zero for a column without values."""
-    spreads: Floats = (np.where(np.isnan(sizes), 0.0, sizes).T / ndtri(0.5 + np.array(shares) / 2)).T
-    return spreads
+    def _size_at(self, share: float) -> Floats:
+        """The smallest values by size are a run of those in order, so they need no second sort."""
+        length, each = (share * self.count).astype(int)[:, None], np.arange(len(self.count))[:, None]
+        spare = np.maximum(self.count[:, None] - length, 1)
+        first = np.minimum(np.arange(spare.max(initial=1)), spare - 1)
+        sizes: Floats = np.maximum(-self._ordered[each, first], self._ordered[each, first + length]).min(
+            axis=1
+        )
+        return sizes.astype(float)

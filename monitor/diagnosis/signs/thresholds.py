@@ -10,7 +10,7 @@ from scipy.special import ndtri, stdtrit
 from monitor.diagnosis import tuning
 from monitor.diagnosis.pace import Pace
 from monitor.diagnosis.signs.horizons import LEVEL, SCATTER, SINGLE, Horizons, spans_for
-from monitor.diagnosis.signs.quantiles import Sample, tail_spreads
+from monitor.diagnosis.signs.quantiles import Sample
 from monitor.diagnosis.signs.time_series import BULK, TAIL, carried, independent, stretch_peaks
 from monitor.diagnosis.tuning import BURST_SPAN, HABIT, MARGIN
 from monitor.domain.arrays import Bools, Floats, Ints, Singles
@@ -94,7 +94,7 @@ def calibrate(z: Singles, stride: int, probes: Probes, pace: Pace) -> Thresholds
     singles = Sample(changes)
     single, change = singles.spreads(TAIL, BULK)
     # Where much of the residual is slow, the changes in it are that much smaller.
-    usual = tail_spreads(z, 0.5, BULK)
+    usual = Sample(z).spreads(0.5, BULK)
     quick = np.clip(change / np.maximum(usual[1], 1e-9), tuning.QUICKEST, 1.0)
     scale[SINGLE] = np.maximum(single, quick)
     statistics = Horizons(thinned, carry, scale).follow(z, certain).statistic
@@ -109,7 +109,7 @@ def calibrate(z: Singles, stride: int, probes: Probes, pace: Pace) -> Thresholds
         sigmas = -stdtrit(np.maximum(freedom * shown, 2.0), chance) * _caution(pace)
         peaks = stretch_peaks(statistic, max(4 * span, pace.quiet))
         if test == SCATTER:  # its running mean of squares is about χ² with 7 degrees of freedom
-            scale[test] = np.maximum(tail_spreads(statistic, TAIL, like=z)[0] * 1.64, quick)
+            scale[test] = np.maximum(Sample(statistic, like=z).spreads(TAIL)[0] * 1.64, quick)
             limit = _with_tail(MARGIN * scale[test] * (0.6 + sigmas / 2.1), peaks, probes, pace, len(z))
             rising[test] = np.where(probes.weather, np.inf, limit)
             continue
