@@ -55,8 +55,9 @@ class Mode:
     @cached_property
     def static(self) -> tuple[Floats, Floats]:
         """With no regard to lags: the weights of the time's columns for each meter, and what they leave."""
-        products, now, timing = self._unlagged, slice(self._layout.meters), slice(self._layout.meters, None)
-        weights = np.linalg.solve(products[timing, timing], products[timing, now])
+        products: Floats = self._unlagged
+        now, timing = slice(self._layout.meters), slice(self._layout.meters, None)
+        weights = np.linalg.solve(products[timing, timing], products[timing, now]).astype(float)
         return weights, (products[now, now] - products[now, timing] @ weights) * self._widening[0]
 
     def floor_share(self) -> Floats:

@@ -222,7 +222,7 @@ class Linearisation:
         model, districts, head = self._plant.model, self._plant.districts, solution.head
         lost = np.fmax(np.abs(head[model.start] - head[model.end]), 0.0) * (solution.status != CLOSED)
         losses = np.bincount(districts.of_node[model.end], lost * model.pipe, len(districts.names))
-        return losses.astype(float) + _NO_LOSS
+        return np.asarray(losses + _NO_LOSS, float)
 
     @cached_property
     def _gram(self) -> Floats:
