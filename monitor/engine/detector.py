@@ -13,6 +13,7 @@ from monitor.baseline.site import Baselines
 from monitor.diagnosis.causes.corrections import effect
 from monitor.diagnosis.judge import Estimates, Judge
 from monitor.diagnosis.quarantine import Quarantine
+from monitor.diagnosis.source import Source
 from monitor.domain.arrays import Floats, Ints
 from monitor.domain.findings import Report
 from monitor.domain.meters import Meter
@@ -195,7 +196,7 @@ class Detector:
                     band[span.start, unknown] = value[unknown]
                 if on_estimate:
                     on_estimate(estimate)
-        out.reports.extend(self._failures.over(int(time[-1]), self._baselines.groups))
+        out.reports.extend(self._failures.over(int(time[-1]), self._source))
 
     def _write(self, found: Estimates, rows: Ints, out: Judged) -> None:
         if isinstance(group := found.source, Group):
@@ -208,14 +209,19 @@ class Detector:
             out.score[rows] = np.fmax(out.score[rows], found.score)
 
     def _recover(self, judge: Judge, now: int, error: Exception) -> list[Report]:
-        """A failure costs its own group's latest rows and, if it comes again, that group's history."""
-        group = self._baselines.groups.get(judge.busy_with)
-        if group is None:
+        """A failure costs its judge's latest rows and, if it comes again in a group, that group's history."""
+        source = self._source(judge.busy_with)
+        if source is None:
             raise error
         reports = judge.withdraw(now)
-        if self._failures.recent(group.name):
-            judge.attach(self._baselines.start_afresh(group.name, group.columns))
-        return [*reports, self._failures.add(group, now, error)]
+        if isinstance(source, Group) and self._failures.recent(source.name):
+            judge.attach(self._baselines.start_afresh(source.name, source.columns))
+        return [*reports, self._failures.add(source, self._meters, now, error)]
+
+    def _source(self, name: str) -> Source | None:
+        if self._modelled and name == self._modelled.source.name:
+            return self._modelled.source
+        return self._baselines.groups.get(name)
 
     def _judge_of(self, group: Group) -> Judge:
         name = _SHARED if self._modelled else group.name

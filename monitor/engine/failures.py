@@ -1,9 +1,11 @@
-"""A group whose analysis has failed is an event of its own, until it is being judged again."""
+"""A group or a model whose analysis has failed is an event of its own, until it is being judged again."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Sequence
 
 from monitor.baseline.group import Group
+from monitor.diagnosis.source import Source
 from monitor.domain.findings import Finding, Kind, Report, Resolution
+from monitor.domain.meters import Meter
 from monitor.domain.saved import Saved
 from monitor.domain.times import DAY
 
@@ -27,20 +29,21 @@ class Failures:
     def accept(self, cause: str) -> None:
         self._failed_at.pop(cause.removeprefix(_PREFIX), None)
 
-    def add(self, group: Group, now: int, error: Exception) -> Report:
-        lost = "It is learning afresh" if self.recent(group.name) else "Its latest rows were not judged"
-        self._failed_at[group.name] = now
-        summary = (
-            f"The analysis of the group {group.name} failed ({error!r}). {lost}; other groups are unaffected."
-        )
-        tags = tuple(meter.tag for meter in group.meters)
+    def add(self, source: Source, site: Sequence[Meter], now: int, error: Exception) -> Report:
+        name, lost = source.name, "Its latest rows were not judged"
+        if isinstance(source, Group):
+            lost = "It is learning afresh" if self.recent(name) else lost
+            name, lost = f"the group {name}", f"{lost}; other groups are unaffected"
+        self._failed_at[source.name] = now
+        summary = f"The analysis of {name} failed ({error!r}). {lost}."
+        tags = tuple(site[column].tag for column in source.columns)
         return Report(
-            now, _PREFIX + group.name, Finding(Kind.UNOBSERVABLE, now, summary, tags, confidence=1.0)
+            now, _PREFIX + source.name, Finding(Kind.UNOBSERVABLE, now, summary, tags, confidence=1.0)
         )
 
-    def over(self, now: int, groups: Mapping[str, Group]) -> list[Report]:
-        """Those that have gone a day without another, and have a baseline."""
-        names = [name for name, time in self._failed_at.items() if now - time >= DAY and name in groups]
-        mended = [name for name in names if groups[name].thresholds]
+    def over(self, now: int, source_of: Callable[[str], Source | None]) -> list[Report]:
+        """Those that have gone a day without another, and have thresholds."""
+        rested = [source_of(name) for name, time in self._failed_at.items() if now - time >= DAY]
+        mended = [source.name for source in rested if source and source.thresholds]
         self._failed_at = {name: time for name, time in self._failed_at.items() if name not in mended}
         return [Report(now, _PREFIX + name, None, Resolution.ENDED) for name in mended]

@@ -10,6 +10,7 @@ from monitor.domain.actions import Action, Verb
 from monitor.domain.findings import Kind, Resolution
 from monitor.domain.times import DAY, HOUR
 from monitor.network import open_estimator
+from monitor.network.residuals.source import ModelSource
 from simulators.leaks import Leak
 from simulators.simulation import START, Simulation
 from tests.feeding import stored
@@ -92,6 +93,22 @@ def test_a_clock_that_is_put_back_two_days_loses_no_slow_leak(town):
     *_, leak = (report.finding for each in estimates for report in each.reports if not report.clears)
     assert (leak.area.nodes[0], leak.size) == ("B", pytest.approx(4, rel=0.3))
     assert leak.start < day(16)
+
+
+def test_a_failure_in_judging_the_model_is_an_event_and_the_next_leak_is_still_found(town, monkeypatch):
+    def failing(*_):
+        raise np.linalg.LinAlgError("Singular matrix")
+
+    town.begin(Leak("E", 8.0, day(12)))
+    rows = town._table.rows(slice(*np.searchsorted(town._table.time, [day(10), day(10.2)])))
+    with monkeypatch.context() as patch:
+        patch.setattr(ModelSource, "residuals", failing)
+        failure, *_ = run(rows, town.engine).changes
+    assert failure.finding.summary.startswith("The analysis of the model failed")
+    town._day = 10.2
+    (leak,) = town.until(13)
+    assert [event.id for event in town.engine.snapshot().events if not event.cleared] == [leak.id]
+    assert "E" in leak.finding.area.nodes
 
 
 def test_an_accepted_leak_is_silent_until_more_water_is_lost_there(town):
