@@ -120,5 +120,5 @@ class Fit:
             calibration,
             columns.low,
             columns.high,
-            longest,
+            np.maximum(longest, self._pace.least_frozen),
         )

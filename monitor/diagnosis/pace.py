@@ -42,6 +42,11 @@ class Pace:
         return max(_LEAST_QUIET, min(30 * MINUTE // self.step, self.recent // 32))
 
     @property
+    def least_frozen(self) -> float:
+        """Rows. A link that has died holds its values too, until a keep-alive is missed."""
+        return 2 * MINUTE / self.step
+
+    @property
     def confirms(self) -> bool:
         """Whether one odd row should wait for a second. It should not, where that wait would be long."""
         return self.step <= 30 * MINUTE

@@ -119,6 +119,7 @@ class ModelSource:
         earlier = np.arange(len(run))[:, None] < len(run) - 1 - run[-1:].sum(axis=0)
         lively = ((run == 0) & earlier).sum(axis=0) > np.maximum(earlier.sum(axis=0) / 2, 2 * LEAST_ROWS)
         longest = np.where(lively, 2 * ((run * earlier).max(axis=0, initial=0) + LEAST_ROWS), np.inf)
+        longest = np.maximum(longest, self.pace.least_frozen)
         return replace(Habits.unknown(len(self.columns)), low=-most, high=most, longest_run=longest)
 
     def expect(self, time: int, prediction: Prediction | None) -> None:
