@@ -52,12 +52,12 @@ class _Rivals:
 
     def __init__(self, plant: Plant, evidence: Evidence, start: Floats) -> None:
         self._plant, self.evidence, self._start = plant, evidence, start
-        self._left = max(_MOST_NODES // len(plant.model.nodes), _TRIES)
+        self.left = max(_MOST_NODES // len(plant.model.nodes), _TRIES)
 
     def fit(self, case: Case) -> Fit | None:
-        if not self._left:
+        if not self.left:
             return None
-        self._left -= 1
+        self.left -= 1
         try:
             return fit(self._plant, case, self.evidence, self._start)
         except EpanetError:
@@ -144,11 +144,11 @@ def _promises(best: Fit, weighed: _Weighed, evidence: Evidence, bad: bool) -> bo
 
 
 def _paying(best: Fit, promising: list[_Weighed], cost: Callable[[Floats], float]) -> list[_Weighed]:
-    """The doubtful links that each pay their price, roughly, once the better ones are switched."""
+    """The links that each pay their price, roughly, once the better ones are switched."""
     predicted, paying = best.trial.predicted, []
     least = cost(predicted)
     for each in promising:
-        if each.option.name[0] == "link" and each.option.price == DOUBTFUL:
+        if each.option.name[0] == "link" and each.option.price < MISREAD:
             then = each.effect.on(predicted)
             if (spent := cost(then)) + each.paid < least:
                 predicted, least = then, spent
@@ -158,7 +158,7 @@ def _paying(best: Fit, promising: list[_Weighed], cost: Callable[[Floats], float
 
 def _try_together(rivals: _Rivals, best: Fit, paying: list[_Weighed]) -> _Better:
     """Where too many pumps seem to have switched to fit them one by one."""
-    if len(paying) <= _TRIES:
+    if len(paying) <= np.clip(rivals.left // _TRIES, 1, _TRIES):
         return None
     commands = best.case.commands.copy()
     commands.status[[each.option.name[1] for each in paying]] = [each.option.state for each in paying]
