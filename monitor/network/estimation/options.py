@@ -55,22 +55,21 @@ class Effect(NamedTuple):
 
 
 class Effects:
-    """Each takes a solve, and a network may have a hundred pumps with no meter. So they are kept."""
+    """Each takes a solve, and a network may have a hundred pumps with no meter. So they are kept.
+
+    One that is not asked for is dropped, since the network may be in any state when it next is.
+    """
 
     def __init__(self, plant: Plant) -> None:
         self._plant = plant
         self._solved: dict[tuple[Name, int], Effect | None] = {}  # the latest last
 
-    def of(self, best: Fit, options: list[Option]) -> Iterator[tuple[Option, Effect]]:
-        """But for those with which the model has no solution."""
+    def of(self, best: Fit, options: list[Option]) -> list[tuple[Option, Effect]]:
+        """Options with which the model has no solution are left out."""
         wanted = {(option.name, option.state): option for option in options}
-        oldest = [key for key in self._solved if key in wanted][:_RENEWED]
-        for key, option in wanted.items():
-            if key in oldest or key not in self._solved:
-                self._solved.pop(key, None)
-                self._solved[key] = self._solve(best, option)
-            if effect := self._solved[key]:
-                yield option, effect
+        kept = dict([each for each in self._solved.items() if each[0] in wanted][_RENEWED:])
+        self._solved = kept | {key: self._solve(best, wanted[key]) for key in wanted if key not in kept}
+        return [(option, effect) for key, option in wanted.items() if (effect := self._solved[key])]
 
     def _solve(self, best: Fit, option: Option) -> Effect | None:
         try:

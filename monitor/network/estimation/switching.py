@@ -88,11 +88,11 @@ def fit_switches(
             for option in (*link_options(plant, best.case, doubts, links), *tank_options(plant, best, doubts))
             if option.price == DOUBTFUL or (bad and option.name not in barred)
         ]
-        if not options:
+        if not (solved := effects.of(best, options)):
             return best, _widening(best, [])
         cost, now, weighed = _rough_cost(best, evidence), best.trial.predicted, []
         present = cost(now)
-        for option, effect in effects.of(best, options):
+        for option, effect in solved:
             paid = -option.price if option.name in switched else option.price
             weighed.append(_Weighed(option, effect, paid, cost(effect.on(now)) + paid - present))
         promising = [
