@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.domain.arrays import Floats
+from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.network.epanet.hydraulics import ACTIVE, CLOSED, Solution
 from monitor.network.epanet.model import FOOT, Link, Model
 from monitor.network.epanet.toolkit import EN, Project
@@ -49,6 +49,7 @@ class Physics:
             np.flatnonzero(model.are(kind)).tolist() for kind in (Link.GPV, Link.PBV)
         )
         self._regulators, self._limiters = model.are(Link.PRV, Link.PSV, Link.FCV), model.are(Link.FCV)
+        self._passive = ~model.are(Link.PUMP, Link.PBV)
         laws = {pump: _power_law(self.curves[pump]) for pump in self._pumps.tolist() if pump in self.curves}
         self._power_laws = {pump: law for pump, law in laws.items() if law}
         self._emitter_power = project("getoption", EN.EN_EMITEXPON)
@@ -60,6 +61,11 @@ class Physics:
             )
             for part in (project.links(EN.EN_LEAK_AREA), project.links(EN.EN_LEAK_EXPAN))
         )
+
+    def resisting(self, status: Ints) -> Bools:
+        """The links whose losses grow with their flows."""
+        resisting: Bools = self._passive & (status != CLOSED) & ~(self._regulators & (status == ACTIVE))
+        return resisting
 
     def derivatives(self, solution: Solution) -> Derivatives:
         model, flow, setting = self._model, solution.flow, solution.commands.setting

@@ -11,14 +11,14 @@ from functools import cached_property
 import numpy as np
 
 from monitor.domain.arrays import Floats, Ints
-from monitor.network.epanet.hydraulics import CLOSED, Solution
+from monitor.network.epanet.hydraulics import Solution
 from monitor.network.estimation.unknowns import Case
 from monitor.network.jacobian.operator_loops import add_products
 from monitor.network.jacobian.response import Response
 from monitor.network.plant import Plant
 
 _ALIKE = 0.12  # the share by which losses, and so the bounds, may have moved while a linearisation serves
-_NEVER_ALIKE = np.log(2)  # in any one district, however small
+_NEVER_ALIKE = 2.0  # the factor, in any one district's losses or any one node's demand, however small
 _NO_LOSS = 0.01  # m, over all of a district's pipes
 
 
@@ -63,12 +63,15 @@ class Linearisation:
             np.array_equal(solution.status, self.solution.status)
             and np.array_equal(spread, self.spread)
             and case.throttles.keys() == own.throttles.keys()
-            and np.allclose(case.link_sigma, own.link_sigma, _ALIKE, 0)
-            and np.allclose(case.node_sigma[followed], own.node_sigma[followed], _ALIKE, 0)
+            and _alike(case.link_sigma, own.link_sigma)
+            and not _outgrown(case.node_sigma[~followed], own.node_sigma[~followed])
+            and _alike(case.node_sigma[followed], own.node_sigma[followed])
         ):
             return False
         moved = np.abs(np.log(self._losses(solution) / self._own_losses))
-        return bool(moved.max() < _NEVER_ALIKE and np.mean(moved[plant.districts.of_node] ** 2) < _ALIKE**2)
+        return bool(
+            moved.max() < np.log(_NEVER_ALIKE) and np.mean(moved[plant.districts.of_node] ** 2) < _ALIKE**2
+        )
 
     def gram(self) -> Floats:
         """JS²Jᵀ."""
@@ -218,10 +221,11 @@ class Linearisation:
         return self._losses(self.solution)
 
     def _losses(self, solution: Solution) -> Floats:
-        """In each district's pipes together."""
+        """In each district's pipes and throttles together."""
         model, districts, head = self._plant.model, self._plant.districts, solution.head
-        lost = np.fmax(np.abs(head[model.start] - head[model.end]), 0.0) * (solution.status != CLOSED)
-        losses = np.bincount(districts.of_node[model.end], lost * model.pipe, len(districts.names))
+        resists = self._plant.physics.resisting(solution.status)
+        lost = np.fmax(np.abs(head[model.start] - head[model.end]), 0.0) * resists
+        losses = np.bincount(districts.of_node[model.end], lost, len(districts.names))
         return np.asarray(losses + _NO_LOSS, float)
 
     @cached_property
@@ -249,3 +253,12 @@ class Linearisation:
     def _seed(self, work: Floats, rows: Ints) -> None:
         work[: self._space.head] = 0
         work[rows, np.arange(len(rows))] = 1
+
+
+def _alike(values: Floats, own: Floats) -> bool:
+    return bool((np.abs(values - own) <= _ALIKE * own).all())
+
+
+def _outgrown(demands: Floats, own: Floats) -> bool:
+    """Bounds go as the demands' sigmas too. Losses can hide a rise in those, as where a tank is filling."""
+    return bool(demands.sum() > (1 + _ALIKE) * own.sum() or (demands > _NEVER_ALIKE * own).any())
