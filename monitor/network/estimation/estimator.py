@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from monitor.domain.arrays import Floats, Ints
+from monitor.domain.arrays import Floats
 from monitor.domain.codes import is_code
 from monitor.domain.corrections import Correction
 from monitor.domain.findings import Finding
@@ -17,13 +17,14 @@ from monitor.network.calibration.known import Reference, switched
 from monitor.network.calibration.learner import Learner
 from monitor.network.epanet.hydraulics import CLOSED
 from monitor.network.epanet.toolkit import EpanetError
+from monitor.network.estimation.bounds import Bounds
 from monitor.network.estimation.draining import drained
 from monitor.network.estimation.fit import Fit
 from monitor.network.estimation.lead import Lead
 from monitor.network.estimation.memory import Memory
 from monitor.network.estimation.observability import observe
 from monitor.network.estimation.options import MISREAD, UNLIKELY, Effects
-from monitor.network.estimation.parity import Z95, among_all, blamed_alone, check_meters, misfits
+from monitor.network.estimation.parity import among_all, blamed_alone, check_meters
 from monitor.network.estimation.situation import Change, Situation, model_seconds
 from monitor.network.estimation.switching import fit_switches
 from monitor.network.isolation import Isolator
@@ -35,9 +36,6 @@ from monitor.network.residuals.places import Places
 from monitor.network.residuals.prediction import predict
 from monitor.network.residuals.source import Gauges, Prediction
 
-_HEAD_FLOOR, _FLOW_FLOOR = 1e-3, 2e-6  # m and m³/s: a solution is no more exact than this
-_FASTEST = 5.0  # m/s
-_ABSURD = 1_000.0  # m of pressure, as a constant-power pump makes against a shut outlet
 _REFRESH = 30  # rows between looks at the weakest directions, unless the gauges in use change
 
 
@@ -62,13 +60,10 @@ class NetworkEstimator(JudgedEstimator):
         self._books = NetworkBooks(plant, self._where, zone)
         super().__init__(metering.meters, gauges, self._where, false_events)
         self._shown_per_si = np.array([each.shown_per_si for each in metering.gauges])
-        self._left: tuple[Floats, Floats | float] = np.empty(0), 0.0  # the `_variances` of `fit`
         self._lead: Lead | None = None
-        self._effects = Effects(plant)
+        self._effects, self._bounds = Effects(plant), Bounds(plant.model, self._memory.known)
         self._observed: Observability | None = None
         self._observed_with, self._rows_since = b"", 0
-        # A pipe at rest between two tanks has almost no resistance, so its flow's linear variance is absurd.
-        self._widest = np.where(plant.model.pipe, _FASTEST * np.pi / 4 * plant.model.diameter**2, np.inf) ** 2
 
     def _fit(
         self, time: int, values: Floats, placed: Sequence[tuple[str, float]], learn: bool
@@ -76,18 +71,12 @@ class NetworkEstimator(JudgedEstimator):
         plant = self.plant
         if dry := drained(plant, values, self._memory.head):
             self._unjudged, learn = dry.columns, False
+        stated = {plant.model.links.index(link): opened for link, opened in self.stated.items()}
+        found = self._where.found(placed)
         try:
-            seconds = model_seconds(time, self._zone, plant.model.clock_start)
-            stated = [
-                Change(len(plant.model.nodes) + plant.model.links.index(link), opened)
-                for link, opened in self.stated.items()
-            ]
-            links = [change.unknown - len(plant.model.nodes) for change in stated]
-            found = self._where.found(placed)
-            row = time, seconds, values, found, stated
             if learn and self._learner.is_new:
-                self._begin(*row)
-            now, fit, widening = self._fit_to(*row)
+                self._begin(time, values, found, stated)
+            now, fit, widening = self._fit_to(time, values, found, stated)
         except EpanetError as error:
             return self._withdraw(time, f"EPANET could not solve the model ({str(error).rstrip('.')})")
         except np.linalg.LinAlgError:
@@ -97,13 +86,9 @@ class NetworkEstimator(JudgedEstimator):
             if learn:  # the model may be what stands in the way
                 self._learner.add(now, fit, True, as_read)
             return self._withdraw(time, "the fit to the meters did not converge")
-        left, unmet = self._variances(fit)
-        self.fit, self._lead, self._now, dof = fit, fit.lead, now, int(fit.used.sum())
-        misfit = misfits(fit.chi2, dof, fit.screening)
-        inflation = max(fit.cost / max(dof, 1), 1.0) if misfit else 1.0
-        variance, known = inflation * left + unmet + widening, self._memory.known
-        variance[: len(plant.model.nodes)] += known.head_variance * plant.model.junction
-        head, flow, island = self._states(fit, variance)
+        self.fit, self._lead, self._now = fit, fit.lead, now
+        misfit, known = fit.misfit, self._memory.known
+        head, flow, island = self._bounds.states(fit, misfit, widening)
         pressure = Bounded(head.estimate - plant.model.elevation, head.margin)
         pressure.estimate[~plant.model.junction & ~plant.model.tank] = 0.0
         checks = self._check(fit, now)
@@ -112,7 +97,7 @@ class NetworkEstimator(JudgedEstimator):
         self._memory.follow(fit, now.nominal_head, now.source_sigma, time, now.seconds)
         self._memory.commands = now.as_drawn(fit.case).commands
         known.datum[:] = now.datum
-        self.source.conditions = self._conditions(time, values, checks, unseen, bool(misfit) and not dry)
+        self.source.conditions = self._conditions(time, values, checks, unseen, misfit and not dry)
         self.source.conditions |= conditions.drained(time, dry.tanks) if dry else {}
         lowest, lowest_node = plant.districts.lowest(pressure)
         estimate = Estimate(
@@ -126,20 +111,20 @@ class NetworkEstimator(JudgedEstimator):
             lowest=lowest,
             lowest_node=lowest_node,
             chi2=fit.chi2,
-            dof=dof,
+            dof=fit.dof,
             observability=self._observe(fit, now),
             corrections=self._learner.corrections,
         )
         blamable = blamed_alone(checks.residual[plant.metering.column], misfit)
         blamable *= ~self._learner.excuses(now, fit)
         reference = self._learner.reference or Reference.pending(known)
-        prediction = predict(plant, self._where, now, fit, reference, found, links, blamable, self._books)
+        prediction = predict(plant, self._where, now, fit, reference, found, stated, blamable, self._books)
         shown = self._as_read[plant.metering.column] * self._shown_per_si
         self._books.note(time, prediction.booked, (shown == 0) | is_code(shown))
         if learn and self._learner.reference and self._learner.age:
             self._books.add(now, fit, switched(known.defects), reference)
         if learn:
-            self._learner.add(now, fit, bool(misfit), as_read)
+            self._learner.add(now, fit, misfit, as_read)
         return estimate, prediction
 
     @property
@@ -153,24 +138,28 @@ class NetworkEstimator(JudgedEstimator):
         return self._learner.corrections
 
     def _begin(
-        self, time: int, seconds: int, values: Floats, found: Mapping[int, float], stated: Sequence[Change]
+        self, time: int, values: Floats, found: Mapping[int, float], stated: Mapping[int, bool]
     ) -> None:
         """Try the first row on a calibrated model, whose narrow priors show a switch best, then on any."""
         for disrepair in (0.0, 1.0):
             self._learner.expect(disrepair)
-            now, fit, _ = self._fit_to(time, seconds, values, found, stated)
-            if not (fit.screening.aside.any() or misfits(fit.chi2, int(fit.used.sum()), fit.screening)):
+            now, fit, _ = self._fit_to(time, values, found, stated)
+            if not (fit.screening.aside.any() or fit.misfit):
                 break
         self._learner.begin(now, fit)
 
     def _fit_to(
-        self, time: int, seconds: int, values: Floats, found: Mapping[int, float], stated: Sequence[Change]
+        self, time: int, values: Floats, found: Mapping[int, float], stated: Mapping[int, bool]
     ) -> tuple[Situation, Fit, Floats]:
-        where, links = self._where, [change.unknown - len(self.plant.model.nodes) for change in stated]
-        changes = [*where.changes(found), *stated]
+        where, model = self._where, self.plant.model
+        seconds = model_seconds(time, self._zone, model.clock_start)
+        changes = [
+            *where.changes(found),
+            *(Change(len(model.nodes) + link, on) for link, on in stated.items()),
+        ]
         leaks = summed([*where.leaks(found).items(), *self._books.taken.items()])
         now = Situation(self.plant, self._memory, time, seconds, values, leaks, changes)
-        now.doubts.prices[[link for link in where.switches(found) if link not in links]] = UNLIKELY
+        now.doubts.prices[[link for link in where.switches(found) if link not in stated]] = UNLIKELY
         return now, *fit_switches(
             self.plant, self._effects, now.case, now.doubts, now.evidence, now.start, self._lead
         )
@@ -206,6 +195,7 @@ class NetworkEstimator(JudgedEstimator):
         self._memory, self._effects = Memory(self.plant), Effects(self.plant)
         self.fit = self._lead = self._observed = None
         self._memory.restore(saved)
+        self._bounds = Bounds(self.plant.model, self._memory.known)
         self._learner = Learner(self.plant, self._memory.known)
         same_model = self._learner.restore(part(saved, "learner"))
         if same_model and (lead := part(saved, "lead")):
@@ -214,33 +204,6 @@ class NetworkEstimator(JudgedEstimator):
         self._books = NetworkBooks(self.plant, self._where, self._zone)
         if books := part(saved, "books"):
             self._books.restore(books, same_model)
-
-    def _variances(self, fit: Fit) -> tuple[Floats, Floats | float]:
-        """What the gauges leave, and what the model's lasting errors add. Rows share these too."""
-        last, linear, known = self.fit, fit.linear, self._memory.known
-        if not (last and last.linear is linear and np.array_equal(last.used, fit.used)):
-            unmet = (
-                linear.unmet(known.errors, known.offset_errors, fit.precision) if known.errors.size else 0.0
-            )
-            self._left = linear.variance(fit.whitener), unmet
-        return self._left
-
-    def _states(self, fit: Fit, variance: Floats) -> tuple[Bounded, Bounded, Ints]:
-        """Heads, flows, and each node's island."""
-        model, solution = self.plant.model, fit.trial.solution
-        sane = np.abs(solution.head - np.where(model.junction, model.elevation, solution.head)) < _ABSURD
-        seen, shut = fit.linear.observable & sane, solution.status == CLOSED
-        parts = model.parts(~shut)
-        # Without its heads, a part's flows are known only where it has no one to supply.
-        unknown = np.bincount(parts, ~seen & (fit.case.demand != 0)) > 0
-        flowing = shut | ~unknown[parts[model.start]] | (seen[model.start] & seen[model.end])
-        heads, flows = variance[: len(seen)], np.minimum(variance[len(seen) :], self._widest)
-        island = np.where(seen, (np.bincount(parts, seen) > 0).cumsum()[parts] - 1, -1)
-        return (
-            _bounded(solution.head, heads + _HEAD_FLOOR**2, np.where(seen, 1.0, np.nan)),
-            _bounded(solution.flow, flows + _FLOW_FLOOR**2, np.where(flowing, 1.0, np.nan)),
-            island,
-        )
 
     def _check(self, fit: Fit, now: Situation) -> MeterChecks:
         metering, noise = self.plant.metering, fit.noise
@@ -286,7 +249,3 @@ class NetworkEstimator(JudgedEstimator):
             lowest_node=np.full(districts, -1),
             corrections=self._learner.corrections,
         ), None
-
-
-def _bounded(estimate: Floats, variance: Floats, known: Floats) -> Bounded:
-    return Bounded(estimate * known, Z95 * np.sqrt(variance) * known)

@@ -8,7 +8,7 @@ from monitor.domain.arrays import Bools, Floats
 from monitor.network.epanet.hydraulics import Solution
 from monitor.network.epanet.toolkit import EpanetError
 from monitor.network.estimation.lead import Lead
-from monitor.network.estimation.parity import GROSS, Screening, screen, whiten
+from monitor.network.estimation.parity import GROSS, Screening, misfits, screen, whiten
 from monitor.network.estimation.unknowns import Case
 from monitor.network.jacobian.linearisation import Linearisation
 from monitor.network.plant import Plant
@@ -54,9 +54,17 @@ class Fit:
         return Lead(self.trial.point, self.linear, self.noise, self.used, self.whitener, self.precision)
 
     @property
+    def dof(self) -> int:
+        return int(self.whitener.shape[1])
+
+    @property
+    def misfit(self) -> bool:
+        return bool(misfits(self.chi2, self.dof, self.screening))
+
+    @property
     def converged(self) -> bool:
         """At a kink, such as a valve about to shut, the fit may stop short of its linear forecast."""
-        return self.chi2 < 10 * (self.screening.chi2 + int(self.used.sum()) + GROSS**2)
+        return self.chi2 < 10 * (self.screening.chi2 + self.dof + GROSS**2)
 
 
 def fit(plant: Plant, case: Case, evidence: Evidence, start: Floats, last: Lead | None = None) -> Fit:
@@ -133,7 +141,7 @@ def try_point(plant: Plant, case: Case, point: Floats) -> Trial:
 
 
 def _worth_a_solve(whitener: Floats) -> float:
-    """The least gain in χ² that is."""
+    """A smaller gain in χ² than this is not worth one."""
     return 0.1 + 0.01 * int(whitener.shape[1])
 
 

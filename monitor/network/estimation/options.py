@@ -81,9 +81,8 @@ class Effects:
 def link_options(plant: Plant, case: Case, doubts: Doubts, links: Bools) -> Iterator[Option]:
     for link in links.nonzero()[0].tolist():
         commands = case.commands._replace(status=case.commands.status.copy())
-        commands.status[link] = status = (
-            plant.controls.opened[link] if commands.status[link] == CLOSED else CLOSED
-        )
+        status = plant.controls.opened[link] if commands.status[link] == CLOSED else CLOSED
+        commands.status[link] = status
         yield Option(("link", link), status, replace(case, commands=commands), doubts.prices[link])
 
 

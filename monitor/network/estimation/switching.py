@@ -25,12 +25,12 @@ from monitor.network.estimation.options import (
     link_options,
     tank_options,
 )
-from monitor.network.estimation.parity import GROSS, Z95, misfits, screen, whiten
+from monitor.network.estimation.parity import GROSS, Z95, screen, whiten
 from monitor.network.estimation.unknowns import Case
 from monitor.network.plant import Plant
 
 _TRIES = 3  # full fits, at each price
-_MOST_TURNS = 6  # in one row; the next goes on from there
+_MOST_TURNS = 6  # in one row
 _MOST_NODES = 60_000  # over all of one row's rival fits
 
 
@@ -82,13 +82,7 @@ def fit_switches(
         barred = {
             name for turn in made for name in turn if not bad or name[0] != "link" or [name] == made[-1]
         }
-        links = doubts.prices > 0 if bad else doubts.prices == DOUBTFUL
-        options = [
-            option
-            for option in (*link_options(plant, best.case, doubts, links), *tank_options(plant, best, doubts))
-            if option.price == DOUBTFUL or (bad and option.name not in barred)
-        ]
-        if not (solved := effects.of(best, options)):
+        if not (solved := effects.of(best, _options(plant, best, doubts, bad, barred))):
             return best, _widening(best, [])
         cost, now, weighed = _rough_cost(best, evidence), best.trial.predicted, []
         present = cost(now)
@@ -110,10 +104,20 @@ def fit_switches(
         switched ^= {*better[1]}
 
 
+def _options(plant: Plant, best: Fit, doubts: Doubts, bad: bool, barred: set[Name]) -> list[Option]:
+    """A doubtful one is weighed even if it is barred, since it may widen the bounds."""
+    links = doubts.prices > 0 if bad else doubts.prices == DOUBTFUL
+    return [
+        option
+        for option in (*link_options(plant, best.case, doubts, links), *tank_options(plant, best, doubts))
+        if option.price == DOUBTFUL or (bad and option.name not in barred)
+    ]
+
+
 def _is_bad(best: Fit, evidence: Evidence) -> bool:
     newly_aside = best.screening.aside & ~evidence.held
     blind = np.isnan(best.innovation) & ~np.isnan(evidence.readings)
-    return bool((newly_aside | blind).any() or misfits(best.chi2, int(best.used.sum()), best.screening))
+    return bool((newly_aside | blind).any() or best.misfit)
 
 
 def _rough_cost(best: Fit, evidence: Evidence) -> Callable[[Floats], float]:
@@ -135,7 +139,7 @@ def _rough_cost(best: Fit, evidence: Evidence) -> Callable[[Floats], float]:
 def _promises(best: Fit, weighed: _Weighed, evidence: Evidence, bad: bool) -> bool:
     """Whether an option is worth a full fit. The rough judgement is harsh on a large change."""
     now, then, option = best.trial.predicted, weighed.effect.on(best.trial.predicted), weighed.option
-    if option.urgent or (option.name[0] == "limit" and weighed.excess < UNLIKELY and best.used.sum() > 1):
+    if option.urgent or (option.name[0] == "limit" and weighed.excess < UNLIKELY and best.dof > 1):
         return True
     if not (((now - then) ** 2 > evidence.noise) | (np.isnan(now) != np.isnan(then))).any():
         return False
@@ -157,7 +161,10 @@ def _paying(best: Fit, promising: list[_Weighed], cost: Callable[[Floats], float
 
 
 def _try_together(rivals: _Rivals, best: Fit, paying: list[_Weighed]) -> _Better:
-    """Where too many pumps seem to have switched to fit them one by one."""
+    """Where too many pumps seem to have switched to fit them one by one.
+
+    They cannot wait for the next row, which takes a gauge that this one has set aside to be wrong.
+    """
     if len(paying) <= np.clip(rivals.left // _TRIES, 1, _TRIES):
         return None
     commands = best.case.commands.copy()
