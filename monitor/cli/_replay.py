@@ -173,14 +173,12 @@ def _summarise(replayed: Replayed, zone: str) -> None:
     for (_, reason), count in replayed.snapshot.rejected.items():
         say(f"Left out {counted(count, 'reading')}: {reason.replace('_', ' ')}.")
     judged = replayed.judged_rows or replayed.snapshot.judges_uploads
-    if not judged:
-        by = " by its own history" if replayed.snapshot.network else ""
-        say(
-            f"The data was too short to judge{by}: all of it went to learning."
-            " Give more, or a shorter --learn."
-        )
+    if not judged and replayed.snapshot.network:
+        say("The data was too short to learn what is normal, so it was checked only against the model.")
+    elif not judged:
+        say("The data was too short to judge: all of it went to learning. Give more, or a shorter --learn.")
     kinds = Counter(event.finding.kind.value for event in replayed.events)
-    if kinds or judged:
+    if kinds or judged or replayed.snapshot.network:
         say(f"Events: {', '.join(f'{count} {kind}' for kind, count in kinds.most_common()) or 'none'}.")
     for event in replayed.events[:_SHOWN_EVENTS]:
         say(f"  {format_local(event.raised, zone)}  {event.finding.summary}")

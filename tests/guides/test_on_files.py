@@ -38,8 +38,9 @@ def test_calibrating_a_model(follow):
     assert found["setting", "PRV"] == pytest.approx(38, abs=0.2)
     assert found["demand", ""] > 1.15
     assert "PRV holds" in words_of("calibrated/report.html")
-    guide.type()
+    guide.type_and_see()
     assert rows_of("after/events.csv") == []
+    assert "checked only against the model. No event was raised." in words_of("after/report.html")
 
 
 def test_the_weekly_leakage_review(follow):

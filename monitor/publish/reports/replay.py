@@ -152,15 +152,20 @@ def _map(story: Story) -> Json:
 def _headline(story: Story, spool: Spool) -> str:
     sentences = []
     if spool.judged_from is None and not story.snapshot.judges_uploads:
-        by = " by its own history" if story.snapshot.network else ""
-        sentences.append(f"The data was too short to judge{by}: all of it went to learning.")
+        sentences.append(
+            "The data was too short to learn what is normal, so it was checked only against the model."
+            if story.snapshot.network
+            else "The data was too short to judge: all of it went to learning."
+        )
     if story.events:
         kinds = Counter(title_of(event).lower() for event in story.events).most_common()
         each = ", ".join(f"{kind} ({count:,})" for kind, count in kinds)
         still = sum(event.cleared is None for event in story.events)
         sentences.append(f"{counted(len(story.events), 'event')}: {each}.")
         sentences.append(f"{still:,} still open at the end." if still else "None is open at the end.")
-    return " ".join(sentences) or "No event was raised."
+    elif story.snapshot.network or not sentences:
+        sentences.append("No event was raised.")
+    return " ".join(sentences)
 
 
 def _notes(story: Story, spool: Spool) -> list[str]:
