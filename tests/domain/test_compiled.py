@@ -1,31 +1,33 @@
 import errno
 import os
+import shutil
 import tempfile
+from types import SimpleNamespace
 
 import numba
 import numpy as np
 import pytest
-from numba.core.caching import IndexDataCacheFile
 
 from monitor.domain.compiled import compiled
 from monitor.network.jacobian.operator_loops import scale
 
 
-@pytest.mark.parametrize(
-    ("owner", "name", "number"),
-    [(IndexDataCacheFile, "save", errno.ENOSPC), (tempfile, "TemporaryFile", errno.EROFS)],
-    ids=["full", "read-only"],
-)
-def test_a_loop_runs_though_it_cannot_be_cached(tmp_path, monkeypatch, owner, name, number):
-    def refuse(*_, **__):
-        raise OSError(number, "refused")
+def refuse(*_, **__):
+    raise OSError(errno.EROFS, "refused")
 
+
+@pytest.mark.parametrize("disk", ["sound", "full", "read-only"])
+def test_a_loop_runs_and_is_cached_only_where_it_can_be(tmp_path, monkeypatch, disk):
     def double(number):
         return 2 * number
 
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr(owner, name, refuse)
+    if disk == "full":
+        monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=0))
+    elif disk == "read-only":
+        monkeypatch.setattr(tempfile, "TemporaryFile", refuse)
     assert compiled(double)(2) == 4
+    assert any(tmp_path.rglob("*.nbc")) == (disk == "sound")
 
 
 @pytest.mark.skipif(os.environ.get("CI") != "true", reason="only `.ci/run` checks bounds")
