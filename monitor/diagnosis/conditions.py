@@ -80,7 +80,10 @@ class Conditions:
         for name in [name for name in self._standing if name not in present]:
             each = self._standing[name]
             each.turned, each.rows = each.turned if each.rows else time, each.rows + 1
-            wait = wait_to_clear(has_come_back(each.finding.start, self._cleared.get(name)))
+            # A tank that has emptied will do so again at the next peak, unless something has been done.
+            wait = wait_to_clear(
+                name == DRAINED or has_come_back(each.finding.start, self._cleared.get(name))
+            )
             if not each.told:
                 del self._standing[name]
             elif each.rows >= END_ROWS and time - each.turned >= wait:

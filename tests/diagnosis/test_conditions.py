@@ -19,14 +19,13 @@ def hours_of_news(name, days, restart=False):
 
 
 @pytest.mark.parametrize("restart", [False, True])
-@pytest.mark.parametrize("name", ["network:drained", "network:unseen"])
-def test_a_zone_that_runs_dry_every_day_is_one_event_from_its_first_return(name, restart):
+def test_a_zone_that_runs_dry_every_day_is_one_event_from_its_first_return(restart):
     expected = [(0.5, None), (4, "ended"), (24.5, None), (9 * 24 + 3 + 25, "ended")]
-    assert hours_of_news(name, range(10), restart) == expected
+    assert hours_of_news("network:unseen", range(10), restart) == expected
 
 
 def test_one_that_returns_after_some_days_clears_within_the_hour_again():
-    assert hours_of_news("network:drained", [0, 3]) == [
+    assert hours_of_news("network:unseen", [0, 3]) == [
         (0.5, None),
         (4, "ended"),
         (72.5, None),

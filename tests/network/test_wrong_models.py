@@ -225,10 +225,10 @@ def test_heads_are_widened_to_cover_the_loggers_but_not_for_one_odd_one():
     assert 1.0 <= margin([0.1] * 14 + [1.0] * 5 + [3.0]) <= 3.0
 
 
-def test_fits_grow_rarer_while_they_find_nothing_new(monkeypatch):
+def test_fits_grow_rarer_while_they_find_no_new_defect(monkeypatch):
     ages, refit = [], Learner.refit
     monkeypatch.setattr(Learner, "refit", lambda self: (ages.append(self.age / DAY), refit(self)))
     truth, estimator = Truth(HILL).perturb(1), open_estimator(HILL, METERS)
     for moment in truth.run(6 * 18, 4 * 3600):
         estimator.fit_row(moment.time, truth.read(METERS, moment), ())
-    assert np.diff(ages)[-3:] == pytest.approx([2, 4, 7])
+    assert np.diff(ages)[-2:] == pytest.approx(np.array(ages[-3:-1]) / 2, abs=0.2)

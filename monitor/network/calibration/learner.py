@@ -307,6 +307,7 @@ class Learner:
         plant, model = self._plant, self._plant.model
         arrays = (
             *(model.elevation, model.start, model.end, model.length, model.diameter, model.roughness),
+            model.link_kind,
             *(
                 *model.demands,
                 model.patterns.factors,
