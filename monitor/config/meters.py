@@ -65,7 +65,9 @@ def read_meters_with_notes(path: Path) -> tuple[tuple[Meter, ...], tuple[str, ..
             raise table.error(f"the table is past the limit of {MAX_METERS:,} meters: split the site up")
         meters, assumed = _read_rows(table, columns)
         meters = with_districts_checked(meters, table.path)
-    unused = [table.label(at) for at in range(len(table.names)) if at not in columns.values()]
+    # `init` writes a column of notes, which is for people.
+    read = {*columns.values(), *(at for at, name in enumerate(table.names) if fold(name) == "notes")}
+    unused = [table.label(at) for at in range(len(table.names)) if at not in read]
     notes = [*table.notes, *([f"columns not used: {name_some(unused, 5)}"] if unused else [])]
     notes += [f"{assumption}: {name_some(tags, 5)}" for assumption, tags in assumed.items()]
     return meters, tuple(f"{table.path.name}: {note}" for note in notes)
