@@ -10,7 +10,6 @@ from monitor.baseline.layout import Layout
 from monitor.baseline.profile import Profile, learn_profile
 from monitor.baseline.relations import Relations
 from monitor.baseline.switches import HALFWAY, Switches, find_switches
-from monitor.diagnosis.signs.quantiles import Sample
 from monitor.domain.arrays import Bools, Floats, Ints
 from monitor.domain.compiled import compiled
 from monitor.domain.meters import FLOWS, HEADS, Meter, Quantity
@@ -125,7 +124,6 @@ def learn_design(
     top, status = np.maximum(columns.high, 0), switched.copy()
     for meter in switches.column:
         status[meter] = ((values[:, meter] == 0) | (values[:, meter] == top[meter]) | ~real[:, meter]).all()
-    everyday = Sample(standard[:: len(values) // 2000 + 1].astype(np.float32))
     layout = Layout(
         meters=len(meters),
         lags=lags,
@@ -136,7 +134,7 @@ def learn_design(
         switched=switched,
         least_error=0.5 * status * top / scale,
         wander=carryover.wander / scale**2,
-        usual=everyday.between([_USUAL, 1 - _USUAL]),
+        usual=np.quantile(standard[:: len(values) // 2000 + 1], [_USUAL, 1 - _USUAL], axis=0),
     )
     pressures = _are(meters, *HEADS)
     design = Design(ready, centre, scale, layout, profile, switches, inflows, pressures)
@@ -156,9 +154,12 @@ def _are(meters: Sequence[Meter], *quantities: Quantity) -> Bools:
 def _noise_floor(columns: Columns, meters: Sequence[Meter]) -> Floats:
     """The smallest eigenvalues are the fragile ones: rounding alone would break them."""
     rows: Ints = np.linspace(0, len(columns.real) - 1, min(len(columns.real), 1000)).astype(np.int64)
-    resolution, gaps = Sample(np.where(columns.real[rows], columns.history.values[rows], np.nan)).gaps()
+    gaps = np.diff(np.sort(np.where(columns.real[rows], columns.history.values[rows], np.nan).T)).astype(
+        float
+    )
+    resolution = gaps.min(axis=1, where=gaps > 0, initial=np.inf)
     # Two or three values are states, not a rounded measurement.
-    rounding = np.where(gaps > 2, resolution / 12**0.5, 0.0)
+    rounding = np.where((gaps > 0).sum(axis=1) > 2, resolution / 12**0.5, 0.0)
     accuracy = np.where(flows(meters), _FLOW_ACCURACY, _ACCURACY)
     noise = np.maximum(accuracy * np.hypot(columns.centre, columns.spread), rounding)
     stated = np.array([(meter.sigma or 0.0) / meter.shown_per_si for meter in meters])

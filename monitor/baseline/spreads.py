@@ -6,8 +6,7 @@ from typing import Self
 import numpy as np
 
 from monitor.baseline.layout import VIRTUAL
-from monitor.diagnosis.signs.quantiles import Sample
-from monitor.diagnosis.signs.time_series import BULK
+from monitor.diagnosis.signs.time_series import BULK, spreads
 from monitor.domain.arrays import Floats, Ints, Singles
 from monitor.domain.compiled import compiled
 from monitor.domain.times import DAY, HOUR
@@ -25,7 +24,7 @@ class Spreads:
         """From held-out residuals, as rows by views by meters. Also gives them evened out over the day."""
         by_hour = spread_by_hour(z, local)
         z = z / by_hour.astype(np.float32)[local % DAY // HOUR]
-        return cls(by_hour, np.maximum(Sample(z[:, VIRTUAL]).spreads(0.95)[0], 0.05)), z
+        return cls(by_hour, np.maximum(spreads(z[:, VIRTUAL], 0.95)[0], 0.05)), z
 
 
 def spread_by_hour(z: Singles, local: Ints) -> Floats:
@@ -36,7 +35,7 @@ def spread_by_hour(z: Singles, local: Ints) -> Floats:
     near = np.maximum(1 - np.minimum(distance, 24 - distance) / 2, 0)
     # Rows within an hour are far from independent, so it is the days that count.
     near *= min(1.0, len(np.unique(local // HOUR)) * 2 / len(z))
-    usual = np.maximum(Sample(z).spreads(BULK).ravel(), 0.3)
+    usual = np.maximum(spreads(z, BULK).ravel(), 0.3)
     squares, counts = near @ _hourly_squares(z.reshape(len(z), -1), 1 / usual, local % DAY // HOUR)
     overall = (squares.sum(axis=0) + 1e-9) / (counts.sum(axis=0) + 1e-9)
     relative: Floats = (squares / overall + _HOUR_TRUST) / (counts + _HOUR_TRUST)

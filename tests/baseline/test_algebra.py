@@ -2,11 +2,10 @@
 
 import numpy as np
 import pytest
-from scipy.special import ndtri
 
 from monitor.baseline.layout import STEP, VIRTUAL, Layout
 from monitor.baseline.relations import Grams, Relations
-from monitor.diagnosis.signs.quantiles import Sample
+from monitor.diagnosis.signs.time_series import spreads
 
 METERS, SHAPES = 5, 2
 
@@ -64,23 +63,8 @@ def test_holes_are_drawn_with_the_scatter_that_the_rest_leave():
         np.testing.assert_allclose(filled, wanted, atol=1e-8)
 
 
-@pytest.mark.parametrize("rows", [1, 2, 17, 500])
-def test_a_sample_has_numpys_quantiles_without_its_holes(rows):
-    rng = np.random.default_rng(rows)
-    values = rng.normal([0, 5, -5, 1, 0, 0, 0], size=(rows, 7)).round(1).astype(np.float32)
-    values[1:][rng.random((rows - 1, 7)) < 0.2] = np.nan
-    sample, shares = Sample(values), [0.05, 0.5, 0.99]
-    np.testing.assert_allclose(sample.between(shares), np.nanquantile(values, shares, axis=0), atol=1e-5)
-    for meter, column in enumerate(values.T):
-        real = column[np.isfinite(column)]
-        places, gaps = (np.array(shares) * len(real)).astype(int), np.diff(np.unique(real))
-        sizes = np.sort(np.abs(real))[places] / ndtri(0.5 + np.array(shares) / 2)
-        np.testing.assert_array_equal(sample.quantiles(shares)[:, meter], np.sort(real)[places])
-        np.testing.assert_allclose(sample.spreads(*shares)[:, meter], sizes)
-        assert [each[meter] for each in sample.gaps()] == [gaps.min(initial=np.inf), len(gaps)]
-
-
-def test_a_column_without_values_has_no_quantile_and_no_spread():
-    sample = Sample(np.full((9, 1), np.nan, np.float32))
-    assert np.isnan(sample.quantiles([0.5])).all()
-    assert sample.spreads(0.9).tolist() == [[0.0]]
+def test_a_spread_ignores_holes_and_wild_values_and_is_zero_without_any():
+    values = np.random.default_rng(0).normal(0, [1, 3, 1], size=(4000, 3)).astype(np.float32)
+    values[::3, 0], values[::200, 1], values[:, 2] = np.nan, 1e6, np.nan
+    np.testing.assert_allclose(spreads(values, 0.5, 0.9), [[1, 3, 0]] * 2, rtol=0.06)
+    assert spreads(values[:, 2:], 0.9).tolist() == [[0.0]]

@@ -10,8 +10,15 @@ from scipy.special import ndtri, stdtrit
 from monitor.diagnosis import tuning
 from monitor.diagnosis.pace import Pace
 from monitor.diagnosis.signs.horizons import LEVEL, SCATTER, SINGLE, Horizons, spans_for
-from monitor.diagnosis.signs.quantiles import Sample
-from monitor.diagnosis.signs.time_series import BULK, TAIL, carried, independent, stretch_peaks
+from monitor.diagnosis.signs.time_series import (
+    BULK,
+    TAIL,
+    carried,
+    independent,
+    quantiles,
+    spreads,
+    stretch_peaks,
+)
 from monitor.diagnosis.tuning import BURST_SPAN, HABIT, MARGIN
 from monitor.domain.arrays import Bools, Floats, Ints, Singles
 from monitor.domain.saved import Saved, moved
@@ -91,14 +98,14 @@ def calibrate(z: Singles, stride: int, probes: Probes, pace: Pace) -> Thresholds
     wholly = Horizons(thinned[[SINGLE, SCATTER, LEVEL]], scale[0], scale[: SCATTER + 2])
     carry, changes = carried(z, wholly.follow(z, certain).statistic[SINGLE])
     found.horizons.carry[:] = carry = carry * (probes.episode == 0)
-    singles = Sample(changes)
-    single, change = singles.spreads(TAIL, BULK)
+    single, change = spreads(changes, TAIL, BULK)
     # Where much of the residual is slow, the changes in it are that much smaller.
-    usual = Sample(z).spreads(0.5, BULK)
+    usual = spreads(z, 0.5, BULK)
     quick = np.clip(change / np.maximum(usual[1], 1e-9), tuning.QUICKEST, 1.0)
     scale[SINGLE] = np.maximum(single, quick)
     statistics = Horizons(thinned, carry, scale).follow(z, certain).statistic
-    independent_rows = independent(statistics[SINGLE], 1) * singles.count / len(z)
+    unread = np.isnan(z)
+    independent_rows = independent(statistics[SINGLE], 1) * (1 - unread.mean(axis=0))
     # A slow meter's next swing shows in its routine, and history has shown few swings.
     freedom, burst = np.where(probes.weather, 2.0, 10.0), np.full(scale.shape, np.inf)
 
@@ -108,13 +115,14 @@ def calibrate(z: Singles, stride: int, probes: Probes, pace: Pace) -> Thresholds
         chance = pace.false_rate / scale.size * spans[test] ** 0.5 / 2
         sigmas = -stdtrit(np.maximum(freedom * shown, 2.0), chance) * _caution(pace)
         peaks = stretch_peaks(statistic, max(4 * span, pace.quiet))
+        every = max(span // 4, 1)
+        sample = np.where(unread[::every], np.nan, statistic[::every])
         if test == SCATTER:  # its running mean of squares is about χ² with 7 degrees of freedom
-            scale[test] = np.maximum(Sample(statistic, like=z).spreads(TAIL)[0] * 1.64, quick)
+            scale[test] = np.maximum(spreads(sample, TAIL)[0] * 1.64, quick)
             limit = _with_tail(MARGIN * scale[test] * (0.6 + sigmas / 2.1), peaks, probes, pace, len(z))
             rising[test] = np.where(probes.weather, np.inf, limit)
             continue
-        sample = singles if test == SINGLE else Sample(statistic, max(span // 4, 1), like=z)
-        tail, bulk = sample.spreads(TAIL, BULK)
+        tail, bulk = (single, change) if test == SINGLE else spreads(sample, TAIL, BULK)
         least = np.hypot(quick * (2 * spans[test] - 1) ** -0.5, tuning.SYSTEMATIC * probes.floor).clip(max=1)
         scale[test] = np.maximum(tail, least)
         limit = _with_tail(MARGIN * scale[test] * sigmas, peaks, probes, pace, len(z))
@@ -150,10 +158,10 @@ def _caution(pace: Pace) -> float:
     return float(max(FALSE_EVENTS / pace.false_events, 1.0) ** tuning.HEAVINESS)
 
 
-def _lopsided(sample: Sample, sigmas: Floats) -> Floats:
+def _lopsided(sample: Singles, sigmas: Floats) -> Floats:
     """How much further down, and up, a log-normal of this sample's shape reaches so many deviations out."""
-    low, middle, high = sample.quantiles([0.05, 0.5, 0.95])
-    ratio = np.nan_to_num((high - middle + 1e-9) / (middle - low + 1e-9), nan=1.0)
+    low, middle, high = quantiles(sample, 0.05, 0.5, 0.95)
+    ratio = (high - middle + 1e-9) / (middle - low + 1e-9)
     lean = np.log(ratio.clip(1 / tuning.FALL_MARGIN, tuning.FALL_MARGIN)) / ndtri(0.95)
     reach = np.maximum(np.stack([-lean, lean]) * np.minimum(sigmas, 8), 1e-9)
     factors: Floats = np.expm1(reach) / reach

@@ -1,12 +1,27 @@
 """How residuals run in time. Each array is rows by probes."""
 
 import numpy as np
+from scipy.special import ndtri
 
 from monitor.diagnosis.tuning import CLIP
 from monitor.domain.arrays import Floats, Singles
 from monitor.domain.compiled import compiled
 
 TAIL, BULK = 0.99, 0.9  # the quantiles that a spread is read from
+
+
+def quantiles(values: Singles, *shares: float) -> Floats:
+    """Of each series. They are zero for one without values."""
+    found, read = np.zeros((len(shares), *values.shape[1:])), ~np.isnan(values).all(axis=0)
+    if read.any():
+        found[:, read] = np.nanquantile(values[:, read], shares, axis=0, method="inverted_cdf")
+    return found
+
+
+def spreads(values: Singles, *shares: float) -> Floats:
+    """Each series' standard deviation, were it normal about zero, by these quantiles of its sizes."""
+    found: Floats = (quantiles(np.abs(values), *shares).T / ndtri(0.5 + np.array(shares) / 2)).T
+    return found
 
 
 @compiled

@@ -7,9 +7,8 @@ from scipy.ndimage import uniform_filter1d
 
 from monitor.diagnosis.pace import Pace
 from monitor.diagnosis.signs.horizons import SCATTER
-from monitor.diagnosis.signs.quantiles import Sample
 from monitor.diagnosis.signs.thresholds import Probes, Thresholds, calibrate, untried
-from monitor.diagnosis.signs.time_series import TAIL
+from monitor.diagnosis.signs.time_series import TAIL, spreads
 from monitor.diagnosis.tuning import MARGIN
 from monitor.domain.arrays import Singles
 from monitor.network.residuals.regime import WANDER
@@ -31,7 +30,7 @@ def by_history(history: RollingMatrix, probes: Probes, pace: Pace) -> tuple[Thre
     """And the share of the priors' spread that they are for, as priors allow for more than most sites do."""
     z = _less_excursions(history.values, pace)
     # The first rows say little, as all was new then, and any one day may have been quiet.
-    shown = np.quantile(np.nan_to_num(Sample(z[len(z) // 3 :]).spreads(TAIL)[0], nan=1.0), 0.75)
+    shown = np.quantile(np.nan_to_num(spreads(z[len(z) // 3 :], TAIL)[0], nan=1.0), 0.75)
     least = np.clip((len(z) / pace.refit) ** -0.5, _NARROWEST, 1.0)
     spread = float(np.clip(MARGIN * shown, least, 1.0)) if shown else 1.0
     found = calibrate(z / np.float32(spread), history.stride, probes, pace)
