@@ -154,9 +154,8 @@ def _are(meters: Sequence[Meter], *quantities: Quantity) -> Bools:
 def _noise_floor(columns: Columns, meters: Sequence[Meter]) -> Floats:
     """The smallest eigenvalues are the fragile ones: rounding alone would break them."""
     rows: Ints = np.linspace(0, len(columns.real) - 1, min(len(columns.real), 1000)).astype(np.int64)
-    gaps = np.diff(np.sort(np.where(columns.real[rows], columns.history.values[rows], np.nan).T)).astype(
-        float
-    )
+    read = np.where(columns.real[rows], columns.history.values[rows], np.nan)
+    gaps = np.diff(np.sort(read.T)).astype(float)
     resolution = gaps.min(axis=1, where=gaps > 0, initial=np.inf)
     # Two or three values are states, not a rounded measurement.
     rounding = np.where((gaps > 0).sum(axis=1) > 2, resolution / 12**0.5, 0.0)

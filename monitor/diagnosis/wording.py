@@ -27,6 +27,8 @@ _ADVICE = {
     Kind.OUT_OF_RANGE: "has read {exact} since {since}, far out of its range. Check the sensor and loop.",
     Kind.INCONSISTENT: "read {value} at {when}, where {expected} was expected.",
 }
+_NOTHING = 0.02  # of the pressure that is expected
+_NO_PRESSURE = "reads no pressure. Check the logger and its cock, and whether its main has been shut off."
 
 
 def describe(
@@ -115,7 +117,8 @@ def _of_a_meter(cause: Cause, series: Series, checked: bool, named: Sequence[Met
         row = int(np.argmin(np.nan_to_num(apart, nan=np.inf)))
     size = (shape.level(series.time)[-1, 0] if kind in ADDITIVE else error[row]) * per_si
     expected = series.expected[row, 0] * per_si
-    summary = f"{meter.tag} " + _ADVICE[kind].format(
+    drained = kind is Kind.SCALE and meter.quantity is Quantity.PRESSURE and abs(shape.factor) < _NOTHING
+    summary = f"{meter.tag} " + (_NO_PRESSURE if drained else _ADVICE[kind]).format(
         size=amount(abs(size), unit),
         side="high" if size > 0 else "low",
         gain=amount(shape.factor, ""),

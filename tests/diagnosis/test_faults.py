@@ -1,9 +1,11 @@
 """Which meter is wrong, and how."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from monitor.domain.meters import Meter
+from monitor.domain.meters import Meter, Quantity
 from monitor.domain.times import HOUR
 from simulators.faults import Fault, inject
 from tests.baseline.plant import METERS, PER_DAY, STEP, TAGS, day, plant, run
@@ -43,6 +45,13 @@ def test_a_fault_is_one_event_with_its_meter_kind_onset_and_size(clean, kind, ta
     if error is not None:
         assert event.finding.size == pytest.approx(error, rel=0.2)
         assert event.finding.unit == METERS[TAGS.index(tag)].unit
+
+
+def test_a_logger_with_no_pressure_may_be_on_a_main_that_is_shut_off(clean):
+    meters = [replace(each, quantity=Quantity.PRESSURE) if each.tag == "P2" else each for each in METERS]
+    readings = inject(*clean, TAGS, [Fault("scale", "P2", ONSET, size=0.002)])
+    [event] = run(clean[0], readings, meters).events
+    assert event.finding.summary.startswith("P2 reads no pressure. Check the logger")
 
 
 def test_a_condemned_meter_has_a_virtual_one_and_drags_no_other(clean):
