@@ -89,6 +89,15 @@ def test_a_restart_does_not_move_the_estimate(tmp_path):
                 np.testing.assert_allclose(one.margin, other.margin, rtol=0.002)
 
 
+def test_a_valve_of_another_kind_makes_another_model_which_starts_afresh(tmp_path):
+    running, *rows = open_estimator(vary(tmp_path, {"PRV 30 0": "TCV 0 0"}), METERS), *steady_rows(3)
+    for row in rows[:2]:
+        running.estimate(*row)
+    resumed, fresh = (open_estimator(vary(tmp_path, {"PRV 30 0": "PBV 0 0"}), METERS) for _ in range(2))
+    resumed.restore(running.export())
+    np.testing.assert_allclose(*(each.estimate(*rows[2]).head.estimate for each in (resumed, fresh)))
+
+
 class Boosters:
     """Streets off one main. Each has a logger, and a pump with no meter and a bypass."""
 
