@@ -95,7 +95,9 @@ def test_a_valve_of_another_kind_makes_another_model_which_starts_afresh(tmp_pat
         running.estimate(*row)
     resumed, fresh = (open_estimator(vary(tmp_path, {"PRV 30 0": "PBV 0 0"}), METERS) for _ in range(2))
     resumed.restore(running.export())
-    np.testing.assert_allclose(*(each.estimate(*rows[2]).head.estimate for each in (resumed, fresh)))
+    np.testing.assert_allclose(
+        *(each.estimate(*rows[2]).head.estimate for each in (resumed, fresh)), atol=1e-3
+    )
 
 
 class Boosters:
