@@ -154,8 +154,11 @@ class Books(Protocol):
     def review(self, claims: Sequence[Claim]) -> dict[str, str]:
         """For each claim that it has seen a whole day of, the leak that goes on from it, if there is one."""
 
-    def settle(self, level: Observation, anew: bool) -> None:
-        """Take off the leaks as they now stand and, wholly if `anew`, the `level` that the day left."""
+    def settle(self, level: Observation, released: Floats) -> None:
+        """Take off the leaks as they now stand, and their share of the `level` that the day left.
+
+        `released` is how much the causes that were just handed over had done to each meter.
+        """
 
     def alike(self, claim: Claim, loosely: bool = False) -> Sequence[Booked]: ...
 

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from monitor.diagnosis.causes.cause import Cause, Origin, State
-from monitor.diagnosis.causes.corrections import correction
+from monitor.diagnosis.causes.corrections import correction, effect
 from monitor.diagnosis.causes.tracker import Tracker
 from monitor.diagnosis.courses.shapes import CERTAIN
 from monitor.diagnosis.source import Booked, Books, Claim, Model
@@ -169,7 +169,10 @@ class Keeper:
         ripe = {cause: heir for cause, heir in ripe.items() if cause in tracker.followers}
         ripe |= self._placed_at_last()
         rest = [each for each in tracker.causes if each not in ripe]
-        books.settle(model.level(correction(rest, model.columns, model), now - DAY), bool(ripe))
+        released = np.zeros(len(model.columns))
+        for cause in ripe:
+            released += np.abs(np.nan_to_num(effect(cause, np.array([now]), model.columns, model)[0]))
+        books.settle(model.level(correction(rest, model.columns, model), now - DAY), released)
         sizes = {each.name: each.size for each in books.leaks}
         for cause, heir in ripe.items():
             if heir in sizes and heir not in self._kept and (cause.told or cause.state is State.ACCEPTED):
@@ -181,14 +184,7 @@ class Keeper:
     def _placed_at_last(self) -> dict[Cause, str]:
         """What a baseline saw at an inlet, where the ledger has now found a leak that passes it."""
         new = [each for each in self._books.leaks if each.name not in self._kept and not each.end]
-        return {
-            cause: leak.name
-            for cause in self._tracker.followers
-            if not cause.direction.place
-            and (cause.direction.origin is Origin.LEAK or cause.direction.may_be_a_leak)
-            for leak in new
-            if cause.direction.meters[0] in leak.meters and cause.onset > leak.onset - _PUZZLED
-        }
+        return {cause: leak.name for cause in self._tracker.followers for leak in new if _passes(leak, cause)}
 
     def _tell(self, now: int) -> Iterator[Report]:
         leaks = {each.name: each for each in self._books.leaks}
@@ -201,6 +197,9 @@ class Keeper:
             if leak.end is not None:
                 yield from self._end(name, now, min(leak.end, now))
                 continue
+            ended = (each for each in self._tracker.causes if each.told and (each.end or 0) > now - DAY)
+            if name not in self._kept and any(_passes(leak, each) for each in ended):
+                continue  # the day's mean still holds a leak that the rows have shown to end
             kept = self._kept.setdefault(name, _Kept(name, None))
             if kept.accepted and leak.size > (1 + 3 * WOBBLE) * kept.accepted:
                 kept.event, kept.accepted = f"{name} {now}", 0.0
@@ -229,6 +228,13 @@ class Keeper:
     def _end(self, name: str, now: int, end: int) -> Iterator[Report]:
         if (kept := self._kept.pop(name, None)) and kept.told:
             yield Report(now, kept.event, replace(kept.told, end=end), Resolution.ENDED)
+
+
+def _passes(leak: Booked, cause: Cause) -> bool:
+    """Whether a cause with no place is that leak's water, seen at an inlet."""
+    own = cause.direction
+    watery = not own.place and (own.origin is Origin.LEAK or own.may_be_a_leak)
+    return watery and own.meters[0] in leak.meters and cause.onset > leak.onset - _PUZZLED
 
 
 def _is_slow(cause: Cause) -> bool:

@@ -133,7 +133,7 @@ class NetworkBooks:
                 heirs[claim.name] = ""
         return heirs
 
-    def settle(self, level: Observation, anew: bool) -> None:
+    def settle(self, level: Observation, released: Floats) -> None:
         if not self._closed:
             return
         (day, _, reference), before, self._closed = self._closed, self._taken, None
@@ -144,9 +144,13 @@ class NetworkBooks:
             if each.size > 0 and not each.over
         }
         self._changed = self._changed * _FADING
-        anew |= any(each.over and (each.end or 0) > day.number - 1 for each in self._sure())
-        if not (before or self._taken or anew):
+        for each in self._sure():
+            if each.over and (each.end or 0) > day.number - 1:  # what was taken off amiss goes with it
+                signature = level.signatures[np.searchsorted(self._where.nodes, nodes[each.column])]
+                released = np.hypot(released, each.size * leak * signature)
+        if not (before or self._taken or released.any()):
             return
+        change, scale = np.zeros(len(released)), self._plant.metering.scale
         with suppress(EpanetError):
             was, now = (
                 self._surveyor.effect(
@@ -156,14 +160,13 @@ class NetworkBooks:
             )
             change = np.nan_to_num(now - was)
             self._offset, self._changed = self._offset - change, self._changed + change**2
-        residual, seen = np.nan_to_num(level.residual), np.isfinite(level.residual)
-        if not anew and before.keys() == self._taken.keys():
-            # Only what the leaks could have done is taken off, so that a drifting meter still shows.
-            signatures = level.signatures[np.searchsorted(self._where.nodes, list(self.taken))]
-            pulled = np.linalg.solve(level.covariance[np.ix_(seen, seen)], signatures[:, seen].T).T
-            inner = pulled @ signatures[:, seen].T + np.eye(len(signatures)) / leak**2
-            residual = np.linalg.solve(inner, pulled @ residual[seen]) @ signatures
-        self._offset = self._offset + residual / self._plant.metering.scale
+        # Only what the leaks could have done is taken off, and not a day's weather or a meter's drift.
+        leaking = [node for node, _ in (before | self._taken).values()]
+        signatures = leak * level.signatures[np.searchsorted(self._where.nodes, leaking)]
+        amiss = signatures.T @ signatures + np.diag((change * scale) ** 2 + released**2)
+        seen = np.isfinite(level.residual)
+        pull = np.linalg.solve((amiss + level.covariance)[np.ix_(seen, seen)], level.residual[seen])
+        self._offset = self._offset + amiss[:, seen] @ pull / scale
 
     def alike(self, claim: Claim, loosely: bool = False) -> list[Booked]:
         began = self._days(claim.onset)
