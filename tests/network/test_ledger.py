@@ -95,6 +95,15 @@ def test_a_clock_that_is_put_back_two_days_loses_no_slow_leak(town):
     assert leak.start < day(16)
 
 
+def test_a_booked_leak_takes_nothing_off_a_meter_that_it_does_not_move(town):
+    table, estimator = town.table(13, Leak("V2", 3.0, day(10.5))), open_estimator(town.inp, METERS)
+    for time, values in zip(table.time, table.values * [each.to_si for each in METERS], strict=True):
+        estimator.estimate(time, values)
+    tags = [METERS[column].tag for column in estimator.source.columns]
+    taken = dict(zip(tags, estimator.source.books.effect(table.time[-1:])[0], strict=True))
+    assert (taken["flow_RA"] > 1.5e-3, taken["flow_PU"]) == (True, pytest.approx(0, abs=2e-5))
+
+
 def test_a_failure_in_judging_the_model_is_an_event_and_the_next_leak_is_still_found(town, monkeypatch):
     def failing(*_):
         raise np.linalg.LinAlgError("Singular matrix")
