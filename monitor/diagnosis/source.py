@@ -157,7 +157,7 @@ class Books(Protocol):
     def settle(self, level: Observation, released: Floats) -> None:
         """Take off the leaks as they now stand, and their share of the `level` that the day left.
 
-        `released` is how much the causes that were just handed over had done to each meter.
+        `released` is what the causes that were just handed over added to each meter that day.
         """
 
     def alike(self, claim: Claim, loosely: bool = False) -> Sequence[Booked]: ...

@@ -96,7 +96,7 @@ def test_a_clock_that_is_put_back_two_days_loses_no_slow_leak(town):
 
 
 def test_a_booked_leak_takes_nothing_off_a_meter_that_it_does_not_move(town):
-    table, estimator = town.table(13, Leak("V2", 3.0, day(10.5))), open_estimator(town.inp, METERS)
+    table, estimator = town.table(14, Leak("V2", 3.0, day(10.5))), open_estimator(town.inp, METERS)
     for time, values in zip(table.time, table.values * [each.to_si for each in METERS], strict=True):
         estimator.estimate(time, values)
     tags = [METERS[column].tag for column in estimator.source.columns]

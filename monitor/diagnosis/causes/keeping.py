@@ -169,9 +169,9 @@ class Keeper:
         ripe = {cause: heir for cause, heir in ripe.items() if cause in tracker.followers}
         ripe |= self._placed_at_last()
         rest = [each for each in tracker.causes if each not in ripe]
-        released = np.zeros(len(model.columns))
+        released, day = np.zeros(len(model.columns)), model.rows.time[model.rows.row(now - DAY) :]
         for cause in ripe:
-            released += np.abs(np.nan_to_num(effect(cause, np.array([now]), model.columns, model)[0]))
+            released += np.nan_to_num(effect(cause, day, model.columns, model)).mean(axis=0)
         books.settle(model.level(correction(rest, model.columns, model), now - DAY), released)
         sizes = {each.name: each.size for each in books.leaks}
         for cause, heir in ripe.items():

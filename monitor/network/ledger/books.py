@@ -144,11 +144,12 @@ class NetworkBooks:
             if each.size > 0 and not each.over
         }
         self._changed = self._changed * _FADING
+        moved = released**2
         for each in self._sure():
             if each.over and (each.end or 0) > day.number - 1:  # what was taken off amiss goes with it
-                signature = level.signatures[np.searchsorted(self._where.nodes, nodes[each.column])]
-                released = np.hypot(released, each.size * leak * signature)
-        if not (before or self._taken or released.any()):
+                at = np.searchsorted(self._where.nodes, nodes[each.column])
+                moved += (each.size * leak * level.signatures[at]) ** 2
+        if not (before or self._taken or moved.any()):
             return
         change, scale = np.zeros(len(released)), self._plant.metering.scale
         with suppress(EpanetError):
@@ -163,10 +164,12 @@ class NetworkBooks:
         # Only what the leaks could have done is taken off, and not a day's weather or a meter's drift.
         leaking = [node for node, _ in (before | self._taken).values()]
         signatures = leak * level.signatures[np.searchsorted(self._where.nodes, leaking)]
-        amiss = signatures.T @ signatures + np.diag((change * scale) ** 2 + released**2)
+        amiss = signatures.T @ signatures + np.diag((change * scale) ** 2 + moved)
         seen = np.isfinite(level.residual)
-        pull = np.linalg.solve((amiss + level.covariance)[np.ix_(seen, seen)], level.residual[seen])
-        self._offset = self._offset + amiss[:, seen] @ pull / scale
+        pull = np.linalg.solve(
+            (amiss + level.covariance)[np.ix_(seen, seen)], (level.residual - released)[seen]
+        )
+        self._offset = self._offset + (released + amiss[:, seen] @ pull) / scale
 
     def alike(self, claim: Claim, loosely: bool = False) -> list[Booked]:
         began = self._days(claim.onset)
