@@ -33,8 +33,8 @@ class Mode:
     def __init__(self, layout: Layout, own: Floats, gram: Floats, rarity: float) -> None:
         """From the sums of products of the mode's own rows, and of those with the rows that it borrows."""
         means, unlagged = moments(layout, gram), np.r_[: layout.meters, layout.timing.start : len(gram)]
-        self._layout, self._unlagged, rows = layout, means[unlagged][:, unlagged], float(gram[-1, -1])
-        self._precision = _inverse(means)
+        self._unlagged: Floats = means[unlagged][:, unlagged]  # taken before the inverse overwrites them
+        self._layout, self._precision, rows = layout, _inverse(means), float(gram[-1, -1])
         fitted = float(np.vdot(self._precision, own)) / rows
         inflation, usual_distance = rarity * rows / max(rows - fitted, 1.0), 1.3 * max(fitted, 0.5 * len(own))
         self._widening = (float(inflation), 1 / rows, _NOVELTY, usual_distance, _CURVATURE, _GROSS)
@@ -55,8 +55,7 @@ class Mode:
     @cached_property
     def static(self) -> tuple[Floats, Floats]:
         """With no regard to lags: the weights of the time's columns for each meter, and what they leave."""
-        products: Floats = self._unlagged
-        now, timing = slice(self._layout.meters), slice(self._layout.meters, None)
+        products, now, timing = self._unlagged, slice(self._layout.meters), slice(self._layout.meters, None)
         weights = np.linalg.solve(products[timing, timing], products[timing, now]).astype(float)
         return weights, (products[now, now] - products[now, timing] @ weights) * self._widening[0]
 

@@ -193,11 +193,11 @@ class Keeper:
                 yield Report(
                     now, kept.event, last_word(kept.told, now, Resolution.WITHDRAWN), Resolution.WITHDRAWN
                 )
+        ended = [each for each in self._tracker.causes if each.told and (each.end or 0) > now - DAY]
         for name, leak in leaks.items():
             if leak.end is not None:
                 yield from self._end(name, now, min(leak.end, now))
                 continue
-            ended = (each for each in self._tracker.causes if each.told and (each.end or 0) > now - DAY)
             if name not in self._kept and any(_passes(leak, each) for each in ended):
                 continue  # the day's mean still holds a leak that the rows have shown to end
             kept = self._kept.setdefault(name, _Kept(name, None))

@@ -30,7 +30,7 @@ def by_history(history: RollingMatrix, probes: Probes, pace: Pace) -> tuple[Thre
     """And the share of the priors' spread that they are for, as priors allow for more than most sites do."""
     z = _less_excursions(history.values, pace)
     # The first rows say little, as all was new then, and any one day may have been quiet.
-    shown = np.quantile(np.nan_to_num(spreads(z[len(z) // 3 :], TAIL)[0], nan=1.0), 0.75)
+    shown = np.quantile(spreads(z[len(z) // 3 :], TAIL)[0], 0.75)
     least = np.clip((len(z) / pace.refit) ** -0.5, _NARROWEST, 1.0)
     spread = float(np.clip(MARGIN * shown, least, 1.0)) if shown else 1.0
     found = calibrate(z / np.float32(spread), history.stride, probes, pace)
