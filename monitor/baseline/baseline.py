@@ -67,34 +67,36 @@ class Baseline:
             ),
             *(np.where(design.ready, design.scale, np.nan), design.centre, self.low, self.high),
         )
-        if values is not readings and len(
-            self.falls.meters
-        ):  # a meter whose error is steady still shows a step
-            steady = np.isnan(values) & (np.abs(readings - design.centre) < self.high - self.low)
-            departures = routine.z(design.rows(np.where(steady, readings, values), follows, shapes), states)
-        fall, matters = self.falls.z(departures * routine.sd, states, follows)
         z, doubt = np.zeros((2, len(found.z), found.z[0].size + 1), np.float32)
         z[:, :-1], doubt[:, :-1] = found.z.reshape(len(z), -1), found.doubt.reshape(len(z), -1)
-        z[:, -1] = np.where(matters, fall.clip(0, _WILDEST), 0.0)[skip:]
+        if len(self.falls.meters):
+            if values is not readings:  # a meter whose error is steady still shows a step
+                steady = np.isnan(values) & (np.abs(readings - design.centre) < self.high - self.low)
+                shown = design.rows(np.where(steady, readings, values), follows, shapes)
+                departures = routine.z(shown, states)
+            steps = self.falls.steps(departures * routine.sd, states, follows)[skip:]
+            if len(falling := self.falls.that_matter(steps)):
+                z[falling, -1] = self.falls.z(steps[falling]).clip(0, _WILDEST)
         return z, doubt, found.expected, found.sd
 
-    def departures(self, values: Floats, local: Ints, follows: Bools) -> tuple[Floats, list[Floats]]:
+    def departures(self, values: Floats, local: Ints, follows: Bools) -> tuple[Floats, Bools]:
         """In standard units: from each row's mode, and from routine, where tanks have their filling.
 
-        Also gives each row's covariance of the first.
+        Also gives each row's switches.
         """
         design = self.design
         rows = design.rows(values, follows, design.profile.at(local))
         states = design.states(rows, self.relations)
-        departures, covariances = self.relations.departures(rows, states)
-        return np.stack([departures, self.routine.z(rows, states) * self.routine.sd]), covariances
+        departures = self.relations.departures(rows, states)
+        return np.stack([departures, self.routine.z(rows, states) * self.routine.sd]), states
 
     @cached_property
     def past_sums(self) -> Floats:
         """Running sums of history's departures, and of those from routine. Only a cause needs them."""
         history = self.history
         past = self.departures(history.values.astype(float), history.local, history.follows)[0]
-        sums: Floats = np.nan_to_num(np.concatenate([0 * past[:, :1], past], axis=1)).cumsum(axis=1)
+        sums = np.zeros((2, len(history) + 1, len(self.meters)))
+        np.nancumsum(past, axis=1, out=sums[:, 1:])
         return sums
 
     def shown(self, expected: Floats, sd: Floats) -> tuple[Floats, Floats]:

@@ -135,6 +135,7 @@ def learn_design(
         least_error=0.5 * status * top / scale,
         wander=carryover.wander / scale**2,
         usual=np.quantile(standard[:: len(values) // 2000 + 1], [_USUAL, 1 - _USUAL], axis=0),
+        still=spread == 0,
     )
     pressures = _are(meters, *HEADS)
     design = Design(ready, centre, scale, layout, profile, switches, inflows, pressures)

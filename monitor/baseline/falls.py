@@ -31,12 +31,20 @@ class Falls:
         steps = steps.clip(-bound, bound)
         return cls(meters, steps.T @ steps / len(steps) + np.diag((least[meters] / 10) ** 2), least[meters])
 
-    def z(self, departures: Floats, states: Bools, follows: Bools) -> tuple[Floats, Bools]:
-        """Each row's step along the falls that it shows, less the one meter that explains the most of it.
+    def steps(self, departures: Floats, states: Bools, follows: Bools) -> Floats:
+        return _steps(departures.take(self.meters, axis=1), states, follows)
 
-        Also whether several of those falls are large enough to matter.
-        """
-        z, steps = np.full(len(states), np.nan), _steps(departures.take(self.meters, axis=1), states, follows)
+    def that_matter(self, steps: Floats) -> Ints:
+        """The rows in which several meters fall far enough."""
+        steps = steps / self.least
+        rows = np.flatnonzero((steps < -0.5).sum(axis=1) >= SEVERAL)
+        # Where all have been rising, a fall is measured from the two that rose most.
+        risen = np.sort(np.fmax(steps[rows], 0), axis=1)[:, -2:-1]
+        return rows[(steps[rows] < np.minimum(risen - 1, -0.5)).sum(axis=1) >= SEVERAL]
+
+    def z(self, steps: Floats) -> Floats:
+        """Each row's step along the falls that it shows, less the one meter that explains the most of it."""
+        z = np.full(len(steps), np.nan)
         present = np.isfinite(steps)
         usable = np.flatnonzero(present.sum(axis=1) >= SEVERAL)
         patterns = np.packbits(present[usable], axis=1)
@@ -46,9 +54,7 @@ class Falls:
                 z[rows] = _along_the_falls(
                     steps[rows][:, seen], np.linalg.inv(self.covariance[seen][:, seen])
                 )
-        # Where all have been rising, a fall is measured from the two that rose most.
-        risen = np.sort(np.nan_to_num(steps / self.least).clip(0), axis=1)[:, -2:][:, :1]
-        return z, (steps / self.least < np.minimum(risen - 1, -0.5)).sum(axis=1) >= SEVERAL
+        return z
 
 
 def _along_the_falls(steps: Floats, precision: Floats) -> Floats:
@@ -69,12 +75,13 @@ def _steps(departures: Floats, states: Bools, follows: Bools) -> Floats:
     """
     rows, meters = departures.shape
     steps, unbroken = np.full((rows, meters), np.nan), 0
+    sums, counts = np.empty((2, meters)), np.empty((2, meters))
     for row in range(1, rows):
         unbroken = (unbroken + 1) * follows[row]
         for switch in range(states.shape[1]):
             unbroken *= states[row, switch] == states[row - 1, switch]
         if meters and unbroken >= AFTER + BEFORE - 1:
-            sums, counts = np.zeros((2, meters)), np.zeros((2, meters))
+            sums[:], counts[:] = 0.0, 0.0
             for back in range(AFTER + BEFORE):
                 side = int(back >= AFTER)
                 for meter in range(meters):

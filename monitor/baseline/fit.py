@@ -10,6 +10,7 @@ from monitor.baseline.columns import Columns
 from monitor.baseline.design import Carryover, flows, learn_design
 from monitor.baseline.falls import Falls
 from monitor.baseline.layout import ROUTINE, VIRTUAL, Deviations
+from monitor.baseline.packing import Packing
 from monitor.baseline.relations import Grams, Relations
 from monitor.baseline.routine import learn_routine
 from monitor.baseline.rules import learn_rules
@@ -39,7 +40,9 @@ class Fit:
         kept, self._mode = Grams.commonest(self._states)
         # After a gap, a row lacks its lags.
         self._lagged = ~np.isnan(rows[:, design.layout.blocks[-1, np.argmax(design.ready)]])
-        self._grams = Grams.gather(kept, rows, self._mode, np.flatnonzero(self._lagged))
+        self._grams = Grams.gather(
+            Packing(design.layout), kept, rows, self._mode, np.flatnonzero(self._lagged)
+        )
         self.relations = Relations(design.layout, self._grams, design.switches.weight)
         self._routine, self._routine_z = learn_routine(
             design.layout, design.inflows & design.ready, rows, self._states, history.local, self._span
@@ -72,7 +75,7 @@ class Fit:
         found = Deviations.blank(len(self.rows), layout.meters)
         found.z[~self._lagged], found.sd[~self._lagged] = np.nan, np.nan
         for fold in np.array_split(np.flatnonzero(self._lagged), _FOLDS):
-            rest = Grams.gather(self._grams.states, self.rows, self._mode, fold)
+            rest = Grams.gather(self._grams.packing, self._grams.states, self.rows, self._mode, fold)
             np.subtract(self._grams.sums, rest.sums, out=rest.sums)
             Relations(layout, rest, self.design.switches.weight).apply(self.rows, self._states, fold, found)
         found.z[:, ROUTINE] = self._routine_z()
@@ -95,9 +98,9 @@ class Fit:
         typical = np.sqrt(np.einsum("ij,ij->j", sd, sd) / len(history)) * self.design.scale + 1e-300
         everyday = _EVERYDAY * np.abs(self.design.centre) / typical * ~self._routine.balanced
         spreads, z = Spreads.learn(held_out.z, history.local)
-        falls = self._falls.z(self._departures, self._states, history.follows)[0].astype(np.float32)
+        falls = self._falls.z(self._falls.steps(self._departures, self._states, history.follows))
         z, probes = (
-            np.column_stack([z.reshape(len(z), -1), falls]),
+            np.column_stack([z.reshape(len(z), -1), falls.astype(np.float32)]),
             probes_of(self.design.inflows, floor, everyday),
         )
         return Calibration(spreads, calibrate(z, history.stride, probes, self._pace))

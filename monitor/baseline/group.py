@@ -190,8 +190,8 @@ class Group:
         """Error codes, other than those that a meter could truly read."""
         baseline = self.baseline
         coded: Bools = (values < baseline.low) | (values > baseline.high) | ~baseline.design.ready
-        row, meter = np.nonzero(coded)
-        coded[row, meter] = is_code(values[row, meter] * self._per_si[meter])
+        if coded.any():
+            coded[coded] = is_code((values * self._per_si)[coded])
         return coded
 
     def _measured(self, time: Ints, values: Floats) -> Floats:

@@ -28,6 +28,7 @@ class Layout:
     least_error: Floats  # that counts at all: a status is right or wrong, never a little off
     wander: Floats  # for each meter, a variance of its level that history is too short to show
     usual: Floats  # each meter's lowest and highest everyday values
+    still: Bools  # meters whose columns hold only zeros in history
 
     @cached_property
     def blocks(self) -> Ints:

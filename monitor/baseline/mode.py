@@ -7,10 +7,10 @@ how tightly it holds, and so gives the least-squares estimate of any columns fro
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotri
 
 from monitor.baseline.conditional import fill_holes, find_residuals, own_scatter
 from monitor.baseline.layout import STEP, VIRTUAL, Deviations, Layout
+from monitor.baseline.packing import Packing
 from monitor.domain.arrays import Bools, Floats, Ints
 
 _CURVATURE = 0.6  # the error of an estimate, for each unit by which it lies beyond the everyday range
@@ -18,25 +18,16 @@ _NOVELTY = 0.03  # the variance added for each unit of squared distance beyond t
 _GROSS = 10.0**2  # of a row's squared distance, that a meter explains if it is plainly wrong
 
 
-def moments(layout: Layout, gram: Floats) -> Floats:
-    """The rows' mean products, with the noise floor, from their sums."""
-    means: Floats = gram * (1 / gram[-1, -1])
-    means.flat[:: len(means) + 1] += layout.floor
-    if layout.wander.any():
-        means[layout.blocks[:, None], layout.blocks] += layout.wander
-    return means
-
-
 class Mode:
     """Its methods take the `which` of `rows`, and are quickest if those with the same holes come together."""
 
-    def __init__(self, layout: Layout, own: Floats, gram: Floats, rarity: float) -> None:
+    def __init__(self, layout: Layout, packing: Packing, own: Floats, sums: Floats, rarity: float) -> None:
         """From the sums of products of the mode's own rows, and of those with the rows that it borrows."""
-        means, unlagged = moments(layout, gram), np.r_[: layout.meters, layout.timing.start : len(gram)]
-        self._unlagged: Floats = means[unlagged][:, unlagged]  # taken before the inverse overwrites them
-        self._layout, self._precision, rows = layout, _inverse(means), float(gram[-1, -1])
-        fitted = float(np.vdot(self._precision, own)) / rows
-        inflation, usual_distance = rarity * rows / max(rows - fitted, 1.0), 1.3 * max(fitted, 0.5 * len(own))
+        self._layout, self._unlagged = layout, packing.means(sums, lagged=False)
+        (self._precision, distances), rows = packing.precision(sums, own), float(packing.rows(sums))
+        fitted = distances / rows
+        inflation = rarity * rows / max(rows - fitted, 1.0)
+        usual_distance = 1.3 * max(fitted, 0.5 * len(layout.floor))
         self._widening = (float(inflation), 1 / rows, _NOVELTY, usual_distance, _CURVATURE, _GROSS)
 
     def residuals(self, rows: Floats, missing: Bools, which: Ints, out: Deviations) -> None:
@@ -67,14 +58,3 @@ class Mode:
         virtual = np.einsum("cbj,bj->cj", precision[:, layout.blocks], own[0]) / variance[VIRTUAL] ** 0.5
         share: Floats = np.sqrt(layout.floor @ np.stack([step, virtual]) ** 2)
         return share
-
-
-def _inverse(matrix: Floats) -> Floats:
-    """Of a positive definite matrix, which is overwritten."""
-    factor, failed = dpotrf(matrix.T, lower=True, overwrite_a=True)
-    if failed:
-        raise np.linalg.LinAlgError("the rows' mean products are not positive definite")
-    half = dpotri(factor, lower=True, overwrite_c=True)[0]
-    inverse: Floats = np.add(half, half.T, order="C")
-    inverse.flat[:: len(inverse) + 1] *= 0.5
-    return inverse

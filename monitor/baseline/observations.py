@@ -61,10 +61,13 @@ def observe(baseline: Baseline, values: Floats, local: Ints, follows: Bools, ons
         baseline.design.layout.storage,
         leak_signatures(baseline)[1],
     )
-    (departures, routine), covariances = baseline.departures(values, local, follows)
+    (departures, routine), states = baseline.departures(values, local, follows)
     rows, signatures = np.unique(np.linspace(len(values) - 1, onset, _ROWS).astype(int)), filling * ~storage
-    seen = [(departures[row], covariances[row] * UNDERRATED, signatures) for row in rows]
-    usual, after = np.mean([covariances[row] for row in rows], axis=0), len(values) - onset
+    covariances = baseline.relations.covariances(states[rows])
+    seen = [
+        (departures[row], own * UNDERRATED, signatures) for row, own in zip(rows, covariances, strict=True)
+    ]
+    usual, after = np.mean(covariances, axis=0), len(values) - onset
     before = min(max(BEFORE, 2 * after), onset)
     for view, series in [(1, routine), (0, departures)][0 if storage.any() else 1 :]:
         noise = (

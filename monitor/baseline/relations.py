@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from monitor.baseline.layout import Deviations, Layout
-from monitor.baseline.mode import Mode, moments
+from monitor.baseline.mode import Mode
+from monitor.baseline.packing import Packing
 from monitor.domain.arrays import Bools, Floats, Ints
 
 _BORROWED_ROWS = 30.0  # a mode takes this many rows' worth from its neighbours
@@ -21,6 +23,7 @@ _MOST_CACHED = 64
 class Grams:
     """Sums of products of the rows in each combination of switches."""
 
+    packing: Packing
     states: Bools
     sums: Floats  # one for each state and then, if there were too many, one of the rarest modes together
 
@@ -34,13 +37,12 @@ class Grams:
         return states[first[order[:_MOST_MODES]]], np.minimum(np.argsort(order), _MOST_MODES)[mode]
 
     @classmethod
-    def gather(cls, states: Bools, rows: Floats, mode: Ints, which: Ints) -> Self:
+    def gather(cls, packing: Packing, states: Bools, rows: Floats, mode: Ints, which: Ints) -> Self:
         """From only those rows."""
-        grams = np.zeros((mode.max() + 1, rows.shape[1], rows.shape[1]))
+        sums = np.zeros((mode.max() + 1, packing.size))
         for alike in _sorted_by(mode[which]):
-            members = rows.take(which[alike], axis=0)
-            np.matmul(members.T, members, out=grams[mode[which[alike[0]]]])
-        return cls(states, grams)
+            sums[mode[which[alike[0]]]] = packing.products(rows.take(which[alike], axis=0))
+        return cls(packing, states, sums)
 
 
 class Relations:
@@ -48,10 +50,10 @@ class Relations:
         self._layout, self._grams, self._switch_weight = layout, grams, switch_weight
         self._modes: dict[bytes, Mode] = {}
 
-    @property
+    @cached_property
     def overall(self) -> Floats:
         """The mean products of all rows, with the noise floor."""
-        return moments(self._layout, self._grams.sums.sum(axis=0))
+        return self._grams.packing.means(self._grams.sums.sum(axis=0))
 
     def floor_share(self) -> Floats:
         return self._modes_of(self._grams.states[:1])[0].floor_share()
@@ -74,14 +76,16 @@ class Relations:
         for mode, alike in self._alike(states, which):
             mode.residuals(rows, missing, alike, out)
 
-    def departures(self, rows: Floats, states: Bools) -> tuple[Floats, list[Floats]]:
-        """Each meter's distance from what the time and the mode foretell, and its covariance in each row."""
-        departures, covariances = rows[:, : self._layout.meters].copy(), {}
+    def departures(self, rows: Floats, states: Bools) -> Floats:
+        """Each meter's distance from what the time and the mode foretell."""
+        departures = rows[:, : self._layout.meters].copy()
         for mode, which in self._alike(states, np.arange(len(rows))):
-            weights, covariance = mode.static
-            departures[which] -= rows[which, self._layout.timing] @ weights
-            covariances.update(dict.fromkeys(which.tolist(), covariance))
-        return departures, [covariances[row] for row in range(len(rows))]
+            departures[which] -= rows[which, self._layout.timing] @ mode.static[0]
+        return departures
+
+    def covariances(self, states: Bools) -> list[Floats]:
+        """Of those distances, in each of a few rows."""
+        return [mode.static[1] for mode in self._modes_of(states)]
 
     def draw(self, rows: Floats, states: Bools, noise: Floats) -> Floats:
         """Fill the holes with values as scattered as real ones, so that they teach no false certainty."""
@@ -108,18 +112,18 @@ class Relations:
 
     def _fit(self, states: Bools) -> Iterator[Mode]:
         """Several at once, so that all the modes' sums are read only once."""
-        grams, known = self._grams.sums, self._grams.states
+        packing, grams, known = self._grams.packing, self._grams.sums, self._grams.states
         if not states.shape[1]:
             whole = grams.sum(axis=0)
-            yield Mode(self._layout, whole, whole, 1.0)
+            yield Mode(self._layout, packing, whole, whole, 1.0)
             return
         distance = np.full((len(states), len(grams)), np.inf)
         distance[:, : len(known)] = (known != states[:, None]) @ self._switch_weight
         kinship = _KINSHIP**distance * (distance > 0) + _KINSHIP**3
-        shares = (distance == 0) + kinship * (_BORROWED_ROWS / (kinship @ grams[:, -1, -1]))[:, None]
-        for same, gram in zip(distance == 0, np.tensordot(shares, grams, 1), strict=True):
+        shares = (distance == 0) + kinship * (_BORROWED_ROWS / (kinship @ packing.rows(grams)))[:, None]
+        for same, gram in zip(distance == 0, shares @ grams, strict=True):
             own = grams[np.argmax(same)] if same.any() else np.zeros_like(gram)
-            yield Mode(self._layout, own, gram, 1 + _RARE / (own[-1, -1] + 1))
+            yield Mode(self._layout, packing, own, gram, 1 + _RARE / (float(packing.rows(own)) + 1))
 
 
 def _codes(states: Bools) -> Ints:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from monitor.baseline.layout import STEP, VIRTUAL, Layout
+from monitor.baseline.packing import Packing
 from monitor.baseline.relations import Grams, Relations
 from monitor.diagnosis.signs.time_series import spreads
 
@@ -16,9 +17,13 @@ def learned(lags):
     rows += 0.1 * rng.standard_normal(rows.shape)
     rows[:, -1] = 1.0
     none, zeros, everything = np.zeros(METERS, bool), np.zeros(METERS), np.array([[-np.inf], [np.inf]])
+    still = np.arange(METERS) == 3
+    rows[:, 3 : METERS * (lags + 1) : METERS] = 0.0
     floor = np.append(np.full(columns - 1, 1e-4), 0.0)
-    layout = Layout(METERS, lags, floor, none, none, zeros, zeros, everything + zeros)
-    grams = Grams.gather(np.empty((1, 0), bool), rows, np.zeros(len(rows), int), np.arange(len(rows)))
+    layout = Layout(METERS, lags, floor, none, none, zeros, zeros, everything + zeros, still)
+    grams = Grams.gather(
+        Packing(layout), np.empty((1, 0), bool), rows, np.zeros(len(rows), int), np.arange(len(rows))
+    )
     holed = rows[:60].copy()
     holed[:, : layout.timing.start][rng.random((60, layout.timing.start)) < 0.15] = np.nan
     return layout, Relations(layout, grams, np.empty(0)), holed.repeat(2, axis=0)

@@ -14,7 +14,7 @@ import numpy as np
 from monitor.diagnosis import tuning
 from monitor.diagnosis.source import Candidates, Observation
 from monitor.diagnosis.tuning import AT_ONCE_PRICE, BORNE_OUT, LOOSE, MISFIT
-from monitor.domain.arrays import Bools, Floats
+from monitor.domain.arrays import Bools, Floats, Ints
 
 _MOST_AT_ONCE = 3
 _SHORTLIST = 8  # learned signatures that are worth the cost of allowing for their misfit
@@ -62,27 +62,24 @@ class _Whitened:
 
     def without(self, row: int, lead: int, restraint: float) -> Self:
         """With a cause of that signature allowed for, at its apparent size."""
-        shared, inner = self._allowance(row, lead, restraint)
+        shared, inner = _allowance(self.residual, self.precision, self.signatures[row], lead, restraint)
         return replace(self, precision=self.precision - shared @ np.linalg.solve(inner, shared.T))
 
-    def odds(self, row: int, lead: int, restraint: float) -> float:
-        """For such a cause."""
-        shared, inner = self._allowance(row, lead, restraint)
-        along = self.residual @ shared
-        return float(along @ np.linalg.solve(inner, along) - np.linalg.slogdet(inner)[1]) / 2
 
-    def _allowance(self, row: int, lead: int, restraint: float) -> tuple[Floats, Floats]:
-        """Σ⁻¹S and I + SᵀΣ⁻¹S, where SSᵀ is what the cause adds to Σ."""
-        signature = self.signatures[row]
-        pulled = self.precision @ signature
-        size = abs(pulled @ self.residual) / (abs(pulled @ signature) + restraint + 1e-300)
-        scatter = signature[:, None]
-        if lead >= 0:  # a learned signature is sure only of the meter that it is measured at
-            size = max(size, abs(self.residual[lead] / (signature[lead] or 1.0)))
-            others = np.flatnonzero((signature != 0) & (np.arange(len(signature)) != lead))
-            scatter = np.column_stack([signature, np.diag(LOOSE * signature)[:, others]])
-        shared = self.precision @ scatter * size
-        return shared, np.eye(scatter.shape[1]) + size * scatter.T @ shared
+def _allowance(
+    residual: Floats, precision: Floats, signature: Floats, lead: int, restraint: float
+) -> tuple[Floats, Floats]:
+    """Σ⁻¹S and I + SᵀΣ⁻¹S, where SSᵀ is what a cause adds to Σ. Of one observation, or of a stack of them."""
+    pulled, scatter = np.matvec(precision, signature), signature[..., None]
+    size = np.abs(np.vecdot(pulled, residual)) / (np.abs(np.vecdot(pulled, signature)) + restraint + 1e-300)
+    if lead >= 0:  # a learned signature is sure only of the meter that it is measured at
+        size = np.maximum(size, np.abs(residual / np.where(signature, signature, 1.0))[..., lead])
+        looseness = LOOSE * np.eye(residual.shape[-1])
+        looseness[:, lead] = 1.0
+        scatter = scatter * looseness[:, np.atleast_2d(signature).any(axis=0) | looseness[lead].astype(bool)]
+    scatter = scatter * size[..., None, None]
+    shared = precision @ scatter
+    return shared, np.eye(scatter.shape[-1]) + scatter.mT @ shared
 
 
 class Hypotheses:
@@ -167,11 +164,23 @@ class Hypotheses:
             odds = np.maximum(odds, self._gain(along.sum(axis=0)[None], length.sum(axis=0)[None] - spare))
         learned = np.flatnonzero((self._lead[self.row] >= 0) & (drift > 0))
         # A leak may act just as more demand does, or lie where it breaks the pressures' relations.
-        for hypothesis in learned[np.lexsort([-odds[learned], ~favoured[learned]])][:_SHORTLIST]:
-            row = self.row[hypothesis]
-            loosely = sum(each.odds(row, self._lead[row], self._restraint[row]) for each in whitened)
-            odds[hypothesis] = max(odds[hypothesis], loosely)
+        if len(shortlist := learned[np.lexsort([-odds[learned], ~favoured[learned]])][:_SHORTLIST]):
+            odds[shortlist] = np.maximum(odds[shortlist], self._loosely(whitened, self.row[shortlist]))
         return np.where(self._borne > BORNE_OUT * ~favoured, odds - self._price, -np.inf)
+
+    def _loosely(self, whitened: Sequence[_Whitened], rows: Ints) -> list[float]:
+        """The odds for a cause of each of these signatures, were it only roughly so."""
+        residual = np.array([each.residual for each in whitened])
+        precision, odds = np.array([each.precision for each in whitened]), []
+        for row, signature in zip(
+            rows, np.stack([each.signatures[rows] for each in whitened], 1), strict=True
+        ):
+            shared, inner = _allowance(residual, precision, signature, self._lead[row], self._restraint[row])
+            along = residual[:, None] @ shared
+            odds.append(
+                ((along @ np.linalg.solve(inner, along.mT)).sum() - np.linalg.slogdet(inner)[1].sum()) / 2
+            )
+        return odds
 
     def _gain(self, along: Floats, length: Floats) -> Floats:
         """With a size for each row. One that is fitted costs the digits that it takes to state."""

@@ -11,11 +11,13 @@ TAIL, BULK = 0.99, 0.9  # the quantiles that a spread is read from
 
 
 def quantiles(values: Singles, *shares: float) -> Floats:
-    """Of each series. They are zero for one without values."""
-    found, read = np.zeros((len(shares), *values.shape[1:])), ~np.isnan(values).all(axis=0)
-    if read.any():
-        found[:, read] = np.nanquantile(values[:, read], shares, axis=0, method="inverted_cdf")
-    return found
+    """Of each series. They are zero for one without values.
+
+    `np.nanquantile` takes the series one by one, and is ten times slower on a fortnight of hours.
+    """
+    ordered, count = np.sort(values.T), (~np.isnan(values.T)).sum(axis=-1, keepdims=True)
+    found = np.take_along_axis(ordered, np.ceil(count * shares).astype(int) - 1, axis=-1)
+    return np.where(count > 0, found, 0.0).T.astype(float)
 
 
 def spreads(values: Singles, *shares: float) -> Floats:
