@@ -11,11 +11,10 @@ TAIL, BULK = 0.99, 0.9  # the quantiles that a spread is read from
 
 
 def quantiles(values: Singles, *shares: float) -> Floats:
-    """Of each series. They are zero for one without values.
-
-    `np.nanquantile` takes the series one by one, and is ten times slower on a fortnight of hours.
-    """
-    ordered, count = np.sort(values.T), (~np.isnan(values.T)).sum(axis=-1, keepdims=True)
+    """Of each series. They are zero for one without values."""
+    ordered = values.T.copy()
+    ordered.sort()  # all at once, where `np.nanquantile` would take the series one by one
+    count = (~np.isnan(ordered)).sum(axis=-1, keepdims=True)
     found = np.take_along_axis(ordered, np.ceil(count * shares).astype(int) - 1, axis=-1)
     return np.where(count > 0, found, 0.0).T.astype(float)
 
