@@ -14,6 +14,7 @@ from monitor.baseline.layout import ROUTINE, VIRTUAL
 from monitor.baseline.relations import Relations
 from monitor.baseline.routine import Routine
 from monitor.baseline.rules import Rules
+from monitor.diagnosis.source import Habits
 from monitor.domain.arrays import Bools, Floats, Ints, Singles
 from monitor.domain.compiled import compiled
 from monitor.domain.meters import Meter, Quantity
@@ -119,7 +120,31 @@ class Baseline:
         return most_orthogonal(moments, gram=True), columns % layout.meters
 
     @cached_property
-    def cross_checked(self) -> Bools:
+    def habits(self) -> Habits:
+        layout = self.design.layout
+        return Habits(
+            self.design.ready,
+            self.low,
+            self.high,
+            self._cross_checked(),
+            layout.least_error > 0,
+            ~(layout.switched | layout.storage),
+            layout.storage,
+            self.longest_run,
+            self.outward,
+            self.routine.beside,
+        )
+
+    @property
+    def two_way(self) -> Bools:
+        return np.abs(self.design.centre) < self.design.scale / 2
+
+    @property
+    def outward(self) -> Floats:
+        """The sign of a leak's flow at each meter. A tank's runs both ways, and a leak drains the tank."""
+        return np.where(np.where(self.two_way, -self.routine.filling, self.design.centre) < 0, -1.0, 1.0)
+
+    def _cross_checked(self) -> Bools:
         """Whether the others would have moved too, had the water done what this meter says."""
         pressures = self.design.pressures
         by_all, by_time = (

@@ -40,7 +40,7 @@ class Falls:
         rows = np.flatnonzero((steps < -0.5).sum(axis=1) >= SEVERAL)
         # Where all have been rising, a fall is measured from the two that rose most.
         risen = np.sort(np.fmax(steps[rows], 0), axis=1)[:, -2:-1]
-        return rows[(steps[rows] < np.minimum(risen - 1, -0.5)).sum(axis=1) >= SEVERAL]
+        return rows.compress((steps[rows] < np.minimum(risen - 1, -0.5)).sum(axis=1) >= SEVERAL)
 
     def z(self, steps: Floats) -> Floats:
         """Each row's step along the falls that it shows, less the one meter that explains the most of it."""

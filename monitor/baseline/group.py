@@ -9,7 +9,7 @@ from monitor.baseline.baseline import Baseline
 from monitor.baseline.clocks import Clocks
 from monitor.baseline.falls import AFTER, BEFORE
 from monitor.baseline.layout import ROUTINE, VIRTUAL
-from monitor.baseline.observations import leak_signatures, observe, outward
+from monitor.baseline.observations import leak_signatures, observe
 from monitor.baseline.training_window import TrainingWindow
 from monitor.diagnosis.pace import Pace
 from monitor.diagnosis.quarantine import Quarantine
@@ -60,20 +60,7 @@ class Group:
 
     @property
     def habits(self) -> Habits:
-        baseline, layout = self.baseline, self.baseline.design.layout
-        additive = ~(layout.switched | layout.storage)
-        return Habits(
-            baseline.design.ready,
-            baseline.low,
-            baseline.high,
-            baseline.cross_checked,
-            layout.least_error > 0,
-            additive,
-            layout.storage,
-            baseline.longest_run,
-            outward(baseline),
-            baseline.routine.beside,
-        )
+        return self.baseline.habits
 
     def first_fit(self, turn: int) -> None:
         """Groups take turns, so that a large site's do not all refit on one row."""
@@ -201,7 +188,7 @@ class Group:
         void = self._coded(values)
         if self.pace.step >= HOUR:
             void |= self.clocks.muddled(time)[:, None] & self.baseline.design.inflows
-        return np.where(void, np.nan, values)
+        return np.where(void, np.nan, values) if void.any() else values
 
     def _out_of_turn(self, values: Floats, follows: Bools) -> Floats:
         baseline = self.baseline

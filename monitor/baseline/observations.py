@@ -21,7 +21,7 @@ def leak_signatures(baseline: Baseline) -> tuple[Candidates, Floats]:
     """
     design, routine = baseline.design, baseline.routine
     inlets = np.flatnonzero(design.inflows & design.ready)
-    flows = routine.carried[:, inlets] * outward(baseline)[inlets, None]
+    flows = routine.carried[:, inlets] * baseline.outward[inlets, None]
     drawn = flows @ routine.drawn
     spread, shared = flows + drawn * (np.abs(drawn) * routine.sd[inlets, None] > _FELT * routine.sd)
     near = np.where(design.layout.storage, spread, flows[0])
@@ -35,20 +35,10 @@ def leak_signatures(baseline: Baseline) -> tuple[Candidates, Floats]:
     price = np.log(len(design.scale)) - 1 + (RARE_PRICE + 1) * (np.arange(count) >= len(inlets))
     # History does not show how tanks share a leak, so one's flow alone is as likely a leak as an error.
     alone = np.r_[np.zeros(len(inlets), bool), (np.arange(len(of)) < len(inlets))[differs]]
-    price[alone & _two_way(baseline)[lead]] = np.log(len(design.scale)) + METER_PRICE
+    price[alone & baseline.two_way[lead]] = np.log(len(design.scale)) + METER_PRICE
     every = np.ones(count, bool)
     candidates = Candidates([""] * count, every, lead, price, np.zeros(count), ~every)
     return candidates, signatures
-
-
-def outward(baseline: Baseline) -> Floats:
-    """The sign of a leak's flow at each meter. A tank's runs both ways, and a leak drains the tank."""
-    way = np.where(_two_way(baseline), -baseline.routine.filling, baseline.design.centre)
-    return np.where(way < 0, -1.0, 1.0)
-
-
-def _two_way(baseline: Baseline) -> Bools:
-    return np.abs(baseline.design.centre) < baseline.design.scale / 2
 
 
 def observe(baseline: Baseline, values: Floats, local: Ints, follows: Bools, onset: int) -> list[Observation]:

@@ -28,6 +28,8 @@ class Rules:
     def surprise(self, switches: Switches, values: Floats, follows: Bools) -> Floats:
         """Rows by rules: how far out of turn a switch moved, in standard deviations of a normal variable."""
         readings, surprise = values.take(switches.column, axis=1), np.zeros((len(values), len(self.switch)))
+        if not len(self.switch):
+            return surprise
         states = switches.on(readings)
         row, switch = _turns(states, np.isfinite(readings), follows)
         turn, rule = np.nonzero(

@@ -27,7 +27,8 @@ class Quarantine:
 
     def follows(self, step: int) -> Bools:
         """Whether each row comes straight after the one before."""
-        follows: Bools = np.diff(self.time, prepend=self.time[:1] - step) < 1.5 * step
+        follows = np.ones(len(self), bool)
+        follows[1:] = self.time[1:] - self.time[:-1] < 1.5 * step
         return follows
 
     def append(self, time: Ints, local: Ints, readings: Floats) -> None:

@@ -72,6 +72,8 @@ class Direction:
 
     def apart(self, values: Floats) -> Floats:
         """Rows by its meters, with the first inlet's own part in place of the sum."""
+        if self.inlets == 1:
+            return values
         first = values[:, 0] - values[:, 1 : self.inlets].sum(axis=1)
         return np.column_stack([first, values[:, 1:]])
 
