@@ -68,23 +68,10 @@ class Scan:
             return None
         correct, time = correction(causes, source.columns, model), source.rows.time[first:]
         found = source.residuals(correct, first)
-        z = found.z.copy() if self._heard_from else found.z
-        water = [cause for cause in causes if cause.direction.origin is not Origin.METER]
-        rest = correction([cause for cause in causes if cause not in water], source.columns, model)
-        readings = source.rows.readings[first:]
-        if water and not np.array_equal(correct(time, readings), rest(time, readings), equal_nan=True):
-            # A change in the water is subtracted only roughly. Where it moves a probe, it may as well have
-            # ended or doubled, and its own series tells which.
-            moved = np.abs(np.nan_to_num(source.residuals(rest, first).z - z))
-            # Nor is its effect on the other meters as steady as its size.
-            led = np.isin(source.columns, [cause.direction.meters[0] for cause in water])
-
-            def weaker(time: Ints, readings: Floats) -> Floats:
-                return (values := correct(time, readings)) + LOOSE * ~led * (rest(time, readings) - values)
-
-            moved += np.abs(np.nan_to_num(source.residuals(weaker, first).z - z))
-            moved[_may_rise(source, water) & (z * source.habits.outward[thresholds.probes.meter] > 0)] = 0.0
-            z = np.copysign(np.maximum(np.abs(z) - moved, 0), z)
+        z = found.z.copy()
+        if water := [cause for cause in causes if cause.direction.origin is not Origin.METER]:
+            since = max(source.rows.row(min(cause.onset for cause in water)), first)
+            z[since - first :] = self._beyond(z[since - first :], causes, water, model, since)
         if (doubt := booked_doubt(source.columns, model)) is not None:
             meter = thresholds.probes.meter
             moved = np.nan_to_num(doubt / found.sd)[:, meter] * (meter >= 0)
@@ -97,6 +84,33 @@ class Scan:
         score = np.maximum(_worst(traces.statistic, thresholds.per_limit), found.breach.max(axis=1))
         self.latest, self.trace = Scanned(first, found, z, traces.statistic, score, start), traces.end
         return self.latest
+
+    def _beyond(
+        self, z: Singles, causes: Sequence[Cause], water: Sequence[Cause], model: Model | None, first: int
+    ) -> Singles:
+        """A change in the water is subtracted only roughly.
+
+        Where it moves a probe, it may as well have ended or doubled, and its own series tells which.
+        """
+        source = self.source
+        time, readings = source.rows.time[first:], source.rows.readings[first:]
+        correct = correction(causes, source.columns, model)
+        rest = correction([cause for cause in causes if cause not in water], source.columns, model)
+        if not len(time) or np.array_equal(correct(time, readings), rest(time, readings), equal_nan=True):
+            return z
+        moved = np.abs(np.nan_to_num(source.residuals(rest, first).z - z))
+        # Nor is its effect on the other meters as steady as its size.
+        led = np.isin(source.columns, [cause.direction.meters[0] for cause in water])
+
+        def weaker(time: Ints, readings: Floats) -> Floats:
+            return (values := correct(time, readings)) + LOOSE * ~led * (rest(time, readings) - values)
+
+        moved += np.abs(np.nan_to_num(source.residuals(weaker, first).z - z))
+        assert source.thresholds is not None
+        moved[_may_rise(source, water) & (z * source.habits.outward[source.thresholds.probes.meter] > 0)] = (
+            0.0
+        )
+        return np.copysign(np.maximum(np.abs(z) - moved, 0), z)
 
     def look_again(self, causes: Sequence[Cause], model: Model | None) -> None:
         """At all the rows. Only a sign needs the earlier ones, which on a large site would take gigabytes."""
