@@ -27,6 +27,7 @@ from monitor.publish.charts.document import REPORT
 from monitor.publish.districts.report import WEEKLY_NAME
 from monitor.publish.districts.week import latest_week
 from monitor.publish.files import spare_inputs
+from monitor.publish.reports.replay import too_short
 from monitor.publish.results import NAMES
 from monitor.runtime.logs import printable
 from monitor.runtime.replay import Cast, Replayed, cast_meters, replay
@@ -173,10 +174,8 @@ def _summarise(replayed: Replayed, zone: str) -> None:
     for (_, reason), count in replayed.snapshot.rejected.items():
         say(f"Left out {counted(count, 'reading')}: {reason.replace('_', ' ')}.")
     judged = replayed.judged_rows or replayed.snapshot.judges_uploads
-    if not judged and replayed.snapshot.network:
-        say("The data was too short to learn what is normal, so it was checked only against the model.")
-    elif not judged:
-        say("The data was too short to judge: all of it went to learning. Give more, or a shorter --learn.")
+    if not judged:
+        say(too_short(replayed.snapshot))
     kinds = Counter(event.finding.kind.value for event in replayed.events)
     if kinds or judged or replayed.snapshot.network:
         say(f"Events: {', '.join(f'{count} {kind}' for kind, count in kinds.most_common()) or 'none'}.")

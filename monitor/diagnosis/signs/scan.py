@@ -75,7 +75,7 @@ class Scan:
         if (doubt := booked_doubt(source.columns, model)) is not None:
             meter = thresholds.probes.meter
             moved = np.nan_to_num(doubt / found.sd)[:, meter] * (meter >= 0)
-            z = np.copysign(np.maximum(np.abs(z) - moved, 0), z).astype(np.float32)
+            z = _less(z, moved)
         for probe, since in self._heard_from.items():
             z[time < since, slice(None) if probe == _ALL else probe] = np.nan
         # A model chooses its probes at its first estimate, and the rows before that said nothing.
@@ -110,7 +110,7 @@ class Scan:
         moved[_may_rise(source, water) & (z * source.habits.outward[source.thresholds.probes.meter] > 0)] = (
             0.0
         )
-        return np.copysign(np.maximum(np.abs(z) - moved, 0), z)
+        return _less(z, moved)
 
     def look_again(self, causes: Sequence[Cause], model: Model | None) -> None:
         """At all the rows. Only a sign needs the earlier ones, which on a large site would take gigabytes."""
@@ -167,6 +167,11 @@ class Scan:
             return False
         self.trace, self._heard_from = Trace(saved["means"], saved["seen"]), dict(saved["heard_from"])
         return True
+
+
+def _less(z: Singles, allowed: Floats | Singles) -> Singles:
+    """Nearer to zero by so much."""
+    return np.asarray(np.copysign(np.maximum(np.abs(z) - allowed, 0), z), np.float32)
 
 
 def _may_rise(source: Source, causes: Sequence[Cause]) -> Bools:

@@ -149,14 +149,17 @@ def _map(story: Story) -> Json:
     return {"map": geometry(view.layout, story.meters), "field": field(view.estimate)}
 
 
+def too_short(snapshot: Snapshot) -> str:
+    """What to say of a replay in which no row was judged."""
+    if snapshot.network:
+        return "The data was too short to learn what is normal, so it was checked only against the model."
+    return "The data was too short to judge: all of it went to learning. Give more, or a shorter --learn."
+
+
 def _headline(story: Story, spool: Spool) -> str:
     sentences = []
     if spool.judged_from is None and not story.snapshot.judges_uploads:
-        sentences.append(
-            "The data was too short to learn what is normal, so it was checked only against the model."
-            if story.snapshot.network
-            else "The data was too short to judge: all of it went to learning."
-        )
+        sentences.append(too_short(story.snapshot))
     if story.events:
         kinds = Counter(title_of(event).lower() for event in story.events).most_common()
         each = ", ".join(f"{kind} ({count:,})" for kind, count in kinds)
