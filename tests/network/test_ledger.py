@@ -70,6 +70,12 @@ def test_a_creeping_leak_is_one_event_that_blinds_nothing_and_ends_with_its_repa
     assert mended.finding.end == pytest.approx(creeping.end, abs=DAY)
 
 
+@pytest.mark.parametrize(("start", "most"), [(17.6, 1), (18.1, 0)])
+def test_a_leak_of_a_day_or_so_is_not_raised_once_it_is_over(town, start, most):
+    leaks = town.begin(Leak("B", 8.0, day(start), day(18.85))).until(23)
+    assert (len(leaks) <= most, town.engine.snapshot().events) == (True, ())
+
+
 def test_a_restart_or_an_edited_model_keeps_the_open_leak(town, tmp_path):
     leak = Leak("E", 8.0, day(11.5))
     town.begin(leak).until(13.5)

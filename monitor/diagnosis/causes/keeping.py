@@ -203,7 +203,11 @@ class Keeper:
             kept = self._kept.setdefault(name, _Kept(name, None))
             if kept.accepted and leak.size > (1 + 3 * WOBBLE) * kept.accepted:
                 kept.event, kept.accepted = f"{name} {now}", 0.0
-            if not kept.accepted and is_news(finding := self._finding(leak, kept.told), kept.told):
+            if (
+                not kept.accepted
+                and leak.size > 0
+                and is_news(finding := self._finding(leak, kept.told), kept.told)
+            ):
                 kept.told = finding
                 added = leak.size * self._model.signature(leak.place, np.array([now]))[0]
                 tags = (self._tags[column] for column in self._model.columns)

@@ -25,6 +25,7 @@ _MOST_NEW, _MOST_OPEN = 3, 40  # in a day, and in all
 _WAIT = 3  # days for which a creeping leak must hold before it is told. A step waits one
 _YOUNG, _UNDATED, _TURNS = 10, 30, 4  # days: placed daily; its onset tried again; then between its turns
 _BRIEF = 2  # days: an outflow that stops so soon, and too faintly for the judge to see, was a customer's
+_LATE = 0.99  # of a day: the end of what is over on the day that it began
 _MOST_PLACES, _CENTRES = 64, 16
 _TOLD, _GONE, _FADED = 0.15, 0.05, 0.35  # sizes: of the usual one, twice, and of its own as measured
 _STEPPED, _AS_GOOD = 3.0, 0.6  # the z at which an end is tried; the share of a new entry's odds that it needs
@@ -97,7 +98,11 @@ class Ledger:
         self.entries = [each for each in self.entries if not self._may_be_a_repair(each, window.today)]
         background = Background(window, self._scales)
         evidence = self._fit(window, background)
-        for entry in [each for each in self.entries if each.end and not each.over]:
+        # A brief leak that was taken to go on would be moved to its own end, or be raised when it is over.
+        fresh = [
+            each for each in self._young(window) if window.today - each.found <= _WAIT and not each.creeps
+        ]
+        for entry in [each for each in self.entries if (each.end and not each.over) or each in fresh]:
             evidence = self._try_its_end(entry, evidence)
         # Its first days show an entry's course ill, and a second entry would take up what they leave.
         for entry in [each for each in self.entries if window.today - each.found <= _WAIT and not each.end]:
@@ -231,7 +236,8 @@ class Ledger:
         """One low day may be a customer's, so an end stands only once whole days after it agree."""
         rest = evidence.without(entry)
         end, odds = _likeliest_end(entry, rest)
-        entry.end = end if odds > 0 else None
+        known = not entry.end and bool(entry.sure or entry.claimed)
+        entry.end = end if odds > _ENTERED * known else None
         days = rest.window.today - int(end)
         entry.over = odds > _ENTERED and days >= (1 if odds > _PROVEN else _WAIT)
         if entry.over and end - entry.onset <= _BRIEF:
@@ -316,7 +322,9 @@ def _vote(entry: Entry, found: Placing, frame: Frame) -> None:
 
 def _likeliest_end(entry: Entry, rest: Evidence) -> tuple[float, float]:
     """And its odds against the entry's going on."""
-    ends = [day + 0.5 for day in rest.window.firsts[-2 * SINGLE_DAYS :].tolist() if day > entry.onset]
+    days = rest.window.firsts[-2 * SINGLE_DAYS :].tolist()
+    ends = [day + _LATE for day in days[:-1] if day <= entry.onset < day + _LATE]
+    ends += [day + 0.5 for day in days if day > entry.onset]
     odds = rest.odds([replace(entry, end=day) for day in (None, *ends)])
     return (ends[int(np.argmax(odds[1:]))], float(odds[1:].max() - odds[0])) if ends else (0.0, -np.inf)
 
