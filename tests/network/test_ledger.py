@@ -70,10 +70,23 @@ def test_a_creeping_leak_is_one_event_that_blinds_nothing_and_ends_with_its_repa
     assert mended.finding.end == pytest.approx(creeping.end, abs=DAY)
 
 
-@pytest.mark.parametrize(("start", "most"), [(17.6, 1), (18.1, 0)])
-def test_a_leak_of_a_day_or_so_is_not_raised_once_it_is_over(town, start, most):
-    leaks = town.begin(Leak("B", 8.0, day(start), day(18.85))).until(23)
+@pytest.mark.parametrize(
+    ("node", "size", "start", "end", "most"),
+    [
+        ("B", 8, 17.6, 18.85, 1),
+        ("B", 8, 18.1, 18.85, 0),
+        ("V2", 8, 17.6, 18.85, 1),
+        ("V3", 12, 17.7, 18.4, 1),
+    ],
+)
+def test_a_leak_of_a_day_or_so_is_not_raised_once_it_is_over(town, node, size, start, end, most):
+    leaks = town.begin(Leak(node, size, day(start), day(end))).until(23)
     assert (len(leaks) <= most, town.engine.snapshot().events) == (True, ())
+
+
+def test_a_faint_leak_is_not_left_open_for_want_of_a_plain_end(town):
+    (leak,) = town.begin(Leak("F", 3.0, day(17.4), day(19.2))).until(28.5)
+    assert leak.outcome is Resolution.ENDED
 
 
 def test_a_restart_or_an_edited_model_keeps_the_open_leak(town, tmp_path):

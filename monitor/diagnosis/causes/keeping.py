@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -117,9 +118,11 @@ class Keeper:
         claim = self._claim(cause)
         slight = (slow or claim.size < 2 * WOBBLE * each.size for each in self._books.alike(claim))
         # The model's errors bend a new leak's effect with the load, until the rows have taught that.
-        new = (each for each in self._books.alike(claim, loosely=True) if cause.onset < each.onset + _BENT)
-        bent = (abs(claim.size) < each.size / 2 for each in new)
-        return ((slow or claim.size < 0) and _is_faint(cause)) or any(slight) or any(bent)
+        near = self._books.alike(claim, loosely=True)
+        bent = (abs(claim.size) < each.size / 2 for each in near if cause.onset < each.onset + _BENT)
+        # What a repair seems to leave may be only the error in the leak's size.
+        left = (claim.size < each.size for each in near if each.end and cause.onset < each.end + DAY / 2)
+        return ((slow or claim.size < 0) and _is_faint(cause)) or any(chain(slight, bent, left))
 
     def _follows_a_leak(self, cause: Cause) -> bool:
         """A leak changes how tanks fill and loggers agree, which a baseline takes days to learn."""
@@ -194,11 +197,13 @@ class Keeper:
                     now, kept.event, last_word(kept.told, now, Resolution.WITHDRAWN), Resolution.WITHDRAWN
                 )
         ended = [each for each in self._tracker.causes if each.told and (each.end or 0) > now - DAY]
+        placed = (self._claim(each) for each in self._at_nodes() if each in ended)
+        over = {leak.name for claim in placed for leak in self._books.alike(claim, loosely=True)}
         for name, leak in leaks.items():
             if leak.end is not None:
                 yield from self._end(name, now, min(leak.end, now))
                 continue
-            if name not in self._kept and any(_passes(leak, each) for each in ended):
+            if name not in self._kept and (name in over or any(_passes(leak, each) for each in ended)):
                 continue  # the day's mean still holds a leak that the rows have shown to end
             kept = self._kept.setdefault(name, _Kept(name, None))
             if kept.accepted and leak.size > (1 + 3 * WOBBLE) * kept.accepted:

@@ -239,7 +239,9 @@ class Ledger:
         known = not entry.end and bool(entry.sure or entry.claimed)
         entry.end = end if odds > _ENTERED * known else None
         days = rest.window.today - int(end)
-        entry.over = odds > _ENTERED and days >= (1 if odds > _PROVEN else _WAIT)
+        # A faint leak's end can never be plain, so it is enough that a week has not gainsaid it.
+        needed = 1 if odds > _PROVEN else _WAIT if odds > _ENTERED else _READY
+        entry.over = entry.end is not None and days >= needed
         if entry.over and end - entry.onset <= _BRIEF:
             entry.sure = False  # it stays, to account for its days
         _follow(entry, rest.window, (evidence := rest.including(entry)).course(entry))
