@@ -102,22 +102,32 @@ class Baseline:
 
     def shown(self, expected: Floats, sd: Floats) -> tuple[Floats, Floats]:
         """Estimates, with the spread whose 95% bounds held in history. A status is on or off."""
-        half = (self.design.layout.least_error * self.design.scale).round(12)
-        status = np.flatnonzero((half > 0) & self.design.ready)
-        shown, shown_sd, half = expected.copy(), sd * self.calibration.spreads.coverage, half[status]
+        (status, half), shown_sd = self._statuses, sd * self.calibration.spreads.coverage
+        if not len(status):
+            return expected, shown_sd
+        shown = expected.copy()
         shown[:, status] = state = np.where(expected[:, status] > half, 2 * half, 0.0)
         sure = np.abs(expected[:, status] - state) + 2 * sd[:, status] < half
         shown_sd[:, status] = np.where(sure, 0.0, half / 0.98)
         return shown, shown_sd
 
     @cached_property
-    def weak_directions(self) -> tuple[MostOrthogonal, Ints]:
-        """Of the scaled, lagged matrix of the meters that move, and the meter behind each column."""
+    def _statuses(self) -> tuple[Ints, Floats]:
+        """Their columns, and the value that is halfway to on."""
+        half = (self.design.layout.least_error * self.design.scale).round(12)
+        status = np.flatnonzero((half > 0) & self.design.ready)
+        return status, half[status]
+
+    @cached_property
+    def weak_directions(self) -> tuple[MostOrthogonal, Floats]:
+        """Of the scaled, lagged matrix of the meters that move, and each meter's share in them."""
         layout = self.design.layout
         moving = np.flatnonzero(self.design.ready & (self.high > self.low))
         columns = layout.blocks.T[moving if len(moving) else slice(None)].ravel()
         moments = self.relations.overall[np.ix_(columns, columns)]
-        return most_orthogonal(moments, gram=True), columns % layout.meters
+        found = most_orthogonal(moments, gram=True)
+        shares = np.bincount(columns % layout.meters, (found.basis**2).mean(axis=1), layout.meters)
+        return found, shares.astype(float)
 
     @cached_property
     def habits(self) -> Habits:

@@ -37,7 +37,8 @@ class Falls:
     def that_matter(self, steps: Floats) -> Ints:
         """The rows in which several meters fall far enough."""
         steps = steps / self.least
-        rows = np.flatnonzero((steps < -0.5).sum(axis=1) >= SEVERAL)
+        if not len(rows := np.flatnonzero((steps < -0.5).sum(axis=1) >= SEVERAL)):
+            return rows
         # Where all have been rising, a fall is measured from the two that rose most.
         risen = np.sort(np.fmax(steps[rows], 0), axis=1)[:, -2:-1]
         return rows.compress((steps[rows] < np.minimum(risen - 1, -0.5)).sum(axis=1) >= SEVERAL)

@@ -165,9 +165,7 @@ class Group:
     def view(self) -> GroupView | None:
         if self.window.baseline is None:
             return None
-        found, meter_of = self.baseline.weak_directions
-        shares = (found.basis**2).mean(axis=1)
-        weights = np.bincount(meter_of, shares, len(self.meters)).astype(float)
+        found, weights = self.baseline.weak_directions
         tags = tuple(meter.tag for meter in self.meters)
         return GroupView(
             self.name, tags, found.spectrum.eigenvalues[:_SHOWN_EIGENVALUES], weights, self.score

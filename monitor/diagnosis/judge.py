@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -198,7 +199,7 @@ class Judge:
                 own = (
                     score[: rows - first] for follower, score in scores.items() if follower.source is source
                 )
-                estimates.append(replace(found, score=np.max([found.score, *own], axis=0)))
+                estimates.append(replace(found, score=reduce(np.maximum, own, found.score)))
         if stops:
             known = len(tracker.causes)
             self._decide(now)

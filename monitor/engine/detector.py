@@ -201,7 +201,7 @@ class Detector:
     def _write(self, found: Estimates, rows: Ints, out: Judged) -> None:
         if isinstance(group := found.source, Group):
             expected, sd = found.expected, found.sd
-            half, cells = ellipsoid_half_widths(sd**2), np.ix_(rows, group.columns)
+            half, cells = ellipsoid_half_widths(sd**2), (rows[:, None], group.columns)
             for band, value in zip(_bands(out), (expected, expected - half, expected + half), strict=True):
                 band[cells] = value
             group.score = float(found.score[-1])
