@@ -1,5 +1,7 @@
 """The compiled loops, against the plain algebra that they stand for."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -66,6 +68,22 @@ def test_holes_are_drawn_with_the_scatter_that_the_rest_leave():
         mean, scatter = regress(relations.overall, row, absent, np.flatnonzero(np.isfinite(row)))
         wanted[absent] = mean + np.linalg.cholesky(scatter) @ own_noise[absent]
         np.testing.assert_allclose(filled, wanted, atol=1e-8)
+
+
+@pytest.mark.parametrize("moving", range(METERS + 1))
+def test_packed_sums_give_the_plain_inverse_however_many_meters_move(moving):
+    rng, still, wander = np.random.default_rng(moving), np.arange(METERS) >= moving, np.zeros(METERS)
+    wander[-1] = 0.3 * (moving % 2)
+    layout = replace(learned(2)[0], still=still, wander=wander)
+    rows = rng.standard_normal((50, len(layout.floor)))
+    rows[:, layout.blocks[:, still]], rows[:, -1] = 0.0, 1.0
+    means = rows.T @ rows / len(rows) + np.diag(layout.floor)
+    means[np.ix_(layout.blocks[:, -1], layout.blocks[:, -1])] += wander[-1]
+    packing = Packing(layout)
+    precision, distances = packing.precision(packing.products(rows), packing.products(rows[:7]))
+    np.testing.assert_allclose(packing.means(packing.products(rows)), means, atol=1e-12)
+    np.testing.assert_allclose(precision @ means, np.eye(len(means)), atol=1e-9)
+    assert distances == pytest.approx((rows[:7] @ precision * rows[:7]).sum())
 
 
 def test_a_spread_ignores_holes_and_wild_values_and_is_zero_without_any():
