@@ -8,7 +8,7 @@ import pytest
 from monitor.baseline.layout import STEP, VIRTUAL, Layout
 from monitor.baseline.packing import Packing
 from monitor.baseline.relations import Grams, Relations
-from monitor.diagnosis.signs.time_series import quantiles, spreads
+from monitor.diagnosis.signs.time_series import spreads
 
 METERS, SHAPES = 5, 2
 
@@ -91,13 +91,3 @@ def test_a_spread_ignores_holes_and_wild_values_and_is_zero_without_any():
     values[::3, 0], values[::200, 1], values[:, 2] = np.nan, 1e6, np.nan
     np.testing.assert_allclose(spreads(values, 0.5, 0.9), [[1, 3, 0]] * 2, rtol=0.06)
     assert spreads(values[:, 2:], 0.9).tolist() == [[0.0]]
-
-
-@pytest.mark.parametrize("shares", [(0.05, 0.5, 0.95), (0.99, 0.9), (0.95,)])
-@pytest.mark.parametrize("shape", [(1, 4), (7, 4), (500, 3, 4)])
-def test_quantiles_are_numpys(shape, shares):
-    rng = np.random.default_rng(len(shape))
-    values = rng.standard_normal(shape).astype(np.float32)
-    values[1:][rng.random(shape)[1:] < [0, 0.1, 0.5, 1]] = np.nan
-    wanted = np.nanquantile(values, shares, axis=0, method="inverted_cdf")
-    np.testing.assert_array_equal(quantiles(values, *shares), wanted)

@@ -84,6 +84,16 @@ def test_a_leak_of_a_day_or_so_is_not_raised_once_it_is_over(town, node, size, s
     assert (len(leaks) <= most, town.engine.snapshot().events) == (True, ())
 
 
+def test_a_faint_leak_that_lasts_is_not_held_back_by_the_chance_of_its_end(town):
+    (leak,) = town.begin(Leak("V1", 2.5, day(16.2))).until(19.5)
+    assert leak.cleared is None
+
+
+def test_a_burst_soon_after_a_repair_is_raised_within_hours(town):
+    _, second = town.begin(Leak("C", 20.0, day(12.3), day(17.1)), Leak("C", 15.0, day(17.55))).until(18.3)
+    assert second.raised < day(18.1)
+
+
 def test_a_faint_leak_is_not_left_open_for_want_of_a_plain_end(town):
     (leak,) = town.begin(Leak("F", 3.0, day(17.4), day(19.2))).until(28.5)
     assert leak.outcome is Resolution.ENDED

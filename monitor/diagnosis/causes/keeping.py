@@ -12,7 +12,7 @@ from monitor.diagnosis.causes.corrections import correction, effect
 from monitor.diagnosis.causes.tracker import Tracker
 from monitor.diagnosis.courses.shapes import CERTAIN
 from monitor.diagnosis.source import Booked, Books, Claim, Model
-from monitor.diagnosis.tuning import BURST_SPAN, CONFIRMING, END_ODDS, END_ROWS, FAINT, WOBBLE
+from monitor.diagnosis.tuning import BURST_SPAN, CONFIRMING, END_ODDS, END_ROWS, FAINT, WANING, WOBBLE
 from monitor.diagnosis.wording import is_news, last_word, of_the_ledger
 from monitor.domain.findings import Finding, Kind, Report, Resolution
 from monitor.domain.meters import Meter, Quantity
@@ -121,7 +121,8 @@ class Keeper:
         near = self._books.alike(claim, loosely=True)
         bent = (abs(claim.size) < each.size / 2 for each in near if cause.onset < each.onset + _BENT)
         # What a repair seems to leave may be only the error in the leak's size.
-        left = (claim.size < each.size for each in near if each.end and cause.onset < each.end + DAY / 2)
+        repaired = (each for each in near if each.end and abs(cause.onset - each.end) <= BURST_SPAN)
+        left = (claim.size < WANING * each.size for each in repaired)
         return ((slow or claim.size < 0) and _is_faint(cause)) or any(chain(slight, bent, left))
 
     def _follows_a_leak(self, cause: Cause) -> bool:
@@ -208,11 +209,9 @@ class Keeper:
             kept = self._kept.setdefault(name, _Kept(name, None))
             if kept.accepted and leak.size > (1 + 3 * WOBBLE) * kept.accepted:
                 kept.event, kept.accepted = f"{name} {now}", 0.0
-            if (
-                not kept.accepted
-                and leak.size > 0
-                and is_news(finding := self._finding(leak, kept.told), kept.told)
-            ):
+            if kept.accepted or leak.size <= 0:  # one that has dwindled keeps its words until it is struck
+                continue
+            if is_news(finding := self._finding(leak, kept.told), kept.told):
                 kept.told = finding
                 added = leak.size * self._model.signature(leak.place, np.array([now]))[0]
                 tags = (self._tags[column] for column in self._model.columns)

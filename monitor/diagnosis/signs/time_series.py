@@ -11,17 +11,11 @@ TAIL, BULK = 0.99, 0.9  # the quantiles that a spread is read from
 
 
 def quantiles(values: Singles, *shares: float) -> Floats:
-    """Of each series. They are zero for one without values.
-
-    All the series are sorted at once, where `np.nanquantile` would take them one by one.
-    """
-    series, count = np.fmax(values.T, -np.inf, order="C"), (~np.isnan(values.T)).sum(axis=-1, keepdims=True)
-    from_top = np.ceil(count * shares).astype(int) - 1 - count
-    if min(shares) >= BULK:  # only the tail needs its order
-        series.partition(from_top.min())
-        series = series[..., from_top.min() :]
-    series.sort()
-    return np.where(count > 0, np.take_along_axis(series, from_top, axis=-1), 0.0).T.astype(float)
+    """Of each series. They are zero for one without values."""
+    found, read = np.zeros((len(shares), *values.shape[1:])), ~np.isnan(values).all(axis=0)
+    if read.any():
+        found[:, read] = np.nanquantile(values[:, read], shares, axis=0, method="inverted_cdf")
+    return found
 
 
 def spreads(values: Singles, *shares: float) -> Floats:

@@ -19,6 +19,7 @@ from monitor.network.ledger.periods import SINGLE_DAYS, Frame, Period, Window, a
 
 _READY = 7  # days: it needs a week of demand to tell a leak from it
 _ENTERED, _SURE, _PROVEN, _DENIED = 4.0, 8.0, 24.0, -3.0  # log odds
+_DOUBTED = 1.5  # the log odds of an end, that keep a new leak from being told
 _PLAINLY = 0.9  # the share of the odds under which a leak must be proven before it is told
 _AS_SURE = 0.8  # of its best odds, that an entry needs to be moved
 _MOST_NEW, _MOST_OPEN = 3, 40  # in a day, and in all
@@ -98,7 +99,7 @@ class Ledger:
         self.entries = [each for each in self.entries if not self._may_be_a_repair(each, window.today)]
         background = Background(window, self._scales)
         evidence = self._fit(window, background)
-        # A brief leak that was taken to go on would be moved to its own end, or be raised when it is over.
+        # A brief leak must be seen to end first, or its end would be taken for a change of its own.
         fresh = [
             each for each in self._young(window) if window.today - each.found <= _WAIT and not each.creeps
         ]
@@ -236,8 +237,8 @@ class Ledger:
         """One low day may be a customer's, so an end stands only once whole days after it agree."""
         rest = evidence.without(entry)
         end, odds = _likeliest_end(entry, rest)
-        known = not entry.end and bool(entry.sure or entry.claimed)
-        entry.end = end if odds > _ENTERED * known else None
+        at_first = _ENTERED if entry.sure or entry.claimed else _DOUBTED
+        entry.end = end if odds > (0.0 if entry.end else at_first) else None
         days = rest.window.today - int(end)
         # A faint leak's end can never be plain, so it is enough that a week has not gainsaid it.
         needed = 1 if odds > _PROVEN else _WAIT if odds > _ENTERED else _READY
