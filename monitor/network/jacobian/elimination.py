@@ -16,6 +16,7 @@ class Ordering:
     def __init__(self, model: Model) -> None:
         size = len(model.nodes)
         order, neighbours = _fewest_first(size, model.start, model.end)
+        order = _by_branches(order, neighbours)
         self.order = np.array(order)
         self.place = np.argsort(self.order)
         counts = [len(neighbours[node]) for node in order]
@@ -83,3 +84,17 @@ def _fewest_first(size: int, start: Ints, end: Ints) -> tuple[list[int], list[se
                 neighbours[other] -= {node, other}
                 heapq.heappush(waiting, (len(neighbours[other]), other))
     return list(order), neighbours
+
+
+def _by_branches(order: list[int], neighbours: list[set[int]]) -> list[int]:
+    """The same elimination, with each node straight after those that lead to it, which are then in cache."""
+    place = {node: at for at, node in enumerate(order)}
+    waiting: list[int] = []
+    leading: list[list[int]] = [[] for _ in order]
+    for node in order:
+        (leading[min(neighbours[node], key=place.__getitem__)] if neighbours[node] else waiting).append(node)
+    backwards = []
+    while waiting:
+        backwards.append(waiting.pop())
+        waiting += leading[backwards[-1]]
+    return backwards[::-1]

@@ -13,7 +13,7 @@ import numpy as np
 from monitor.domain.arrays import Floats, Ints
 from monitor.network.epanet.hydraulics import Solution
 from monitor.network.estimation.unknowns import Case
-from monitor.network.jacobian.operator_loops import add_products
+from monitor.network.jacobian.operator_loops import add_products, copy_rows
 from monitor.network.jacobian.response import Response
 from monitor.network.plant import Plant
 
@@ -79,22 +79,24 @@ class Linearisation:
 
     def survey(self, shares: Floats, unknowns: Ints, nodes: Ints) -> tuple[Floats, Floats, Floats]:
         """In one pass: J·diag(shares)·Jᵀ, these unknowns' `slopes` and these nodes' `signatures`."""
-        forward, inflows = self._response.scaled(shares / self.spread**2), self._sparsity.node_rows[0, nodes]
+        forward = self._response.scaled(shares / self.spread**2)
+        inflows = self._sparsity.node_rows[0, nodes].astype(np.int64)
+        outward = np.where(self.observable[nodes], -1.0, 0.0)
         gram, slopes, outflows = (
             np.empty((rows, self._gauges)) for rows in (self._gauges, len(unknowns), len(nodes))
         )
         for columns, work in self._backwards(self._from_gauges(np.eye(self._gauges))):
-            slopes[:, columns] = work[unknowns] / self.spread[unknowns, None]
-            outflows[:, columns] = work[inflows] * -(1.0 * self.observable[nodes, None])
+            copy_rows(work, unknowns, 1 / self.spread[unknowns], slopes, columns.start)
+            copy_rows(work, inflows, outward, outflows, columns.start)
             gram[:, columns] = self._to_gauges(forward.to_readings(work))
         return (gram + gram.T) / 2, slopes, outflows
 
     def slopes(self, weights: Floats, unknowns: Ints | slice) -> Floats:
         """What one more of each of these unknowns (a row) does to each column's weighted sum of gauges."""
-        spread = self.spread[unknowns, None]
-        slopes = np.empty((len(spread), weights.shape[1]))
+        rows, per_spread = np.arange(len(self.spread))[unknowns], 1 / self.spread[unknowns]
+        slopes = np.empty((len(rows), weights.shape[1]))
         for columns, work in self._backwards(self._from_gauges(weights)):
-            np.divide(work[self._unknowns][unknowns], spread, out=slopes[:, columns])
+            copy_rows(work, rows, per_spread, slopes, columns.start)
         return slopes
 
     def pull(self, weights: Floats) -> Floats:

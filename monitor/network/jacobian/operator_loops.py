@@ -93,6 +93,15 @@ def flows(work: Floats, link_rows: Rows, links: Floats, common: int, first: int)
 
 
 @compiled
+def copy_rows(work: Floats, copied: Ints, factors: Floats, into: Floats, first: int) -> None:
+    """into[:, first : first + lanes] = work[copied] * factors[:, None]"""
+    for at in range(len(copied)):
+        source, target, factor = work[copied[at]], into[at, first:], factors[at]
+        for lane in range(len(source)):
+            target[lane] = factor * source[lane]
+
+
+@compiled
 def add_products(sums: Floats, one: Floats, other: Floats, sign: float) -> None:
     """sums += sign * (one * other).sum(axis=1)"""
     for row in range(len(one)):

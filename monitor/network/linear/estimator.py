@@ -116,7 +116,7 @@ class LinearEstimator(JudgedEstimator):
         seen = (
             self._solver(np.ones(len(self._noise), bool).tobytes()).problem.u * np.sqrt(self._noise)[:, None]
         )
-        none = np.empty((0, len(self._noise)))
+        none = np.empty((0, len(self._noise)), np.float32)
         return Survey(_FREE * seen @ seen.T, 0 * self._noise, none, np.empty(0, np.float32))
 
     def _doubt(self, readings: Floats, used: Bools, states: Floats, aside: int, rivals: list[int]) -> Floats:

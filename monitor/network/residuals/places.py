@@ -13,7 +13,7 @@ import numpy as np
 
 from monitor.diagnosis.source import Candidates, Location
 from monitor.diagnosis.tuning import METER_PRICE, RARE_PRICE
-from monitor.domain.arrays import Bools, Floats, Ints
+from monitor.domain.arrays import Bools, Floats, Ints, Singles
 from monitor.domain.findings import Area
 from monitor.network.epanet.hydraulics import CLOSED, Inputs
 from monitor.network.epanet.model import PRESSURE_VALVES, Link
@@ -164,7 +164,7 @@ class Places:
         )
 
 
-def most_unlike(signatures: Floats, covariance: Floats) -> Ints:
+def most_unlike(signatures: Singles, covariance: Floats) -> Ints:
     """A few signatures that between them lie close to all, once whitened, and so can be watched for all."""
     white = np.linalg.solve(np.linalg.cholesky(covariance), signatures.T).T
     lengths = np.linalg.norm(white, axis=1)

@@ -81,7 +81,7 @@ def predict(
             if where.switches(found)
             else devices / where.units[:, None]
         )
-        signatures = np.vstack([outflows, devices])
+        signatures = np.vstack([outflows, devices], dtype=np.float32)
         for at, size in told.items():
             if len(where.nodes) <= at < len(signatures):  # a valve that is set low enough has no slope left
                 signatures[at] = effect({at: size}) / size

@@ -62,7 +62,7 @@ class Survey:
 
     wander: Floats  # the covariance that demands and tank levels give them
     swing: Floats  # the variance that comes of all demand rising and falling together
-    signatures: Floats  # the surveyed candidates by gauges
+    signatures: Singles  # the surveyed candidates by gauges
     state: Singles  # as `Links` packs it
     pressure: Floats = field(default_factory=lambda: np.empty(0))  # at the first candidates, the nodes
 
@@ -149,22 +149,21 @@ class ModelSource:
         residuals, breaches = self._residuals(correct, first), self.breaches(correct, first)
         z = np.full((len(residuals), len(self.columns) + len(self._probed)), np.nan, np.float32)
         doubt, (estimate, sd) = np.zeros_like(z), np.full((2, *residuals.shape), np.nan)
+        known = np.where(np.isnan(residuals), 0.0, residuals)
         for rows, regime, filters in self._alike(residuals, first):
-            known = np.nan_to_num(residuals[rows])
-            z[rows], estimate[rows], sd[rows] = (
-                (known @ filters.probes / self._spread).clip(-1e9, 1e9),
-                known @ filters.others,
-                filters.sd * self._spread,
-            )
+            z[rows], estimate[rows] = known[rows] @ filters.probes, known[rows] @ filters.others
+            sd[rows] = filters.sd
             # History has tried the regression among rows like its own, and never beyond them.
             doubt[rows] = max(regime.leverage - 1, 0) / (regime.leverage + 1)
         expected = (self._part("expected")[first:] + estimate - self._gauges.datum) * self._gauges.scale
-        return Residuals(z, doubt, expected, sd * np.abs(self._gauges.scale), breaches)
+        z, sd = (z / self._spread).clip(-1e9, 1e9), sd * self._spread * np.abs(self._gauges.scale)
+        return Residuals(z, doubt, expected, sd, breaches)
 
     def breaches(self, correct: Correction, first: int = 0) -> Floats:
         """A gauge that the estimator keeps leaving out of its fit is wrong, even if it always has been."""
-        read = np.isfinite(correct(self.rows.time[first:], self.rows.readings[first:]))
-        return np.where(read & (self._part("screened")[first:] >= self._confirming), 1.0, 0.0)
+        if (left_out := self._part("screened")[first:] >= self._confirming).any():
+            left_out &= np.isfinite(correct(self.rows.time[first:], self.rows.readings[first:]))
+        return left_out.astype(float)
 
     def breach(self, correct: Correction, meter: int) -> Breach:
         return Breach(len(self.rows) - int(self._part("screened")[-1, meter]))
@@ -419,10 +418,11 @@ class ModelSource:
         levels[: len(survey.pressure)] = survey.pressure
         for at, size in prediction.turned.items():
             low, high = self._range(at)
-            wander += min((high - low) / 2, _ANY_WAY) ** 2 * np.outer(signatures[at], signatures[at])
+            strayed = min((high - low) / 2, _ANY_WAY) * signatures[at].astype(float)
+            wander += np.outer(strayed, strayed)
             levels[at] = size - prediction.found.get(at, 0.0)
         covariances = self._scatter.covariance(stated), wander, past
-        regime = Regime(time, *covariances, leverage, signatures.astype(np.float32), survey.state, levels)
+        regime = Regime(time, *covariances, leverage, signatures, survey.state, levels)
         first = not self._regimes and not len(self._history)
         earlier = [each for each in self._regimes if each.since < time]
         self._regimes, self._mode = [*earlier, regime][-max(_MOST_BYTES // regime.size, 1) :], prediction.mode
