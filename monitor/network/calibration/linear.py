@@ -152,9 +152,11 @@ class Linear:
         ]
         self._lasting[choked], self._kind[choked] = _CHOKED, Kind.FIXED
 
+        felt = jacobian.any(axis=0)  # no gauge feels a node with no demand, or a pipe to a dead end
+
         def gram(rows: slice, variance: Floats) -> Floats:
-            scaled = jacobian[rows].compress(variance > 0, axis=1)
-            scaled *= np.sqrt(variance[variance > 0])
+            scaled = jacobian[rows].compress(kept := felt & (variance > 0), axis=1)
+            scaled *= np.sqrt(variance[kept])
             gram: Floats = scaled @ scaled.T
             return gram
 

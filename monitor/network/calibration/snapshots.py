@@ -5,6 +5,7 @@ or a shut pipe. So these are fitted together, where no single row could tell one
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -25,7 +26,7 @@ DEAD = 1.0  # m of pressure, below which a logger may be off its main
 _OF_GAUGES = ("fitted", "misfit", "seen", "noise")
 
 
-@dataclass(slots=True)
+@dataclass
 class Snapshot:
     state: dict[str, NDArray[Any]]  # the same in all its rows
     means: dict[str, Floats]
@@ -34,18 +35,20 @@ class Snapshot:
     @classmethod
     def of(cls, plant: Plant, now: Situation, fit: Fit, readings: Floats, block: int) -> Self:
         case, size = fit.case, plant.unknowns.common_demand
-        overruled, throttled = np.full(len(case.shut), -1), np.zeros(len(case.shut))
-        overruled[now.overruled] = case.commands.status[now.overruled]
+        status, throttled = now.as_drawn(case).commands.status.copy(), np.zeros(len(case.shut))
+        status[now.overruled] = case.commands.status[now.overruled]
+        overruled, delivering = np.zeros((2, len(status)), bool)
+        overruled[now.overruled] = delivering[list(case.delivering)] = True
         for valve, loss in case.throttles.items():
             throttled[valve] = loss
         state = {
             "block": np.array(block),
-            "status": np.where(overruled < 0, now.as_drawn(case).commands.status, overruled),
-            "overruled": overruled >= 0,
+            "status": status,
+            "overruled": overruled,
             "limit": case.limit,
             "shut": case.shut,
             "throttled": throttled > 0,
-            "delivering": np.isin(np.arange(len(case.shut)), case.delivering),
+            "delivering": delivering,
         }
         start = np.where(now.free > 0, now.start - now.given, 0.0)[:size]
         # A logger that has pressure where the model has no supply shows that some link is open.
@@ -77,7 +80,7 @@ class Snapshot:
             {name: each.astype(float) for name, each in means.items()},
         )
 
-    @property
+    @cached_property
     def key(self) -> bytes:
         return b"".join(each.tobytes() for each in self.state.values())
 
@@ -151,8 +154,7 @@ class Snapshots:
         """All earlier rows then count for this share of what they did."""
         for each in self.kept:
             each.rows *= kept
-        key = row.key
-        if alike := next((each for each in self.kept if each.key == key), None):
+        if alike := next((each for each in self.kept if each.key == row.key), None):
             for one, other in ((alike, row), (row, alike)):  # a gauge that was cut off has no fit to share
                 one.means["fitted"][one.blank] = other.means["fitted"][one.blank]
             before = self._predicted(alike, inputs)

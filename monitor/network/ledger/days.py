@@ -35,8 +35,7 @@ class Day:
         return len({int(each.state["block"]) for each in self.states}) == _QUARTERS
 
     def add(self, row: Snapshot) -> None:
-        key = row.key
-        if alike := next((each for each in self.states if each.key == key), None):
+        if alike := next((each for each in self.states if each.key == row.key), None):
             alike.rows += 1
             for name, mean in alike.means.items():
                 mean += (row.means[name] - mean) / alike.rows
