@@ -14,7 +14,6 @@ from monitor.network.jacobian.operator_loops import sweep
 Part = tuple[Ints | int, Ints | int, Ints | int, int]  # of `Steps`; one number stands for all
 
 _LANES = 48  # the most vectors that go through side by side, so that the loops over them vectorise
-_LINE = 64  # bytes of cache. Rows that begin on one are a sixth faster
 
 
 class LinearOperator(NamedTuple):
@@ -55,8 +54,8 @@ class WorkArrays:
     """Room for operators to run in. All the arrays that it gives share that room."""
 
     def __init__(self, rows: int) -> None:
-        self.rows, self.vector, room = rows, np.zeros(rows), np.zeros(rows * _LANES + _LINE)
-        self._room = room[-room.ctypes.data % _LINE // room.itemsize :]
+        self.rows, self._room = rows, np.zeros(rows * _LANES)
+        self.vector = np.zeros(rows)
 
     def blocks(self, columns: int) -> Iterator[tuple[slice, Floats]]:
         """The columns that go through an operator together, and an array with a lane for each."""

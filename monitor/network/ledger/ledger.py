@@ -236,7 +236,8 @@ class Ledger:
     def _try_its_end(self, entry: Entry, evidence: Evidence) -> Evidence:
         """One low day may be a customer's, so an end stands only once whole days after it agree."""
         rest = evidence.without(entry)
-        end, odds = _likeliest_end(entry, rest)
+        # An end today leaves today's size free, and so would explain a rise as well as a fall.
+        end, odds = _likeliest_end(entry, rest, today=entry.end is not None)
         at_first = _ENTERED if entry.sure or entry.claimed else _DOUBTED
         entry.end = end if odds > (0.0 if entry.end else at_first) else None
         days = rest.window.today - int(end)
@@ -323,11 +324,11 @@ def _vote(entry: Entry, found: Placing, frame: Frame) -> None:
     entry.places, entry.votes = places.tolist(), votes[places].tolist()
 
 
-def _likeliest_end(entry: Entry, rest: Evidence) -> tuple[float, float]:
+def _likeliest_end(entry: Entry, rest: Evidence, today: bool = True) -> tuple[float, float]:
     """And its odds against the entry's going on."""
     days = rest.window.firsts[-2 * SINGLE_DAYS :].tolist()
     ends = [day + _LATE for day in days[:-1] if day <= entry.onset < day + _LATE]
-    ends += [day + 0.5 for day in days if day > entry.onset]
+    ends += [day + 0.5 for day in days[: None if today else -1] if day > entry.onset]
     odds = rest.odds([replace(entry, end=day) for day in (None, *ends)])
     return (ends[int(np.argmax(odds[1:]))], float(odds[1:].max() - odds[0])) if ends else (0.0, -np.inf)
 
