@@ -12,6 +12,7 @@ from monitor.domain.findings import Kind, Resolution
 from monitor.domain.meters import PASCALS_PER_METRE, Meter, Quantity
 from monitor.domain.times import HOUR
 from monitor.network import Priors, open_estimator
+from monitor.network.estimation.options import Doubts, tank_options
 from tests.needs import shared
 from tests.network.towns import COLUMN, HILL, METERS, NOTHING, follow, held, reports, vary
 
@@ -249,6 +250,18 @@ def test_a_tank_within_noise_of_its_limit_is_told_from_one_at_it(level, source, 
     assert (true.flow[8] == 0) == (got.flow.estimate[8] == 0) == (level in (6, 0.5))
     assert not got.meters.set_aside.any()
     assert held(pairs) >= 0.8
+
+
+@pytest.mark.parametrize(("source", "filling"), [(70, True), (56, False)])
+def test_a_nearly_full_tank_is_tried_as_full_only_while_it_fills(source, filling, tmp_path):
+    path = vary(tmp_path, {"T 52 3": "T 52 5.97", "R 70": f"R {source}"})
+    truth, meters = Truth(path), [meter(Quantity.LEVEL, "T", 0.02), meter(Quantity.FLOW, "FT", 0.1)]
+    estimator = open_estimator(path, meters)
+    got = estimator.estimate(MONDAY, truth.read(meters, next(truth.run(1)), noisy=False))
+    doubts = Doubts(np.zeros(len(truth.links)), estimator.plant.model.tank.astype(int))
+    tried = [option.name for option in tank_options(estimator.plant, estimator.fit, doubts)]
+    assert (got.flow.estimate[8] > 0) == filling
+    assert tried == [("limit", NODES.index("T"))] * filling
 
 
 def test_a_switch_that_no_meter_can_settle_widens_the_bounds(tmp_path):
