@@ -104,7 +104,8 @@ def tank_options(plant: Plant, best: Fit, doubts: Doubts) -> Iterator[Option]:
         # A limit shuts only the links that take a tank towards it, so with none there is nothing to try.
         towards = side * np.where(model.end[links] == tank, 1, -1) * solution.flow[links] > 0
         receding = doubts.near[tank] and not dragged and not towards.any()
-        if blocked[links].any() if limit[tank] else not receding:
+        in_doubt = blocked[links].any() if limit[tank] else not receding
+        if in_doubt:
             limit[tank] = 0 if limit[tank] else side
             head[tank] = head[tank] if doubts.near[tank] else (high if side > 0 else low)
             changed = replace(case, head=head, limit=limit, shut=case.shut & ~links)
