@@ -150,7 +150,7 @@ def test_a_failure_in_judging_the_model_is_an_event_and_the_next_leak_is_still_f
 
 
 def test_an_accepted_leak_is_silent_until_more_water_is_lost_there(town):
-    (event,) = town.begin(Leak("E", 6.0, day(11.5)), Leak("E", 6.0, day(17), growth=8 * DAY)).until(14)
+    (event,) = town.begin(Leak("E", 6.0, day(11.5)), Leak("E", 6.0, day(17), growth=8 * DAY)).until(15)
     town.engine.step([Action(Verb.ACCEPT, event.id)])
     assert len(town.until(18)) == 1
     assert [each.cleared for each in town.until(28)[1:]] == [None]
