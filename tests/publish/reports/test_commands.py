@@ -67,8 +67,8 @@ def test_a_replay_tells_of_its_fault_and_of_its_data(tab, tmp_path):
 
 def test_a_replay_too_short_to_judge_claims_nothing(tab, tmp_path):
     page = tab.open(run("replay", export(tmp_path / "a.csv", district.readings(0, 3)), out=tmp_path).as_uri())
-    expect(page.locator(".lead")).to_contain_text(
-        "The data was too short to judge: all of it went to learning."
+    expect(page.locator(".lead")).to_have_text(
+        "The data was too short to judge: all of it went to learning. Give more, or a shorter --learn."
     )
 
 
