@@ -11,6 +11,7 @@ from monitor.domain.compiled import compiled
 
 AFTER, BEFORE = 3, 8  # rows, whose means are compared
 SEVERAL = 3
+_DOWN = -0.5  # of the fall that matters: a meter is at least so far down, whatever the others did
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,11 +38,11 @@ class Falls:
     def that_matter(self, steps: Floats) -> Ints:
         """The rows in which several meters fall far enough."""
         steps = steps / self.least
-        if not len(rows := np.flatnonzero((steps < -0.5).sum(axis=1) >= SEVERAL)):
+        if not len(rows := np.flatnonzero((steps < _DOWN).sum(axis=1) >= SEVERAL)):
             return rows
         # Where all have been rising, a fall is measured from the two that rose most.
         risen = np.sort(np.fmax(steps[rows], 0), axis=1)[:, -2:-1]
-        return rows.compress((steps[rows] < np.minimum(risen - 1, -0.5)).sum(axis=1) >= SEVERAL)
+        return rows.compress((steps[rows] < np.minimum(risen - 1, _DOWN)).sum(axis=1) >= SEVERAL)
 
     def z(self, steps: Floats) -> Floats:
         """Each row's step along the falls that it shows, less the one meter that explains the most of it."""

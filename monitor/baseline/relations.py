@@ -1,6 +1,6 @@
 """The relations that meters keep in each operating mode. A rare or unseen mode leans on those like it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -71,9 +71,9 @@ class Relations:
         return out
 
     def apply(self, rows: Floats, states: Bools, which: Ints, out: Deviations) -> None:
-        """Write the residuals of those rows, which have no holes. No mode is kept for another call."""
+        """Write the residuals of those rows, which have no holes."""
         missing = np.zeros(rows.shape, bool)
-        for mode, alike in self._alike(states, which, self._fit):
+        for mode, alike in self._alike(states, which):
             mode.residuals(rows, missing, alike, out)
 
     def departures(self, rows: Floats, states: Bools) -> Floats:
@@ -95,15 +95,11 @@ class Relations:
             filled[which] = mode.drawn(rows, missing, which, noise)
         return filled
 
-    def _alike(
-        self, states: Bools, which: Ints, modes_of: Callable[[Bools], Iterable[Mode]] | None = None
-    ) -> Iterator[tuple[Mode, Ints]]:
+    def _alike(self, states: Bools, which: Ints) -> Iterator[tuple[Mode, Ints]]:
         kinds = [which[alike] for alike in _sorted_by(_codes(states[which]))]
         for first in range(0, len(kinds), _MOST_CACHED):
             some = kinds[first : first + _MOST_CACHED]
-            yield from zip(
-                (modes_of or self._modes_of)(states[[rows[0] for rows in some]]), some, strict=True
-            )
+            yield from zip(self._modes_of(states[[rows[0] for rows in some]]), some, strict=True)
 
     def _modes_of(self, states: Bools) -> list[Mode]:
         keys = [state.tobytes() for state in states]

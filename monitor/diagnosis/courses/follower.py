@@ -11,7 +11,7 @@ from monitor.diagnosis.causes.corrections import correction
 from monitor.diagnosis.courses.change_points import change_point, gathered, odds_of_absence, onset_of_sign
 from monitor.diagnosis.courses.shapes import FIXED, PAIRED, Series
 from monitor.diagnosis.signs.horizons import SCATTER, SINGLE, Horizons
-from monitor.diagnosis.signs.scan import Sign
+from monitor.diagnosis.signs.scan import Sign, nearer_zero
 from monitor.diagnosis.signs.thresholds import Thresholds
 from monitor.diagnosis.source import Correction, Model, Source
 from monitor.diagnosis.tuning import END_ODDS, END_ROWS, LEAST_ROWS, STANDS_OUT
@@ -121,8 +121,7 @@ class Follower:
         shape, time, probe = cause.shape, series.time, np.array([self._probe])
         foretold = shape.errors(series)[:, :1]
         wobble = tuning.WOBBLE * np.abs(foretold) * (cause.direction.origin is not Origin.METER)
-        left = series.error[:, :1] - foretold
-        left = np.copysign(np.maximum(np.abs(left) - wobble, 0), left) / shape.noise(series)[:, :1]
+        left = nearer_zero(series.error[:, :1] - foretold, wobble) / shape.noise(series)[:, :1]
         left[time < shape.since] = np.nan
         left = (left / np.sqrt(max(shape.misfit[0], 1.0))).astype(np.float32)
         statistic = self.horizons.follow(left, np.zeros_like(left)).statistic

@@ -9,7 +9,7 @@ from monitor.diagnosis.causes.cause import Cause, Origin
 from monitor.diagnosis.causes.corrections import booked_doubt, correction
 from monitor.diagnosis.courses.change_points import onset_of_sign
 from monitor.diagnosis.signs.horizons import Trace
-from monitor.diagnosis.source import Breach, Model, Residuals, Source
+from monitor.diagnosis.source import Breach, Correction, Model, Residuals, Source
 from monitor.diagnosis.tuning import LOOSE
 from monitor.domain.arrays import Bools, Floats, Ints, Singles
 from monitor.domain.compiled import compiled
@@ -71,11 +71,12 @@ class Scan:
         z = found.z.copy()
         if water := [cause for cause in causes if cause.direction.origin is not Origin.METER]:
             since = max(source.rows.row(min(cause.onset for cause in water)), first)
-            z[since - first :] = self._beyond(z[since - first :], causes, water, model, since)
+            rest = correction([cause for cause in causes if cause not in water], source.columns, model)
+            z[since - first :] = self._beyond(z[since - first :], correct, rest, water, since)
         if (doubt := booked_doubt(source.columns, model)) is not None:
             meter = thresholds.probes.meter
             moved = np.nan_to_num(doubt / found.sd)[:, meter] * (meter >= 0)
-            z = _less(z, moved)
+            z[:] = nearer_zero(z, moved)
         for probe, since in self._heard_from.items():
             z[time < since, slice(None) if probe == _ALL else probe] = np.nan
         # A model chooses its probes at its first estimate, and the rows before that said nothing.
@@ -86,16 +87,14 @@ class Scan:
         return self.latest
 
     def _beyond(
-        self, z: Singles, causes: Sequence[Cause], water: Sequence[Cause], model: Model | None, first: int
-    ) -> Singles:
-        """A change in the water is subtracted only roughly.
+        self, z: Singles, correct: Correction, rest: Correction, water: Sequence[Cause], first: int
+    ) -> Singles | Floats:
+        """A change in the water is subtracted only roughly. `rest` takes off all the other causes.
 
         Where it moves a probe, it may as well have ended or doubled, and its own series tells which.
         """
         source = self.source
         time, readings = source.rows.time[first:], source.rows.readings[first:]
-        correct = correction(causes, source.columns, model)
-        rest = correction([cause for cause in causes if cause not in water], source.columns, model)
         if not len(time) or np.array_equal(correct(time, readings), rest(time, readings), equal_nan=True):
             return z
         moved = np.abs(np.nan_to_num(source.residuals(rest, first).z - z))
@@ -110,7 +109,7 @@ class Scan:
         moved[_may_rise(source, water) & (z * source.habits.outward[source.thresholds.probes.meter] > 0)] = (
             0.0
         )
-        return _less(z, moved)
+        return nearer_zero(z, moved)
 
     def look_again(self, causes: Sequence[Cause], model: Model | None) -> None:
         """At all the rows. Only a sign needs the earlier ones, which on a large site would take gigabytes."""
@@ -169,9 +168,8 @@ class Scan:
         return True
 
 
-def _less(z: Singles, allowed: Floats | Singles) -> Singles:
-    """Nearer to zero by so much."""
-    return np.asarray(np.copysign(np.maximum(np.abs(z) - allowed, 0), z), np.float32)
+def nearer_zero(values: Floats | Singles, by: Floats | Singles) -> Floats:
+    return np.asarray(np.copysign(np.maximum(np.abs(values) - by, 0), values))
 
 
 def _may_rise(source: Source, causes: Sequence[Cause]) -> Bools:
