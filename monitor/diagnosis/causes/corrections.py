@@ -31,7 +31,10 @@ def correction(
             if first < end:
                 values = values.copy() if values is readings else values
                 mend = cause.direction.origin is Origin.METER and cause.direction.meters[0] in mended
-                _undo(cause, time[first:end], values[first:end], position, model, mend)
+                if model and columns is model.columns and is_off_routine(cause, model):
+                    values[first:end, _among(cause.direction.meters, position)] = np.nan
+                else:
+                    _undo(cause, time[first:end], values[first:end], position, model, mend)
         if (leaks := booked(time, position, model)) is not None:
             values = values - leaks
         if hidden:
@@ -58,6 +61,11 @@ def for_learning(causes: Iterable[Cause], columns: Ints, model: Model | None) ->
         return values
 
     return clean
+
+
+def is_off_routine(cause: Cause, model: Model) -> bool:
+    """Whether only a baseline has sized it. A model follows levels and pumps, and may see no such amount."""
+    return cause.direction.unexplained and cause.direction.source != model.name
 
 
 def touches(cause: Cause, columns: Ints) -> bool:

@@ -82,6 +82,19 @@ class Inquiry:
         turned = trial.is_between_districts and np.nansum(series.error[:, 0]) < 0
         return replace(pair, meters=pair.meters[::-1]) if turned else pair, halves
 
+    def is_vouched_for(self, follower: Follower) -> bool:
+        """Whether its error goes once the other suspects are believed. They then agree with each other."""
+        cause = follower.cause
+        others = (each for each in self.causes if each is not cause and each.shape.kind not in CERTAIN)
+        suspects = [each for each in others if (each.end or np.inf) > cause.onset and set_aside(each)]
+        if cause.direction.origin is not Origin.METER or not suspects:
+            return False
+        without, with_them = (
+            mean_or_zero(np.abs(each.series.since(cause.shape.since).error))[0]
+            for each in (follower, self.follower(cause, cause.direction, suspects))
+        )
+        return bool(with_them < without / 2)
+
     def of_transfer(self, follower: Follower) -> tuple[Direction | None, list[Cause]]:
         """The inlet that has gained what another has lost, that other, and the other causes at the two."""
         cause, source, rows = follower.cause, follower.source, follower.source.rows
