@@ -195,8 +195,9 @@ class Group:
 
     def _breaches(self, values: Floats, run: NDArray[np.int32], surprise: Floats) -> Floats:
         """A reading that has stayed the same for too long, or a trigger whose switch has not heeded it."""
-        baseline = self.baseline
-        longest = np.where(baseline.design.ready, baseline.longest_run, np.inf)
+        baseline, habits = self.baseline, self.habits
+        # A pump may run for days on end, and the meters that check its status will show when it has stopped.
+        longest = np.where(habits.ready & ~(habits.discrete & habits.checked), habits.longest_run, np.inf)
         scores: Floats = np.where((run >= longest) & np.isfinite(values), run / longest, 0.0)
         scores[self._coded(values) & (run >= self.pace.confirms)] = 1.0
         for meter in np.flatnonzero(self._loggers & ~baseline.design.ready):  # it may never have had pressure

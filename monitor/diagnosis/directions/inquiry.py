@@ -85,8 +85,9 @@ class Inquiry:
     def is_vouched_for(self, follower: Follower) -> bool:
         """Whether its error goes once the other suspects are believed. They then agree with each other."""
         cause = follower.cause
-        others = (each for each in self.causes if each is not cause and each.shape.kind not in CERTAIN)
-        suspects = [each for each in others if (each.end or np.inf) > cause.onset and set_aside(each)]
+        others = (each for each in self.causes if each is not cause and (each.end or np.inf) > cause.onset)
+        unsure = (each for each in others if each.shape.kind not in CERTAIN)
+        suspects = [each for each in unsure if each.direction.unexplained or set_aside(each)]
         if cause.direction.origin is not Origin.METER or not suspects:
             return False
         without, with_them = (
