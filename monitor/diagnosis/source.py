@@ -227,6 +227,10 @@ class Model(Source, Protocol):
     @property
     def books(self) -> Books | None: ...
 
+    @property
+    def most_error(self) -> Floats:
+        """By which each meter can be out, as the others show in the latest row's fit. NaN if they do not."""
+
     def level(self, correct: Correction, since: int) -> Observation:
         """The mean of the rows since this time."""
 

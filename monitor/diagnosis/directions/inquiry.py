@@ -83,18 +83,20 @@ class Inquiry:
         return replace(pair, meters=pair.meters[::-1]) if turned else pair, halves
 
     def is_vouched_for(self, follower: Follower) -> bool:
-        """Whether its error goes once the other suspects are believed. They then agree with each other."""
-        cause = follower.cause
+        """Whether a suspect meter agrees with the model's fit to the others, or with the other suspects."""
+        cause, series = follower.cause, follower.series.since(follower.cause.shape.since)
+        if cause.direction.origin is not Origin.METER or cause.shape.kind in CERTAIN or not len(series.time):
+            return False
+        if self.model and follower.source is not self.model:
+            most = self.model.most_error[self.model.columns == cause.direction.meters[0]]
+            if (abs(follower.series.error[-1, 0]) > most).any():
+                return True
         others = (each for each in self.causes if each is not cause and (each.end or np.inf) > cause.onset)
         unsure = (each for each in others if each.shape.kind not in CERTAIN)
-        suspects = [each for each in unsure if each.direction.unexplained or set_aside(each)]
-        if cause.direction.origin is not Origin.METER or not suspects:
+        if not (suspects := [each for each in unsure if each.direction.unexplained or set_aside(each)]):
             return False
-        without, with_them = (
-            mean_or_zero(np.abs(each.series.since(cause.shape.since).error))[0]
-            for each in (follower, self.follower(cause, cause.direction, suspects))
-        )
-        return bool(with_them < without / 2)
+        with_them = self.follower(cause, cause.direction, suspects).series.since(cause.shape.since)
+        return bool(mean_or_zero(np.abs(with_them.error))[0] < mean_or_zero(np.abs(series.error))[0] / 2)
 
     def of_transfer(self, follower: Follower) -> tuple[Direction | None, list[Cause]]:
         """The inlet that has gained what another has lost, that other, and the other causes at the two."""
@@ -182,7 +184,8 @@ class Inquiry:
             # Meters seldom go wrong together, so each must be proven wrong before they are told apart.
             trial = self.follower(cause, replace(new, meters=(*new.meters, *answer.beside)))
             parts = [replace(new, meters=(meter,)) for meter in trial.cause.direction.meters]
-            return parts if are_proven_wrong(trial, trial.series.since(cause.onset)) else [own]
+            proven = are_proven_wrong(trial, trial.series.since(cause.onset))
+            return parts if proven and not self.is_vouched_for(trial) else [own]
         return [new]
 
     def _must_be_plain(self, sign: Sign) -> bool:

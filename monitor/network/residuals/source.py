@@ -97,6 +97,7 @@ class ModelSource:
         count = len(gauges.keys)
         self.rows = Quarantine(count)
         self.conditions: Mapping[str, Finding] = {}
+        self.most_error = np.full(count, np.nan)
         self._error, self._scatter = LastingError(count), Scatter(count)
         self._said = np.empty((0, len(_PARTS), count))  # for each row. `screened` counts rows out of the fit
         self._regimes: list[Regime] = []
