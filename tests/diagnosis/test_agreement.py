@@ -1,15 +1,21 @@
 """Meters that leave their routine together, and still agree, are not wrong."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from numpy.testing import assert_array_equal
 
 from benchmarks.detection import runs
 from benchmarks.network_truth import meter
+from monitor.diagnosis.causes.cause import Cause, Direction, Origin, State
+from monitor.diagnosis.causes.corrections import correction
+from monitor.diagnosis.courses.shapes import Shape
 from monitor.domain.findings import Kind
 from monitor.domain.meters import HEADS, PASCALS_PER_METRE, Meter, Quantity
 from monitor.domain.times import DAY, HOUR
+from monitor.network.residuals.source import ModelSource
 from simulators.leaks import Leak
 from simulators.simulation import Simulation
 from tests.baseline.plant import PER_DAY, START, STEP, day, run
@@ -64,13 +70,32 @@ def test_the_same_step_in_its_meter_alone_is_a_bias(town):
 
 def test_the_model_still_places_a_burst_once_that_step_is_the_normal(town):
     found = town.findings(-1.5, follows_the_source, Leak("C", 12.0, day(20.2)))
-    assert {each.kind for each in found} == {Kind.INCONSISTENT, Kind.LEAK}
+    assert runs.METER_KINDS.isdisjoint(each.kind for each in found)
     last = [each for each in found if each.kind is Kind.LEAK][-1]
     assert (last.area.nodes[0], last.size) == ("C", pytest.approx(12, rel=0.25))
 
 
-def test_the_last_sound_logger_is_not_blamed_for_a_fall_that_the_suspects_share():
-    rng, time = np.random.default_rng(10), START + STEP * np.arange(19 * PER_DAY)
+def test_the_model_takes_off_no_amount_that_only_a_baseline_has_seen():
+    model, time = SimpleNamespace(name="model", columns=np.arange(2), books=None), np.array([day(1)])
+    shape = Shape(Kind.BIAS, day(0), np.ones(1), np.zeros(1), np.ones(1))
+    cause = Cause("", State.OPEN, Direction(Origin.WATER, (0,), "baseline"), day(0), day(0), day(2), [shape])
+    by_baseline, by_model = (
+        correction([cause], columns, model)(time, np.full((1, 2), 5.0))[0]
+        for columns in (np.arange(2), model.columns)
+    )
+    assert_array_equal([by_baseline, by_model], [[4, 5], [np.nan, 5]])
+
+
+def test_nor_does_it_learn_one(town, monkeypatch):
+    taken = []
+    monkeypatch.setattr(ModelSource, "absorb", lambda self, amounts, onset: taken.append(amounts))
+    town.findings(1.0, follows_the_source)
+    assert not np.nansum(np.abs(taken))
+
+
+@pytest.mark.parametrize("seed", [2, 6, 10])
+def test_the_last_sound_logger_is_not_blamed_for_a_fall_that_the_suspects_share(seed):
+    rng, time = np.random.default_rng(seed), START + STEP * np.arange(19 * PER_DAY)
     head = np.sin(2 * np.pi * time / DAY) + rng.normal(0, 0.1, len(time))
     head -= 1.2 * np.clip((time - day(17)) / DAY / 0.2, 0, 1)
     readings = head[:, None] + [30, 35, 40] + rng.normal(0, 0.01, (len(time), 3))

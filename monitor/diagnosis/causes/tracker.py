@@ -350,11 +350,19 @@ class Tracker:
             due = cause.raised + (tuning.NEW_NORMAL if steady and not growing else tuning.GIVE_UP)
             cause.review_at = min(cause.review_at, due)
             if now >= due:
-                if shape.kind in ADDITIVE:
-                    self._absorb(cause, now, Resolution.NEW_NORMAL, steady=True)
-                    self.precedents.append(cause)
-                else:  # no amount stands for it, so its rows are learned as they are
-                    self.let_go(cause, now)
+                self._take_as_normal(cause, now)
+
+    def _take_as_normal(self, cause: Cause, now: int) -> None:
+        """With the suspects that agree with it, which would otherwise be left at odds with the new normal."""
+        others = (each for each in self.current(now) if each.cause is not cause)
+        together = [cause, *(each.cause for each in others if self._inquiry.is_vouched_for(each))]
+        steady = all(each.shape.kind in ADDITIVE for each in together)
+        for each in together:
+            if steady:
+                self._absorb(each, now, Resolution.NEW_NORMAL, steady=True)
+                self.precedents.append(each)
+            else:  # no amount stands for it, so its rows are learned as they are
+                self.let_go(each, now)
 
     def _is_hiding(self, follower: Follower) -> bool:
         """Give it any shape that explains the quiet rows too, as a wrong gain does while a pump rests."""
