@@ -47,10 +47,15 @@ def search(joint: Joint, turn: int | None) -> Found:
     supports: dict[Defect, Support] = {}
     known = list(joint.errors.defects)
     for _ in range(min(_MOST_NEW, _MOST - len(known))):
-        joint, found = _extend(joint, {})
-        supports |= found
-        if not found:
+        extended = _extend(joint, {})
+        if not extended.supports:
             break
+        # Its rival has had more steps, and may owe all its gain to those.
+        without = _refit(extended.joint, joint.errors.defects)
+        if without and _total(Found(without, {})) <= _total(extended):
+            joint = without
+            break
+        joint, supports = extended.joint, supports | extended.supports
     for doubted in known if turn is None or not known else [known[turn % len(known)]]:
         rest = {defect: flow for defect, flow in joint.errors.defects.items() if defect != doubted}
         if without := _refit(joint, rest):
