@@ -66,7 +66,7 @@ def fit_jointly(problem: Problem, errors: Errors, scales: Scales | None = None, 
     """Gauss-Newton steps, with the scales learned between them. Raises EpanetError if it cannot start."""
     trials = problem.solve(errors)
     for attempt in range(_ROUNDS):
-        linear = Linear(problem, errors, trials)
+        linear = Linear(problem, *problem.tightened(errors, trials))
         terms, misfit, before = linear.terms, linear.misfit, scales
         if scales is None or attempt == 1:
             scales = _expect(linear, scales)

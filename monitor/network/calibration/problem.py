@@ -1,7 +1,7 @@
 """The snapshots as one problem: lasting errors that they share, and passing ones that each has to itself."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -81,6 +81,16 @@ class Problem:
             point[nodes] = ((readings[read] - case.head[nodes]) / case.node_sigma[nodes]).clip(-5, 5)
             self._boundaries.restart(case, point, Read(readings, np.sqrt(snapshot.means["noise"])))
         return Errors(lasting, np.where(self.is_free, points - self.given - lasting, 0.0), defects)
+
+    def tightened(self, errors: Errors, trials: list[Trial]) -> tuple[Errors, list[Trial]]:
+        """With no valve left wide open against its loggers, as no step could shut it in again."""
+        points = (before := errors.lasting + errors.passing + self.given).copy()
+        for *each, trial in zip(self.cases(errors.defects), points, self.readings, trials, strict=True):
+            self._boundaries.tighten(*each, trial.solution)
+        if not (moved := (points - before) * self.is_free).any():
+            return errors, trials
+        errors = replace(errors, passing=errors.passing + moved)
+        return errors, self.solve(errors)
 
     def _of_unknowns(self, name: str) -> Floats:
         values = np.array([each.means[name] for each in self.snapshots])

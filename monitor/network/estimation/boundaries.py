@@ -20,6 +20,7 @@ _FREE_HEAD, _FREE_LOG = 10.0, 2.0  # standard deviations: in m, and of a log flo
 _NOISE = 4.0  # standard deviations within which a flow may be zero
 _NO_HEIGHT = 3.5  # m: an outlet that reads so much too low is throttled, and not just at another height
 _LEAST_DROP = 0.05  # m; across a valve with less, the fit could not feel its loss
+_NUDGE = 0.3  # m of setting, that bring a valve which is shut or wide open back to regulating
 _OPEN_LOSS, _SHUT_LOSS = 0.1, 1e9
 _TWO_G = 19.62
 _TRIES = 3
@@ -91,6 +92,15 @@ class Boundaries:
         for link in found.keys() & case.throttles.keys():
             start[len(case.head) + link] = np.log(found[link] / loss[link]) / THROTTLE
 
+    def tighten(self, case: Case, point: Floats, readings: Floats, solution: Solution) -> None:
+        """A PRV that is wide open feels no setting. Move `point` to where it does, if its inlet reads higher."""
+        model = self._plant.model
+        for link, _, inlet, _ in self._valves:
+            wide = self.watched[link] and solution.status[link] == OPEN and link not in case.throttles
+            if wide and inlet >= 0 and readings[inlet] - solution.head[model.start[link]] > _NO_HEIGHT:
+                held = (solution.head - model.elevation)[model.end[link]] - _NUDGE
+                point[len(case.head) + link] = (held - case.commands.setting[link]) / case.link_sigma[link]
+
 
 class _Row:
     def __init__(self, plant: Plant, case: Case, start: Floats, free: Floats, read: Read) -> None:
@@ -133,7 +143,7 @@ class _Row:
             return False
         if self._free[link] and link not in self._throttles:  # shut, it would not feel its setting
             if stuck := solution.status[link] == CLOSED and above > below:
-                self._hold(link, below if model.link_kind[link] == Link.PRV else above, 0.3)
+                self._hold(link, below if model.link_kind[link] == Link.PRV else above, _NUDGE)
             return bool(stuck)
         if np.isfinite(flow):
             if abs(passed - flow) < 0.3 * abs(flow) + _NOISE * sigma:
