@@ -5,8 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from benchmarks.network_bristol import held_out, weeks
 from benchmarks.network_truth import MONDAY, Truth, meter
 from benchmarks.network_wrong import judge_corrections, last_findings, learn, wrong_site
+from monitor.config.meters import read_meters
 from monitor.domain.corrections import Corrected
 from monitor.domain.findings import Kind, Severity
 from monitor.domain.meters import PASCALS_PER_METRE, Quantity
@@ -214,6 +216,14 @@ def test_a_shut_pipe_is_not_left_as_a_choked_one(tmp_path):
     for moment in truth.run(42):
         result = estimator.estimate(moment.time, truth.read(meters, moment))
     assert [each.kind for each in result.corrections if "122" in each.elements] == [Corrected.STATUS]
+
+
+def test_no_pipe_is_shut_to_make_up_for_a_prv_that_the_fit_has_opened_wide():
+    meters = read_meters(shared("bristol/meters.csv"))
+    times, values = weeks(meters)[1]
+    got = held_out(meters, times[:84], values[:84], 1)
+    shut = [each for each in got.corrections if each.kind is Corrected.STATUS]
+    assert (len(shut), np.nanmax(np.abs(got.error[-4:])) < 3) == (2, True)
 
 
 def test_heads_are_widened_to_cover_the_loggers_but_not_for_one_odd_one():

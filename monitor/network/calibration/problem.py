@@ -85,8 +85,8 @@ class Problem:
     def tightened(self, errors: Errors, trials: list[Trial]) -> tuple[Errors, list[Trial]]:
         """With no valve left wide open against its loggers, as no step could shut it in again."""
         points = (before := errors.lasting + errors.passing + self.given).copy()
-        for *each, trial in zip(self.cases(errors.defects), points, self.readings, trials, strict=True):
-            self._boundaries.tighten(*each, trial.solution)
+        for at, case in enumerate(self.cases(errors.defects)):
+            self._boundaries.tighten(case, points[at], self.readings[at], trials[at].solution)
         if not (moved := (points - before) * self.is_free).any():
             return errors, trials
         errors = replace(errors, passing=errors.passing + moved)

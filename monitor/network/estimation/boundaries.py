@@ -93,7 +93,7 @@ class Boundaries:
             start[len(case.head) + link] = np.log(found[link] / loss[link]) / THROTTLE
 
     def tighten(self, case: Case, point: Floats, readings: Floats, solution: Solution) -> None:
-        """A PRV that is wide open feels no setting. Move `point` to where it does, if its inlet reads higher."""
+        """A wide-open PRV feels no setting. If its inlet reads higher, move `point` to where it does."""
         model = self._plant.model
         for link, _, inlet, _ in self._valves:
             wide = self.watched[link] and solution.status[link] == OPEN and link not in case.throttles
