@@ -200,7 +200,7 @@ class Group:
         longest = np.where(habits.ready & ~(habits.discrete & habits.checked), habits.longest_run, np.inf)
         scores: Floats = np.where((run >= longest) & np.isfinite(values), run / longest, 0.0)
         scores[self._coded(values) & (run >= self.pace.confirms)] = 1.0
-        for meter in np.flatnonzero(self._loggers & ~baseline.design.ready):  # it may never have had pressure
+        for meter in np.flatnonzero(self._loggers & ~habits.ready):  # it may never have had pressure
             read = self.rows.readings[:, meter]
             zeros = np.cumsum(read == 0) * ~np.logical_or.accumulate(np.abs(read) > 0)
             scores[(zeros[-len(values) :] >= self.pace.refit) & (values[:, meter] == 0), meter] = 1.0

@@ -229,7 +229,11 @@ class Model(Source, Protocol):
 
     @property
     def most_error(self) -> Floats:
-        """By which each meter can be out, as the others show in the latest row's fit. NaN if they do not."""
+        """The largest error in each meter that the latest row's fit leaves possible, or NaN."""
+
+    @property
+    def can_answer(self) -> bool:
+        """Whether it has rows, and has predicted any."""
 
     def level(self, correct: Correction, since: int) -> Observation:
         """The mean of the rows since this time."""

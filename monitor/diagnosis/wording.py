@@ -130,7 +130,7 @@ def _of_a_meter(cause: Cause, series: Series, checked: bool, named: Sequence[Met
         since=format_local(cause.onset if kind not in FIXED else shape.since, zone),
     )
     if kind is Kind.INCONSISTENT:
-        unchecked = " No other meter contradicts it, so this may be the meter or the water."
+        unchecked = " No other meter shows it to be wrong, so this may be the meter or the water."
         advice = " Check the meter, and recent work near it." * (not cause.direction.may_be_the_water)
         summary += advice if checked else unchecked
         confidence = cause.direction.share / 2

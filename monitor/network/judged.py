@@ -91,6 +91,7 @@ class JudgedEstimator(ABC):
             far = far[columns] & ((prediction.error != 0) | withheld[columns])
             prediction = replace(prediction, error=np.nan_to_num(error[columns]) * far / self._gauges.scale)
         checks.set_aside[withheld] = True
+        # A baseline may size the same error at twice what the fit does.
         self.source.most_error = (2 * np.abs(error) + STILL_GROSS * checks.expected.margin / Z95)[columns]
         self.source.expect(time, prediction if len(columns) else None)
         return estimate

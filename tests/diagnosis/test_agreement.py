@@ -15,10 +15,12 @@ from monitor.diagnosis.courses.shapes import Shape
 from monitor.domain.findings import Kind
 from monitor.domain.meters import HEADS, PASCALS_PER_METRE, Meter, Quantity
 from monitor.domain.times import DAY, HOUR
+from monitor.network.epanet.toolkit import EpanetError
+from monitor.network.estimation.estimator import NetworkEstimator
 from monitor.network.residuals.source import ModelSource
 from simulators.leaks import Leak
 from simulators.simulation import Simulation
-from tests.baseline.plant import PER_DAY, START, STEP, day, run
+from tests.baseline.plant import PER_DAY, START, STEP, TAGS, day, plant, run
 from tests.network.towns import METERS, vary
 
 _GRAVITY = {"lift 6 30": "lift 12 45", "T 52 3 0.5 6 16 0\n": "", "FT F T 300 200 120\n": ""}
@@ -31,17 +33,18 @@ class GravityTown:
 
     def __init__(self, inp):
         self._inp = inp
-        engine = runs.new_engine(table := self._table(), model=inp)
+        engine = runs.new_engine(table := self.table(inp), model=inp)
         runs.run(table.rows(slice(_LEARNED)), engine)
         self._saved = engine.save()
 
-    def _table(self, *leaks):
-        block = Simulation(self._inp, _METERS, seed=1, step=HOUR, leaks=leaks).run(22 * DAY)
+    @staticmethod
+    def table(inp, *leaks):
+        block = Simulation(inp, _METERS, seed=1, step=HOUR, leaks=leaks).run(22 * DAY)
         return runs.Table(_METERS, block.time, block.readings, HOUR)
 
     def findings(self, metres, moved, *leaks):
         """All that is said, once the meters at these elements have risen by so much."""
-        table = self._table(*leaks).rows(slice(_LEARNED, None))
+        table = self.table(self._inp, *leaks).rows(slice(_LEARNED, None))
         si = [PASCALS_PER_METRE if each.quantity is Quantity.PRESSURE else 1 for each in _METERS]
         rise = metres * np.array([moved(each) / each.to_si for each in _METERS]) * si
         table = replace(table, values=table.values + np.outer(table.time > day(15.3), rise))
@@ -102,3 +105,23 @@ def test_the_last_sound_logger_is_not_blamed_for_a_fall_that_the_suspects_share(
     readings[:, :2] += [0.15, -0.15] * (time[:, None] > [day(15), day(15.7)])
     told = run(time, readings, [Meter(f"P{at}", Quantity.HEAD, "m") for at in range(3)]).told
     assert {kind for kind, _ in told} == {"inconsistent"}
+
+
+def test_a_meter_that_has_been_proven_wrong_excuses_no_other():
+    time, readings = plant(21)
+    readings[time >= day(15), TAGS.index("P1")] += 1
+    readings[time >= day(18), TAGS.index("P3")] += 1
+    got = run(time, readings)
+    assert got.told == [("bias", "P1"), ("bias", "P3")]
+    assert not any(event.cleared for event in got.events)
+
+
+def test_a_model_that_has_never_solved_leaves_the_baseline_to_answer(tmp_path, monkeypatch):
+    def fail(*_):
+        raise EpanetError("it cannot be solved")
+
+    table = GravityTown.table(inp := vary(tmp_path, _GRAVITY))
+    table.values[_LEARNED:, table.tags.index("pressure_B")] += 2 * PASCALS_PER_METRE / _METERS[1].to_si
+    monkeypatch.setattr(NetworkEstimator, "_fit_to", fail)
+    events = runs.run(table, runs.new_engine(table, model=inp)).events
+    assert (Kind.BIAS, ("pressure_B",)) in [(each.finding.kind, each.finding.meters) for each in events]

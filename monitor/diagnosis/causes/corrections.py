@@ -31,6 +31,7 @@ def correction(
             if first < end:
                 values = values.copy() if values is readings else values
                 mend = cause.direction.origin is Origin.METER and cause.direction.meters[0] in mended
+                # A baseline may have the same meters as the model, so only identity tells the two apart.
                 if model and columns is model.columns and is_off_routine(cause, model):
                     values[first:end, _among(cause.direction.meters, position)] = np.nan
                 else:

@@ -11,7 +11,7 @@ import numpy as np
 
 from monitor.diagnosis import tuning
 from monitor.diagnosis.causes.cause import NEXT, Cause, Direction, Origin, State
-from monitor.diagnosis.causes.corrections import correction, effect, set_aside
+from monitor.diagnosis.causes.corrections import effect, set_aside
 from monitor.diagnosis.causes.kinship import (
     VAGUE,
     began_with,
@@ -39,7 +39,6 @@ from monitor.diagnosis.directions.inquiry import Inquiry
 from monitor.diagnosis.signs.scan import Sign
 from monitor.diagnosis.source import Learner, Model, Source
 from monitor.diagnosis.wording import describe, is_news, last_word
-from monitor.domain.arrays import Bools, Floats
 from monitor.domain.findings import Kind, Report, Resolution
 from monitor.domain.meters import HEADS, Meter
 
@@ -354,8 +353,7 @@ class Tracker:
 
     def _take_as_normal(self, cause: Cause, now: int) -> None:
         """With the suspects that agree with it, which would otherwise be left at odds with the new normal."""
-        others = (each for each in self.current(now) if each.cause is not cause)
-        together = [cause, *(each.cause for each in others if self._inquiry.is_vouched_for(each))]
+        together = [cause, *(each.cause for each in self.current(now) if self._inquiry.agrees(each, [cause]))]
         steady = all(each.shape.kind in ADDITIVE for each in together)
         for each in together:
             if steady:
@@ -402,19 +400,13 @@ class Tracker:
     def _absorb(self, cause: Cause, now: int, outcome: Resolution, steady: bool) -> None:
         for source in self._sources.values():
             amounts = effect(cause, np.array([now]), source.columns, self._model)[0]
-            if source is self._model and source.name != cause.direction.source and len(source.rows):
-                amounts *= self._shows(self._model, cause, amounts, now)
+            if source is self._model and source.name != cause.direction.source:
+                amounts *= not self._inquiry.is_denied_by(self._model, cause, amounts, now)
             amounts[np.isin(source.columns, [] if steady else set_aside(cause))] = np.nan
             if amounts.any():
                 source.absorb(amounts, cause.onset)
         self.close(cause, now, now, outcome)
         self.causes.remove(cause)
-
-    def _shows(self, model: Model, cause: Cause, amounts: Floats, now: int) -> Bools:
-        """Where a model has lately seen what a baseline has, or has seen nothing either way."""
-        rest = correction([each for each in self.causes if each is not cause], model.columns, model)
-        shown = model.level(rest, max(cause.onset, now - tuning.BURST_SPAN)).residual
-        return ~(shown * amounts < amounts**2 / 2)
 
 
 def _hand_over(cause: Cause, heir: Cause) -> None:

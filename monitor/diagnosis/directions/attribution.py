@@ -53,7 +53,7 @@ class Answer:
 
 def attribute(question: Question, source: Source, model: Model | None, meters: Sequence[Meter]) -> Answer:
     """The model, which knows places, answers for whatever it can see."""
-    on_model = model and len(model.rows) and (question.meter < 0 or question.meter in model.columns)
+    on_model = model and model.can_answer and (question.meter < 0 or question.meter in model.columns)
     if (
         model
         and on_model

@@ -7,13 +7,16 @@ import numpy as np
 
 from monitor.diagnosis.causes.cause import RIVAL_AMONG, Cause, Direction, Origin
 from monitor.diagnosis.causes.corrections import correction, set_aside
+from monitor.diagnosis.causes.kinship import VAGUE
 from monitor.diagnosis.courses.fitting import are_proven_wrong, fit, swapped_with
 from monitor.diagnosis.courses.follower import Follower
 from monitor.diagnosis.courses.shapes import CERTAIN, is_swapped, is_transfer, swap_or_transfer
 from monitor.diagnosis.directions.attribution import Answer, Question, attribute, through_its_inlet
+from monitor.diagnosis.directions.likelihood import size_along
 from monitor.diagnosis.signs.scan import Sign
 from monitor.diagnosis.source import Model, Source
-from monitor.diagnosis.tuning import BORNE_OUT, BRIEF, LIKELY
+from monitor.diagnosis.tuning import BORNE_OUT, BRIEF, BURST_SPAN, LIKELY
+from monitor.domain.arrays import Floats
 from monitor.domain.averages import mean_or_zero
 from monitor.domain.findings import Kind
 from monitor.domain.meters import Meter
@@ -84,19 +87,31 @@ class Inquiry:
 
     def is_vouched_for(self, follower: Follower) -> bool:
         """Whether a suspect meter agrees with the model's fit to the others, or with the other suspects."""
-        cause, series = follower.cause, follower.series.since(follower.cause.shape.since)
-        if cause.direction.origin is not Origin.METER or cause.shape.kind in CERTAIN or not len(series.time):
-            return False
-        if self.model and follower.source is not self.model:
-            most = self.model.most_error[self.model.columns == cause.direction.meters[0]]
-            if (abs(follower.series.error[-1, 0]) > most).any():
+        cause, model = follower.cause, self.model
+        if model and follower.source is not model and _is_a_suspect_meter(cause):
+            most = model.most_error[model.columns == cause.direction.meters[0]]
+            if (np.abs(follower.series.error[-1:, 0]) > most).any():
                 return True
-        others = (each for each in self.causes if each is not cause and (each.end or np.inf) > cause.onset)
-        unsure = (each for each in others if each.shape.kind not in CERTAIN)
-        if not (suspects := [each for each in unsure if each.direction.unexplained or set_aside(each)]):
+        return self.agrees(follower, [each for each in self.causes if (each.end or np.inf) > cause.onset])
+
+    def agrees(self, follower: Follower, causes: Sequence[Cause]) -> bool:
+        """Whether most of a suspect meter's error goes, once the suspects among these are believed."""
+        cause = follower.cause
+        suspects = [each for each in causes if each.direction.unexplained or _is_a_suspect_meter(each)]
+        if not (_is_a_suspect_meter(cause) and (others := [each for each in suspects if each is not cause])):
             return False
-        with_them = self.follower(cause, cause.direction, suspects).series.since(cause.shape.since)
-        return bool(mean_or_zero(np.abs(with_them.error))[0] < mean_or_zero(np.abs(series.error))[0] / 2)
+        without, with_them = (
+            mean_or_zero(np.abs(each.series.since(cause.shape.since).error))[0]
+            for each in (follower, self.follower(cause, cause.direction, others))
+        )
+        return bool(with_them < without / 2)
+
+    def is_denied_by(self, model: Model, cause: Cause, amounts: Floats, now: int) -> bool:
+        """Whether a model has lately seen under half of the amounts that a baseline has measured."""
+        if not model.can_answer:
+            return False
+        rest = correction([each for each in self.causes if each is not cause], model.columns, model)
+        return size_along(amounts, model.level(rest, max(cause.onset, now - BURST_SPAN))) < 0.5
 
     def of_transfer(self, follower: Follower) -> tuple[Direction | None, list[Cause]]:
         """The inlet that has gained what another has lost, that other, and the other causes at the two."""
@@ -200,3 +215,9 @@ class Inquiry:
                 if (at >= 0).all() and source.habits.ready[at].all() and len(source.rows):
                     return replace(direction, source=source.name)
         return direction
+
+
+def _is_a_suspect_meter(cause: Cause) -> bool:
+    """One that has been proven wrong neither excuses another nor is excused."""
+    proven = cause.shape.kind in CERTAIN or (cause.told and cause.told.kind not in VAGUE)
+    return cause.direction.origin is Origin.METER and not proven

@@ -66,6 +66,13 @@ class _Whitened:
         return replace(self, precision=self.precision - shared @ np.linalg.solve(inner, shared.T))
 
 
+def size_along(signature: Floats, observation: Observation) -> float:
+    """gᵀΣ⁻¹r / gᵀΣ⁻¹g, or NaN if none of its meters was read."""
+    whitened = _Whitened.of(observation)
+    pulled = whitened.precision @ signature
+    return float(pulled @ whitened.residual / length) if (length := pulled @ signature) > 0 else np.nan
+
+
 def _allowance(
     residual: Floats, precision: Floats, signature: Floats, lead: int, restraint: float
 ) -> tuple[Floats, Floats]:

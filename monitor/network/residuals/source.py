@@ -113,6 +113,10 @@ class ModelSource:
         return self._rolled_at + self._wait(self._rolled_at) - self.rows.end
 
     @property
+    def can_answer(self) -> bool:
+        return bool(len(self.rows) and self._regimes)
+
+    @property
     def habits(self) -> Habits:
         """A model knows only the order of size of a reading, and how long each has lately stood still."""
         expected, run = (self._part("expected") - self._gauges.datum) * self._gauges.scale, self.rows.run
