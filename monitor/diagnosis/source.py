@@ -227,9 +227,8 @@ class Model(Source, Protocol):
     @property
     def books(self) -> Books | None: ...
 
-    @property
-    def most_error(self) -> Floats:
-        """The largest error in each meter that the latest row's fit leaves possible, or NaN."""
+    def most_error(self, meter: int, time: Ints) -> Floats:
+        """The largest error in this meter, among the site's, that each row's fit left possible, or NaN."""
 
     @property
     def can_answer(self) -> bool:

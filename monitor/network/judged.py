@@ -89,10 +89,11 @@ class JudgedEstimator(ABC):
         if prediction:  # a change in the water makes sound meters look wrong, and so excuses them
             far = np.where(withheld, np.abs(checks.residual) > STILL_GROSS, checks.set_aside & calm)
             far = far[columns] & ((prediction.error != 0) | withheld[columns])
-            prediction = replace(prediction, error=np.nan_to_num(error[columns]) * far / self._gauges.scale)
+            # A baseline may size the same error at twice what the fit does.
+            most = (2 * np.abs(error) + STILL_GROSS * checks.expected.margin / Z95)[columns]
+            kept_out = np.nan_to_num(error[columns]) * far / self._gauges.scale
+            prediction = replace(prediction, error=kept_out, most_error=most)
         checks.set_aside[withheld] = True
-        # A baseline may size the same error at twice what the fit does.
-        self.source.most_error = (2 * np.abs(error) + STILL_GROSS * checks.expected.margin / Z95)[columns]
         self.source.expect(time, prediction if len(columns) else None)
         return estimate
 

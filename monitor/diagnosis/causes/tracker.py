@@ -343,7 +343,6 @@ class Tracker:
             self.precedents.remove(normal)
         elif cause.finding and cause.finding.kind in VAGUE and cause.direction.origin is not Origin.LEAK:
             contradicted = follower.source.habits.checked[follower.own].any() and cause.peak >= tuning.FAINT
-            contradicted = contradicted and not self._inquiry.is_vouched_for(follower)
             steady = not (set_aside(cause) and (contradicted or cause.direction.may_be_a_leak))
             growing = shape.kind is Kind.DRIFT and cause.peak >= tuning.FAINT
             due = cause.raised + (tuning.NEW_NORMAL if steady and not growing else tuning.GIVE_UP)

@@ -15,7 +15,7 @@ from monitor.diagnosis.directions.attribution import Answer, Question, attribute
 from monitor.diagnosis.directions.likelihood import size_along
 from monitor.diagnosis.signs.scan import Sign
 from monitor.diagnosis.source import Model, Source
-from monitor.diagnosis.tuning import BORNE_OUT, BRIEF, BURST_SPAN, LIKELY
+from monitor.diagnosis.tuning import BORNE_OUT, BRIEF, BURST_SPAN, LIKELY, WOBBLE
 from monitor.domain.arrays import Floats
 from monitor.domain.averages import mean_or_zero
 from monitor.domain.findings import Kind
@@ -89,8 +89,10 @@ class Inquiry:
         """Whether a suspect meter agrees with the model's fit to the others, or with the other suspects."""
         cause, model = follower.cause, self.model
         if model and follower.source is not model and _is_a_suspect_meter(cause):
-            most = model.most_error[model.columns == cause.direction.meters[0]]
-            if (np.abs(follower.series.error[-1:, 0]) > most).any():
+            series = follower.series.since(cause.shape.since)
+            most = model.most_error(cause.direction.meters[0], series.time)
+            # A true error is beyond it in hardly any row, whereas many rows' fits are too loose to say.
+            if (np.abs(series.error[:, 0]) > most).sum() > WOBBLE * len(most):
                 return True
         return self.agrees(follower, [each for each in self.causes if (each.end or np.inf) > cause.onset])
 

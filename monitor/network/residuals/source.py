@@ -43,7 +43,7 @@ _SHUT = 1e-6  # m³/s: a link that passes less has no lasting error, and shows n
 _FAINTEST = 0.01  # χ²: a shut link that does less to a row is not sized by it
 _ANY_WAY = 10.0  # m
 _STARVED = 15.0  # m of pressure, under which a leak dwindles without being repaired
-_PARTS = ("drawn", "nominal", "stated", "expected", "screened")
+_PARTS = ("most_error", "drawn", "nominal", "stated", "expected", "screened")
 _NONE = np.empty(0, bool)
 _NO_CANDIDATES = Candidates((), _NONE, np.empty(0, np.int64), np.empty(0), np.empty(0), _NONE)
 
@@ -83,6 +83,7 @@ class Prediction:
         default_factory=dict
     )  # how far `drawn` has followed each metered valve
     booked: Floats | float = 0.0  # what the ledger's leaks would add to `drawn`
+    most_error: Floats | float = np.nan  # that the fit leaves possible in its meter, in that meter's terms
 
 
 class ModelSource:
@@ -97,7 +98,6 @@ class ModelSource:
         count = len(gauges.keys)
         self.rows = Quarantine(count)
         self.conditions: Mapping[str, Finding] = {}
-        self.most_error = np.full(count, np.nan)
         self._error, self._scatter = LastingError(count), Scatter(count)
         self._said = np.empty((0, len(_PARTS), count))  # for each row. `screened` counts rows out of the fit
         self._regimes: list[Regime] = []
@@ -147,7 +147,8 @@ class ModelSource:
                 self._survey(time, prediction, leverage)
             # A cause bends the model, so its effect is exchanged for its signature, which the judge removes.
             drawn = prediction.drawn + prediction.effect - self._straight({**prediction.found, **beyond})
-            said[0] = drawn, nominal, prediction.stated, drawn + usual, screened
+            said[0, 0] = prediction.most_error
+            said[0, 1:] = drawn, nominal, prediction.stated, drawn + usual, screened
         self._said = np.concatenate([self._said, said])
 
     def residuals(self, correct: Correction, first: int) -> Residuals:
@@ -212,6 +213,12 @@ class ModelSource:
         residuals, of_row = self._residuals(correct, first), self._regime_of(self.rows.time[first:])
         return self._observations(residuals, of_row, [np.arange(len(residuals))])[0]
 
+    def most_error(self, meter: int, time: Ints) -> Floats:
+        most = np.full(len(time), np.nan)
+        for at in np.flatnonzero(self.columns == meter):
+            most[np.isin(time, self.rows.time)] = self._part("most_error")[np.isin(self.rows.time, time), at]
+        return most
+
     def repairs(self, correct: Correction, since: int, leaks: Sequence[Booked]) -> Floats:
         level = self.level(correct, since)
         if not np.isfinite(level.residual).any():
@@ -241,7 +248,7 @@ class ModelSource:
         if ripe.start >= ripe.stop:
             return False
         residuals = self._residuals(correct, ripe.start)[: ripe.stop - ripe.start]
-        drawn, nominal, stated, expected, screened = self._said[ripe].transpose(1, 0, 2)
+        _, drawn, nominal, stated, expected, screened = self._said[ripe].transpose(1, 0, 2)
         known, span = np.isfinite(residuals).any(axis=1), len(residuals) * self.pace.step
         z = self.residuals(correct, ripe.start).z[: len(residuals)] * np.float32(self._spread)
         number = rows.first + np.arange(ripe.start, ripe.stop)
