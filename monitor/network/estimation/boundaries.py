@@ -96,7 +96,8 @@ class Boundaries:
         """A wide-open PRV feels no setting. If its inlet reads higher, move `point` to where it does."""
         model = self._plant.model
         for link, _, inlet, _ in self._valves:
-            wide = self.watched[link] and solution.status[link] == OPEN and link not in case.throttles
+            movable = self.watched[link] and case.link_sigma[link] and link not in case.throttles
+            wide = movable and solution.status[link] == OPEN
             if wide and inlet >= 0 and readings[inlet] - solution.head[model.start[link]] > _NO_HEIGHT:
                 held = (solution.head - model.elevation)[model.end[link]] - _NUDGE
                 point[len(case.head) + link] = (held - case.commands.setting[link]) / case.link_sigma[link]
