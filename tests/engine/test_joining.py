@@ -71,7 +71,9 @@ def test_a_burst_is_raised_from_the_flows_and_placed_by_the_upload_across_a_rest
     assert (rough.finding.kind, rough.raised <= ONSET + HOUR) == ("leak", True)
     run.restart(run.engine.save()).step(upload)
     placed = run.changes[-1]
-    assert (placed.changed, placed.finding.kind, placed.finding.area.nodes[0]) == (UPLOAD, "leak", "E")
+    assert (placed.changed, placed.finding.kind) == (UPLOAD, "leak")
+    # No meter can tell a leak at the PRV's inlet from one at its outlet.
+    assert sorted(placed.finding.area.nodes) == ["E", "V1"]
     assert len(placed.finding.area.nodes) < len(rough.finding.area.nodes)
     assert {event.id for event in run.restart(run.engine.save()).run(DAY).changes} == {rough.id}
     snapshot = run.engine.snapshot()
