@@ -32,7 +32,7 @@ def correction(
                 values = values.copy() if values is readings else values
                 mend = cause.direction.origin is Origin.METER and cause.direction.meters[0] in mended
                 # A baseline may have the same meters as the model, so only identity tells the two apart.
-                if model and columns is model.columns and is_off_routine(cause, model):
+                if model and columns is model.columns and _is_off_routine(cause, model):
                     values[first:end, _among(cause.direction.meters, position)] = np.nan
                 else:
                     _undo(cause, time[first:end], values[first:end], position, model, mend)
@@ -64,7 +64,7 @@ def for_learning(causes: Iterable[Cause], columns: Ints, model: Model | None) ->
     return clean
 
 
-def is_off_routine(cause: Cause, model: Model) -> bool:
+def _is_off_routine(cause: Cause, model: Model) -> bool:
     """Whether only a baseline has sized it. A model follows levels and pumps, and may see no such amount."""
     return cause.direction.unexplained and cause.direction.source != model.name
 

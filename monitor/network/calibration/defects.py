@@ -52,7 +52,7 @@ def search(joint: Joint, turn: int | None) -> Found:
             break
         # Its rival has had more steps, and may owe all its gain to those.
         without = _refit(extended.joint, joint.errors.defects)
-        if without and _total(Found(without, {})) <= _total(extended):
+        if without and _total(without) <= _total(extended.joint):
             joint = without
             break
         joint, supports = extended.joint, supports | extended.supports
@@ -94,8 +94,8 @@ def _price(joint: Joint, defect: Defect) -> float:
     return _RARE[defect.kind] + 2 * math.log(len(model.nodes if defect.kind == LEAKING else model.links))
 
 
-def _total(found: Found) -> float:
-    return found.joint.surprise + sum(_price(found.joint, defect) for defect in found.joint.errors.defects)
+def _total(joint: Joint) -> float:
+    return joint.surprise + sum(_price(joint, defect) for defect in joint.errors.defects)
 
 
 def _refit(joint: Joint, defects: dict[Defect, float], bar: float = np.inf) -> Joint | None:
@@ -116,8 +116,8 @@ def _extend(joint: Joint, fitted: dict[Defect, Joint]) -> Found:
         added = {Defect(SHUT, link): 0.0 for link in links.tolist()}
         prices = sum(_price(joint, defect) for defect in joint.errors.defects | added)
         if len(added) > 1 and _switched(joint, added) is not None:
-            zoned = _refit(joint, joint.errors.defects | added, _total(best) - prices)
-            if zoned and (margin := _total(best) - zoned.surprise - prices) > 0:
+            zoned = _refit(joint, joint.errors.defects | added, _total(best.joint) - prices)
+            if zoned and (margin := _total(best.joint) - zoned.surprise - prices) > 0:
                 best = Found(zoned, {defect: Support((defect.element,), margin) for defect in added})
     return best
 

@@ -215,8 +215,9 @@ class ModelSource:
 
     def most_error(self, meter: int, time: Ints) -> Floats:
         most = np.full(len(time), np.nan)
+        _, asked, rows = np.intersect1d(time, self.rows.time, return_indices=True)
         for at in np.flatnonzero(self.columns == meter):
-            most[np.isin(time, self.rows.time)] = self._part("most_error")[np.isin(self.rows.time, time), at]
+            most[asked] = self._part("most_error")[rows, at]
         return most
 
     def repairs(self, correct: Correction, since: int, leaks: Sequence[Booked]) -> Floats:
